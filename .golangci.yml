@@ -1,0 +1,32 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - makezero
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - wastedassign
+  settings:
+    errorlint:
+      # io.Reader promises a bare io.EOF, and system calls a bare Errno.
+      comparison: false
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        text: 'Error return value of `(.*\.Close|fmt\.Fprint(f|ln)?)` is not checked'
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+run:
+  allow-parallel-runners: true
