@@ -1,0 +1,153 @@
+package lab
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/jobcrash/jobcrash/test/s3server"
+)
+
+// Name is the cluster's name in Slurm.
+const Name = "lab"
+
+// Nodes are the compute nodes' names, which are also their host names.
+var Nodes = []string{"n1", "n2"}
+
+// Cluster is the running lab. Its methods are safe for concurrent use, but
+// those that change a setting change it for every job.
+type Cluster struct {
+	// S3 is the server behind the configured store.
+	S3 *s3server.Server
+
+	opts     Options
+	slurmd   map[string]int // pid by node
+	programs sync.Map       // the result of each distinct Program, built once
+}
+
+func start(opts Options) (*Cluster, error) {
+	if err := furnish(opts); err != nil {
+		return nil, fmt.Errorf("prepare the namespaces: %w", err)
+	}
+	c := &Cluster{opts: opts, slurmd: map[string]int{}}
+	var err error
+	if c.S3, err = s3server.Start(root + "/s3"); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{c.configureJobcrash, c.configureSlurm, c.startMunge, c.startSlurm} {
+		if err := step(); err != nil {
+			return nil, fmt.Errorf("%w\n%s", err, daemonErrors())
+		}
+	}
+	return c, nil
+}
+
+func (c *Cluster) startMunge() error {
+	key := root + "/munge/key"
+	if err := os.WriteFile(key, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
+		return err
+	}
+	if _, err := daemon("munged", nil, "munged", "--foreground", "--key-file="+key, "--seed-file="+root+"/munge/seed"); err != nil {
+		return err
+	}
+	return Await("munged to answer", func() (bool, error) {
+		return exec.Command("munge", "--no-input").Run() == nil, nil
+	})
+}
+
+func (c *Cluster) startSlurm() error {
+	if _, err := daemon("slurmctld", nil, slurmPrefix()+"/sbin/slurmctld", "-D"); err != nil {
+		return err
+	}
+	// A slurmd that finds no controller waits a second or more to try again.
+	if err := Await("slurmctld to listen", controllerListens); err != nil {
+		return err
+	}
+	for _, node := range Nodes {
+		if err := c.startNode(node); err != nil {
+			return err
+		}
+	}
+	return Await("the nodes to be idle", func() (bool, error) {
+		out, err := c.slurm(Root, "sinfo", "--noheader", "--Node", "--format=%T")
+		return strings.Count(out, "idle\n") == len(Nodes), err
+	})
+}
+
+func (c *Cluster) startNode(node string) (err error) {
+	const script = `
+		hostname "$1"
+		mkdir -p "$2/slurmd"
+		mkdir -p -m 1777 "$2/tmp"
+		mount --bind "$2" "$3"
+		mount --bind "$2/tmp" /tmp
+		mount -t tmpfs tmpfs /dev/shm
+		exec "$4" -D -N "$1"`
+	attr := &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS}
+	c.slurmd[node], err = daemon("slurmd-"+node, attr,
+		"sh", "-ec", script, "node", node, nodeDir(node), localDir, slurmPrefix()+"/sbin/slurmd")
+	return err
+}
+
+// daemon starts a process that runs until the lab ends, and returns its pid.
+func daemon(name string, attr *syscall.SysProcAttr, argv ...string) (int, error) {
+	log, err := os.Create(filepath.Join(root, "log", name+".stderr"))
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+	if attr == nil {
+		attr = &syscall.SysProcAttr{}
+	}
+	attr.Setsid = true
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", environment(Root), attr
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	go func() { _ = cmd.Wait() }() // only reaps: a daemon's log says why it ended
+	return cmd.Process.Pid, nil
+}
+
+// nodeDir is the node's local folder as the login node sees it.
+func nodeDir(node string) string { return filepath.Join(root, "nodes", node) }
+
+// Dir makes a working directory that the user owns and both nodes see.
+func (c *Cluster) Dir(u User, name string) (string, error) {
+	dir, err := os.MkdirTemp(root+"/work", name+"-")
+	if err != nil {
+		return "", err
+	}
+	return dir, errors.Join(os.Chmod(dir, 0o755), os.Chown(dir, u.UID, u.GID))
+}
+
+// Healthy reports the nodes that are drained or down, with Slurm's reasons.
+func (c *Cluster) Healthy() error {
+	out, err := c.slurm(Root, "sinfo", "--noheader", "--list-reasons", "--format=%N is %T: %E")
+	if err == nil && out != "" {
+		return errors.New(strings.TrimSpace(out))
+	}
+	return err
+}
+
+// Await polls until done says so or fails. It gives up after a time that only a
+// hang can explain.
+func Await(what string, done func() (bool, error)) error {
+	pause, patience := 10*time.Millisecond, 3*time.Minute
+	longest := 200 * time.Millisecond
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); pause = min(2*pause, longest) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return fmt.Errorf("waited %v for %s", patience, what)
+}

@@ -1,0 +1,52 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// nodeLog is jobcrash's log as each node sees it.
+const nodeLog = localDir + "/jobcrash.log"
+
+func (c *Cluster) configureJobcrash() error {
+	keys, err := os.ReadFile(c.S3.CredentialsFile)
+	if err != nil {
+		return err
+	}
+	return errors.Join(replaceFile(CredentialsFile, string(keys), 0o644), c.SetConfig(c.Config()))
+}
+
+// Config returns the configuration that the lab starts with. It ends in the
+// [s3] table, so a top-level key is added in front of it.
+func (c *Cluster) Config() string {
+	return fmt.Sprintf(`spool = %q
+store = "s3://%s/jobs"
+log_file = %q
+
+[s3]
+endpoint = %q
+region = %q
+credentials_file = %q
+`, NodeSpool, c.S3.Bucket, nodeLog, c.S3.Endpoint, c.S3.Region, CredentialsFile)
+}
+
+// SetConfig replaces jobcrash's configuration on every node.
+func (c *Cluster) SetConfig(text string) error { return replaceFile(ConfigFile, text, 0o644) }
+
+// SetPlugin switches the plugin and the epilog on or off for steps that start
+// from now on. slurmd needs no restart, as each slurmstepd reads the stack anew.
+func (c *Cluster) SetPlugin(on bool) error {
+	stack, epilog := "", "#!/bin/sh\n"
+	if on {
+		stack = fmt.Sprintf("optional %s/lib/jobcrash/spank_jobcrash.so config=%s\n", Prefix, ConfigFile)
+		epilog += fmt.Sprintf("exec %s/bin/jobcrash epilog --config %s 2>>%s\n", Prefix, ConfigFile, nodeLog)
+	}
+	return errors.Join(replaceFile(plugstackFile, stack, 0o644), replaceFile(epilogFile, epilog, 0o755))
+}
+
+// Spool returns the path by which a test reaches the node's spool.
+func (c *Cluster) Spool(node string) string {
+	return filepath.Join(nodeDir(node), filepath.Base(NodeSpool))
+}

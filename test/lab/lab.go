@@ -1,0 +1,72 @@
+// Package lab runs a private two-node Slurm cluster with MUNGE, an S3 server
+// and jobcrash installed. The calling program is run again inside namespaces
+// or a VM of its own, so the cluster leaves nothing on the machine.
+package lab
+
+import (
+	"fmt"
+	"os"
+	"testing"
+)
+
+// Options choose the kind of cluster. The zero value is the quickest kind that
+// the machine allows.
+type Options struct {
+	// VM asks for a kernel of the lab's own, in which tests may set
+	// core_pattern and other sysctls.
+	VM bool
+	// Cgroups selects Slurm's cgroup plugins. Any but NoCgroups implies VM.
+	Cgroups Cgroups
+	// WithoutJobcrash leaves jobcrash unbuilt and the plugin off.
+	WithoutJobcrash bool
+}
+
+// Cgroups names the cgroup plugins that Slurm runs with.
+type Cgroups string
+
+// The cgroup modes. With plugins, Slurm enforces --mem by the OOM killer.
+const (
+	NoCgroups Cgroups = ""
+	CgroupsV1 Cgroups = "v1"
+	CgroupsV2 Cgroups = "v2"
+)
+
+// shared is the cluster that Main started for the package's tests.
+var shared *Cluster
+
+// Main is the whole of a package's TestMain. Its tests reach the cluster
+// through Use.
+func Main(m *testing.M, opts Options) {
+	os.Exit(Run(opts, func(c *Cluster) int {
+		shared = c
+		return m.Run()
+	}))
+}
+
+// Run calls body beside a running cluster and returns its exit status. It does
+// so by running the whole program again, so whatever precedes the call must be
+// safe to repeat, and the program should exit with the result.
+func Run(opts Options, body func(*Cluster) int) int {
+	status, err := run(opts, body)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		return 1
+	}
+	return status
+}
+
+func run(opts Options, body func(*Cluster) int) (int, error) {
+	switch os.Getenv(stageVar) {
+	case stagePrivileged:
+		return enterNamespaces()
+	case stageIsolated:
+		c, err := start(opts)
+		if err != nil {
+			return 0, err
+		}
+		// Nothing needs stopping: the pid namespace ends with this process.
+		return body(c), nil
+	default:
+		return launch(opts)
+	}
+}

@@ -1,0 +1,159 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The program runs three times, each stage the child of the one before: as
+// whoever started it, to build jobcrash; as root, here or in the VM, to make
+// the namespaces; and inside them, to run the cluster.
+const (
+	stageVar        = "JOBCRASH_LAB_STAGE"
+	stagePrivileged = "privileged"
+	stageIsolated   = "isolated"
+
+	stagingVar = "JOBCRASH_LAB_STAGING" // the first stage's folder, which holds prefix/
+	scratchVar = "JOBCRASH_LAB_SCRATCH" // the second stage's, which becomes root
+)
+
+func interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
+}
+
+// launch is the first stage.
+func launch(opts Options) (int, error) {
+	ctx, stop := interruptible()
+	defer stop()
+	staging, err := os.MkdirTemp("", "jobcrash-lab-")
+	if err != nil {
+		return 0, err
+	}
+	defer remove(staging)
+	if !opts.WithoutJobcrash {
+		if err := install(ctx, filepath.Join(staging, "prefix")); err != nil {
+			return 0, err
+		}
+	}
+	argv, err := again()
+	if err != nil {
+		return 0, err
+	}
+	path, err := searchPath()
+	if err != nil {
+		return 0, err
+	}
+	argv = append([]string{"env", stageVar + "=" + stagePrivileged, stagingVar + "=" + staging, "PATH=" + path}, argv...)
+	if os.Geteuid() != 0 {
+		argv = append([]string{"sudo", "--preserve-env"}, argv...)
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	// A signal may not reach a process under sudo, and none is sent when this
+	// one is killed. The end of its input tells it in both cases.
+	lifeline, err := cmd.StdinPipe()
+	if err != nil {
+		return 0, err
+	}
+	cmd.Cancel = lifeline.Close
+	return exitStatus(cmd.Run())
+}
+
+// enterNamespaces is the second stage.
+func enterNamespaces() (int, error) {
+	ctx, stop := interruptible()
+	defer stop()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // any end of the lifeline means stop
+		stop()
+	}()
+	scratch, err := os.MkdirTemp("", "jobcrash-lab-")
+	if err != nil {
+		return 0, err
+	}
+	defer remove(scratch)
+	argv, err := again()
+	if err != nil {
+		return 0, err
+	}
+	// The shell is process 1 and reaps the orphans, which a Go program cannot
+	// do without stealing its own children from os/exec.
+	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", `"$@"; exit $?`, "init"}, argv...)...)
+	cmd.Env = append(os.Environ(), stageVar+"="+stageIsolated, scratchVar+"="+scratch)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWUTS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		Pdeathsig:  unix.SIGKILL,
+	}
+	runtime.LockOSThread() // Pdeathsig follows the thread, not the process
+	status, err := exitStatus(cmd.Run())
+	if errors.Is(err, unix.EPERM) {
+		return 0, fmt.Errorf("cannot make namespaces (JOBCRASH_LAB_VM=1 needs none): %w", err)
+	}
+	return status, err
+}
+
+// again returns the command line that runs this program once more.
+func again() ([]string, error) {
+	self, err := os.Executable()
+	return append([]string{self}, os.Args[1:]...), err
+}
+
+// searchPath adds the tool cache, so that plain "go test" finds the S3 server,
+// and the folders of the daemons, which ordinary users do not search.
+func searchPath() (string, error) {
+	tools := os.Getenv("JOBCRASH_TOOLS")
+	if tools == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		tools = filepath.Join(cache, "jobcrash")
+	}
+	return filepath.Join(tools, "bin") + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", nil
+}
+
+// install builds the checkout that holds the working directory and installs it.
+func install(ctx context.Context, prefix string) error {
+	gomod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return fmt.Errorf("find the checkout: %w", err)
+	}
+	checkout := filepath.Dir(strings.TrimSpace(string(gomod)))
+	// Packages are tested side by side, and all of them build into one folder.
+	cmd := exec.CommandContext(ctx, "flock", checkout, "make", "-s", "-C", checkout, "install", "PREFIX="+prefix, "DESTDIR=")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("make install: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// exitStatus separates a command's own status, in the shell's encoding, from a
+// failure to run it.
+func exitStatus(err error) (int, error) {
+	var exit *exec.ExitError
+	if !errors.As(err, &exit) {
+		return 0, err
+	}
+	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return exit.ExitCode(), nil
+}
+
+func remove(dir string) {
+	if err := os.RemoveAll(dir); err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+	}
+}

@@ -1,0 +1,66 @@
+package lab
+
+import (
+	"fmt"
+	"strings"
+)
+
+// MPI is one MPI build: how to compile for it and how to launch it.
+type MPI struct {
+	Name            string
+	C, CXX, Fortran string   // compiler wrappers
+	CompileEnv      []string // for wrappers that must be told which compiler to wrap
+	CompileFlags    []string // such as the rpath of a build outside /usr
+	Mpiexec         string
+	SrunType        string   // the argument of srun --mpi
+	Env             []string // keeps it on loopback, and quick with more ranks than CPUs
+}
+
+// Debian's builds.
+var (
+	MPICH = MPI{
+		Name: "mpich", C: "mpicc.mpich", CXX: "mpicxx.mpich", Fortran: "mpif90.mpich",
+		Mpiexec: "mpiexec.mpich", SrunType: "pmi2",
+		Env: []string{"UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio"},
+	}
+	OpenMPI = MPI{
+		Name: "openmpi", C: "mpicc.openmpi", CXX: "mpicxx.openmpi", Fortran: "mpif90.openmpi",
+		Mpiexec: "mpiexec.openmpi", SrunType: "pmix",
+		Env: []string{
+			"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo",
+			"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_hwloc_base_binding_policy=none",
+			"HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio",
+		},
+	}
+)
+
+// MPIs are the builds that tests run on.
+var MPIs = []MPI{MPICH, OpenMPI}
+
+// Launcher is one way to start an MPI's ranks.
+type Launcher struct {
+	Name string // such as mpich-srun
+	MPI  MPI
+	// Command is shell text that, followed by a program, starts a rank for each
+	// task of the job.
+	Command string
+}
+
+// UnderMpiexec starts ranks with the MPI's own launcher.
+func (m MPI) UnderMpiexec() Launcher { return m.launcher("mpiexec", m.Mpiexec) }
+
+// UnderSrun starts ranks as Slurm tasks.
+func (m MPI) UnderSrun() Launcher { return m.launcher("srun", "srun --mpi="+m.SrunType) }
+
+func (m MPI) launcher(name, command string) Launcher {
+	return Launcher{m.Name + "-" + name, m, fmt.Sprintf("%s %s", strings.Join(m.Env, " "), command)}
+}
+
+// Launchers returns every MPI under its mpiexec and under srun.
+func Launchers() []Launcher {
+	var all []Launcher
+	for _, m := range MPIs {
+		all = append(all, m.UnderMpiexec(), m.UnderSrun())
+	}
+	return all
+}

@@ -1,0 +1,68 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Program is a source file and the way to compile it.
+type Program struct {
+	Source string   // a .c, .cc, .cpp or .f90 file, which may include the .h files beside it
+	MPI    MPI      // a plain program unless set
+	Flags  []string // placed after "-g -O0 -pthread SOURCE", so they override and may name libraries
+}
+
+// Compile returns the path of the executable, which is named after its source
+// and which users can run on both nodes. Each distinct Program is built once,
+// so a test that deletes or changes the file works on a copy.
+func (c *Cluster) Compile(p Program) (string, error) {
+	once, _ := c.programs.LoadOrStore(fmt.Sprintf("%q", p), sync.OnceValues(p.build))
+	return once.(func() (string, error))()
+}
+
+func (p Program) compiler() (string, error) {
+	switch filepath.Ext(p.Source) {
+	case ".c":
+		return cmp.Or(p.MPI.C, "gcc"), nil
+	case ".cc", ".cpp":
+		return cmp.Or(p.MPI.CXX, "g++"), nil
+	case ".f90":
+		return cmp.Or(p.MPI.Fortran, "gfortran"), nil
+	}
+	return "", fmt.Errorf("%s is not C, C++ or Fortran", p.Source)
+}
+
+// build compiles a copy of the source, since users may be unable to read the
+// checkout and a debugger wants the lines.
+func (p Program) build() (string, error) {
+	compiler, err := p.compiler()
+	if err != nil {
+		return "", err
+	}
+	source := filepath.Base(p.Source)
+	name := strings.TrimSuffix(source, filepath.Ext(source))
+	dir, err := os.MkdirTemp(root+"/programs", name+"-")
+	if err != nil {
+		return "", err
+	}
+	headers, err := filepath.Glob(filepath.Join(filepath.Dir(p.Source), "*.h"))
+	if err != nil {
+		return "", err
+	}
+	if err := shell(`chmod 755 "$1"; install -m 644 -t "$@"`, append([]string{dir, p.Source}, headers...)...); err != nil {
+		return "", err
+	}
+	argv := slices.Concat(p.MPI.CompileEnv, []string{compiler, "-g", "-O0", "-pthread", source, "-o", name}, p.MPI.CompileFlags, p.Flags)
+	cmd := exec.Command("env", argv...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, out)
+	}
+	return filepath.Join(dir, name), nil
+}

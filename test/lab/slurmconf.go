@@ -1,0 +1,73 @@
+package lab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+)
+
+const (
+	slurmConfFile  = "/etc/slurm/slurm.conf"
+	plugstackFile  = "/etc/slurm/plugstack.conf"
+	epilogFile     = "/etc/slurm/epilog"
+	controllerPort = "6817"
+)
+
+const slurmConf = `ClusterName=` + Name + `
+SlurmctldHost=login(127.0.0.1)
+SlurmctldPort=` + controllerPort + `
+SlurmUser=root
+AuthType=auth/munge
+StateSaveLocation=` + root + `/slurmctld
+SlurmctldPidFile=` + root + `/slurmctld/pid
+SlurmdSpoolDir=` + localDir + `/slurmd
+SlurmdPidFile=` + localDir + `/slurmd/pid
+SlurmdLogFile=` + root + `/log/slurmd-%n.log
+SlurmctldLogFile=` + root + `/log/slurmctld.log
+PlugStackConfig=` + plugstackFile + `
+Epilog=` + epilogFile + `
+MailProg=/bin/true
+MpiDefault=none
+ReturnToService=2
+
+# The nodes claim more than the machine has, so that tests run side by side.
+SlurmdParameters=config_overrides
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=1024
+PartitionName=main Nodes=ALL Default=YES
+
+# Only the backfill scheduler starts het jobs.
+SchedulerType=sched/backfill
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
+KillWait=2
+MessageTimeout=60
+# Ended jobs stay visible to scontrol.
+MinJobAge=0
+`
+
+const withoutCgroups = `ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+`
+
+func slurmPrefix() string { return cmp.Or(os.Getenv("SLURM_PREFIX"), "/usr") }
+
+func (c *Cluster) configureSlurm() error {
+	conf := slurmConf + withoutCgroups
+	// A requeued job waits for its old credential to expire, 120 s by default.
+	conf += "AuthInfo=cred_expire=10\n"
+	for i, node := range Nodes {
+		conf += fmt.Sprintf("NodeName=%s Port=%d CPUs=64 RealMemory=65536\n", node, 6821+i)
+	}
+	return errors.Join(replaceFile(slurmConfFile, conf, 0o644), c.SetPlugin(!c.opts.WithoutJobcrash))
+}
+
+func controllerListens() (bool, error) {
+	conn, err := net.Dial("tcp", "127.0.0.1:"+controllerPort)
+	if err != nil {
+		return false, nil
+	}
+	return true, conn.Close()
+}
