@@ -1,0 +1,165 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sort"
+	"sync"
+
+	"github.com/klauspost/compress/zip"
+)
+
+const cachedBlocks = 16
+
+// Core reads a core file out of an archive, at any offset. It is safe for
+// concurrent use. A damaged block fails only the reads that need it.
+type Core struct {
+	item    Item
+	finder  Finder
+	index   coreIndex
+	blocks  []block
+	extents []extent
+
+	mu      sync.Mutex
+	sources map[int64]*io.SectionReader
+	cache   [cachedBlocks]struct {
+		block int64
+		data  []byte
+	}
+}
+
+// OpenCore opens a core. Some of its blocks may lie in other cores of its part,
+// which f is asked for when they are needed.
+func OpenCore(f Finder, item Item) (*Core, error) {
+	r, err := f.Find(item)
+	if err != nil {
+		return nil, err
+	}
+	e, err := r.entry(item, leafIndex)
+	if err != nil {
+		return nil, err
+	}
+	c := &Core{item: item, finder: f, sources: map[int64]*io.SectionReader{}}
+	if err := e.decode(&c.index); err != nil {
+		return nil, err
+	}
+	if c.blocks, c.extents, err = c.index.parse(); err != nil {
+		return nil, e.damaged(err)
+	}
+	return c, nil
+}
+
+// Size returns the length of the core file.
+func (c *Core) Size() int64 { return c.index.Size }
+
+// DataSize returns how much of the core is not holes.
+func (c *Core) DataSize() (n int64) {
+	for _, e := range c.extents {
+		n += e.length
+	}
+	return n
+}
+
+// ReadAt implements io.ReaderAt.
+func (c *Core) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 {
+		return 0, errors.New("negative offset")
+	}
+	var atEnd error
+	if left := max(0, c.index.Size-offset); int64(len(p)) > left {
+		p, atEnd = p[:left], io.EOF
+	}
+	clear(p)
+	first := sort.Search(len(c.extents), func(i int) bool { return c.extents[i].offset+c.extents[i].length > offset })
+	for _, e := range c.extents[first:] {
+		if e.offset >= offset+int64(len(p)) {
+			break
+		}
+		at := max(0, e.offset-offset)
+		data, err := c.read(e)
+		if err != nil {
+			return int(at), err
+		}
+		copy(p[at:], data[max(0, offset-e.offset):])
+	}
+	return len(p), atEnd
+}
+
+// WriteSparse writes all but the core's holes to w, which must read as zeros and
+// be Size bytes long already.
+func (c *Core) WriteSparse(w io.WriterAt) error {
+	for _, e := range c.extents {
+		data, err := c.read(e)
+		if err != nil {
+			return err
+		}
+		if _, err := w.WriteAt(data, e.offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Core) read(e extent) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	slot := &c.cache[e.block%cachedBlocks]
+	if slot.data == nil || slot.block != e.block {
+		data, err := c.load(c.blocks[e.block])
+		if err != nil {
+			return nil, fmt.Errorf("%s, block %d: %w", c.item, e.block, err)
+		}
+		slot.block, slot.data = e.block, data
+	}
+	return slot.data[e.start : e.start+e.length], nil
+}
+
+func (c *Core) load(b block) ([]byte, error) {
+	source, err := c.source(b.item)
+	if err != nil {
+		return nil, err
+	}
+	stored := make([]byte, b.length)
+	if _, err := source.ReadAt(stored, b.offset); err != nil && err != io.EOF {
+		return nil, err
+	}
+	if checksum(stored) != b.crc {
+		return nil, fmt.Errorf("%w: wrong checksum", ErrDamaged)
+	}
+	data, err := decodeBlock(c.index.Encodings[b.encoding], stored, b.size)
+	if errors.Is(err, ErrNewerFormat) {
+		return nil, err
+	} else if err != nil || int64(len(data)) != b.size {
+		return nil, fmt.Errorf("%w: it does not decode", ErrDamaged)
+	}
+	return data, nil
+}
+
+// source returns the blocks entry of the index's nth item.
+func (c *Core) source(n int64) (*io.SectionReader, error) {
+	if s := c.sources[n]; s != nil {
+		return s, nil
+	}
+	item := c.item
+	if n > 0 {
+		item = c.index.Items[n-1]
+	}
+	r, err := c.finder.Find(item)
+	if err != nil {
+		return nil, err
+	}
+	e, err := r.entry(item, leafBlocks)
+	if err != nil {
+		return nil, err
+	}
+	if e.file.Method != zip.Store {
+		return nil, e.damaged(errors.New("it was compressed again"))
+	}
+	start, err := e.file.DataOffset()
+	if err != nil {
+		return nil, e.damaged(err)
+	}
+	c.sources[n] = io.NewSectionReader(r.source, start, int64(e.Size))
+	return c.sources[n], nil
+}

@@ -1,0 +1,61 @@
+package archive
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Item names a unit that is stored, fetched or left out as a whole: its kind, a
+// slash, and a name that is safe in a path or an object key.
+type Item string
+
+// The kinds of Item. A reader carries along kinds that it does not know.
+const (
+	KindPart = "parts"
+	KindCore = "cores"
+	KindFile = "files"
+)
+
+// PartItem names the part with this ID.
+func PartItem(id string) Item { return Item(KindPart + "/" + id) }
+
+// CoreItem names the nth core of a part.
+func CoreItem(partID string, n int) Item { return Item(fmt.Sprintf("%s/%s.%d", KindCore, partID, n)) }
+
+// FileItem names a file by the SHA-256 of its content.
+func FileItem(sum []byte) Item { return Item(fmt.Sprintf("%s/%x", KindFile, sum)) }
+
+// Kind returns what is before the slash.
+func (i Item) Kind() string {
+	kind, _, _ := strings.Cut(string(i), "/")
+	return kind
+}
+
+// Name returns what is after the slash.
+func (i Item) Name() string {
+	_, name, _ := strings.Cut(string(i), "/")
+	return name
+}
+
+var itemPattern = regexp.MustCompile(`^[a-z]+/[A-Za-z0-9_][A-Za-z0-9._+-]*$`)
+
+// Valid reports whether i is well formed.
+func (i Item) Valid() bool { return len(i) <= 200 && itemPattern.MatchString(string(i)) }
+
+// entry names one of the item's ZIP entries.
+func (i Item) entry(leaf string) string { return string(i) + "/" + leaf }
+
+// The entries of each kind of item.
+const (
+	leafPart    = "part.cbor"
+	leafContent = "content"
+	leafIndex   = "index.cbor"
+	leafBlocks  = "blocks"
+)
+
+// Finder gives the archive that holds an item, or an error that wraps
+// fs.ErrNotExist. A job's items may be spread over many archives.
+type Finder interface {
+	Find(Item) (*Reader, error)
+}

@@ -1,0 +1,59 @@
+package archive
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// FormatVersion is the version of the format that this package writes, and the
+// newest that it reads. Adding a field or a kind of item does not change it.
+const FormatVersion = 1
+
+// Errors that reading wraps.
+var (
+	ErrNotArchive  = errors.New("not a jobcrash archive")
+	ErrDamaged     = errors.New("damaged archive")
+	ErrNewerFormat = errors.New("archive is from a newer jobcrash")
+	ErrLimit       = errors.New("archive exceeds a limit")
+)
+
+// An entry may be at most MaxExpansion times its compressed size, plus
+// expansionAllowance. The writer pads what compresses better than that.
+const (
+	MaxExpansion       = 1000
+	expansionAllowance = 64 << 10
+)
+
+const manifestName = "jobcrash.cbor"
+
+// manifest is the last entry of an archive, and vouches for all the others.
+type manifest struct {
+	Format  int        `codec:"format"`
+	Entries []entry    `codec:"entries"`
+	Omitted []Omission `codec:"omitted,omitempty"`
+}
+
+type entry struct {
+	Name   string `codec:"name"`
+	Size   uint64 `codec:"size"`
+	SHA256 []byte `codec:"sha256"`
+}
+
+// Omission is an item that a part refers to and the archive knowingly lacks.
+type Omission struct {
+	Item   Item   `codec:"item"`
+	Reason string `codec:"reason"`
+}
+
+var leafPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// splitEntry returns the item that an entry belongs to, which is "" for a note
+// at the top of the archive.
+func splitEntry(name string) (item Item, ok bool) {
+	slash := strings.LastIndexByte(name, '/')
+	if slash >= 0 {
+		item = Item(name[:slash])
+	}
+	return item, (slash < 0 || item.Valid()) && leafPattern.MatchString(name[slash+1:])
+}

@@ -1,0 +1,178 @@
+package archive
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Part is what one node saw of one attempt of a job. What its processes have in
+// common is kept once, in tables that they refer to by index.
+type Part struct {
+	ID     string    `codec:"id"`
+	Writer string    `codec:"writer,omitempty"` // version of jobcrash
+	Start  time.Time `codec:"start,omitempty"`  // when the job reached this node
+	End    time.Time `codec:"end,omitempty"`    // when it left
+	Job    Job       `codec:"job"`
+	Node   Node      `codec:"node"`
+
+	Steps     []Step    `codec:"steps,omitempty"`
+	Processes []Process `codec:"processes,omitempty"`
+	Texts     []Text    `codec:"texts,omitempty"`
+	Gaps      []Gap     `codec:"gaps,omitempty"`
+
+	Modules      []Module   `codec:"modules,omitempty"`
+	ModuleSets   [][]int    `codec:"module_sets,omitempty"` // indexes into Modules
+	Stacks       []Stack    `codec:"stacks,omitempty"`
+	Environments [][]string `codec:"environments,omitempty"` // NAME=value, sorted
+}
+
+// Job identifies a job and says how its scheduler saw it end.
+type Job struct {
+	Cluster string `codec:"cluster,omitempty"`
+	ID      uint32 `codec:"id,omitempty"`
+	// Alias is the job's other name as an array element ("123_4") or a
+	// component of a heterogeneous job ("123+1").
+	Alias     string `codec:"alias,omitempty"`
+	UID       uint32 `codec:"uid"`
+	User      string `codec:"user,omitempty"`
+	Name      string `codec:"name,omitempty"`
+	Partition string `codec:"partition,omitempty"`
+	Account   string `codec:"account,omitempty"`
+	Dir       string `codec:"dir,omitempty"`
+	// Nodes is the allocation as a host list, such as "n[001-128]".
+	Nodes string `codec:"nodes,omitempty"`
+	// Status is that of the batch script, and StepStatus the highest among the
+	// steps. Both read 0 when the scheduler ended the job.
+	Status     Status `codec:"status,omitempty"`
+	StepStatus Status `codec:"step_status,omitempty"`
+}
+
+// Node describes the machine that wrote a part.
+type Node struct {
+	Name         string `codec:"name"`               // as the scheduler knows it
+	Hostname     string `codec:"hostname,omitempty"` // as the job's output prints it
+	Arch         string `codec:"arch,omitempty"`     // "amd64" or "arm64"
+	Kernel       string `codec:"kernel,omitempty"`
+	OS           string `codec:"os,omitempty"`
+	CPU          string `codec:"cpu,omitempty"`
+	CPUFlags     string `codec:"cpu_flags,omitempty"`
+	CPUs         int    `codec:"cpus,omitempty"`
+	Memory       uint64 `codec:"memory,omitempty"` // bytes
+	SlurmVersion string `codec:"slurm_version,omitempty"`
+	CorePattern  string `codec:"core_pattern,omitempty"`
+}
+
+// Step is the share of a job step that ran on the node.
+type Step struct {
+	ID        string    `codec:"id"` // a number, "batch", "extern" or "interactive"
+	Start     time.Time `codec:"start,omitempty"`
+	Args      []string  `codec:"args,omitempty"`
+	Env       *Env      `codec:"env,omitempty"`
+	Limits    []Limit   `codec:"limits,omitempty"`
+	NodeCount int       `codec:"node_count,omitempty"` // in the whole step
+	TaskCount int       `codec:"task_count,omitempty"` // in the whole step
+	Tasks     []Task    `codec:"tasks,omitempty"`
+}
+
+// Task is a process that the scheduler started. Under an MPI launcher it is a
+// proxy, not a rank.
+type Task struct {
+	ID     int    `codec:"id"` // within the step, across nodes
+	PID    int    `codec:"pid"`
+	Dir    string `codec:"dir,omitempty"`
+	Stdout string `codec:"stdout,omitempty"` // empty unless it was a file
+	Stderr string `codec:"stderr,omitempty"`
+	Exit   *Exit  `codec:"exit,omitempty"`
+}
+
+// Limit is a resource limit, named as by prlimit(1) in lower case.
+type Limit struct {
+	Name string `codec:"name"`
+	Soft uint64 `codec:"soft"`
+	Hard uint64 `codec:"hard"`
+}
+
+// Unlimited is the value of a Limit that does not limit.
+const Unlimited = ^uint64(0)
+
+// The kinds of Text.
+const (
+	TextScript = "script"
+	TextOutput = "output"
+)
+
+// Text is a file the job ran or wrote. Of a long one only the ends are kept.
+type Text struct {
+	Kind string `codec:"kind"`
+	Path string `codec:"path,omitempty"`
+	Size int64  `codec:"size"`
+	Head []byte `codec:"head,omitempty"`
+	Tail []byte `codec:"tail,omitempty"`
+}
+
+// Gap is something that is missing from a part, and why.
+type Gap struct {
+	Message string `codec:"message"`
+	Setting string `codec:"setting,omitempty"` // what to change to have it next time
+}
+
+// Bulk lists the items that the part refers to, sorted. They are written after
+// the part, so some may be pending.
+func (p *Part) Bulk() []Item {
+	var items []Item
+	for _, m := range p.Modules {
+		items = append(items, m.File, m.DebugFile)
+	}
+	for i := range p.Processes {
+		for _, s := range p.Processes[i].Snapshots {
+			items = append(items, s.Core)
+		}
+	}
+	slices.Sort(items)
+	return slices.DeleteFunc(slices.Compact(items), func(i Item) bool { return i == "" })
+}
+
+// check makes it safe to follow every index and item name in the part.
+func (p *Part) check() error {
+	var err error
+	index := func(table string, i, first, length int) {
+		if i < first || i >= length {
+			err = fmt.Errorf("it refers to %s %d of %d", table, i, length)
+		}
+	}
+	env := func(e *Env) {
+		if e != nil {
+			index("environment", e.Base, 0, len(p.Environments))
+		}
+	}
+	for _, s := range p.Steps {
+		env(s.Env)
+	}
+	for _, set := range p.ModuleSets {
+		for _, m := range set {
+			index("module", m, 0, len(p.Modules))
+		}
+	}
+	for _, s := range p.Stacks {
+		for _, f := range s.Frames {
+			index("module", f.Module, None, len(p.Modules))
+		}
+	}
+	for i := range p.Processes {
+		proc := &p.Processes[i]
+		env(proc.Env)
+		index("module set", proc.Modules, None, len(p.ModuleSets))
+		for _, s := range proc.Snapshots {
+			for _, t := range s.Threads {
+				index("stack", t.Stack, 0, len(p.Stacks))
+			}
+		}
+	}
+	for _, item := range p.Bulk() {
+		if !item.Valid() {
+			err = fmt.Errorf("it refers to an item named %q", item)
+		}
+	}
+	return err
+}

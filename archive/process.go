@@ -1,0 +1,110 @@
+package archive
+
+import "time"
+
+// None is the index of no module or no module set.
+const None = -1
+
+// Process is one of the job's processes. It is known by its part's node, its
+// pid and its start time.
+type Process struct {
+	PID        int        `codec:"pid"`
+	Parent     int        `codec:"parent,omitempty"`
+	Start      time.Time  `codec:"start,omitempty"`
+	Step       string     `codec:"step,omitempty"`
+	Executable string     `codec:"executable,omitempty"`
+	Args       []string   `codec:"args,omitempty"`
+	Env        *Env       `codec:"env,omitempty"`
+	Rank       *Rank      `codec:"rank,omitempty"`
+	Modules    int        `codec:"modules"`             // index into Part.ModuleSets, or None
+	Snapshots  []Snapshot `codec:"snapshots,omitempty"` // oldest first
+	Exit       *Exit      `codec:"exit,omitempty"`
+}
+
+// Rank is what a process's environment claims. Wrapper scripts and children
+// inherit the claim, so several processes may make the same one.
+type Rank struct {
+	Number   int    `codec:"number"`
+	Size     int    `codec:"size,omitempty"` // of the world; 0 when unknown
+	Variable string `codec:"variable,omitempty"`
+}
+
+// Exit is the end of a process.
+type Exit struct {
+	Time   time.Time `codec:"time,omitempty"`
+	Status Status    `codec:"status"`
+}
+
+// Status is a Linux wait status.
+type Status uint32
+
+// Signal returns the number of the signal that ended the process, or 0.
+func (s Status) Signal() int { return int(s & 0x7f) }
+
+// Code returns the exit code of a process that no signal ended.
+func (s Status) Code() int { return int(s >> 8 & 0xff) }
+
+// DumpedCore reports whether the kernel wrote a core.
+func (s Status) DumpedCore() bool { return s&0x80 != 0 }
+
+// SourceCore is the Source of a snapshot that was read from a core file.
+const SourceCore = "core"
+
+// Snapshot is the stacks of a process at one moment.
+type Snapshot struct {
+	Source string    `codec:"source"`
+	Time   time.Time `codec:"time,omitempty"`
+	// Signal is what the first thread was taking, if anything. Fault is an
+	// earlier signal whose handler that thread was still running.
+	Signal  *Signal  `codec:"signal,omitempty"`
+	Fault   *Signal  `codec:"fault,omitempty"`
+	Threads []Thread `codec:"threads,omitempty"`
+	Core    Item     `codec:"core,omitempty"`
+}
+
+// Signal is a delivered signal, in Linux's numbering.
+type Signal struct {
+	Number  int     `codec:"number"`
+	Code    int     `codec:"code,omitempty"` // si_code: positive when the kernel raised it
+	Address *uint64 `codec:"address,omitempty"`
+}
+
+// Thread is one thread in a snapshot.
+type Thread struct {
+	ID    int `codec:"id"`
+	Stack int `codec:"stack"` // index into Part.Stacks
+}
+
+// Stack is a backtrace, innermost frame first. It holds no absolute address, so
+// that ranks in the same place share one.
+type Stack struct {
+	Frames []Frame `codec:"frames,omitempty"`
+	// Truncated means that the outermost frames could not be had.
+	Truncated bool `codec:"truncated,omitempty"`
+}
+
+// Frame is one call. Inlined calls have a frame each, at the same offset.
+type Frame struct {
+	Module int `codec:"module"` // index into Part.Modules, or None
+	// Offset is the address within the module that addr2line would take, or the
+	// program counter when there is no module.
+	Offset   uint64 `codec:"offset,omitempty"`
+	Function string `codec:"function,omitempty"`
+	File     string `codec:"file,omitempty"`
+	Line     int    `codec:"line,omitempty"`
+	Inlined  bool   `codec:"inlined,omitempty"`
+	// Trampoline marks the kernel's signal frame: the frames before it are a
+	// handler's, and the next is the one that the signal interrupted.
+	Trampoline bool   `codec:"trampoline,omitempty"`
+	Method     string `codec:"method,omitempty"` // how the unwinder found it
+	// Skipped counts frames of a very deep stack left out before this one.
+	Skipped int `codec:"skipped,omitempty"`
+}
+
+// Module is an executable or a shared library.
+type Module struct {
+	Path      string `codec:"path"`
+	BuildID   string `codec:"build_id,omitempty"` // hexadecimal
+	File      Item   `codec:"file,omitempty"`
+	DebugFile Item   `codec:"debug_file,omitempty"`
+}

@@ -1,0 +1,172 @@
+package archive
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/klauspost/compress/zip"
+)
+
+// Writer writes an archive in one pass. After an error the output is useless.
+type Writer struct {
+	zip      *zip.Writer
+	manifest manifest
+	items    map[Item]bool
+}
+
+// NewWriter starts an archive on w.
+func NewWriter(w io.Writer) *Writer {
+	z := zip.NewWriter(w)
+	z.RegisterCompressor(methodZstd, newCompressor)
+	return &Writer{zip: z, manifest: manifest{Format: FormatVersion}, items: map[Item]bool{}}
+}
+
+// WritePart adds a part.
+func (w *Writer) WritePart(p *Part) error {
+	record, err := EncodePart(p)
+	if err != nil {
+		return err
+	}
+	return w.WritePartRecord(p.ID, bytes.NewReader(record))
+}
+
+// WritePartRecord adds a part that EncodePart encoded, without looking into it.
+func (w *Writer) WritePartRecord(id string, record io.Reader) error {
+	item := PartItem(id)
+	if err := w.claim(item); err != nil {
+		return err
+	}
+	return w.write(item.entry(leafPart), methodZstd, record)
+}
+
+// WriteFile adds a file under the name that FileItem gave it, and fails if that
+// is not the name of this content.
+func (w *Writer) WriteFile(item Item, content io.Reader) error {
+	if err := w.claim(item); err != nil {
+		return err
+	}
+	if err := w.write(item.entry(leafContent), methodZstd, content); err != nil {
+		return err
+	}
+	if written := w.manifest.Entries[len(w.manifest.Entries)-1]; FileItem(written.SHA256) != item {
+		return fmt.Errorf("%s: the content has another digest", item)
+	}
+	return nil
+}
+
+// WriteNote adds a text at the top of the archive, in a form that any unzip reads.
+func (w *Writer) WriteNote(name string, text []byte) error {
+	if item, ok := splitEntry(name); !ok || item != "" || name == manifestName {
+		return fmt.Errorf("%q cannot name a note", name)
+	}
+	method := zip.Deflate
+	// Deflate can just exceed MaxExpansion, on text that is one byte repeated.
+	if len(text) > 0 && bytes.Count(text, text[:1]) == len(text) {
+		method = zip.Store
+	}
+	return w.write(name, method, bytes.NewReader(text))
+}
+
+// Omit records that an item is left out on purpose, or could not be had.
+func (w *Writer) Omit(item Item, reason string) {
+	w.manifest.Omitted = append(w.manifest.Omitted, Omission{Item: item, Reason: reason})
+}
+
+// Copy adds an item of another archive without compressing it again, and checks
+// it against its digests on the way.
+func (w *Writer) Copy(from *Reader, item Item) error {
+	entries, err := from.entriesOf(item)
+	if err != nil {
+		return err
+	}
+	if err := w.claim(item); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		header := e.file.FileHeader
+		header.Extra = nil // the writer makes the ZIP64 field anew
+		out, err := w.zip.CreateRaw(&header)
+		if err != nil {
+			return err
+		}
+		if err := e.check(out); err != nil {
+			return err
+		}
+		w.manifest.Entries = append(w.manifest.Entries, e.entry)
+	}
+	return nil
+}
+
+// Close writes the manifest. It does not close the underlying writer.
+func (w *Writer) Close() error {
+	record, err := encode(&w.manifest)
+	if err != nil {
+		return err
+	}
+	size := uint64(len(record))
+	out, err := w.zip.CreateRaw(stamp(&zip.FileHeader{
+		Name: manifestName, CRC32: crc32.ChecksumIEEE(record), CompressedSize64: size, UncompressedSize64: size,
+	}))
+	if err != nil {
+		return err
+	}
+	if _, err := out.Write(record); err != nil {
+		return err
+	}
+	return w.zip.Close()
+}
+
+func (w *Writer) claim(item Item) error {
+	if !item.Valid() {
+		return fmt.Errorf("%q cannot name an item", item)
+	}
+	if w.items[item] {
+		return fmt.Errorf("%s is in the archive already", item)
+	}
+	w.items[item] = true
+	return nil
+}
+
+func (w *Writer) write(name string, method uint16, content io.Reader) error {
+	return w.stream(name, method, func(out io.Writer) error {
+		_, err := io.Copy(out, content)
+		return err
+	})
+}
+
+// stream adds the entry that fill writes.
+func (w *Writer) stream(name string, method uint16, fill func(io.Writer) error) error {
+	out, err := w.zip.CreateHeader(stamp(&zip.FileHeader{Name: name, Method: method}))
+	if err != nil {
+		return err
+	}
+	digest := sha256.New()
+	counted := &countingWriter{w: io.MultiWriter(out, digest)}
+	if err := fill(counted); err != nil {
+		return err
+	}
+	w.manifest.Entries = append(w.manifest.Entries, entry{Name: name, Size: counted.n, SHA256: digest.Sum(nil)})
+	return nil
+}
+
+// stamp gives every entry the same mode and date, so that the same content
+// makes the same archive on every node.
+func stamp(h *zip.FileHeader) *zip.FileHeader {
+	h.SetMode(0o600)
+	h.ModifiedDate = 1<<5 | 1 //nolint:staticcheck // 1980-01-01; Modified would add an extra field
+	return h
+}
+
+type countingWriter struct {
+	w io.Writer
+	n uint64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.n += uint64(n)
+	return n, err
+}
