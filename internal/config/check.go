@@ -1,0 +1,56 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+)
+
+// check applies the rule that a field's check tag names.
+func check(rule, text string) error {
+	switch rule {
+	case "":
+	case "path":
+		if !path.IsAbs(text) {
+			return fmt.Errorf("%s is not an absolute path; start it with / (~ and variables are not expanded)", show(text))
+		}
+	case "name":
+		if !IsName(text) {
+			return fmt.Errorf("%s is not a name; use only letters, digits and . _ + -", show(text))
+		}
+	case "glob":
+		if _, err := path.Match(text, ""); err != nil {
+			return fmt.Errorf(`%s is not a glob pattern; write it like "*TOKEN*", and close each [`, show(text))
+		}
+	case "store":
+		_, err := ParseLocation(text)
+		return err
+	case "endpoint":
+		return checkEndpoint(text)
+	default:
+		return fmt.Errorf("no rule named %q", rule)
+	}
+	return nil
+}
+
+// IsName reports whether s can stand between two slashes of a store key.
+func IsName(s string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-"
+	return s != "." && s != ".." && s != "" && strings.Trim(s, allowed) == ""
+}
+
+func checkEndpoint(text string) error {
+	scheme, host, _ := strings.Cut(strings.ToLower(text), "://")
+	host = strings.TrimRight(host, "/")
+	switch {
+	case strings.Contains(text, "@"):
+		// The value is not repeated, since it may hold a secret.
+		return errors.New("the URL holds a user name; put the keys in s3.credentials_file")
+	case scheme != "http" && scheme != "https", host == "", strings.ContainsAny(host, " \t"):
+		return fmt.Errorf(`%s is not an http or https URL; write it like "https://s3.example.org"`, show(text))
+	case strings.ContainsAny(host, "/?#"):
+		return fmt.Errorf("%s has more than a host and port; the bucket and prefix go in store", show(text))
+	}
+	return nil
+}

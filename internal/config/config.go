@@ -1,0 +1,86 @@
+// Package config reads jobcrash.toml and reports each mistake by file, line and
+// key. It is linked into slurmstepd, so it imports no network code and does no
+// work at start-up.
+package config
+
+import (
+	"cmp"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// DefaultPath is where the configuration is when nothing names another file.
+const DefaultPath = "/etc/jobcrash/jobcrash.toml"
+
+// Config is the whole configuration. It survives encoding/json, in which
+// workers receive it.
+//
+// A tagged field is all that a key needs: toml names it, default is its value
+// when the file is silent (a list is separated by spaces), and check names a
+// rule in check.go.
+type Config struct {
+	Path     string   // the file this was loaded from
+	Warnings []string // one for each unknown key
+
+	Spool   string  `toml:"spool" default:"/var/spool/jobcrash" check:"path"`
+	Store   string  `toml:"store" check:"store"`
+	Cluster string  `toml:"cluster" check:"name"`
+	LogFile string  `toml:"log_file" check:"path"`
+	S3      S3      `toml:"s3"`
+	Capture Capture `toml:"capture"`
+}
+
+// S3 says how to reach an s3:// store.
+type S3 struct {
+	Endpoint        string `toml:"endpoint" check:"endpoint"`
+	Region          string `toml:"region" default:"us-east-1" check:"name"`
+	CredentialsFile string `toml:"credentials_file" check:"path"`
+	Profile         string `toml:"profile" default:"default"`
+	// InstanceRole alone allows contact with a cloud's metadata address.
+	InstanceRole bool   `toml:"instance_role"`
+	CAFile       string `toml:"ca_file" check:"path"`
+}
+
+// Capture bounds what one node gathers for one job.
+type Capture struct {
+	// CoreLimit is the core size limit that tasks get; 0 leaves theirs alone.
+	CoreLimit Size `toml:"core_limit" default:"8 GiB"`
+	// NodeLimit bounds the cores and binaries of a job in one node's spool.
+	NodeLimit Size `toml:"node_limit" default:"32 GiB"`
+	// FileLimit bounds one executable or library.
+	FileLimit Size `toml:"file_limit" default:"2 GiB"`
+	// OutputLimit is what is kept of each output file, head and tail together.
+	OutputLimit Size `toml:"output_limit" default:"1 MiB"`
+	// Timeout bounds the gathering.
+	Timeout Duration `toml:"timeout" default:"30m"`
+	// Redact holds glob patterns for the names of secret variables.
+	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
+}
+
+// Path returns the configuration file to use: flag, else $JOBCRASH_CONFIG, else
+// DefaultPath.
+func Path(flag string) string {
+	return cmp.Or(flag, os.Getenv("JOBCRASH_CONFIG"), DefaultPath)
+}
+
+// Default returns the values that hold where a file is silent. It names no store.
+func Default() *Config {
+	c := new(Config)
+	for _, k := range c.keys() {
+		k.setDefault()
+	}
+	return c
+}
+
+// IsSecret reports whether the value of the variable name must be redacted.
+func (c Capture) IsSecret(name string) bool {
+	// path.Match stops * at a slash, which means nothing in a variable's name.
+	fold := func(s string) string { return strings.ReplaceAll(strings.ToUpper(s), "/", "\x00") }
+	name = fold(name)
+	return slices.ContainsFunc(c.Redact, func(pattern string) bool {
+		matched, _ := path.Match(fold(pattern), name) // Load has refused bad patterns
+		return matched
+	})
+}
