@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+// Everything but a user's folder is readable by all: that folder is the fence.
+const (
+	folderMode fs.FileMode = 0o755
+	objectMode fs.FileMode = 0o644
+)
+
+func (s fileStore) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
+	defer func() { err = s.explain("put", key, err) }()
+	if err := makeStoreDir(s.dir); err != nil {
+		return err
+	}
+	t, name, err := s.follow(key, (*trail).create)
+	defer t.close()
+	if err == nil {
+		err = writeObject(ctx, t.last(), name, src, size, sum)
+	}
+	if err != nil {
+		t.removeEmpty()
+		return err
+	}
+	// The spool lets go of a part once Put returns, so the whole path must last.
+	for _, folder := range t.folders {
+		if err := syncFolder(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeObject(ctx context.Context, folder *os.Root, name string, src io.ReaderAt, size int64, sum [32]byte) error {
+	temporary := "~" + rand.Text() // no key holds a tilde
+	f, err := folder.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	err = copySection(ctx, io.MultiWriter(f, hash), src, 0, size)
+	if err == nil {
+		err = checkSum(hash, sum)
+	}
+	if err == nil {
+		err = errors.Join(f.Chmod(objectMode), f.Sync())
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = folder.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = folder.Remove(temporary)
+	}
+	return err
+}
+
+// folderAccess returns the owner and mode of a folder named name, depth folders
+// below the store's directory. Of the folders in a cluster's, only the index is
+// public, and one named by a uid is that user's to read.
+func folderAccess(depth int, name string) (owner int, mode fs.FileMode) {
+	self := os.Geteuid()
+	if depth != 1 || name == "index" {
+		return self, folderMode
+	}
+	if uid, err := strconv.ParseUint(name, 10, 32); err == nil && self == 0 {
+		return int(uid), 0o500
+	}
+	return self, 0o700
+}
+
+// create enters a folder, making it if need be. It sets owner and mode every
+// time, because the node that made the folder may not have got that far.
+func (t *trail) create(name string) error {
+	owner, mode := folderAccess(len(t.names), name)
+	if err := t.last().Mkdir(name, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := t.enter(name); err != nil {
+		return err
+	}
+	f, err := t.last().Open(".")
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != owner {
+		if mode == folderMode {
+			return nil // someone else's to manage, and not a fence
+		}
+		if err := f.Chown(owner, -1); err != nil {
+			return fmt.Errorf("%w; only root can give a folder to uid %d, and not on an export with root_squash", err, owner)
+		}
+	}
+	if info.Mode().Perm() == mode {
+		return nil
+	}
+	return f.Chmod(mode)
+}
+
+// makeStoreDir is os.MkdirAll without the umask.
+func makeStoreDir(dir string) error {
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeStoreDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, folderMode); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Chmod(dir, folderMode)
+}
+
+func syncFolder(folder *os.Root) error {
+	f, err := folder.Open(".")
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	// Some network file systems cannot sync a directory.
+	if err := f.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// transientCodes are worth another attempt although their status is under 500.
+var transientCodes = []string{
+	"RequestTimeout", "SlowDown", "OperationAborted", "IncompleteBody",
+	"InternalError",             // can end a multipart upload with status 200
+	"XAmzContentSHA256Mismatch", // the bytes matched here, so they changed on the way
+}
+
+// describe adds what was being done, and where.
+func (s *s3Store) describe(verb, key string, err error) error {
+	return fmt.Errorf("%s s3://%s/%s%s at %s: %w", verb, s.bucket, s.prefix, key, s.endpoint, err)
+}
+
+// explain describes an error from minio-go, says what to check, and marks it if
+// another attempt may succeed.
+func (s *s3Store) explain(verb, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	var hint string
+	var transient bool
+	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
+		if response.Code == minio.NoSuchKey && verb == "get" {
+			return s.describe(verb, key, fs.ErrNotExist)
+		}
+		hint, transient = s.judgeResponse(verb, response)
+		// A proxy's error page comes as the message, line breaks and all.
+		err = fmt.Errorf("%.200s (%s)", strings.Join(strings.Fields(response.Error()), " "), response.Code)
+	} else {
+		hint, transient = judgeConnection(err)
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			err = request.Err // without the URL, which describe gives
+		}
+	}
+	err = s.describe(verb, key, fmt.Errorf("%w; %s", err, hint))
+	if transient {
+		return transientError{err}
+	}
+	return err
+}
+
+func (s *s3Store) judgeResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
+	switch response.Code {
+	case "NoSuchBucket":
+		return "create the bucket, or correct store in the configuration", false
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken",
+		"XAdminUserNotFound": // versitygw's unknown key
+		return "check the keys from " + s.keysFrom, false
+	case "AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect":
+		return "check s3.region and s3.endpoint", false
+	case "RequestTimeTooSkewed":
+		return "check this machine's clock", false
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusForbidden, status == http.StatusUnauthorized:
+		return fmt.Sprintf("check that the bucket's policy lets the keys from %s %s there", s.keysFrom, verb), false
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests,
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented,
+		slices.Contains(transientCodes, response.Code):
+		return "check the server's load and log", true
+	}
+	return "check s3.endpoint and the server's log", false
+}
+
+func judgeConnection(err error) (hint string, transient bool) {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "check s3.endpoint, and name a private authority in s3.ca_file", false
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return "check whether s3.endpoint should start with http://", false
+	}
+	return "check that the server is up and s3.endpoint is right", true
+}

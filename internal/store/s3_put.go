@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+const (
+	maxParts = 10000
+	// Some servers say nothing while they copy the parts into one file.
+	completeTimeout = 10 * time.Minute
+	abortTimeout    = 3 * time.Second
+)
+
+// Put reads each piece twice, to hash and to send it, so that it buffers
+// nothing and the signed request carries a SHA-256 for the server to verify.
+// DisableContentSha256 only turns off minio-go's streaming signature, which
+// would replace that header.
+func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
+	if size > s.tuning.partSize {
+		return s.putMultipart(ctx, key, src, size, sum)
+	}
+	hash := sha256.New()
+	if err := copySection(ctx, hash, src, 0, size); err != nil {
+		return s.describe("put", key, err)
+	}
+	if err := checkSum(hash, sum); err != nil {
+		return s.describe("put", key, err)
+	}
+	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(src, 0, size), size,
+		"", hex.EncodeToString(sum[:]), minio.PutObjectOptions{DisableContentSha256: true})
+	return s.explain("put", key, err)
+}
+
+// putMultipart completes the upload only when the parts that the server has
+// verified add up to sum; S3 cannot check the SHA-256 of the whole.
+func (s *s3Store) putMultipart(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
+	id, err := s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{})
+	if err != nil {
+		return s.explain("put", key, err)
+	}
+	defer func() {
+		if err != nil {
+			s.abort(ctx, key, id)
+		}
+	}()
+
+	partSize := max(s.tuning.partSize, size/maxParts+1)
+	whole := sha256.New()
+	var parts []minio.CompletePart
+	for offset := int64(0); offset < size; offset += partSize {
+		number, length := len(parts)+1, min(partSize, size-offset)
+		hash := sha256.New()
+		if err := copySection(ctx, io.MultiWriter(whole, hash), src, offset, length); err != nil {
+			return s.describe("put", key, err)
+		}
+		options := minio.PutObjectPartOptions{Sha256Hex: hex.EncodeToString(hash.Sum(nil)), DisableContentSha256: true}
+		// Retried here, so that one cut does not cost the gigabytes before it.
+		err := s.tuning.backoff.do(ctx, func() error {
+			part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, id, number,
+				io.NewSectionReader(src, offset, length), length, options)
+			if err == nil {
+				parts = append(parts, minio.CompletePart{PartNumber: number, ETag: part.ETag})
+			}
+			return s.explain("put", key, err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := checkSum(whole, sum); err != nil {
+		return s.describe("put", key, err)
+	}
+	_, err = s.core.CompleteMultipartUpload(withIdleTimeout(ctx, completeTimeout),
+		s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
+	return s.explain("put", key, err)
+}
+
+// abort frees an upload's parts if it can. Those that stay are in no listing.
+func (s *s3Store) abort(ctx context.Context, key, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	_ = s.core.AbortMultipartUpload(ctx, s.bucket, s.prefix+key, id)
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+func newTransport(secure bool, caFile string, t tuning) (http.RoundTripper, error) {
+	transport, err := minio.DefaultTransport(secure)
+	if err != nil {
+		return nil, err
+	}
+	transport.DialContext = (&net.Dialer{Timeout: t.dialTimeout}).DialContext
+	transport.ResponseHeaderTimeout = 0           // idleTransport covers it
+	transport.ExpectContinueTimeout = time.Second // some proxies never answer it
+	if secure && caFile != "" {
+		if transport.TLSClientConfig.RootCAs, err = loadAuthorities(caFile); err != nil {
+			return nil, fmt.Errorf("s3.ca_file: %w", err)
+		}
+	}
+	return idleTransport{transport, t.idleTimeout}, nil
+}
+
+func loadAuthorities(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
+
+// idleTransport ends a request when the server keeps it waiting too long for
+// one step; minio-go would wait for a body for ever. Time that the caller takes
+// to supply or consume bytes does not count.
+type idleTransport struct {
+	next    http.RoundTripper
+	timeout time.Duration
+}
+
+type idleTimeoutKey struct{}
+
+// withIdleTimeout overrides the time-out for the requests made under ctx.
+func withIdleTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, idleTimeoutKey{}, timeout)
+}
+
+func (t idleTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	timeout, ok := request.Context().Value(idleTimeoutKey{}).(time.Duration)
+	if !ok {
+		timeout = t.timeout
+	}
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(timeout, func() { cancel(fmt.Errorf("the connection stalled for %v", timeout)) })
+	wait, rest := func() { timer.Reset(timeout) }, func() { timer.Stop() }
+
+	request = request.Clone(ctx)
+	if request.ContentLength > 64<<10 {
+		// A server that refuses in mid-body resets the connection, and its reason
+		// is lost. This has it answer first.
+		request.Header.Set("Expect", "100-continue")
+	}
+	if request.Body != nil {
+		request.Body = watchedBody{request.Body, rest, wait, func() {}}
+	}
+	response, err := t.next.RoundTrip(request)
+	rest()
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	response.Body = watchedBody{response.Body, wait, rest, func() { cancel(nil) }}
+	return response, nil
+}
+
+// watchedBody reports the start and end of each Read, and the Close.
+type watchedBody struct {
+	src                   io.ReadCloser
+	before, after, closed func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.before()
+	defer b.after()
+	return b.src.Read(p)
+}
+
+func (b watchedBody) Close() error {
+	defer b.closed()
+	return b.src.Close()
+}
