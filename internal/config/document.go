@@ -64,8 +64,13 @@ func syntaxError(path string, data []byte, err error) error {
 	}
 	problem := strings.TrimPrefix(decode.Error(), "toml: ")
 	hint := `write each line as key = "value" or [table], with text in straight double quotes`
-	if strings.Contains(problem, "already") {
+	switch {
+	case strings.Contains(problem, "already"):
 		hint = "keep one of the two"
+	case strings.Contains(text, "\u00a0"):
+		hint = "the line holds a no-break space; type it again with plain spaces"
+	case strings.Contains(strings.TrimSuffix(text, "\r"), "\r"):
+		hint = "end each line with LF or CRLF, not CR alone"
 	}
 	return fmt.Errorf("%s: %s; %s", where, problem, hint)
 }

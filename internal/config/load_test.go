@@ -131,6 +131,8 @@ func TestMistakes(t *testing.T) {
 		{minimal + "[capture]\nredact = '*A*'", "is not a list"},
 		{minimal + "[capture]\nredact = ['*[A']", "is not a glob pattern"},
 		{"spool = 1\ncluster = 2", "double quotes\nj.toml:2: cluster"},
+		{"store =\u00a0'file:///x'", "no-break space"},
+		{"spool = '/a'\rcluster = 'b'\r", "not CR alone"},
 		{"\xff\xfes\x00", "not UTF-8"},
 		{minimal + strings.Repeat("#", 1<<20), "over 1 MiB"},
 		{"a = " + strings.Repeat("[", 1<<19), "j.toml:1: a: "},
