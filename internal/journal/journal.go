@@ -1,0 +1,95 @@
+// Package journal is how the plugin tells the epilog what a job's steps did on
+// a node. Each step appends JSON lines to a file of its own in the spool.
+package journal
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Step is a journal, read back.
+type Step struct {
+	Launch
+	Tasks []Task
+}
+
+// Task is a task's start and, if it came, its exit.
+type Task struct {
+	Start
+	Exit *Exit
+}
+
+// Launch describes a step as its tasks are about to run.
+type Launch struct {
+	Time                 time.Time
+	Job                  uint32
+	Step                 string
+	Alias                string // as an array element; only the batch step can vouch for it
+	Off                  bool   // the user opted out, and nothing below is recorded
+	UID, GID             uint32
+	Groups               []uint32
+	NodeCount, TaskCount int
+	SlurmVersion         string
+	Session              int // slurmstepd's, which tasks inherit
+	Args, Env            Strings
+	Limits               []Limit
+	CoreLimit            uint64 // set by the plugin, or 0
+	Script               []byte
+	ScriptError          string
+}
+
+// Limit is a resource limit.
+type Limit struct {
+	Name       string
+	Soft, Hard uint64
+}
+
+// Start places a task.
+type Start struct {
+	Task, PID int
+}
+
+// Exit is a task's wait status, with the paths it reported before it ran.
+type Exit struct {
+	Time                time.Time
+	Task                int
+	Status              uint32
+	Dir, Stdout, Stderr []byte
+}
+
+// line holds one of its fields.
+type line struct {
+	Launch *Launch `json:",omitempty"`
+	Start  *Start  `json:",omitempty"`
+	Exit   *Exit   `json:",omitempty"`
+}
+
+// Strings are C strings. They pass through JSON as bytes, since they need not be UTF-8.
+type Strings []string
+
+// MarshalJSON implements json.Marshaler.
+func (s Strings) MarshalJSON() ([]byte, error) {
+	var joined []byte
+	for _, one := range s {
+		joined = append(append(joined, one...), 0)
+	}
+	return json.Marshal(joined)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Strings) UnmarshalJSON(data []byte) error {
+	var joined []byte
+	err := json.Unmarshal(data, &joined)
+	all := strings.Split(string(joined), "\x00")
+	*s = all[:len(all)-1]
+	return err
+}
+
+// LentLimit marks a core limit as the plugin's and not the user's, in a way that
+// survives inheritance and Slurm's propagation: it is one byte more than a whole
+// number of KiB, which no shell's ulimit can set.
+func LentLimit(limit uint64) uint64 { return max(limit&^1023, 1024) + 1 }
+
+// IsLentLimit reports whether LentLimit made limit.
+func IsLentLimit(limit uint64) bool { return limit > 1 && limit%1024 == 1 }

@@ -1,0 +1,114 @@
+package spool
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	dataSuffix = ".data"
+	sealSuffix = ".seal"
+)
+
+// Object is a sealed file and the key it is to have in the store. Its seal
+// outlives an upgrade, so fields may be added but never changed.
+type Object struct {
+	Key    string `json:"key"`
+	Size   int64  `json:"size"`
+	SHA256 []byte `json:"sha256"`
+	// Shared means that other nodes may send the same object, and one is enough.
+	Shared bool `json:"shared,omitempty"`
+
+	stem string
+}
+
+// Seal adds the object that fill writes and describes. Objects are sent in the
+// order they were sealed. The data is on disk before the seal that points to it.
+func (b *Outbox) Seal(fill func(io.Writer) (Object, error)) error {
+	stem := filepath.Join(b.Dir, fmt.Sprintf("%08d", b.sealed))
+	b.sealed++
+	var object Object
+	err := writeSynced(stem+dataSuffix, func(w io.Writer) (err error) {
+		object, err = fill(w)
+		return err
+	})
+	if err == nil {
+		err = writeSynced(stem, func(w io.Writer) error { return json.NewEncoder(w).Encode(object) })
+	}
+	if err == nil {
+		err = os.Rename(stem, stem+sealSuffix)
+	}
+	if err != nil {
+		_ = os.Remove(stem + dataSuffix) // whatever stays goes with the outbox
+	}
+	return err
+}
+
+// Sync makes what was sealed survive a power cut.
+func (b *Outbox) Sync() error {
+	for _, dir := range []string{b.Dir, filepath.Dir(b.Dir)} {
+		d, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(d.Sync(), d.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeSynced(path string, fill func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	w := bufio.NewWriterSize(f, 256<<10)
+	if err := fill(w); err != nil {
+		return err
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+// Sealed lists the objects that are waiting, in order.
+func (b *Outbox) Sealed() ([]Object, error) {
+	entries, err := os.ReadDir(b.Dir)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
+	for _, e := range entries {
+		stem, ok := strings.CutSuffix(filepath.Join(b.Dir, e.Name()), sealSuffix)
+		if !ok {
+			continue
+		}
+		object := Object{stem: stem}
+		seal, err := os.ReadFile(stem + sealSuffix)
+		if err == nil {
+			err = json.Unmarshal(seal, &object)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", stem+sealSuffix, err)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+// Open opens the object's data.
+func (o Object) Open() (*os.File, error) { return os.Open(o.stem + dataSuffix) }
+
+// Remove takes the object out of the spool.
+func (o Object) Remove() error {
+	return errors.Join(os.Remove(o.stem+sealSuffix), os.Remove(o.stem+dataSuffix))
+}

@@ -1,0 +1,154 @@
+/*
+ * The SPANK hooks. Slurm loads this file into srun, sbatch, salloc and slurmd
+ * too, where a Go runtime would change the limits that jobs inherit, so the
+ * logic is in a library that only slurmstepd opens. No hook ever fails.
+ */
+#include <string.h>
+#include <strings.h>
+
+#include "dispatch.h"
+
+SPANK_PLUGIN(jobcrash, 1)
+
+static struct jobcrash_call call;
+static int loaded;
+
+static int parse_option(int val, const char *value, int remote)
+{
+	(void)val;
+	if (value && (!strcasecmp(value, "off") || !strcasecmp(value, "on"))) {
+		call.off = !strcasecmp(value, "off");
+		return 0;
+	}
+	if (remote)
+		return 0;
+	slurm_error("--jobcrash takes on or off, not \"%s\"", value ? value : "");
+	return -1;
+}
+
+static struct spank_option option = {
+	"jobcrash", "on|off", "keep stacks and cores if the job fails (default on)", 1, 0, parse_option,
+};
+
+static void dispatch(spank_t sp, enum jobcrash_hook hook)
+{
+	int argc;
+
+	/* Slurm replaces both arrays while it sets the step up. */
+	spank_get_item(sp, S_JOB_ARGV, &argc, &call.argv);
+	spank_get_item(sp, S_JOB_ENV, &call.env);
+	spank_get_item(sp, S_JOB_SUPPLEMENTARY_GIDS, &call.groups, &call.group_count);
+	call.hook = hook;
+	library_call(&call);
+}
+
+static void dispatch_task(spank_t sp, enum jobcrash_hook hook)
+{
+	call.pid = 0;
+	spank_get_item(sp, S_TASK_PID, &call.pid);
+	spank_get_item(sp, S_TASK_GLOBAL_ID, &call.task);
+	dispatch(sp, hook);
+}
+
+int slurm_spank_init(spank_t sp, int ac, char **av)
+{
+	(void)ac, (void)av;
+	if (spank_context() != S_CTX_SLURMD)
+		spank_option_register(sp, &option);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
+{
+	if (!spank_remote(sp)) {
+		/* The epilog also runs on nodes that see no step. */
+		if (call.off)
+			spank_job_control_setenv(sp, "JOBCRASH", "off", 1);
+		return ESPANK_SUCCESS;
+	}
+	for (int i = 0; i < ac; i++) {
+		if (!strncmp(av[i], "config=", strlen("config=")))
+			call.config = av[i] + strlen("config=");
+		else
+			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
+	}
+	if (!(loaded = library_load()))
+		return ESPANK_SUCCESS;
+	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);
+	spank_get_item(sp, S_JOB_ID, &call.job);
+	spank_get_item(sp, S_JOB_STEPID, &call.step);
+	spank_get_item(sp, S_JOB_UID, &call.uid);
+	spank_get_item(sp, S_JOB_GID, &call.gid);
+	spank_get_item(sp, S_JOB_ARRAY_ID, &call.array_job);
+	spank_get_item(sp, S_JOB_ARRAY_TASK_ID, &call.array_task);
+	spank_get_item(sp, S_JOB_NNODES, &call.node_count);
+	spank_get_item(sp, S_JOB_TOTAL_TASK_COUNT, &call.task_count);
+	task_paths_reserve(sp);
+	dispatch(sp, JOBCRASH_STEP_INIT);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_user_init(spank_t sp, int ac, char **av)
+{
+	(void)ac, (void)av;
+	if (!loaded)
+		return ESPANK_SUCCESS;
+	dispatch(sp, JOBCRASH_USER_INIT);
+	/* Slurm applies this variable after the last hook, and then removes it. */
+	if (call.set_core_limit)
+		spank_unsetenv(sp, "SLURM_RLIMIT_CORE");
+	return ESPANK_SUCCESS;
+}
+
+/* The next two run in the forked task, where calling Go would hang. */
+
+int slurm_spank_task_init_privileged(spank_t sp, int ac, char **av)
+{
+	(void)sp, (void)ac, (void)av;
+	if (call.set_core_limit)
+		task_set_core_limit(call.core_limit);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_init(spank_t sp, int ac, char **av)
+{
+	struct task_paths *paths = task_paths_of(sp);
+
+	(void)ac, (void)av;
+	if (paths)
+		task_paths_fill(paths);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_post_fork(spank_t sp, int ac, char **av)
+{
+	(void)ac, (void)av;
+	if (loaded)
+		dispatch_task(sp, JOBCRASH_TASK_START);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_exit(spank_t sp, int ac, char **av)
+{
+	struct task_paths *paths = task_paths_of(sp);
+
+	(void)ac, (void)av;
+	if (!loaded)
+		return ESPANK_SUCCESS;
+	if (paths) {
+		call.dir = paths->dir;
+		call.out = paths->out;
+		call.err = paths->err;
+	}
+	spank_get_item(sp, S_TASK_EXIT_STATUS, &call.status);
+	dispatch_task(sp, JOBCRASH_TASK_EXIT);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_exit(spank_t sp, int ac, char **av)
+{
+	(void)ac, (void)av;
+	if (loaded)
+		dispatch(sp, JOBCRASH_STEP_EXIT);
+	return ESPANK_SUCCESS;
+}

@@ -1,0 +1,82 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/journal"
+)
+
+var resources = []struct {
+	name   string
+	number int
+}{
+	{"as", unix.RLIMIT_AS}, {"core", unix.RLIMIT_CORE}, {"cpu", unix.RLIMIT_CPU},
+	{"data", unix.RLIMIT_DATA}, {"fsize", unix.RLIMIT_FSIZE}, {"memlock", unix.RLIMIT_MEMLOCK},
+	{"nofile", unix.RLIMIT_NOFILE}, {"nproc", unix.RLIMIT_NPROC}, {"stack", unix.RLIMIT_STACK},
+}
+
+// requestedLimit returns slurmstepd's hard limit, and the soft limit that Slurm
+// will ask for: the submitter's if it was propagated, or else slurmstepd's.
+func requestedLimit(env []string, name string, resource int) (soft, hard uint64) {
+	var own unix.Rlimit
+	_ = unix.Getrlimit(resource, &own) // fails only for an unknown resource
+	prefix := "SLURM_RLIMIT_" + strings.ToUpper(name) + "="
+	for _, v := range env {
+		if value, ok := strings.CutPrefix(v, prefix); ok {
+			if n, err := strconv.ParseUint(strings.TrimPrefix(value, "U"), 10, 64); err == nil {
+				return n, own.Max
+			}
+		}
+	}
+	return own.Cur, own.Max
+}
+
+// taskLimits returns the limits that the tasks will start with. coreLimit is
+// the plugin's choice, or 0.
+func taskLimits(env []string, coreLimit uint64) []journal.Limit {
+	limits := make([]journal.Limit, 0, len(resources))
+	for _, r := range resources {
+		soft, hard := requestedLimit(env, r.name, r.number)
+		if r.number == unix.RLIMIT_CORE && coreLimit != 0 {
+			soft, hard = coreLimit, max(hard, coreLimit)
+		}
+		limits = append(limits, journal.Limit{Name: r.name, Soft: min(soft, hard), Hard: hard})
+	}
+	return limits
+}
+
+// chooseCoreLimit returns the soft core limit for the tasks, if it is to differ
+// from the one that Slurm would give them.
+func (s *step) chooseCoreLimit(env []string) (limit uint64, set bool) {
+	wanted := uint64(s.config.Capture.CoreLimit)
+	// A handler behind a pipe does not need the limit, and may keep cores because of it.
+	if pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern"); s.facts.Off || strings.HasPrefix(string(pattern), "|") {
+		wanted = 0
+	}
+	asked, hard := requestedLimit(env, "core", unix.RLIMIT_CORE)
+	s.facts.CoreLimit, set = coreLimit(asked, hard, wanted)
+	return s.facts.CoreLimit, set
+}
+
+func coreLimit(asked, hard, wanted uint64) (limit uint64, set bool) {
+	// srun in a batch script propagates the limit that the plugin gave the script.
+	inherited := journal.IsLentLimit(asked)
+	if inherited {
+		asked = 0
+	}
+	switch {
+	case wanted == 0:
+		return 0, inherited
+	case asked == 0:
+		return journal.LentLimit(wanted), true
+	case min(asked, hard) < wanted:
+		return wanted &^ 1, true
+	}
+	return 0, false
+}

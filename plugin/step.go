@@ -1,0 +1,108 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/spool"
+)
+
+// A workflow may run a million steps. Beyond this many, one that succeeds is
+// only counted.
+const keptSteps = 256
+
+// Slurm's own default limit on a batch script.
+const maxScriptSize = 4 << 20
+
+// step is the job step that this slurmstepd runs.
+type step struct {
+	config   *config.Config
+	facts    journal.Launch
+	journal  *journal.Writer
+	launched bool
+	failed   bool
+}
+
+// begin returns nil for a step that cannot be recorded. It may return both a
+// step and something to log.
+func begin(configPath string, facts journal.Launch) (*step, error) {
+	cfg, err := config.Load(configPath)
+	if err != nil {
+		return nil, fmt.Errorf("off for this step: %w", err)
+	}
+	dir, err := spool.At(cfg.Spool).MakeJobDir(facts.Job)
+	if err != nil {
+		return nil, fmt.Errorf("off for this step: %w", err)
+	}
+	facts.Time = time.Now()
+	s := &step{config: cfg, facts: facts}
+	// A step that cannot be recorded must not get cores, so find out now.
+	if s.journal, err = journal.Create(dir, facts.Step); err != nil {
+		return nil, fmt.Errorf("off for this step: %w", err)
+	}
+	if len(cfg.Warnings) > 0 {
+		err = errors.New(strings.Join(cfg.Warnings, "; "))
+	}
+	return s, err
+}
+
+// readScript keeps the batch script, which Slurm deletes before the epilog. It
+// runs with the user's rights.
+func (s *step) readScript(args []string) {
+	if s.facts.Off || s.facts.Step != slurm.BatchStep || len(args) == 0 {
+		return
+	}
+	f, err := os.OpenFile(args[0], os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		defer f.Close()
+		s.facts.Script, err = io.ReadAll(io.NewSectionReader(f, 0, maxScriptSize))
+	}
+	if err != nil {
+		s.facts.ScriptError = err.Error()
+	}
+}
+
+func (s *step) launch(args, env []string, groups []uint32) error {
+	s.launched = true
+	if !s.facts.Off {
+		s.facts.Args, s.facts.Env, s.facts.Groups = args, env, groups
+		s.facts.Session, _ = unix.Getsid(0)
+		s.facts.Limits = taskLimits(env, s.facts.CoreLimit)
+	}
+	return s.journal.Launch(&s.facts)
+}
+
+func (s *step) taskStarted(task, pid int) error {
+	if s.facts.Off || pid == 0 {
+		return nil
+	}
+	return s.journal.Start(journal.Start{Task: task, PID: pid})
+}
+
+func (s *step) taskExited(exit journal.Exit) error {
+	if s.facts.Off {
+		return nil
+	}
+	s.failed = s.failed || exit.Status != 0
+	exit.Time = time.Now()
+	return s.journal.Exit(exit)
+}
+
+func (s *step) end() error {
+	if n, err := strconv.Atoi(s.facts.Step); err == nil && n >= keptSteps && !s.failed {
+		return s.journal.Drop()
+	}
+	return nil
+}
