@@ -55,6 +55,14 @@ func (r *Registers) Set(n int, value uint64) {
 	}
 }
 
+// Forget makes register n unknown.
+func (r *Registers) Forget(n int) {
+	if n >= 0 && n < NumRegisters {
+		r.value[n] = 0
+		r.known &^= 1 << n
+	}
+}
+
 // Thread is one thread, stopped.
 type Thread struct {
 	TID       int
@@ -72,6 +80,8 @@ type Mapping struct {
 	Path       string
 	Deleted    bool   // the path no longer named this file when the snapshot was taken
 	Inode      uint64 // 0 when the source does not say
+	BuildID    string // hex; empty when the source does not say
+	Data       bool   // the source knows that the range is not executable
 }
 
 // Memory reads a process's address space.

@@ -1,0 +1,31 @@
+package unwind
+
+import "github.com/jobcrash/jobcrash/internal/snapshot"
+
+// Values of si_code, each for its own signal.
+const (
+	codeUnmapped       = 1  // SEGV_MAPERR
+	codeForbidden      = 2  // SEGV_ACCERR
+	codeMisaligned     = 1  // BUS_ADRALN
+	codeNoSuchAddress  = 2  // BUS_ADRERR
+	codeIllegalOpcode  = 1  // ILL_ILLOPC
+	codeIllegalOperand = 2  // ILL_ILLOPN
+	codeIntegerDivide  = 1  // FPE_INTDIV
+	codeFloatUnknown   = 14 // FPE_FLTUNK
+)
+
+func faultAt(number, code int, address uint64) snapshot.Signal {
+	return snapshot.Signal{Number: number, Code: code, Address: address, HasAddress: true}
+}
+
+// accessFault describes a page fault without its siginfo. The CPU does not
+// tell SIGBUS from SIGSEGV, but a handler raises again the signal that it got.
+func (w *walker) accessFault(address uint64, mapped bool) snapshot.Signal {
+	switch {
+	case w.delivered(snapshot.SIGBUS):
+		return faultAt(snapshot.SIGBUS, codeNoSuchAddress, address)
+	case mapped:
+		return faultAt(snapshot.SIGSEGV, codeForbidden, address)
+	}
+	return faultAt(snapshot.SIGSEGV, codeUnmapped, address)
+}
