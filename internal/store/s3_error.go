@@ -54,26 +54,35 @@ func (s *s3Store) explain(verb, key string, err error) error {
 }
 
 func (s *s3Store) judgeResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
-	switch response.Code {
-	case "NoSuchBucket":
-		return "create the bucket, or correct store in the configuration", false
-	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken",
-		"XAdminUserNotFound": // versitygw's unknown key
-		return "check the keys from " + s.keysFrom, false
-	case "AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect":
-		return "check s3.region and s3.endpoint", false
-	case "RequestTimeTooSkewed":
-		return "check this machine's clock", false
+	if hint := s.refusalHint(verb, response); hint != "" {
+		return hint, false
 	}
 	switch status := response.StatusCode; {
-	case status == http.StatusForbidden, status == http.StatusUnauthorized:
-		return fmt.Sprintf("check that the bucket's policy lets the keys from %s %s there", s.keysFrom, verb), false
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests,
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented,
 		slices.Contains(transientCodes, response.Code):
 		return "check the server's load and log", true
 	}
 	return "check s3.endpoint and the server's log", false
+}
+
+// refusalHint says what to check when the response is a known refusal.
+func (s *s3Store) refusalHint(verb string, response minio.ErrorResponse) string {
+	switch response.Code {
+	case "NoSuchBucket":
+		return "create the bucket, or correct store in the configuration"
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken",
+		"XAdminUserNotFound": // versitygw's unknown key
+		return "check the keys from " + s.keysFrom
+	case "AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect":
+		return "check s3.region and s3.endpoint"
+	case "RequestTimeTooSkewed":
+		return "check this machine's clock"
+	}
+	if response.StatusCode == http.StatusForbidden || response.StatusCode == http.StatusUnauthorized {
+		return fmt.Sprintf("check that the bucket's policy lets the keys from %s %s there", s.keysFrom, verb)
+	}
+	return ""
 }
 
 func judgeConnection(err error) (hint string, transient bool) {

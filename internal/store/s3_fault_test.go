@@ -47,6 +47,14 @@ func TestPutOutlastsFaults(t *testing.T) {
 	}
 }
 
+func TestCutPutIsNotARefusal(t *testing.T) {
+	p, cfg := startProxy(t)
+	s, data := mustOpen(t, cfg, testTuning), noise(testPartSize)
+	p.plan(hangUp)
+	must(t, put(t, s, partKey, data))
+	wantObject(t, s, partKey, data)
+}
+
 func TestFailedMultipartIsAborted(t *testing.T) {
 	_, cfg := startServer(t)
 	s := mustOpen(t, cfg, testTuning)

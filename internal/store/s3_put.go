@@ -1,10 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
+	"net"
+	"net/http"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -12,6 +16,8 @@ import (
 
 const (
 	maxParts = 10000
+	// socketBuffer is a body that is sent before any answer can interrupt it.
+	socketBuffer = 4 << 10
 	// Some servers say nothing while they copy the parts into one file.
 	completeTimeout = 10 * time.Minute
 	abortTimeout    = 3 * time.Second
@@ -34,7 +40,23 @@ func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int
 	}
 	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(src, 0, size), size,
 		"", hex.EncodeToString(sum[:]), minio.PutObjectOptions{DisableContentSha256: true})
+	if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Op != "dial" && size > socketBuffer {
+		err = cmp.Or(s.refusal(ctx, key), err)
+	}
 	return s.explain("put", key, err)
+}
+
+// refusal returns the server's reason for refusing to write key, if it has one.
+// A server that refuses in mid-body resets the connection, which loses its
+// answer (versitygw does so even after "100 Continue"). An empty part of an
+// upload that does not exist needs the same right, and can write nothing.
+func (s *s3Store) refusal(ctx context.Context, key string) error {
+	_, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, "none", 1, http.NoBody, 0,
+		minio.PutObjectPartOptions{DisableContentSha256: true})
+	if response := minio.ToErrorResponse(err); s.refusalHint("put", response) != "" {
+		return err
+	}
+	return nil
 }
 
 // putMultipart completes the upload only when the parts that the server has

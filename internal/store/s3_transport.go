@@ -19,8 +19,7 @@ func newTransport(secure bool, caFile string, t tuning) (http.RoundTripper, erro
 		return nil, err
 	}
 	transport.DialContext = (&net.Dialer{Timeout: t.dialTimeout}).DialContext
-	transport.ResponseHeaderTimeout = 0           // idleTransport covers it
-	transport.ExpectContinueTimeout = time.Second // some proxies never answer it
+	transport.ResponseHeaderTimeout = 0 // idleTransport covers it
 	if secure && caFile != "" {
 		if transport.TLSClientConfig.RootCAs, err = loadAuthorities(caFile); err != nil {
 			return nil, fmt.Errorf("s3.ca_file: %w", err)
@@ -68,12 +67,7 @@ func (t idleTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	timer := time.AfterFunc(timeout, func() { cancel(fmt.Errorf("the connection stalled for %v", timeout)) })
 	wait, rest := func() { timer.Reset(timeout) }, func() { timer.Stop() }
 
-	request = request.Clone(ctx)
-	if request.ContentLength > 64<<10 {
-		// A server that refuses in mid-body resets the connection, and its reason
-		// is lost. This has it answer first.
-		request.Header.Set("Expect", "100-continue")
-	}
+	request = request.WithContext(ctx)
 	if request.Body != nil {
 		request.Body = watchedBody{request.Body, rest, wait, func() {}}
 	}
