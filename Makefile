@@ -23,10 +23,18 @@ GO_SOURCES := go.mod go.sum $(shell find archive cmd epilog internal plugin \
 	-name testdata -prune -o ! -name '*_test.go' -print 2>/dev/null)
 C_SOURCES  := $(wildcard plugin/dispatch/*.c)
 
-.PHONY: all install clean
+.PHONY: all install clean FORCE
 .DELETE_ON_ERROR:
 
 all: $(CLI) $(DISPATCHER) $(STEP)
+
+# A new version or Slurm is a reason to build again, but not to "make install",
+# which installs what was built whether or not it is told them again.
+$(BUILD)/settings: $(if $(filter install,$(MAKECMDGOALS)),,FORCE)
+	@mkdir -p $(@D)
+	@echo '$(VERSION) $(SLURM_PREFIX)' | cmp -s - $@ || echo '$(VERSION) $(SLURM_PREFIX)' >$@
+
+$(CLI) $(DISPATCHER) $(STEP): $(BUILD)/settings
 
 $(CLI): $(GO_SOURCES)
 	CGO_ENABLED=0 $(GO_BUILD) -o $@ ./cmd/jobcrash
@@ -36,7 +44,7 @@ $(STEP): $(GO_SOURCES)
 	CGO_ENABLED=1 CGO_CPPFLAGS="$(CGO_CPPFLAGS) -I$(SLURM_PREFIX)/include" $(GO_BUILD) -buildmode=c-shared -o $@ ./plugin
 	@touch $@
 
-$(DISPATCHER): $(C_SOURCES) $(wildcard plugin/*.h plugin/dispatch/*.h) $(SLURM_PREFIX)/include/slurm/spank.h
+$(DISPATCHER): $(C_SOURCES) $(wildcard plugin/*.h plugin/dispatch/*.h $(SLURM_PREFIX)/include/slurm/spank.h)
 	@mkdir -p $(@D)
 	$(CC) -shared -fPIC $(CFLAGS) $(C_CHECKS) $(LDFLAGS) -o $@ $(C_SOURCES) -ldl
 
@@ -53,3 +61,44 @@ install: all
 
 clean:
 	rm -rf $(BUILD)
+
+# Checks and the demo. docs/testing.md describes them.
+
+.PHONY: setup lint test bench demo
+
+PACKAGES  ?= ./...
+TESTFLAGS ?=
+VMEXEC    := $(BUILD)/test/vmexec
+GO_TEST   := $(GO) test -count=1 -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
+
+SCRIPTS    = .ci/run $(shell find . -name '*.sh' ! -path './$(BUILD)/*')
+# The project's own build tags, so that the code behind them is linted too.
+TAGS       = $(filter-out go build linux darwin windows unix amd64 arm64 cgo race ignore, \
+	$(sort $(shell grep -rh --include='*.go' '^//go:build' . | tr -c 'a-z0-9_' ' ')))
+
+setup:
+	@test/setup.sh test
+
+lint: setup
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt:" $$unformatted; exit 1; }
+	$(GO) vet -tags '$(TAGS)' ./...
+	golangci-lint run --build-tags "$$(echo $(TAGS) | tr ' ' ,)" ./...
+	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
+	shellcheck $(SCRIPTS)
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
+
+test: lint $(VMEXEC)
+	@$(MAKE) --no-print-directory all
+	$(GO_TEST) -parallel 4 $(TESTFLAGS) $(PACKAGES)
+
+bench: setup $(VMEXEC)
+	$(GO_TEST) -p 1 -run '^$$' -bench . $(TESTFLAGS) ./test/bench/...
+
+demo:
+	@test/setup.sh demo
+	@$(MAKE) --no-print-directory all
+	@$(GO) run ./test/demo
+
+$(VMEXEC): FORCE
+	@$(GO) build -o $@ ./test/lab/vmexec

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 	"github.com/jobcrash/jobcrash/test/s3server"
 )
 
@@ -26,17 +29,19 @@ var Nodes = []string{"n1", "n2"}
 type Cluster struct {
 	// S3 is the server behind the configured store.
 	S3 *s3server.Server
+	// Options are those that the cluster was started with.
+	Options Options
 
-	opts     Options
-	slurmd   map[string]int // pid by node
-	programs sync.Map       // the result of each distinct Program, built once
+	slurmd   map[string]int        // pid by node
+	ended    atomic.Pointer[error] // how the first daemon to end did
+	programs sync.Map              // the result of each distinct Program, built once
 }
 
 func start(opts Options) (*Cluster, error) {
 	if err := furnish(opts); err != nil {
-		return nil, fmt.Errorf("prepare the namespaces: %w", err)
+		return nil, fmt.Errorf("prepare the login node: %w", err)
 	}
-	c := &Cluster{opts: opts, slurmd: map[string]int{}}
+	c := &Cluster{Options: opts, slurmd: map[string]int{}}
 	var err error
 	if c.S3, err = s3server.Start(root + "/s3"); err != nil {
 		return nil, err
@@ -54,20 +59,20 @@ func (c *Cluster) startMunge() error {
 	if err := os.WriteFile(key, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
 		return err
 	}
-	if _, err := daemon("munged", nil, "munged", "--foreground", "--key-file="+key, "--seed-file="+root+"/munge/seed"); err != nil {
+	if _, err := c.daemon("munged", nil, "munged", "--foreground", "--key-file="+key, "--seed-file="+root+"/munge/seed"); err != nil {
 		return err
 	}
-	return Await("munged to answer", func() (bool, error) {
+	return c.awaitDaemons("munged to answer", func() (bool, error) {
 		return exec.Command("munge", "--no-input").Run() == nil, nil
 	})
 }
 
 func (c *Cluster) startSlurm() error {
-	if _, err := daemon("slurmctld", nil, slurmPrefix()+"/sbin/slurmctld", "-D"); err != nil {
+	if _, err := c.daemon("slurmctld", nil, slurmPrefix()+"/sbin/slurmctld", "-D"); err != nil {
 		return err
 	}
 	// A slurmd that finds no controller waits a second or more to try again.
-	if err := Await("slurmctld to listen", controllerListens); err != nil {
+	if err := c.awaitDaemons("slurmctld to listen", controllerListens); err != nil {
 		return err
 	}
 	for _, node := range Nodes {
@@ -75,7 +80,7 @@ func (c *Cluster) startSlurm() error {
 			return err
 		}
 	}
-	return Await("the nodes to be idle", func() (bool, error) {
+	return c.awaitDaemons("the nodes to be idle", func() (bool, error) {
 		out, err := c.slurm(Root, "sinfo", "--noheader", "--Node", "--format=%T")
 		return strings.Count(out, "idle\n") == len(Nodes), err
 	})
@@ -91,13 +96,13 @@ func (c *Cluster) startNode(node string) (err error) {
 		mount -t tmpfs tmpfs /dev/shm
 		exec "$4" -D -N "$1"`
 	attr := &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS}
-	c.slurmd[node], err = daemon("slurmd-"+node, attr,
-		"sh", "-ec", script, "node", node, nodeDir(node), localDir, slurmPrefix()+"/sbin/slurmd")
+	c.slurmd[node], err = c.daemon("slurmd-"+node, attr,
+		"sh", "-ec", cgroupModes[c.Options.Cgroups].enterNode+script, "node", node, nodeDir(node), localDir, slurmPrefix()+"/sbin/slurmd")
 	return err
 }
 
 // daemon starts a process that runs until the lab ends, and returns its pid.
-func daemon(name string, attr *syscall.SysProcAttr, argv ...string) (int, error) {
+func (c *Cluster) daemon(name string, attr *syscall.SysProcAttr, argv ...string) (int, error) {
 	log, err := os.Create(filepath.Join(root, "log", name+".stderr"))
 	if err != nil {
 		return 0, err
@@ -113,8 +118,21 @@ func daemon(name string, attr *syscall.SysProcAttr, argv ...string) (int, error)
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	go func() { _ = cmd.Wait() }() // only reaps: a daemon's log says why it ended
+	go func() {
+		ended := fmt.Errorf("%s ended: %w", name, cmp.Or(cmd.Wait(), errors.New("exit status 0")))
+		c.ended.CompareAndSwap(nil, &ended)
+	}()
 	return cmd.Process.Pid, nil
+}
+
+// awaitDaemons is Await, cut short when a daemon has ended.
+func (c *Cluster) awaitDaemons(what string, done func() (bool, error)) error {
+	return Await(what, func() (bool, error) {
+		if err := c.ended.Load(); err != nil {
+			return false, *err
+		}
+		return done()
+	})
 }
 
 // nodeDir is the node's local folder as the login node sees it.
@@ -141,8 +159,10 @@ func (c *Cluster) Healthy() error {
 // Await polls until done says so or fails. It gives up after a time that only a
 // hang can explain.
 func Await(what string, done func() (bool, error)) error {
-	pause, patience := 10*time.Millisecond, 3*time.Minute
-	longest := 200 * time.Millisecond
+	pause, longest, patience := 10*time.Millisecond, 200*time.Millisecond, 3*time.Minute
+	if vm.Inside() {
+		longest, patience = 2*time.Second, 15*time.Minute
+	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); pause = min(2*pause, longest) {
 		if ok, err := done(); ok || err != nil {
 			return err

@@ -143,7 +143,7 @@ func (j *Job) Cancel() error {
 }
 
 // Requeue ends the present attempt. The next starts when the credential of this
-// one has expired, after some ten seconds.
+// one has expired, after ten seconds, or a minute in the VM.
 func (j *Job) Requeue() error {
 	_, err := j.cluster.slurm(Root, "scontrol", "requeue", j.ID)
 	return err

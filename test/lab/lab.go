@@ -21,26 +21,30 @@ type Options struct {
 	WithoutJobcrash bool
 }
 
-// Cgroups names the cgroup plugins that Slurm runs with.
-type Cgroups string
-
-// The cgroup modes. With plugins, Slurm enforces --mem by the OOM killer.
-const (
-	NoCgroups Cgroups = ""
-	CgroupsV1 Cgroups = "v1"
-	CgroupsV2 Cgroups = "v2"
-)
-
 // shared is the cluster that Main started for the package's tests.
 var shared *Cluster
 
-// Main is the whole of a package's TestMain. Its tests reach the cluster
-// through Use.
-func Main(m *testing.M, opts Options) {
-	os.Exit(Run(opts, func(c *Cluster) int {
-		shared = c
-		return m.Run()
-	}))
+// Main is the whole of a package's TestMain. It runs the package's tests once
+// on each kind of cluster, which they reach through Use.
+func Main(m *testing.M, kind Options, more ...Options) {
+	status := 0
+	for _, opts := range append([]Options{kind}, more...) {
+		if wanted, later := os.LookupEnv(kindVar); later && wanted != fmt.Sprint(opts) {
+			continue
+		}
+		failed, err := run(opts, func(c *Cluster) int {
+			shared = c
+			return m.Run()
+		})
+		if err != nil {
+			os.Exit(report(err))
+		}
+		if failed != 0 && len(more) > 0 && os.Getenv(stageVar) == "" {
+			fmt.Fprintf(os.Stderr, "lab: that was the cluster with %+v\n", opts)
+		}
+		status = max(status, failed)
+	}
+	os.Exit(status)
 }
 
 // Run calls body beside a running cluster and returns its exit status. It does
@@ -49,10 +53,14 @@ func Main(m *testing.M, opts Options) {
 func Run(opts Options, body func(*Cluster) int) int {
 	status, err := run(opts, body)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "lab:", err)
-		return 1
+		return report(err)
 	}
 	return status
+}
+
+func report(err error) int {
+	fmt.Fprintln(os.Stderr, "lab:", err)
+	return 1
 }
 
 func run(opts Options, body func(*Cluster) int) (int, error) {
@@ -64,7 +72,7 @@ func run(opts Options, body func(*Cluster) int) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		// Nothing needs stopping: the pid namespace ends with this process.
+		// Nothing needs stopping: the pid namespace or the VM ends with this process.
 		return body(c), nil
 	default:
 		return launch(opts)

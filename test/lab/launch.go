@@ -10,22 +10,27 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
 // The program runs three times, each stage the child of the one before: as
-// whoever started it, to build jobcrash; as root, here or in the VM, to make
-// the namespaces; and inside them, to run the cluster.
+// whoever started it, to build jobcrash; as root, to make the namespaces; and
+// inside them, to run the cluster. A VM takes the place of the second stage and
+// has no namespaces, so that a core handler sees the lab's files and pids.
 const (
 	stageVar        = "JOBCRASH_LAB_STAGE"
 	stagePrivileged = "privileged"
 	stageIsolated   = "isolated"
 
-	stagingVar = "JOBCRASH_LAB_STAGING" // the first stage's folder, which holds prefix/
-	scratchVar = "JOBCRASH_LAB_SCRATCH" // the second stage's, which becomes root
+	kindVar    = "JOBCRASH_LAB_KIND"    // which of Main's clusters this is
+	stagingVar = "JOBCRASH_LAB_STAGING" // the first stage's folder, with prefix/ and export/
+	scratchVar = "JOBCRASH_LAB_SCRATCH" // the folder that holds root
 )
 
 func interruptible() (context.Context, context.CancelFunc) {
@@ -41,6 +46,9 @@ func launch(opts Options) (int, error) {
 		return 0, err
 	}
 	defer remove(staging)
+	if err := os.Mkdir(exportDir(staging), 0o700); err != nil {
+		return 0, err
+	}
 	if !opts.WithoutJobcrash {
 		if err := install(ctx, filepath.Join(staging, "prefix")); err != nil {
 			return 0, err
@@ -54,7 +62,18 @@ func launch(opts Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	argv = append([]string{"env", stageVar + "=" + stagePrivileged, stagingVar + "=" + staging, "PATH=" + path}, argv...)
+	env := []string{"env", kindVar + "=" + fmt.Sprint(opts), stagingVar + "=" + staging, "PATH=" + path}
+	var status int
+	if opts.VM || opts.Cgroups != NoCgroups || vm.Needed() {
+		argv = slices.Concat(env, []string{stageVar + "=" + stageIsolated, scratchVar + "=" + vm.Scratch}, argv)
+		status, err = vm.Command{Args: argv, Share: staging, Stdout: os.Stdout, Stderr: os.Stderr}.Run(ctx)
+	} else {
+		status, err = runAsRoot(ctx, slices.Concat(env, []string{stageVar + "=" + stagePrivileged}, argv))
+	}
+	return status, errors.Join(err, deliverExports(staging))
+}
+
+func runAsRoot(ctx context.Context, argv []string) (int, error) {
 	if os.Geteuid() != 0 {
 		argv = append([]string{"sudo", "--preserve-env"}, argv...)
 	}
@@ -113,15 +132,8 @@ func again() ([]string, error) {
 // searchPath adds the tool cache, so that plain "go test" finds the S3 server,
 // and the folders of the daemons, which ordinary users do not search.
 func searchPath() (string, error) {
-	tools := os.Getenv("JOBCRASH_TOOLS")
-	if tools == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		tools = filepath.Join(cache, "jobcrash")
-	}
-	return filepath.Join(tools, "bin") + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", nil
+	tools, err := vm.ToolCache()
+	return filepath.Join(tools, "bin") + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", err
 }
 
 // install builds the checkout that holds the working directory and installs it.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
 // The lab's files have the same paths in every run. They exist only in its
@@ -42,7 +44,7 @@ var (
 // Home is the user's home directory, which both nodes see.
 func (u User) Home() string { return filepath.Join(root, "home", u.Name) }
 
-// furnish turns fresh namespaces into the cluster's login node.
+// furnish turns fresh namespaces or a fresh VM into the cluster's login node.
 func furnish(opts Options) error {
 	unix.Umask(0o022)
 	steps := []func() error{
@@ -50,6 +52,9 @@ func furnish(opts Options) error {
 		addUsers,
 		addNetwork,
 		func() error { return os.Setenv("TMPDIR", root+"/tmp") },
+	}
+	if vm.Inside() {
+		steps = append(steps, func() error { return shell(cgroupModes[opts.Cgroups].mount) })
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

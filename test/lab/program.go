@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
 // Program is a source file and the way to compile it.
@@ -59,10 +60,27 @@ func (p Program) build() (string, error) {
 		return "", err
 	}
 	argv := slices.Concat(p.MPI.CompileEnv, []string{compiler, "-g", "-O0", "-pthread", source, "-o", name}, p.MPI.CompileFlags, p.Flags)
-	cmd := exec.Command("env", argv...)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, out)
+	if vm.Inside() {
+		err = compileOnHost(dir, argv)
+	} else {
+		err = shell(`cd "$1"; shift; env "$@"`, append([]string{dir}, argv...)...)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", strings.Join(argv, " "), err)
 	}
 	return filepath.Join(dir, name), nil
+}
+
+// compileOnHost gives the result that running argv in dir would, without the
+// cost of emulating the compiler.
+func compileOnHost(dir string, argv []string) error {
+	const copyFiles = `cp -RT "$1" "$2"`
+	outside := filepath.Join(vm.Share(), filepath.Base(dir))
+	if err := shell(copyFiles, dir, outside); err != nil {
+		return err
+	}
+	if err := vm.OnHost(outside, append(argv, "-fdebug-prefix-map="+outside+"="+dir)...); err != nil {
+		return err
+	}
+	return shell(copyFiles+`; chmod -R a+rX "$2"`, outside, dir)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
 const (
@@ -48,20 +50,24 @@ MessageTimeout=60
 MinJobAge=0
 `
 
-const withoutCgroups = `ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-`
-
 func slurmPrefix() string { return cmp.Or(os.Getenv("SLURM_PREFIX"), "/usr") }
 
 func (c *Cluster) configureSlurm() error {
-	conf := slurmConf + withoutCgroups
+	mode := cgroupModes[c.Options.Cgroups]
 	// A requeued job waits for its old credential to expire, 120 s by default.
-	conf += "AuthInfo=cred_expire=10\n"
+	// Under emulation a launch can outlast a short one.
+	expiry := 10
+	if vm.Inside() {
+		expiry = 60
+	}
+	conf := fmt.Sprintf("%s%sAuthInfo=cred_expire=%d\n", slurmConf, mode.slurmConf, expiry)
 	for i, node := range Nodes {
 		conf += fmt.Sprintf("NodeName=%s Port=%d CPUs=64 RealMemory=65536\n", node, 6821+i)
 	}
-	return errors.Join(replaceFile(slurmConfFile, conf, 0o644), c.SetPlugin(!c.opts.WithoutJobcrash))
+	return errors.Join(
+		replaceFile(slurmConfFile, conf, 0o644),
+		replaceFile("/etc/slurm/cgroup.conf", mode.cgroupConf, 0o644),
+		c.SetPlugin(!c.Options.WithoutJobcrash))
 }
 
 func controllerListens() (bool, error) {

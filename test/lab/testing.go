@@ -92,7 +92,7 @@ func (l *T) SetConfig(text string) {
 func (l *T) SetPlugin(on bool) {
 	l.t.Helper()
 	l.alone()
-	l.t.Cleanup(func() { l.check(l.Cluster.SetPlugin(!l.opts.WithoutJobcrash)) })
+	l.t.Cleanup(func() { l.check(l.Cluster.SetPlugin(!l.Options.WithoutJobcrash)) })
 	l.check(l.Cluster.SetPlugin(on))
 }
 

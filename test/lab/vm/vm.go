@@ -1,0 +1,191 @@
+// Package vm runs a command under a stock kernel in an emulated machine that has
+// no network and sees a private, writable copy of the host's files. It is for
+// tests that depend on, or change, settings of the whole machine.
+package vm
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	//go:embed boot.sh
+	bootScript string
+	//go:embed image.sh
+	imageScript []byte
+)
+
+const (
+	forceVar = "JOBCRASH_LAB_VM"
+	shareVar = "JOBCRASH_VM_SHARE" // set in the guest only
+
+	// Scratch is the guest's TMPDIR, on a real file system of its own.
+	Scratch = "/scratch"
+
+	pollInterval = 50 * time.Millisecond
+)
+
+// Inside reports whether this process runs in the VM.
+func Inside() bool { return os.Getenv(shareVar) != "" }
+
+// Needed reports whether tests that make cores have to run in the VM: the
+// kernel would send them elsewhere than the crashed process's directory, or
+// JOBCRASH_LAB_VM=1 says so.
+func Needed() bool {
+	if Inside() {
+		return false
+	}
+	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
+	return os.Getenv(forceVar) == "1" || err != nil || !writesBesideProcess(string(pattern))
+}
+
+func writesBesideProcess(pattern string) bool {
+	pattern = strings.TrimSpace(pattern)
+	return pattern != "" && !strings.ContainsAny(pattern[:1], "|@") && !strings.Contains(pattern, "/")
+}
+
+// ToolCache returns the folder in which test/setup.sh keeps what it fetched.
+func ToolCache() (string, error) {
+	if dir := os.Getenv("JOBCRASH_TOOLS"); dir != "" {
+		return dir, nil
+	}
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "jobcrash"), err
+}
+
+// Command is a program to run as root in a new VM, with this process's
+// environment and working directory and with no input.
+type Command struct {
+	Args []string
+	// Share is the one folder in which the guest's writes reach the host. It has
+	// the same path on both sides, and Run keeps its own files in it, under vm/.
+	Share          string
+	Stdout, Stderr io.Writer
+}
+
+// Run boots the VM and returns the command's exit status.
+func (c Command) Run(ctx context.Context) (int, error) {
+	control := filepath.Join(c.Share, "vm")
+	if err := c.prepare(control); err != nil {
+		return 0, err
+	}
+	qemu, err := c.qemu(ctx, control)
+	if err != nil {
+		return 0, err
+	}
+	var console strings.Builder
+	qemu.Stdout, qemu.Stderr = &console, &console
+	ended := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread() // Pdeathsig follows the thread, not the process
+		ended <- qemu.Run()
+	}()
+
+	requests := newServer(ctx, control)
+	defer requests.close()
+	stdout := follower{path: control + "/stdout", to: c.Stdout}
+	stderr := follower{path: control + "/stderr", to: c.Stderr}
+	for running := true; running; {
+		select {
+		case err = <-ended:
+			running = false
+		case <-time.After(pollInterval):
+			requests.poll()
+		}
+		stdout.poll()
+		stderr.poll()
+	}
+	if ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
+	status, unread := os.ReadFile(control + "/status")
+	if err != nil || unread != nil {
+		return 0, fmt.Errorf("the VM ended before its command: %w\n%s", errors.Join(err, unread), &console)
+	}
+	return strconv.Atoi(strings.TrimSpace(string(status)))
+}
+
+// prepare writes the files that boot.sh reads, and makes the guest's disk.
+func (c Command) prepare(control string) error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	share, err := filepath.EvalSymlinks(c.Share) // the initramfs cannot follow the host's links
+	if err != nil {
+		return err
+	}
+	argv := append([]string{"env", "--ignore-environment", "--chdir", dir}, os.Environ()...)
+	argv = append(append(argv, shareVar+"="+share, "TMPDIR="+Scratch), c.Args...)
+	command := "exec"
+	for _, word := range argv {
+		command += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	if err := os.Mkdir(control, 0o700); err != nil {
+		return err
+	}
+	for name, text := range map[string]string{"boot.sh": bootScript, "path": share, "command": command, "disk": ""} {
+		if err := os.WriteFile(filepath.Join(control, name), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	mkfs := exec.Command("/sbin/mkfs.ext4", "-q", "-O", "^has_journal", "-E", "lazy_itable_init=1", control+"/disk", "32G")
+	if out, err := mkfs.CombinedOutput(); err != nil {
+		return fmt.Errorf("make the VM's disk: %w: %s", err, out)
+	}
+	return nil
+}
+
+func (c Command) qemu(ctx context.Context, control string) (*exec.Cmd, error) {
+	if runtime.GOARCH != "amd64" {
+		return nil, errors.New("the VM runs the host's own programs, and is built for x86-64 only")
+	}
+	tools, err := ToolCache()
+	if err != nil {
+		return nil, err
+	}
+	image := filepath.Join(tools, fmt.Sprintf("vm-%.6x", sha256.Sum256(imageScript)))
+	if _, err := os.Stat(image); err != nil {
+		return nil, fmt.Errorf("the VM has no kernel, which \"test/setup.sh test\" fetches: %w", err)
+	}
+	escape := strings.NewReplacer(",", ",,").Replace
+	cmd := exec.CommandContext(ctx, "qemu-system-x86_64",
+		"-accel", "tcg", "-cpu", "max", "-smp", strconv.Itoa(min(max(runtime.NumCPU(), 2), 8)), "-m", "4G",
+		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-kernel", image+"/vmlinuz", "-initrd", image+"/initramfs",
+		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check",
+		"-drive", "if=virtio,format=raw,cache=unsafe,file="+escape(control)+"/disk",
+		"-virtfs", "local,mount_tag=host,security_model=none,readonly=on,multidevs=remap,path=/",
+		"-virtfs", "local,mount_tag=share,security_model=none,path="+escape(c.Share))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd, nil
+}
+
+// follower passes on what the guest appends to a file.
+type follower struct {
+	path   string
+	to     io.Writer
+	offset int64
+}
+
+func (f *follower) poll() {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return // the guest is still booting
+	}
+	defer file.Close()
+	n, _ := io.Copy(f.to, io.NewSectionReader(file, f.offset, 1<<62)) // what fails is tried again
+	f.offset += n
+}

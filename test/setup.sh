@@ -1,0 +1,90 @@
+#!/bin/bash
+# Installs what the demo or the tests need on Debian or Ubuntu, and nothing
+# that is there already. Usage: test/setup.sh demo|test [--dry-run]
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=${JOBCRASH_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/jobcrash}
+level=${1:-}
+
+packages=(gcc g++ make libc6-dev iproute2 slurmd slurmctld slurm-client
+	slurm-wlm-basic-plugins libslurm-dev munge mpich libmpich-dev)
+vm_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils zstd)
+test_packages=(openmpi-bin libopenmpi-dev libpmix-dev python3-mpi4py gfortran
+	gdb gdb-multiarch elfutils libc6-dbg strace libarchive-tools unzip shellcheck
+	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+go_tools=(github.com/versity/versitygw/cmd/versitygw@v1.8.0)
+
+die() {
+	echo "setup: $*" >&2
+	exit 1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# The same rule as vm.Needed.
+demo_needs_vm() {
+	[ "${JOBCRASH_LAB_VM:-}" = 1 ] || grep -qE '^[|@]|/' /proc/sys/kernel/core_pattern
+}
+
+has_package() {
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+has_go_tool() {
+	local path=${1%@*}
+	[ "$(go version -m "$tools/bin/${path##*/}" 2>/dev/null | awk '$1 == "mod" { print $3 }')" = "${1#*@}" ]
+}
+
+case $level in
+demo)
+	vm=false
+	if demo_needs_vm; then vm=true; fi
+	;;
+test)
+	vm=true
+	packages+=("${test_packages[@]}")
+	go_tools+=(github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+	;;
+*) die "usage: $0 demo|test [--dry-run]" ;;
+esac
+command -v dpkg-query >/dev/null || die "this needs Debian or Ubuntu"
+command -v go >/dev/null || die "this needs Go on PATH"
+if $vm; then packages+=("${vm_packages[@]}"); fi
+
+missing_packages=() missing_tools=() missing_kernel=false
+for package in "${packages[@]}"; do
+	has_package "$package" || missing_packages+=("$package")
+done
+for tool in "${go_tools[@]}"; do
+	has_go_tool "$tool" || missing_tools+=("$tool")
+done
+# The image is named after its recipe, so that changing the recipe renews it.
+image=$tools/vm-$(sha256sum <"$here/lab/vm/image.sh" | cut -c 1-12)
+if $vm && [ ! -d "$image" ]; then missing_kernel=true; fi
+
+if [ ${#missing_packages[@]} -gt 0 ]; then
+	echo "setup: will install with apt, starting and enabling no service: ${missing_packages[*]}"
+fi
+if [ ${#missing_tools[@]} -gt 0 ]; then
+	echo "setup: will build into $tools/bin: ${missing_tools[*]}"
+fi
+if $missing_kernel; then
+	echo "setup: will unpack a kernel for the test VM into $image, without installing it"
+fi
+if [ "${2:-}" = --dry-run ]; then exit 0; fi
+
+if [ ${#missing_packages[@]} -gt 0 ] || $missing_kernel; then
+	as_root apt-get update -qq
+fi
+if [ ${#missing_packages[@]} -gt 0 ]; then
+	as_root "$here/lab/install-packages.sh" "${missing_packages[@]}"
+fi
+for tool in "${missing_tools[@]}"; do
+	GOBIN=$tools/bin go install "$tool"
+done
+if $missing_kernel; then
+	"$here/lab/vm/image.sh" "$image"
+fi
