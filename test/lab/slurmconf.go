@@ -46,8 +46,9 @@ SchedulerType=sched/backfill
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 KillWait=2
 MessageTimeout=60
-# Ended jobs stay visible to scontrol.
-MinJobAge=0
+# Ended jobs stay visible to scontrol. With 0, meant as "for ever", 22.05 drops
+# some at once.
+MinJobAge=86400
 `
 
 func slurmPrefix() string { return cmp.Or(os.Getenv("SLURM_PREFIX"), "/usr") }
