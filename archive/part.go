@@ -167,6 +167,9 @@ func (p *Part) check() error {
 			for _, t := range s.Threads {
 				index("stack", t.Stack, 0, len(p.Stacks))
 			}
+			if s.FaultFrame != 0 && len(s.Threads) > 0 && err == nil {
+				index("frame", s.FaultFrame, 0, len(p.Stacks[s.Threads[0].Stack].Frames))
+			}
 		}
 	}
 	for _, item := range p.Bulk() {

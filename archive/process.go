@@ -55,11 +55,13 @@ type Snapshot struct {
 	Source string    `codec:"source"`
 	Time   time.Time `codec:"time,omitempty"`
 	// Signal is what the first thread was taking, if anything. Fault is an
-	// earlier signal whose handler that thread was still running.
-	Signal  *Signal  `codec:"signal,omitempty"`
-	Fault   *Signal  `codec:"fault,omitempty"`
-	Threads []Thread `codec:"threads,omitempty"`
-	Core    Item     `codec:"core,omitempty"`
+	// earlier signal whose handler that thread was still running, and FaultFrame
+	// the index of the frame that it interrupted.
+	Signal     *Signal  `codec:"signal,omitempty"`
+	Fault      *Signal  `codec:"fault,omitempty"`
+	FaultFrame int      `codec:"fault_frame,omitempty"`
+	Threads    []Thread `codec:"threads,omitempty"`
+	Core       Item     `codec:"core,omitempty"`
 }
 
 // Signal is a delivered signal, in Linux's numbering.

@@ -73,3 +73,7 @@ func (n JobName) String() string {
 	}
 	return fmt.Sprintf("%d%s%d", n.Base, n.Separator, n.Index)
 }
+
+// OutOfMemoryStatus is the wait status that Slurm reports for a step in which the
+// OOM killer struck.
+const OutOfMemoryStatus = 253

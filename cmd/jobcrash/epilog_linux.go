@@ -1,0 +1,20 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/epilog"
+)
+
+// captureCommands are the verbs that only Linux has.
+func captureCommands() []*cobra.Command {
+	return []*cobra.Command{{
+		Use: "epilog", Short: "Archive a job that failed (run by Slurm's Epilog; always exits 0)", Args: operands,
+		Run: func(cmd *cobra.Command, _ []string) { epilog.Run(configPath(cmd)) },
+	}, {
+		Use: epilog.StageVerb, Hidden: true, DisableFlagParsing: true,
+		RunE: verb(func(_ *cobra.Command, args []string, _ io.Writer) error { return epilog.Stage(args) }),
+	}}
+}

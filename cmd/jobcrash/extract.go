@@ -1,0 +1,23 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/extract"
+)
+
+func extractCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "extract JOB DIR", Short: "Unpack a job into cores, binaries and plain text"}
+	return withJob(cmd, func(job *evidence.Job, args []string, _ io.Writer) error {
+		folder, err := extract.Create(args[0], job)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		warnOfAbsent(job)
+		return folder.All()
+	})
+}

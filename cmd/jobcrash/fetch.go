@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/fetch"
+	"github.com/jobcrash/jobcrash/internal/layout"
+	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+)
+
+func fetchCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "fetch JOB", Short: "Save a job as one self-contained file", Args: operands}
+	var s selector
+	s.addFlags(cmd)
+	var options fetch.Options
+	output := cmd.Flags().StringP("output", "o", "", "write to this `file` (default jobcrash-JOBID.zip)")
+	patience := cmd.Flags().Duration("wait", 0, "wait for nodes and cores that have not arrived, this long at most")
+	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
+	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
+	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		cmd.SetContext(ctx)
+		if _, isID := slurm.ParseJobName(args[0]); !isID {
+			*patience = 0 // a file will not grow
+		}
+		job, err := fetch.Await(ctx, *patience, options, func() (*evidence.Job, error) { return s.open(cmd, args[0]) })
+		if err != nil {
+			return err
+		}
+		defer job.Close()
+		path := outputPath(*output, job)
+		err = fetch.Save(path, func(w io.Writer) error {
+			bar := progress(fetch.Size(job, options))
+			defer bar.Close()
+			return fetch.Join(io.MultiWriter(interruptible{ctx}, w, bar), job, options)
+		})
+		if err != nil {
+			return err
+		}
+		warnOfAbsent(job)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			fmt.Fprintln(out, render.Line(path))
+		}
+		return nil
+	})
+	return cmd
+}
+
+func outputPath(flag string, job *evidence.Job) string {
+	if info, err := os.Stat(flag); flag != "" && (err != nil || !info.IsDir()) {
+		return flag
+	}
+	name := "jobcrash-" + job.Name + ".zip"
+	if _, isID := slurm.ParseJobName(job.Name); !isID {
+		name = layout.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")) + "-copy.zip"
+	}
+	return filepath.Join(flag, name)
+}
+
+// progress draws a bar if standard error is a terminal.
+func progress(total int64) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetDescription("fetching"), progressbar.OptionClearOnFinish())
+}
+
+// interruptible fails writes once its context is done.
+type interruptible struct{ context.Context }
+
+func (i interruptible) Write(p []byte) (int, error) { return len(p), context.Cause(i) }
+
+func warnOfAbsent(job *evidence.Job) {
+	if nodes := job.MissingNodes(); len(nodes) > 0 {
+		warn("no report from %s", render.FewOf(nodes))
+	}
+	var reasons []string
+	items := map[string][]string{}
+	for _, item := range job.Absent() {
+		reason := job.Absence(item)
+		if items[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		items[reason] = append(items[reason], string(item))
+	}
+	for _, reason := range reasons {
+		warn("%s: %s", render.FewOf(items[reason]), reason)
+	}
+}

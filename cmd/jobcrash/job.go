@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os/user"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/catalog"
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/store"
+)
+
+// view is the flags that narrow what is looked at in the store.
+type view struct {
+	cluster, user string
+	catalog       *catalog.Catalog
+}
+
+func (v *view) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&v.cluster, "cluster", "", "look only at this cluster's jobs")
+	cmd.Flags().StringVarP(&v.user, "user", "u", "", "look only at this user's jobs (name or uid)")
+}
+
+func (v *view) open(cmd *cobra.Command) (*catalog.Catalog, error) {
+	if v.catalog != nil {
+		return v.catalog, nil
+	}
+	cfg, err := loadConfig(cmd)
+	if err != nil {
+		return nil, err
+	}
+	c := &catalog.Catalog{Cluster: cmp.Or(v.cluster, cfg.Cluster)}
+	if v.user != "" {
+		id := v.user
+		if u, err := user.Lookup(v.user); err == nil {
+			id = u.Uid
+		}
+		uid, err := strconv.ParseUint(id, 10, 32)
+		if err != nil {
+			return nil, fmt.Errorf("no user %q in /etc/passwd; give the uid, from 'id -u NAME'", v.user)
+		}
+		c.UID = new(uint32(uid))
+	}
+	if c.Store, err = store.Open(cfg); err != nil {
+		return nil, err
+	}
+	v.catalog = c
+	return c, nil
+}
+
+// selector is the flags that say which job a JOB means.
+type selector struct {
+	view
+	attempt uint16
+	warned  bool
+}
+
+func (s *selector) addFlags(cmd *cobra.Command) {
+	s.view.addFlags(cmd)
+	cmd.Flags().Uint16Var(&s.attempt, "attempt", 0, "of a requeued job or a reused id, take the `N`th (default the latest)")
+}
+
+func (s *selector) open(cmd *cobra.Command, arg string) (*evidence.Job, error) {
+	name, isID := slurm.ParseJobName(arg)
+	if !isID {
+		job, err := evidence.OpenFile(arg)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%q is neither a file nor a job id such as 123, 123_4 or 123+1", arg)
+		}
+		return job, err
+	}
+	c, err := s.view.open(cmd)
+	if err != nil {
+		return nil, err
+	}
+	job, attempts, err := c.Open(cmd.Context(), name, int(s.attempt))
+	if attempts > 1 && s.attempt == 0 && !s.warned {
+		s.warned = true
+		warn("job %s failed %d times; this is the latest (see --attempt)", name, attempts)
+	}
+	return job, err
+}
+
+// withJob completes a verb whose first operand is JOB.
+func withJob(cmd *cobra.Command, body func(job *evidence.Job, args []string, out io.Writer) error) *cobra.Command {
+	var s selector
+	s.addFlags(cmd)
+	if cmd.Args == nil {
+		cmd.Args = operands
+	}
+	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
+		job, err := s.open(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer job.Close()
+		return body(job, args[1:], out)
+	})
+	return cmd
+}

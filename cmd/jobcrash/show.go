@@ -1,0 +1,24 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/triage"
+)
+
+func showCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show JOB", Short: "Say why a job failed, and where"}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+		report := triage.Analyze(job)
+		if *asJSON {
+			return render.JSON(out, report)
+		}
+		render.Show(out, report)
+		return nil
+	})
+}

@@ -1,0 +1,55 @@
+//go:build linux
+
+package epilog
+
+import (
+	"slices"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/signals"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+)
+
+type decision int
+
+const (
+	ignore  decision = iota
+	inspect          // nothing shows, but a crash may hide below the tasks
+	capture
+)
+
+// decide goes by what happened on the node. Slurm's statuses can show a failure
+// but cannot rule one out: they are 0 after a time limit, a scancel, or a script
+// that carried on.
+func decide(end ending, job journal.Job) decision {
+	isOff := func(s journal.Step) bool { return s.Off }
+	someOff := slices.ContainsFunc(job.Steps, isOff)
+	recorded := slices.DeleteFunc(slices.Clone(job.Steps), isOff)
+	switch {
+	case end.Off || someOff && len(recorded) == 0:
+		return ignore
+	case end.Job.Status != 0, crashed(end.Job.StepStatus) && !someOff, slices.ContainsFunc(recorded, stepFailed):
+		return capture
+	case len(recorded) > 0:
+		return inspect
+	}
+	return ignore
+}
+
+func crashed(s archive.Status) bool {
+	return signals.IsFault(s.Signal()) || s == slurm.OutOfMemoryStatus
+}
+
+// stepFailed is not true of every step with a bad status: scripts that succeed
+// run grep through srun, and leave monitors for Slurm to kill.
+func stepFailed(s journal.Step) bool {
+	return slices.ContainsFunc(s.Tasks, func(t journal.Task) bool {
+		if t.Exit == nil || t.Exit.Status == 0 {
+			return false
+		}
+		return s.Step == slurm.BatchStep || crashed(archive.Status(t.Exit.Status)) ||
+			len(s.Args) > 0 && mpi.IsProxy(s.Args[0])
+	})
+}

@@ -1,0 +1,140 @@
+//go:build linux
+
+// Package epilog is what Slurm's Epilog runs on every node of a job. It decides
+// whether the job ended abnormally, has the evidence gathered, seals it in the
+// spool and uploads it.
+//
+// Three processes share the work. The hook, which holds up the node, only
+// decides. The collector, detached from Slurm, names and stores things as root.
+// The worker runs as the job's user and is the only one to open or parse
+// anything that the user controls.
+package epilog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/spool"
+)
+
+// patience is how long the hook holds the node. Work that takes longer goes on
+// without it.
+const patience = 4 * time.Second
+
+// StageVerb is the first argument with which the epilog runs its own executable
+// again. A program that calls Run passes the remaining arguments to Stage.
+const StageVerb = "epilog-stage"
+
+// Run is the hook, in the environment that Slurm gives an Epilog. An Epilog that
+// fails or hangs drains its node, so Run only logs its errors, and soon returns.
+func Run(configPath string) {
+	var log atomic.Pointer[slog.Logger]
+	log.Store(logging.New(""))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err := recovering(func() error {
+			cfg, err := config.Load(configPath)
+			if err != nil {
+				return err
+			}
+			log.Store(logging.New(cfg.LogFile))
+			for _, warning := range cfg.Warnings {
+				log.Load().Warn(warning)
+			}
+			return hook(cfg)
+		})
+		if err != nil {
+			log.Load().Error("job not captured", "job", os.Getenv("SLURM_JOB_ID"), "error", err)
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
+}
+
+// Stage runs the collector or the worker.
+func Stage(args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "collect":
+		return collect(&spool.Outbox{Dir: args[1]})
+	case len(args) == 1 && args[0] == "gather":
+		return work(os.Stdin, os.Stdout)
+	}
+	return errors.New("only the epilog runs its stages")
+}
+
+func recovering(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("internal error: %v", p)
+		}
+	}()
+	return f()
+}
+
+func hook(cfg *config.Config) error {
+	end, err := readEnding(os.Getenv)
+	if err != nil {
+		return err
+	}
+	s := spool.At(cfg.Spool)
+	records := s.JobDir(end.Job.ID)
+	if decide(end, journal.Read(records)) == ignore {
+		return os.RemoveAll(records)
+	}
+	box, lock, err := s.Claim(end.Job.ID, fmt.Sprintf("%d.%d", end.Job.ID, end.Time.UnixNano()))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := (&order{Ending: end, Config: cfg}).save(box); err != nil {
+		return err
+	}
+	return detach(box, lock)
+}
+
+// The descriptors that the collector inherits.
+const (
+	lockDescriptor   = 3
+	sealedDescriptor = 4 // closed once all is sealed
+)
+
+// detach starts the collector in a session of its own, since Slurm kills the
+// epilog's process group, and waits for it to seal.
+func detach(box *spool.Outbox, lock *os.File) error {
+	sealed, signal, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer sealed.Close()
+	cmd := stage("collect", box.Dir)
+	cmd.Env = os.Environ()
+	cmd.ExtraFiles = []*os.File{lock, signal}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Start()
+	signal.Close()
+	lock.Close()
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, sealed)
+	return err
+}
+
+// stage runs this very executable, even if an upgrade has replaced it or the
+// job's user cannot reach its directory.
+func stage(args ...string) *exec.Cmd {
+	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{"jobcrash", StageVerb}, args...), Dir: "/"}
+}

@@ -1,0 +1,127 @@
+//go:build linux
+
+package epilog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/gather"
+)
+
+// The worker collects garbage hard beyond the first, and dies beyond the second.
+const (
+	workerSoftMemory = 192 << 20
+	workerHardMemory = 4 << 30
+)
+
+// runWorker gathers as the user. A worker that is stuck, perhaps on a dead
+// mount where even SIGKILL does not reach it, is abandoned at the time limit.
+func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) error {
+	cmd := stage("gather")
+	cmd.Env = []string{"GOTRACEBACK=none"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user, Setsid: true}
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	stderr, errErr := cmd.StderrPipe()
+	if err := errors.Join(inErr, outErr, errErr); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	timeout := request.Capture.Timeout
+	timer := time.AfterFunc(time.Duration(timeout), func() {
+		_ = cmd.Process.Kill() // it may have gone
+		stdin.Close()
+		stdout.Close()
+		stderr.Close()
+	})
+	err := json.NewEncoder(stdin).Encode(request)
+	if err == nil {
+		err = serve(&receiver{in: stdout}, stdin, s)
+	}
+	stdin.Close()
+	stdout.Close()
+	complaint, _ := io.ReadAll(io.LimitReader(stderr, 500))
+	stderr.Close()
+	if !timer.Stop() {
+		return &settingError{fmt.Sprintf("it took longer than %s", timeout), "capture.timeout"}
+	}
+	// Its pipes are closed, so it has exited or is up to no good.
+	_ = cmd.Process.Kill()
+	if waitErr := cmd.Wait(); waitErr != nil && err == nil {
+		err = fmt.Errorf("%w %s", waitErr, strings.TrimSpace(string(complaint)))
+	}
+	return err
+}
+
+func serve(r *receiver, answers io.Writer, s *sealer) error {
+	for {
+		h, err := r.next()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		sealed, err := s.receive(h, r)
+		if err == nil {
+			err = r.finish()
+		}
+		if err != nil {
+			return err
+		}
+		answer := []byte{0}
+		if sealed {
+			answer[0] = 1
+		}
+		if _, err := answers.Write(answer); err != nil {
+			return err
+		}
+	}
+}
+
+// work is the worker process.
+func work(in, out *os.File) error {
+	debug.SetMemoryLimit(workerSoftMemory)
+	// A lower hard limit is the only way for these to fail.
+	_ = unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: workerHardMemory, Max: workerHardMemory})
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, maxFrame) // only for speed
+	var request gather.Request
+	decoder := json.NewDecoder(in)
+	if err := decoder.Decode(&request); err != nil {
+		return err
+	}
+	answers := io.MultiReader(decoder.Buffered(), in)
+	if _, err := io.CopyN(io.Discard, answers, int64(len("\n"))); err != nil {
+		return err
+	}
+	return gather.Run(&request, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
+}
+
+// pipeSink hands what is gathered to the collector.
+type pipeSink struct{ sender }
+
+func (p *pipeSink) Part(part *archive.Part) error {
+	record, err := archive.EncodePart(part)
+	if err == nil {
+		_, err = p.send(header{Kind: archive.KindPart}, bytes.NewReader(record))
+	}
+	return err
+}
+
+func (p *pipeSink) Bulk(b gather.Bulk) (bool, error) {
+	return p.send(header{Kind: b.Item.Kind(), What: b.What, SHA256: b.SHA256}, b.Content)
+}

@@ -1,0 +1,69 @@
+package extract
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+)
+
+// Core writes a core as a sparse file.
+func (f *Folder) Core(name string, item archive.Item) error {
+	core, err := archive.OpenCore(f.job, item)
+	if err != nil {
+		return err
+	}
+	var fs unix.Statfs_t
+	if unix.Statfs(f.root.Name(), &fs) == nil {
+		if free := int64(fs.Bavail) * int64(fs.Bsize); core.DataSize() > free { //nolint:unconvert // not on macOS
+			return fmt.Errorf("%s needs %s, and %s is free", name, config.Size(core.DataSize()), config.Size(free))
+		}
+	}
+	return f.write(name, func(file *os.File) error {
+		if err := file.Truncate(core.Size()); err != nil {
+			return err
+		}
+		return core.WriteSparse(file)
+	})
+}
+
+var buildID = regexp.MustCompile(`^([0-9a-f]{2})([0-9a-f]+)$`)
+
+// Binaries rebuilds the modules' paths below dir, with their debug files where
+// gdb looks for them.
+func (f *Folder) Binaries(dir string, modules []archive.Module) error {
+	var errs []error
+	for _, m := range modules {
+		errs = append(errs, f.file(path.Join(dir, path.Clean("/"+m.Path)), m.File))
+		if id := buildID.FindStringSubmatch(m.BuildID); id != nil {
+			errs = append(errs, f.file(path.Join(dir, "usr/lib/debug/.build-id", id[1], id[2]+".debug"), m.DebugFile))
+		} else {
+			errs = append(errs, f.file(path.Join(dir, path.Clean("/"+m.Path)+".debug"), m.DebugFile))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// file writes an item once, and links to it after that.
+func (f *Folder) file(name string, item archive.Item) error {
+	if !f.job.Has(item) || f.exists(name) {
+		return nil
+	}
+	if first, ok := f.files[item]; ok && f.root.MkdirAll(path.Dir(name), 0o700) == nil && f.root.Link(first, name) == nil {
+		return nil
+	}
+	r, err := f.job.Find(item)
+	if err == nil {
+		err = f.write(name, func(file *os.File) error { return r.ReadFile(item, file) })
+	}
+	if err == nil {
+		f.files[item] = name
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package fetch
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Save gives path the content that fill writes, or leaves it as it was. The
+// file is private, since it holds a process's memory.
+func Save(path string, fill func(io.Writer) error) (err error) {
+	// A rename would replace /dev/stdout or a FIFO instead of writing to it.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fillBuffered(f, fill), f.Close())
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.part")
+	if failure := new(fs.PathError); errors.As(err, &failure) {
+		return fmt.Errorf("cannot write %s: %w", path, failure.Err)
+	} else if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			f.Close()
+			_ = os.Remove(f.Name()) // the first error is the one to report
+		}
+	}()
+	if err := fillBuffered(f, fill); err != nil {
+		return err
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func fillBuffered(f *os.File, fill func(io.Writer) error) error {
+	w := bufio.NewWriterSize(f, 1<<20)
+	if err := fill(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}

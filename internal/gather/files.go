@@ -1,0 +1,65 @@
+//go:build linux
+
+package gather
+
+import (
+	"crypto/sha256"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+)
+
+// planFiles names each module's files by their content, and returns those to keep.
+func (g *gatherer) planFiles() []Bulk {
+	var files []Bulk
+	planned := map[archive.Item]bool{}
+	plan := func(f *os.File, path string) archive.Item {
+		file, size := g.hashFile(f, path)
+		if file.Item == "" || planned[file.Item] {
+			return file.Item
+		}
+		if !g.reserve(path, size) {
+			return ""
+		}
+		planned[file.Item] = true
+		files = append(files, file)
+		return file.Item
+	}
+	inOrder := func(a, b *symbols.Module) int { return g.modules[a] - g.modules[b] }
+	for i, m := range slices.SortedFunc(maps.Keys(g.modules), inOrder) {
+		if f := m.File(); f != nil {
+			g.Modules[i].File = plan(f, m.Path)
+		}
+		if f := m.DebugFile(); f != nil {
+			g.Modules[i].DebugFile = plan(f, f.Name())
+		}
+		if problem := m.Problem(); problem != "" {
+			g.AddGap("", "%s", problem)
+		}
+	}
+	return files
+}
+
+// hashFile returns a Bulk without an Item if the file is not to be kept.
+func (g *gatherer) hashFile(f *os.File, path string) (file Bulk, size int64) {
+	digest := sha256.New()
+	info, err := f.Stat()
+	if err == nil {
+		if limit := g.request.Capture.FileLimit; info.Size() > int64(limit) {
+			g.AddGap("capture.file_limit", "%s (%s) was not kept: the limit is %s", path, config.Size(info.Size()), limit)
+			return Bulk{}, 0
+		}
+		size, err = io.Copy(digest, io.NewSectionReader(f, 0, info.Size()))
+	}
+	if err != nil {
+		g.AddGap("", "%s was not kept: %v", path, err)
+		return Bulk{}, 0
+	}
+	sum := digest.Sum(nil)
+	return Bulk{Item: archive.FileItem(sum), What: path, SHA256: sum, Content: io.NewSectionReader(f, 0, size)}, size
+}

@@ -1,0 +1,99 @@
+//go:build linux
+
+// Package gather builds a node's part from what a job left behind. It opens and
+// parses what the job's user controls, so it must run with that user's rights.
+package gather
+
+import (
+	"io"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+)
+
+// Request says what to gather.
+type Request struct {
+	// Part has the fields that Slurm vouches for; the rest is to be filled in.
+	Part      archive.Part
+	HetLeader uint32
+	Journal   journal.Job
+	Capture   config.Capture
+	// Failed means that the job is known to have failed. Otherwise nothing is
+	// written unless a crash is found.
+	Failed bool
+}
+
+// Sink takes the part, and then each item that it refers to. The cores come in
+// the order of their numbers. An error ends the gathering.
+type Sink interface {
+	Part(*archive.Part) error
+	// Bulk reports whether the item is safe. If not, the sink has noted the gap.
+	Bulk(Bulk) (sealed bool, err error)
+}
+
+// Bulk is an item other than a part.
+type Bulk struct {
+	Item    archive.Item
+	What    string // as a gap would call it
+	SHA256  []byte // of a file
+	Content io.Reader
+}
+
+// gatherer is the state of one Run.
+type gatherer struct {
+	*archive.Builder
+	request *Request
+	symbols *symbols.Cache
+	modules map[*symbols.Module]int
+	room    int64 // what is left of the node's limit
+}
+
+// Run gathers and hands the result to sink.
+func Run(request *Request, sink Sink) error {
+	part := request.Part
+	g := &gatherer{
+		Builder: archive.NewBuilder(&part), request: request, room: int64(request.Capture.NodeLimit),
+		symbols: symbols.NewCache(symbols.Options{}), modules: map[*symbols.Module]int{},
+	}
+	defer g.symbols.Close()
+	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
+	cores := g.findCores()
+	if !request.Failed && len(cores) == 0 {
+		return nil
+	}
+	g.describeNode()
+	g.addSteps()
+	for _, c := range cores {
+		g.addCore(c)
+	}
+	g.noteMissingCores(cores)
+	g.addTexts()
+	// A core is of little use without its binaries, so they have first claim on the room.
+	files := g.planFiles()
+	g.planCores(cores)
+	if err := sink.Part(&part); err != nil {
+		return err
+	}
+	if err := g.sendCores(cores, sink); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if _, err := sink.Bulk(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reserve takes size bytes of the node's limit, or notes that what is left out.
+func (g *gatherer) reserve(what string, size int64) bool {
+	if size > g.room {
+		g.AddGap("capture.node_limit", "%s (%s) was not kept: a job may keep %s on a node",
+			what, config.Size(size), g.request.Capture.NodeLimit)
+		return false
+	}
+	g.room -= size
+	return true
+}

@@ -1,0 +1,71 @@
+//go:build linux
+
+package gather
+
+import (
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/snapshot"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/unwind"
+)
+
+// addSnapshot unwinds every thread of s and adds the result to p.
+func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Snapshot) {
+	space := g.symbols.Space(s)
+	var modules []int
+	if p.Modules != archive.None {
+		modules = append(modules, g.ModuleSets[p.Modules]...)
+	}
+	for _, loaded := range space.Modules() {
+		modules = append(modules, g.moduleIndex(loaded.Module))
+	}
+	p.Modules = g.AddModuleSet(modules)
+
+	out := archive.Snapshot{Source: source, Time: s.Taken, Signal: convertSignal(s.Signal)}
+	for i, t := range s.Threads {
+		stack := unwind.Thread(space, s, t)
+		if i == 0 && stack.Fault != nil {
+			out.Fault, out.FaultFrame = convertSignal(stack.Fault), stack.FaultAt
+		}
+		out.Threads = append(out.Threads, archive.Thread{ID: t.TID, Stack: g.AddStack(g.convertStack(stack))})
+	}
+	p.Snapshots = append(p.Snapshots, out)
+}
+
+func (g *gatherer) convertStack(s unwind.Stack) archive.Stack {
+	frames := make([]archive.Frame, len(s.Frames))
+	for i, f := range s.Frames {
+		frames[i] = archive.Frame{
+			Module: archive.None, Offset: f.PC, Function: f.Function, File: f.File, Line: f.Line,
+			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method,
+		}
+		if f.Module != nil {
+			frames[i].Module, frames[i].Offset = g.moduleIndex(f.Module), f.Offset
+		}
+	}
+	if s.Omitted > 0 {
+		frames[s.OmittedAt].Skipped = s.Omitted
+	}
+	return archive.Stack{Frames: frames, Truncated: s.Truncated}
+}
+
+func convertSignal(s *snapshot.Signal) *archive.Signal {
+	if s == nil {
+		return nil
+	}
+	out := &archive.Signal{Number: s.Number, Code: s.Code}
+	if s.HasAddress {
+		out.Address = new(s.Address)
+	}
+	return out
+}
+
+func (g *gatherer) moduleIndex(m *symbols.Module) int {
+	i, ok := g.modules[m]
+	if !ok {
+		i = len(g.Modules)
+		g.modules[m] = i
+		g.Modules = append(g.Modules, archive.Module{Path: m.Path, BuildID: m.BuildID})
+	}
+	return i
+}

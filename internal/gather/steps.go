@@ -1,0 +1,61 @@
+//go:build linux
+
+package gather
+
+import (
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/journal"
+)
+
+func getenv(environ []string) func(string) string {
+	return func(name string) string {
+		for _, v := range environ {
+			if rest, ok := strings.CutPrefix(v, name); ok && strings.HasPrefix(rest, "=") {
+				return rest[1:]
+			}
+		}
+		return ""
+	}
+}
+
+func (g *gatherer) addSteps() {
+	job := g.request.Journal
+	for _, problem := range job.Problems {
+		g.AddGap("", "%s", problem)
+	}
+	if job.Dropped > 0 {
+		g.AddGap("", "%d later steps that succeeded were only counted", job.Dropped)
+	}
+	for _, s := range job.Steps {
+		if s.Off {
+			g.AddGap("--jobcrash", "step %s opted out", s.Step)
+			continue
+		}
+		if g.Job.Name == "" {
+			g.Job.Name = getenv(s.Env)("SLURM_JOB_NAME")
+		}
+		g.Node.SlurmVersion = s.SlurmVersion
+		g.Steps = append(g.Steps, g.convertStep(s))
+	}
+}
+
+func (g *gatherer) convertStep(s journal.Step) archive.Step {
+	args, env := redact(g.request.Capture, s.Args, s.Env)
+	step := archive.Step{
+		ID: s.Step, Start: s.Time, Args: args, Env: g.AddEnv(env), NodeCount: s.NodeCount, TaskCount: s.TaskCount,
+	}
+	for _, l := range s.Limits {
+		step.Limits = append(step.Limits, archive.Limit(l))
+	}
+	for _, t := range s.Tasks {
+		task := archive.Task{ID: t.Task, PID: t.PID}
+		if e := t.Exit; e != nil {
+			task.Dir, task.Stdout, task.Stderr = string(e.Dir), string(e.Stdout), string(e.Stderr)
+			task.Exit = &archive.Exit{Time: e.Time, Status: archive.Status(e.Status)}
+		}
+		step.Tasks = append(step.Tasks, task)
+	}
+	return step
+}

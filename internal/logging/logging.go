@@ -1,0 +1,36 @@
+// Package logging sends the log of what runs unattended to a place where an
+// administrator will find it. Slurm discards an epilog's output unless it fails.
+package logging
+
+import (
+	"fmt"
+	"log/slog"
+	"log/syslog"
+	"os"
+)
+
+// New returns a logger that appends to file or, if that is "" or cannot be
+// written, goes to syslog and standard error.
+func New(file string) *slog.Logger {
+	return slog.New(slog.NewTextHandler(destination(file), nil))
+}
+
+// destination is opened anew for each line: lines are rare, a job that succeeds
+// has none, and the file may be rotated.
+type destination string
+
+func (d destination) Write(line []byte) (int, error) {
+	if d != "" {
+		f, err := os.OpenFile(string(d), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err == nil {
+			defer f.Close()
+			return f.Write(line)
+		}
+		fmt.Fprintln(destination(""), "jobcrash: log_file:", err)
+	}
+	if w, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_NOTICE, "jobcrash"); err == nil {
+		defer w.Close()
+		_, _ = w.Write(line) // there is nowhere else to report it
+	}
+	return os.Stderr.Write(line)
+}

@@ -1,0 +1,56 @@
+package render
+
+import (
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+)
+
+// Node writes a part's facts about its machine, its steps and its modules.
+func Node(w io.Writer, p *archive.Part) {
+	t := table(w)
+	defer t.Flush()
+	n := p.Node
+	for _, fact := range [][2]string{
+		{"Node", n.Name}, {"Host name", n.Hostname}, {"System", n.OS}, {"Kernel", n.Kernel},
+		{"CPU", n.CPU}, {"Architecture", n.Arch}, {"CPUs", strconv.Itoa(n.CPUs)}, {"CPU flags", n.CPUFlags},
+		{"Memory", config.Size(n.Memory).String()}, {"Slurm", n.SlurmVersion}, {"core_pattern", n.CorePattern},
+		{"jobcrash", p.Writer}, {"Job arrived", p.Start.Format(time.RFC3339)}, {"Job left", p.End.Format(time.RFC3339)},
+	} {
+		printf(t, "%s\t%s", fact[0], fact[1])
+	}
+	for _, s := range p.Steps {
+		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, Command(s.Args...))
+		for _, task := range s.Tasks {
+			printf(t, "  task %d\tpid %d\t%s\tin %s\t%s\t%s",
+				task.ID, task.PID, describeExit(task.Exit), task.Dir, task.Stdout, task.Stderr)
+		}
+		printf(t, "  limits (soft, hard):")
+		for _, l := range s.Limits {
+			printf(t, "    %s\t%s\t%s", l.Name, limit(l.Soft), limit(l.Hard))
+		}
+	}
+	if len(p.Modules) > 0 {
+		printf(t, "\nModules and their build ids")
+	}
+	for _, m := range p.Modules {
+		printf(t, "  %s\t%s", m.Path, m.BuildID)
+	}
+}
+
+func limit(value uint64) string {
+	if value == archive.Unlimited {
+		return "unlimited"
+	}
+	return strconv.FormatUint(value, 10)
+}
+
+// Environment writes a variable a line.
+func Environment(w io.Writer, environ []string) {
+	for _, v := range environ {
+		printf(w, "%s", v)
+	}
+}

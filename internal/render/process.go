@@ -1,0 +1,77 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/signals"
+	"github.com/jobcrash/jobcrash/internal/triage"
+)
+
+func table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// Process writes every thread of every snapshot of a process.
+func Process(w io.Writer, p *archive.Part, proc *archive.Process) {
+	printf(w, "pid %d, step %s: %s", proc.PID, proc.Step, Command(proc.Args...))
+	for _, s := range proc.Snapshots {
+		for i, t := range s.Threads {
+			event := ""
+			if i == 0 && s.Signal != nil {
+				event = ", " + describeSignal(s.Signal)
+			}
+			if i == 0 && s.Fault != nil {
+				event += ", while handling " + describeSignal(s.Fault)
+			}
+			printf(w, "\nthread %d (%s%s)", t.ID, s.Source, event)
+			frames := triage.Frames(p, t.Stack)
+			writeFrames(w, frames, len(frames))
+			if p.Stacks[t.Stack].Truncated {
+				printf(w, "  ... the outer frames could not be had")
+			}
+		}
+	}
+}
+
+func describeSignal(s *archive.Signal) string {
+	if s.Address == nil {
+		return signals.Name(s.Number)
+	}
+	return fmt.Sprintf("%s at address %#x", signals.Name(s.Number), *s.Address)
+}
+
+func writeFrames(w io.Writer, frames []triage.Frame, most int) {
+	t := table(w)
+	defer t.Flush()
+	depth := 0
+	for _, f := range frames[:min(most, len(frames))] {
+		if f.Skipped > 0 {
+			printf(t, "  ...\t%d frames left out\t", f.Skipped)
+		}
+		name := f.Name()
+		if f.Trampoline {
+			name = "<signal handler called>"
+		} else if f.Inlined {
+			name += " [inlined]"
+		}
+		depth += f.Skipped
+		printf(t, "  #%d\t%s\t%s", depth, name, f.Place())
+		depth++
+	}
+	if len(frames) > most {
+		printf(t, "  ...\t%d more\t", len(frames)-most)
+	}
+}
+
+func describeExit(e *archive.Exit) string {
+	switch {
+	case e == nil:
+		return "end not seen"
+	case e.Status.DumpedCore():
+		return signals.Name(e.Status.Signal()) + ", core dumped"
+	case e.Status.Signal() != 0:
+		return signals.Name(e.Status.Signal())
+	}
+	return fmt.Sprintf("exit %d", e.Status.Code())
+}

@@ -1,0 +1,104 @@
+// Package triage draws conclusions from a job's evidence: what ended it, where,
+// and what is missing. It runs when an archive is read, so a newer jobcrash
+// explains old archives better.
+package triage
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/evidence"
+)
+
+// Schema is the version of the JSON output. Fields are added, never renamed.
+const Schema = 1
+
+// Report is the analysis of one attempt of a job, and the JSON of show.
+type Report struct {
+	Schema   int       `json:"schema"`
+	Job      Job       `json:"job"`
+	Verdict  Verdict   `json:"verdict"`
+	Ranks    []*Rank   `json:"ranks"`
+	Findings []Finding `json:"findings"`
+	Gaps     []Gap     `json:"gaps"`
+
+	Evidence *evidence.Job `json:"-"`
+}
+
+// Job identifies the job.
+type Job struct {
+	ID           uint32    `json:"id"`
+	Alias        string    `json:"alias,omitempty"`
+	Cluster      string    `json:"cluster"`
+	User         string    `json:"user"`
+	UID          uint32    `json:"uid"`
+	Name         string    `json:"name"`
+	Nodes        string    `json:"nodes"`
+	MissingNodes []string  `json:"missing_nodes"`
+	Start        time.Time `json:"start"`
+	End          time.Time `json:"end"`
+}
+
+// The kinds of Verdict.
+const (
+	KindSignal  = "signal"
+	KindExit    = "exit"
+	KindUnknown = "unknown"
+)
+
+// Verdict is the cause of the job's end.
+type Verdict struct {
+	Kind      string   `json:"kind"`
+	Signal    string   `json:"signal"`
+	Ranks     []int    `json:"ranks"`
+	Hosts     []string `json:"hosts"`
+	Summary   string   `json:"summary"`
+	Signature string   `json:"signature"`
+}
+
+// Finding is something suspicious beside the cause.
+type Finding struct {
+	ID      string `json:"id"`
+	Message string `json:"message"`
+}
+
+// Gap is something that is missing from the evidence.
+type Gap struct {
+	Host    string `json:"host"`
+	Message string `json:"message"`
+	Setting string `json:"setting,omitempty"`
+}
+
+// Analyze draws the conclusions.
+func Analyze(job *evidence.Job) *Report {
+	r := &Report{Schema: Schema, Job: describeJob(job), Findings: []Finding{}, Gaps: gaps(job), Evidence: job}
+	r.Ranks = ranks(job)
+	r.Verdict = judge(job, r.Ranks)
+	return r
+}
+
+func describeJob(job *evidence.Job) Job {
+	first := job.Parts[0]
+	j := Job{
+		ID: first.Job.ID, Cluster: first.Job.Cluster, User: first.Job.User, UID: first.Job.UID,
+		Nodes: first.Job.Nodes, MissingNodes: job.MissingNodes(), Start: first.Start, End: first.End,
+	}
+	for _, p := range job.Parts {
+		j.Name, j.Alias = cmp.Or(j.Name, p.Job.Name), cmp.Or(j.Alias, p.Job.Alias)
+		if p.Start.Before(j.Start) {
+			j.Start = p.Start
+		}
+		if p.End.After(j.End) {
+			j.End = p.End
+		}
+	}
+	// The whole of a heterogeneous job goes by its leader's id.
+	if job.Parts[len(job.Parts)-1].Job.ID != j.ID {
+		j.Alias = ""
+	}
+	return j
+}
+
+// host returns the short name of the node that wrote a part.
+func host(p *archive.Part) string { return shortHost(p.Node.Name) }
