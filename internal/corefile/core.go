@@ -44,7 +44,8 @@ type Segment struct {
 type Core struct {
 	Snapshot *snapshot.Snapshot
 
-	// The ids are those of the process's own namespaces.
+	// The ids are those of the process's own namespaces. PPID is the parent's
+	// thread that forked, which need not be its main one.
 	PID, PPID, ProcessGroup, Session int
 	UID                              uint32
 

@@ -1,7 +1,6 @@
 package symbols
 
 import (
-	"bytes"
 	"encoding/hex"
 	"hash/crc32"
 	"io"
@@ -9,17 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ulikunitz/xz"
-
 	"github.com/jobcrash/jobcrash/internal/symbols/cursor"
 	"github.com/jobcrash/jobcrash/internal/symbols/debuginfo"
 	"github.com/jobcrash/jobcrash/internal/symbols/elffile"
 )
 
-const (
-	maxLinkBytes = 8 << 10
-	maxMiniDebug = 32 << 20
-)
+const maxLinkBytes = 8 << 10
 
 // debugFile is a split debug file; the zero value is none.
 type debugFile struct {
@@ -121,30 +115,4 @@ func (m *Module) sharedDebug(holder debugFile) *elffile.File {
 		m.report("Part of the debug information of %s is in %s, which is missing, so inlined frames may have no names.", m.Path, name)
 	}
 	return shared.image
-}
-
-// miniDebug unpacks .gnu_debugdata, where Fedora and its kin keep the symbols
-// of a stripped file's local functions.
-func (m *Module) miniDebug() *elffile.File {
-	section := m.image.Section(".gnu_debugdata")
-	if section == nil {
-		return nil
-	}
-	image, err := m.cache.unpackELF(section.Read(0, maxMiniDebug))
-	if err != nil {
-		m.report("%s has a corrupt or oversized .gnu_debugdata section (%v), so names may be missing.", m.Path, err)
-	}
-	return image
-}
-
-func (c *Cache) unpackELF(packed []byte) (*elffile.File, error) {
-	r, err := xz.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(r, maxMiniDebug))
-	if err != nil {
-		return nil, err
-	}
-	return elffile.Open(bytes.NewReader(data), int64(len(data)), c.budget)
 }

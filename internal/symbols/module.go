@@ -39,6 +39,7 @@ type Module struct {
 	locations map[uint64][]Location
 	rows      map[uint64]*cfi.Row
 	symbols   map[string]symbol
+	mentions  map[string]bool
 }
 
 // Location is a place in the source. Any part may be unknown.
@@ -103,6 +104,9 @@ func (m *Module) DebugFile() *os.File {
 
 // Entry is the virtual address at which the module starts when it is run, or 0.
 func (m *Module) Entry() uint64 { return m.entry }
+
+// Programs returns the program headers, if they are known. The caller must not change them.
+func (m *Module) Programs() []elf.ProgHeader { return m.programs }
 
 // Problem is empty, or a sentence that names the module and says why names or
 // frames may be missing. Damage is found by lookups, so ask after them.

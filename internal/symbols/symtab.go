@@ -83,6 +83,16 @@ func (m *Module) Symbol(name string) (address, size uint64, ok bool) {
 	return s.address, uint64(s.size), s.name != 0
 }
 
+// Mentions reports whether the module imports or exports a symbol, or if it
+// is a static program, holds it.
+func (m *Module) Mentions(name string) bool {
+	m.mu.Lock()
+	defer m.unlock()
+	return remember(&m.mentions, name, func(name string) bool {
+		return len(symbolTable{names: cmp.Or(m.image.Section(".dynstr"), m.image.Section(".strtab"))}.offsetsOf(name)) > 0
+	})
+}
+
 // offsetsOf returns where the string table spells name, alone or with a
 // version. A name may be the tail of a longer one.
 func (t symbolTable) offsetsOf(name string) map[uint64]bool {

@@ -8,6 +8,7 @@ import (
 var arm64 = cpu{
 	pc: snapshot.ARM64.PC(), sp: snapshot.ARM64.SP(), fp: 29, link: 30,
 	sigreturn:       []byte{0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, // mov x8, #139; svc #0
+	savedSP:         arm64Context + 32*8,
 	callTarget:      arm64CallTarget,
 	isSignalFrame:   arm64IsSignalFrame,
 	readSignalFrame: arm64ReadSignalFrame,

@@ -69,11 +69,11 @@ func (w *walker) leadsToCode(next, pc, fp uint64) bool {
 		if _, ok := w.space.Find(pc - 1); ok {
 			return true
 		}
-		floor, ok := fp+16, false
-		fp = next
-		if next, pc, ok = w.frameRecord(fp, floor); !ok {
+		after, target, ok := w.frameRecord(next, fp+16)
+		if !ok {
 			break
 		}
+		fp, next, pc = next, after, target
 	}
 	return false
 }

@@ -50,8 +50,9 @@ type Stack struct {
 	Truncated bool
 	// Omitted frames were left out of a very deep stack, before Frames[OmittedAt].
 	Omitted, OmittedAt int
-	// Fault is the outermost fault that a signal frame on the stack records,
-	// and Frames[FaultAt] is where it happened. It is nil if there is none.
+	// Fault is the outermost fault that a signal frame records, or nil, and
+	// Frames[FaultAt] is where it happened. If the handler has returned, that
+	// is the first frame and none is a Trampoline.
 	Fault   *snapshot.Signal
 	FaultAt int
 }
@@ -96,6 +97,9 @@ func Thread(space *symbols.Space, s *snapshot.Snapshot, t snapshot.Thread) Stack
 		}
 	}
 	stack.Truncated = result != outermost
+	if stack.Fault == nil {
+		stack.Fault = w.returnedFault(&t)
+	}
 
 	stack.name(space, inner)
 	if stack.Omitted > 0 {

@@ -16,6 +16,8 @@ type cpu struct {
 	link int
 	// sigreturn is the code to which a signal handler returns.
 	sigreturn []byte
+	// savedSP is where a signal frame has the interrupted sp, which pc follows.
+	savedSP uint64
 	// callTarget returns where the direct call before a return address goes.
 	callTarget func(w *walker, returnAddress uint64) (uint64, bool)
 	// isSignalFrame recognises the kernel's frame at sp without seeing any code.

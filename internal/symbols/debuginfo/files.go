@@ -42,7 +42,7 @@ func (t *fileTable) readFiles(c *cursor.Cursor, e encoding) bool {
 // readOldFiles reads names that are each followed by some numbers, of which
 // the first is a directory. Before DWARF 5 the lists count from one.
 func readOldFiles(c *cursor.Cursor, numbers int) []fileEntry {
-	entries := make([]fileEntry, 1)
+	entries := []fileEntry{{}}
 	for at := c.Pos(); len(c.Text()) > 0 && len(entries) < maxFiles; at = c.Pos() {
 		entry := fileEntry{name: value{inlineString, at}}
 		for i := range numbers {

@@ -2,6 +2,7 @@ package elffile
 
 import (
 	"bufio"
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"io"
@@ -102,9 +103,7 @@ func (z *inflater) block(number uint64) []byte {
 		return z.kept[number]
 	}
 	if z.stream == nil || number+1 < z.next {
-		if z.stream, z.next = z.open(), 0; z.stream == nil {
-			return nil
-		}
+		z.stream, z.next = z.open(), 0
 	}
 	for z.next <= number {
 		if z.next > 0 && len(z.last) < blockSize || z.work > maxInflated {
@@ -136,5 +135,5 @@ func (z *inflater) open() io.Reader {
 			return r
 		}
 	}
-	return nil
+	return bytes.NewReader(nil)
 }
