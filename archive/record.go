@@ -2,6 +2,7 @@ package archive
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/ugorji/go/codec"
 )
@@ -14,11 +15,7 @@ const (
 	MaxRecordDepth    = 32
 )
 
-var cbor = func() *codec.CborHandle {
-	h := &codec.CborHandle{TimeRFC3339: true}
-	h.MaxDepth = MaxRecordDepth
-	return h
-}()
+var cbor = &codec.CborHandle{TimeRFC3339: true}
 
 func encode(v any) ([]byte, error) {
 	var data []byte
@@ -38,33 +35,62 @@ func decode(data []byte, v any) error {
 	return nil
 }
 
-// checkRecordLimits counts CBOR heads, stepping over the bytes of strings.
+// The parts of a CBOR head that say how much follows.
+const (
+	majorBytes, majorText, majorArray, majorMap, majorTag = 2, 3, 4, 5, 6
+
+	oneByteArgument, eightByteArgument, indefinite = 24, 27, 31
+	breakCode                                      = 0xff
+)
+
+// checkRecordLimits walks a record's heads. The decoder's own limit on depth does
+// not cover the unknown fields that it skips.
 func checkRecordLimits(data []byte) error {
 	if len(data) > MaxRecordSize {
 		return fmt.Errorf("%w: a record of %d bytes; the most is %d", ErrLimit, len(data), MaxRecordSize)
 	}
-	const byteString, textString, oneByteArgument, eightByteArgument = 2, 3, 24, 27
-	for elements := 0; len(data) > 0; elements++ {
-		if elements == MaxRecordElements {
-			return fmt.Errorf("%w: a record of more than %d elements", ErrLimit, MaxRecordElements)
+	left := []uint64{1} // elements still to come in each open container
+	for elements := 0; len(data) > 0 && len(left) > 0; elements++ {
+		if elements == MaxRecordElements || len(left) > MaxRecordDepth {
+			return fmt.Errorf("%w: a record of more than %d elements or %d levels", ErrLimit, MaxRecordElements, MaxRecordDepth)
 		}
-		major, argument := data[0]>>5, uint64(data[0]&31)
-		data = data[1:]
-		if argument > eightByteArgument {
-			argument = 0
-		} else if argument >= oneByteArgument {
-			width := min(1<<(argument-oneByteArgument), len(data))
-			argument = 0
-			for _, b := range data[:width] {
-				argument = argument<<8 | uint64(b)
-			}
-			data = data[width:]
-		}
-		if major == byteString || major == textString {
+		head := data[0]
+		var argument uint64
+		argument, data = readArgument(head&31, data[1:])
+		left[len(left)-1]--
+		switch major := head >> 5; {
+		case head == breakCode && left[len(left)-1] > MaxRecordSize:
+			left[len(left)-1] = 0
+		case head == breakCode:
+			return fmt.Errorf("%w: a stray break in a record", ErrDamaged)
+		case head&31 == indefinite:
+			left = append(left, math.MaxUint64)
+		case major == majorBytes, major == majorText:
 			data = data[min(argument, uint64(len(data))):]
+		case major == majorArray, major == majorMap:
+			if argument > uint64(len(data)) {
+				return fmt.Errorf("%w: a record ends within a list", ErrDamaged)
+			}
+			left = append(left, argument<<(major-majorArray))
+		case major == majorTag:
+			left = append(left, 1)
+		}
+		for len(left) > 0 && left[len(left)-1] == 0 {
+			left = left[:len(left)-1]
 		}
 	}
 	return nil
+}
+
+func readArgument(info byte, data []byte) (argument uint64, rest []byte) {
+	if info < oneByteArgument || info > eightByteArgument {
+		return uint64(info), data
+	}
+	width := min(1<<(info-oneByteArgument), len(data))
+	for _, b := range data[:width] {
+		argument = argument<<8 | uint64(b)
+	}
+	return argument, data[width:]
 }
 
 // EncodePart returns the record of a part, for Writer.WritePartRecord.

@@ -34,7 +34,7 @@ struct jobcrash_call {
 	uint32_t task;
 	int pid; /* 0 in the extern step, which has no task */
 	int status;
-	const char *dir, *out, *err;
+	const char *dir, *out, *err, *job_name, *restarts;
 
 	/* The library's answers. The dispatcher frees message. */
 	int set_core_limit;

@@ -57,6 +57,7 @@ func handle(s *step, call *C.struct_jobcrash_call) error {
 		return s.taskExited(journal.Exit{
 			Task: int(call.task), Status: uint32(call.status),
 			Dir: goBytes(call.dir), Stdout: goBytes(call.out), Stderr: goBytes(call.err),
+			JobName: C.GoString(call.job_name), Restarts: C.GoString(call.restarts),
 		})
 	case C.JOBCRASH_STEP_EXIT:
 		return s.end()

@@ -32,22 +32,22 @@ type Catalog struct {
 // Open returns an attempt of a job, counted from 1, or the latest for 0, and how
 // many there are. Of several users' jobs under one id, it prefers the caller's.
 func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (job *evidence.Job, attempts int, err error) {
-	jobs, err := c.resolve(ctx, name)
+	markers, err := c.resolve(ctx, name)
 	if err != nil {
 		return nil, 0, err
 	}
 	var objects []store.Object
-	for _, j := range jobs {
-		listed, err := c.Store.List(ctx, j.Prefix())
+	for _, m := range markers {
+		listed, err := c.Store.List(ctx, m.Job.Prefix())
 		if err != nil {
 			return nil, 0, err
 		}
 		objects = append(objects, listed...)
 	}
 	all := groupAttempts(objects)
-	if name.Separator != "" && len(all) > 1 {
+	if len(all) > 1 && markers[0].Name.Separator != "" {
 		// The number behind an alias may since have been given to another job.
-		all = slices.DeleteFunc(all, func(a *Attempt) bool { return !c.hasAlias(ctx, a, name) })
+		all = slices.DeleteFunc(all, func(a *Attempt) bool { return !c.hasAlias(ctx, a, markers[0].Name) })
 	}
 	switch {
 	case len(all) == 0:
@@ -74,7 +74,10 @@ func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) 
 		return true // so that the error is reported if this attempt is chosen
 	}
 	defer job.Close()
-	return slices.ContainsFunc(job.Parts, func(p *archive.Part) bool { return p.Job.Alias == name.String() })
+	return slices.ContainsFunc(job.Parts, func(p *archive.Part) bool {
+		alias, ok := slurm.ParseJobName(p.Job.Alias)
+		return ok && alias.Base == name.Base
+	})
 }
 
 func (c *Catalog) clusters(ctx context.Context) ([]string, error) {
@@ -90,9 +93,9 @@ type marker struct {
 	store.Object
 }
 
-// resolve returns the job that a name means, or all components of a
+// resolve returns the marker of the job that a name means, or of each component of a
 // heterogeneous job for the id of its leader.
-func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]layout.Job, error) {
+func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]marker, error) {
 	markers, err := c.markers(ctx, name)
 	if err != nil || len(markers) == 0 {
 		return nil, err
@@ -104,7 +107,7 @@ func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]layout.Job
 	latest := slices.MaxFunc(markers, func(a, b marker) int { return a.Modified.Compare(b.Modified) })
 	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Job.UID != latest.Job.UID })
 	if name.Separator != "" {
-		return []layout.Job{latest.Job}, nil
+		return []marker{latest}, nil
 	}
 	// The marker of the alias says what kind of job the latest is.
 	kind := latest.Name.Separator
@@ -118,11 +121,7 @@ func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]layout.Job
 	if kind == "_" && len(markers) > 1 {
 		return nil, severalElements(name, markers)
 	}
-	var jobs []layout.Job
-	for _, m := range markers {
-		jobs = append(jobs, m.Job)
-	}
-	return jobs, nil
+	return markers, nil
 }
 
 func (c *Catalog) markers(ctx context.Context, name slurm.JobName) ([]marker, error) {

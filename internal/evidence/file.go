@@ -23,7 +23,7 @@ func newFile(r *archive.Reader, c io.Closer) *file {
 
 func (f *file) Size(item archive.Item) (int64, bool) {
 	size := f.Reader.Size(item)
-	return size, size > 0
+	return size, item != "" && size > 0
 }
 
 func (f *file) Absence(item archive.Item) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/corefile"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -108,10 +109,10 @@ func (g *gatherer) openCore(path string) *core {
 // in the core decides, and ancestry only where that is silent.
 func (g *gatherer) match(c *core) bool {
 	env := getenv(c.env)
-	job, node := env("SLURM_JOB_ID"), env("SLURMD_NODENAME")
+	job, node := env("SLURM_JOB_ID"), mpi.Host(env)
 	// In a step that spans a heterogeneous job, every task has the leader's id.
 	ours := job == strconv.Itoa(int(g.Job.ID)) || job == strconv.Itoa(int(g.request.HetLeader))
-	if job != "" && !ours || node != "" && node != g.Node.Name {
+	if job != "" && !ours || node != "" && !g.isThisNode(node) {
 		return false
 	}
 	c.step, c.task = g.ancestor(c)
@@ -122,8 +123,12 @@ func (g *gatherer) match(c *core) bool {
 		return false
 	}
 	// An earlier attempt of a requeued job may have left it.
-	const restarts = "SLURM_RESTART_COUNT"
-	return job == "" || env(restarts) == getenv(c.step.Env)(restarts)
+	return job == "" || env("SLURM_RESTART_COUNT") == reported(c.step).Restarts
+}
+
+func (g *gatherer) isThisNode(name string) bool {
+	name = slurm.ShortHost(name)
+	return name == slurm.ShortHost(g.Node.Name) || name == slurm.ShortHost(readProc("sys/kernel/hostname"))
 }
 
 // ancestor returns the step whose task the process was, or descended from.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
 func getenv(environ []string) func(string) string {
@@ -18,6 +20,16 @@ func getenv(environ []string) func(string) string {
 		}
 		return ""
 	}
+}
+
+// reported returns what a step's tasks reported alike.
+func reported(s *journal.Step) *journal.Exit {
+	for _, t := range s.Tasks {
+		if t.Exit != nil {
+			return t.Exit
+		}
+	}
+	return &journal.Exit{}
 }
 
 func (g *gatherer) addSteps() {
@@ -33,8 +45,9 @@ func (g *gatherer) addSteps() {
 			g.AddGap("--jobcrash", "step %s opted out", s.Step)
 			continue
 		}
-		if g.Job.Name == "" {
-			g.Job.Name = getenv(s.Env)("SLURM_JOB_NAME")
+		// In a job without a name, srun gives each step that of its command.
+		if g.Job.Name == "" && (s.Step == slurm.BatchStep || len(s.Args) > 0 && !mpi.IsProxy(s.Args[0])) {
+			g.Job.Name = reported(&s).JobName
 		}
 		g.Node.SlurmVersion = s.SlurmVersion
 		g.Steps = append(g.Steps, g.convertStep(s))

@@ -50,12 +50,13 @@ type Start struct {
 	Task, PID int
 }
 
-// Exit is a task's wait status, with the paths it reported before it ran.
+// Exit is a task's wait status, with what it reported before it ran.
 type Exit struct {
 	Time                time.Time
 	Task                int
 	Status              uint32
 	Dir, Stdout, Stderr []byte
+	JobName, Restarts   string
 }
 
 // line holds one of its fields.

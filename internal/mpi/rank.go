@@ -3,6 +3,7 @@
 package mpi
 
 import (
+	"net/netip"
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -38,4 +39,17 @@ func Rank(getenv func(string) string) *archive.Rank {
 		return rank
 	}
 	return nil
+}
+
+// Host returns the node on which an environment says that its process ran, or "".
+func Host(getenv func(string) string) string {
+	if getenv("MPI_LOCALRANKID") == "" {
+		return getenv("SLURMD_NODENAME")
+	}
+	// Hydra gives every rank mpiexec's variables, Slurm's node name among them.
+	host := getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME")
+	if _, err := netip.ParseAddr(host); err == nil {
+		return ""
+	}
+	return host
 }

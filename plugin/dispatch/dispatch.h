@@ -15,12 +15,13 @@ int library_load(void);
 void library_call(struct jobcrash_call *call);
 
 /* task.c */
-struct task_paths {
+struct task_facts {
 	char dir[PATH_MAX], out[PATH_MAX], err[PATH_MAX];
+	char job_name[256], restarts[16];
 };
-void task_paths_reserve(spank_t sp);
-struct task_paths *task_paths_of(spank_t sp);
-void task_paths_fill(struct task_paths *paths);
+void task_facts_reserve(spank_t sp);
+struct task_facts *task_facts_of(spank_t sp);
+void task_facts_fill(spank_t sp, struct task_facts *facts);
 void task_set_core_limit(uint64_t limit);
 
 #pragma GCC visibility pop

@@ -83,7 +83,7 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 	spank_get_item(sp, S_JOB_ARRAY_TASK_ID, &call.array_task);
 	spank_get_item(sp, S_JOB_NNODES, &call.node_count);
 	spank_get_item(sp, S_JOB_TOTAL_TASK_COUNT, &call.task_count);
-	task_paths_reserve(sp);
+	task_facts_reserve(sp);
 	dispatch(sp, JOBCRASH_STEP_INIT);
 	return ESPANK_SUCCESS;
 }
@@ -112,11 +112,11 @@ int slurm_spank_task_init_privileged(spank_t sp, int ac, char **av)
 
 int slurm_spank_task_init(spank_t sp, int ac, char **av)
 {
-	struct task_paths *paths = task_paths_of(sp);
+	struct task_facts *facts = task_facts_of(sp);
 
 	(void)ac, (void)av;
-	if (paths)
-		task_paths_fill(paths);
+	if (facts)
+		task_facts_fill(sp, facts);
 	return ESPANK_SUCCESS;
 }
 
@@ -130,15 +130,17 @@ int slurm_spank_task_post_fork(spank_t sp, int ac, char **av)
 
 int slurm_spank_task_exit(spank_t sp, int ac, char **av)
 {
-	struct task_paths *paths = task_paths_of(sp);
+	struct task_facts *facts = task_facts_of(sp);
 
 	(void)ac, (void)av;
 	if (!loaded)
 		return ESPANK_SUCCESS;
-	if (paths) {
-		call.dir = paths->dir;
-		call.out = paths->out;
-		call.err = paths->err;
+	if (facts) {
+		call.dir = facts->dir;
+		call.out = facts->out;
+		call.err = facts->err;
+		call.job_name = facts->job_name;
+		call.restarts = facts->restarts;
 	}
 	spank_get_item(sp, S_TASK_EXIT_STATUS, &call.status);
 	dispatch_task(sp, JOBCRASH_TASK_EXIT);

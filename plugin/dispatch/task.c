@@ -1,7 +1,7 @@
 /*
- * What happens inside a task between fork and exec. Only there are its directory
- * and output files final. It reports them through shared memory, which exec
- * discards, so the job inherits no descriptor.
+ * What happens inside a task between fork and exec. Only there are its
+ * directory, output files and environment final. It reports them through shared
+ * memory, which exec discards, so the job inherits no descriptor.
  */
 #define _GNU_SOURCE
 #include <sys/mman.h>
@@ -11,10 +11,10 @@
 
 #include "dispatch.h"
 
-static struct task_paths *table;
+static struct task_facts *table;
 static uint32_t table_length;
 
-void task_paths_reserve(spank_t sp)
+void task_facts_reserve(spank_t sp)
 {
 	uint32_t tasks = 0;
 	void *shared;
@@ -27,7 +27,7 @@ void task_paths_reserve(spank_t sp)
 	}
 }
 
-struct task_paths *task_paths_of(spank_t sp)
+struct task_facts *task_facts_of(spank_t sp)
 {
 	int id;
 
@@ -51,11 +51,13 @@ static void read_file_link(int fd, const char *link, char *path)
 		read_link(link, path);
 }
 
-void task_paths_fill(struct task_paths *paths)
+void task_facts_fill(spank_t sp, struct task_facts *facts)
 {
-	read_link("/proc/self/cwd", paths->dir);
-	read_file_link(STDOUT_FILENO, "/proc/self/fd/1", paths->out);
-	read_file_link(STDERR_FILENO, "/proc/self/fd/2", paths->err);
+	spank_getenv(sp, "SLURM_JOB_NAME", facts->job_name, sizeof(facts->job_name));
+	spank_getenv(sp, "SLURM_RESTART_COUNT", facts->restarts, sizeof(facts->restarts));
+	read_link("/proc/self/cwd", facts->dir);
+	read_file_link(STDOUT_FILENO, "/proc/self/fd/1", facts->out);
+	read_file_link(STDERR_FILENO, "/proc/self/fd/2", facts->err);
 }
 
 void task_set_core_limit(uint64_t limit)

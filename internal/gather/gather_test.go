@@ -1,0 +1,71 @@
+//go:build linux
+
+package gather
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/journal"
+)
+
+func TestCoreGlob(t *testing.T) {
+	for _, c := range []struct {
+		pattern string
+		usesPID bool
+		want    string
+	}{
+		{"core", false, "core"},
+		{"core", true, "core.*"},
+		{"core.%p", true, "core.*"},
+		{"/scratch/%u/%h.%e[%%]%", false, `/scratch/1000/n1.*\[%]`},
+	} {
+		if got := coreGlob(c.pattern, c.usesPID, "1000", "n1"); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.pattern, got, c.want)
+		}
+	}
+}
+
+func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
+	request := &Request{Journal: journal.Job{Steps: []journal.Step{{
+		Launch: journal.Launch{Step: "0", Session: 90},
+		Tasks:  []journal.Task{{Start: journal.Start{PID: 100}, Exit: &journal.Exit{}}},
+	}}}}
+	g := &gatherer{request: request, Builder: archive.NewBuilder(&archive.Part{
+		Job: archive.Job{ID: 7}, Node: archive.Node{Name: "node2"},
+	})}
+	hydra := []string{"SLURM_JOB_ID=7", "SLURM_STEP_ID=0", "MPI_LOCALRANKID=0"}
+	for name, c := range map[string]struct {
+		parent int
+		env    []string
+		want   bool
+	}{
+		"ours":                       {1, []string{"SLURM_JOB_ID=7", "SLURMD_NODENAME=node2", "SLURM_STEP_ID=0"}, true},
+		"another job, the same pids": {100, []string{"SLURM_JOB_ID=8", "SLURMD_NODENAME=node2"}, false},
+		"another node, same pids":    {100, []string{"SLURM_JOB_ID=7", "SLURMD_NODENAME=node1"}, false},
+		"a later attempt":            {100, []string{"SLURM_JOB_ID=7", "SLURM_RESTART_COUNT=1"}, false},
+		"Hydra, here":                {1, append(hydra, "SLURMD_NODENAME=node1", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=node2.x"), true},
+		"Hydra, elsewhere":           {1, append(hydra, "SLURMD_NODENAME=node2", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=node1"), false},
+		"no environment, our child":  {100, nil, true},
+		"no environment, a stranger": {1, nil, false},
+	} {
+		if got := g.match(&core{Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
+			t.Errorf("%s: matched is %v", name, got)
+		}
+	}
+}
+
+func TestRedact(t *testing.T) {
+	args, env := redact(config.Default().Capture, []string{"app", "--auth", "0123456789abcdef", "yes"},
+		[]string{"api_key=0123456789abcdef", "USE_KEY=yes", "ANSWER=yes", "LIST=ALL,USE_KEY=yes", "DB=pg://u:p@h/d"})
+	want := []string{
+		"app", "--auth", "<redacted>", "yes",
+		"api_key=<redacted>", "USE_KEY=<redacted>", "ANSWER=yes", "LIST=ALL,USE_KEY=<redacted>", "DB=pg://u:<redacted>@h/d",
+	}
+	if got := append(args, env...); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
