@@ -93,6 +93,11 @@ func runAsRoot(ctx context.Context, argv []string) (int, error) {
 func enterNamespaces() (int, error) {
 	ctx, stop := interruptible()
 	defer stop()
+	defer func() {
+		if ctx.Err() != nil {
+			remove(os.Getenv(stagingVar)) // the first stage may have been killed
+		}
+	}()
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // any end of the lifeline means stop
 		stop()

@@ -25,6 +25,7 @@ ln -s fd/2 /new/dev/stderr
 mount --bind /disk/scratch /new/scratch
 mount --move /share "/new$share"
 ip link set lo up
+hostname localhost
 
 # A chroot would not do: the kernel runs a core handler from the first root.
 # shellcheck disable=SC2016 # expanded in the new root
