@@ -13,6 +13,10 @@ linters:
     - reassign
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions:
+        # It writes to a buffer whose own Flush is checked.
+        - (*text/tabwriter.Writer).Flush
     errorlint:
       # io.Reader promises a bare io.EOF, and system calls a bare Errno.
       comparison: false

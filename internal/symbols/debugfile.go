@@ -112,7 +112,7 @@ func (m *Module) sharedDebug(holder debugFile) *elffile.File {
 	}
 	shared := m.cache.firstMatch(paths, func(d debugFile) bool { return d.image.BuildID == id })
 	if shared.image == nil {
-		m.report("Part of the debug information of %s is in %s, which is missing, so inlined frames may have no names.", m.Path, name)
+		m.lacksShared = name
 	}
 	return shared.image
 }

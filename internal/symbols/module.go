@@ -29,17 +29,19 @@ type Module struct {
 	programs []elf.ProgHeader
 	entry    uint64
 
-	mu        sync.Mutex
-	problem   string
-	debug     *debugFile
-	dwarf     func() *debuginfo.Data
-	tables    func() []symbolTable
-	functions func() *functionIndex
-	frames    []func() *cfi.Table
-	locations map[uint64][]Location
-	rows      map[uint64]*cfi.Row
-	symbols   map[string]symbol
-	mentions  map[string]bool
+	mu      sync.Mutex
+	problem string
+	// lacksShared names a missing dwz file, which matters only once a name is missing.
+	lacksShared string
+	debug       *debugFile
+	dwarf       func() *debuginfo.Data
+	tables      func() []symbolTable
+	functions   func() *functionIndex
+	frames      []func() *cfi.Table
+	locations   map[uint64][]Location
+	rows        map[uint64]*cfi.Row
+	symbols     map[string]symbol
+	mentions    map[string]bool
 }
 
 // Location is a place in the source. Any part may be unknown.
@@ -169,6 +171,9 @@ func (m *Module) locate(address uint64) []Location {
 		// without -g. But only DWARF knows what a Fortran symbol stood for.
 		if i == len(frames)-1 && len(aliases) > 0 && (!f.Fortran || name == "") {
 			name = readable(publicAlias(aliases, f.Function))
+		}
+		if name == "" && m.lacksShared != "" {
+			m.report("Part of the debug information of %s is in %s, which is missing, so inlined frames may have no names.", m.Path, m.lacksShared)
 		}
 		locations = append(locations, Location{Function: name, File: f.File, Line: f.Line})
 	}

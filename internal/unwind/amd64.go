@@ -74,10 +74,11 @@ func amd64ReadSignalFrame(w *walker, sp uint64) (registers snapshot.Registers, f
 	t.pc, _ = registers.Get(w.pc)
 
 	// The syscall instruction copies pc to rcx and the flags to r11, and a
-	// call that is to be restarted backs up over it.
+	// call that is to be restarted backs up over it. After a null call, an rcx
+	// of 0 says nothing.
 	rcx, _ := registers.Get(2)
 	r11, _ := registers.Get(11)
-	if r11 == t.flags && (rcx == t.pc || rcx == t.pc+2) {
+	if t.pc != 0 && r11 == t.flags && (rcx == t.pc || rcx == t.pc+2) {
 		return registers, nil, true
 	}
 	return registers, t.fault(w, data[amd64Siginfo:]), true
