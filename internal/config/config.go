@@ -24,12 +24,13 @@ type Config struct {
 	Path     string   // the file this was loaded from
 	Warnings []string // one for each unknown key
 
-	Spool   string  `toml:"spool" default:"/var/spool/jobcrash" check:"path"`
-	Store   string  `toml:"store" check:"store"`
-	Cluster string  `toml:"cluster" check:"name"`
-	LogFile string  `toml:"log_file" check:"path"`
-	S3      S3      `toml:"s3"`
-	Capture Capture `toml:"capture"`
+	Spool    string   `toml:"spool" default:"/var/spool/jobcrash" check:"path"`
+	Store    string   `toml:"store" check:"store"`
+	Cluster  string   `toml:"cluster" check:"name"`
+	LogFile  string   `toml:"log_file" check:"path"`
+	S3       S3       `toml:"s3"`
+	Capture  Capture  `toml:"capture"`
+	Recorder Recorder `toml:"recorder"`
 }
 
 // S3 says how to reach an s3:// store.
@@ -57,6 +58,15 @@ type Capture struct {
 	Timeout Duration `toml:"timeout" default:"30m"`
 	// Redact holds glob patterns for the names of secret variables.
 	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
+}
+
+// Recorder bounds what samples the stacks of one job on one node.
+type Recorder struct {
+	Enabled bool `toml:"enabled" default:"true"`
+	// RingLimit bounds the kernel's sample buffers, over all the job's CPUs.
+	RingLimit Size `toml:"ring_limit" default:"128 MiB"`
+	// SpoolLimit bounds the samples and processes that are kept.
+	SpoolLimit Size `toml:"spool_limit" default:"256 MiB"`
 }
 
 // Path returns the configuration file to use: flag, else $JOBCRASH_CONFIG, else

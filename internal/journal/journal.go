@@ -12,6 +12,13 @@ import (
 type Step struct {
 	Launch
 	Tasks []Task
+	Memory
+}
+
+// Memory is what the step's memory cgroup said when its last task exited.
+type Memory struct {
+	OOMKills    int    // processes of the step on this node that the OOM killer ended
+	MemoryLimit uint64 // in bytes on this node, or 0 if there is none
 }
 
 // Task is a task's start and, if it came, its exit.
@@ -64,6 +71,7 @@ type line struct {
 	Launch *Launch `json:",omitempty"`
 	Start  *Start  `json:",omitempty"`
 	Exit   *Exit   `json:",omitempty"`
+	Memory *Memory `json:",omitempty"`
 }
 
 // Strings are C strings. They pass through JSON as bytes, since they need not be UTF-8.

@@ -68,6 +68,8 @@ func readStep(path string) (step Step, err error) {
 		case l.Start != nil:
 			places[l.Start.Task] = len(step.Tasks)
 			step.Tasks = append(step.Tasks, Task{Start: *l.Start})
+		case l.Memory != nil:
+			step.Memory = *l.Memory
 		case l.Exit != nil:
 			if i, ok := places[l.Exit.Task]; ok {
 				step.Tasks[i].Exit = l.Exit

@@ -32,6 +32,9 @@ func (w *Writer) Start(s Start) error { return w.add(line{Start: &s}) }
 // Exit records a task's exit.
 func (w *Writer) Exit(e Exit) error { return w.add(line{Exit: &e}) }
 
+// Memory records the state of the step's memory cgroup, in place of the last.
+func (w *Writer) Memory(m Memory) error { return w.add(line{Memory: &m}) }
+
 // Drop removes the journal and counts it.
 func (w *Writer) Drop() error {
 	return errors.Join(appendTo(filepath.Join(filepath.Dir(w.path), droppedName), []byte{'.'}), os.Remove(w.path))

@@ -1,0 +1,110 @@
+//go:build linux
+
+// Package control is how the plugin and the epilog start a job's recorder and
+// talk to it, over a socket in the job's spool directory. It is linked into
+// slurmstepd, so it uses no network code, goroutine or lasting descriptor.
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	socketName = "recorder.socket"
+	maxMessage = 4096
+)
+
+// Request asks the recorder to follow a task that has not run yet, or to stop.
+type Request struct {
+	Stop bool
+	Step string
+	PID  int
+	// Stepd is the slurmstepd that started the task.
+	Stepd int
+}
+
+// ErrAbsent says that no recorder is listening.
+var ErrAbsent = errors.New("the recorder is not running")
+
+// Call sends a request and waits until the recorder has carried it out.
+func Call(jobDir string, request Request, deadline time.Time) error {
+	dir, err := openDir(jobDir)
+	if err == unix.ENOENT {
+		return ErrAbsent
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	conn, err := connect(dir)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(conn)
+	message, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	if err := unix.Send(conn, message, unix.MSG_NOSIGNAL); err != nil {
+		return fmt.Errorf("the recorder has ended: %w", err)
+	}
+	reply, err := receive(conn, deadline)
+	if err != nil {
+		return fmt.Errorf("the recorder did not answer: %w", err)
+	}
+	if string(reply) != done {
+		return errors.New(string(reply))
+	}
+	return nil
+}
+
+// done is the reply that is not an error's text.
+const done = "."
+
+func openDir(path string) (int, error) {
+	return unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+}
+
+// address goes through the descriptor, since a socket's path has 108 bytes at most.
+func address(dir int) *unix.SockaddrUnix {
+	return &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, socketName)}
+}
+
+func connect(dir int) (int, error) {
+	conn, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return -1, err
+	}
+	if err = unix.Connect(conn, address(dir)); err == nil {
+		return conn, nil
+	}
+	unix.Close(conn)
+	if err == unix.ENOENT || err == unix.ECONNREFUSED {
+		return -1, ErrAbsent
+	}
+	return -1, fmt.Errorf("connect to the recorder: %w", err)
+}
+
+func receive(conn int, deadline time.Time) ([]byte, error) {
+	message := make([]byte, maxMessage)
+	for {
+		switch n, err := unix.Read(conn, message); {
+		case n > 0:
+			return message[:n], nil
+		case err == nil:
+			return nil, unix.ECONNRESET
+		case err != unix.EAGAIN && err != unix.EINTR:
+			return nil, err
+		}
+		left := time.Until(deadline)
+		if left <= 0 {
+			return nil, unix.ETIMEDOUT
+		}
+		// Whatever ends the wait, the read tells.
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(conn), Events: unix.POLLIN}}, int(left.Milliseconds())+1)
+	}
+}
