@@ -11,6 +11,8 @@ type MPI struct {
 	C, CXX, Fortran string   // compiler wrappers
 	CompileEnv      []string // for wrappers that must be told which compiler to wrap
 	CompileFlags    []string // such as the rpath of a build outside /usr
+	StaticFlags     []string // link the MPI library statically, if the build has one for that
+	Python          string   // an interpreter whose mpi4py uses this build, if any
 	Mpiexec         string
 	SrunType        string   // the argument of srun --mpi
 	Env             []string // keeps it on loopback, and quick with more ranks than CPUs
@@ -21,11 +23,13 @@ var (
 	MPICH = MPI{
 		Name: "mpich", C: "mpicc.mpich", CXX: "mpicxx.mpich", Fortran: "mpif90.mpich",
 		Mpiexec: "mpiexec.mpich", SrunType: "pmi2",
-		Env: []string{"UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio"},
+		// Debian has no static UCX, and the wrapper adds the shared libmpich.
+		StaticFlags: []string{"-l:libmpich.a", "-lhwloc", "-lucp", "-lucs", "-lm", "-Wl,--as-needed"},
+		Env:         []string{"UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio"},
 	}
 	OpenMPI = MPI{
 		Name: "openmpi", C: "mpicc.openmpi", CXX: "mpicxx.openmpi", Fortran: "mpif90.openmpi",
-		Mpiexec: "mpiexec.openmpi", SrunType: "pmix",
+		Mpiexec: "mpiexec.openmpi", SrunType: "pmix", Python: "/usr/bin/python3",
 		Env: []string{
 			"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo",
 			"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_hwloc_base_binding_policy=none",
