@@ -12,9 +12,10 @@ type Item string
 
 // The kinds of Item. A reader carries along kinds that it does not know.
 const (
-	KindPart = "parts"
-	KindCore = "cores"
-	KindFile = "files"
+	KindPart   = "parts"
+	KindCore   = "cores"
+	KindFile   = "files"
+	KindMemory = "memory"
 )
 
 // PartItem names the part with this ID.
@@ -22,6 +23,9 @@ func PartItem(id string) Item { return Item(KindPart + "/" + id) }
 
 // CoreItem names the nth core of a part.
 func CoreItem(partID string, n int) Item { return Item(fmt.Sprintf("%s/%s.%d", KindCore, partID, n)) }
+
+// MemoryItem names the images of a part.
+func MemoryItem(partID string) Item { return Item(KindMemory + "/" + partID) }
 
 // FileItem names a file by the SHA-256 of its content.
 func FileItem(sum []byte) Item { return Item(fmt.Sprintf("%s/%x", KindFile, sum)) }

@@ -20,6 +20,7 @@ type Part struct {
 	Processes []Process `codec:"processes,omitempty"`
 	Texts     []Text    `codec:"texts,omitempty"`
 	Gaps      []Gap     `codec:"gaps,omitempty"`
+	Memory    Item      `codec:"memory,omitempty"` // holds the Image of each snapshot that has one
 
 	Modules      []Module   `codec:"modules,omitempty"`
 	ModuleSets   [][]int    `codec:"module_sets,omitempty"` // indexes into Modules
@@ -73,6 +74,9 @@ type Step struct {
 	NodeCount int       `codec:"node_count,omitempty"` // in the whole step
 	TaskCount int       `codec:"task_count,omitempty"` // in the whole step
 	Tasks     []Task    `codec:"tasks,omitempty"`
+
+	MemoryLimit uint64 `codec:"memory_limit,omitempty"` // bytes on this node
+	OOMKills    int    `codec:"oom_kills,omitempty"`
 }
 
 // Task is a process that the scheduler started. Under an MPI launcher it is a
@@ -120,7 +124,7 @@ type Gap struct {
 // Bulk lists the items that the part refers to, sorted. They are written after
 // the part, so some may be pending.
 func (p *Part) Bulk() []Item {
-	var items []Item
+	items := []Item{p.Memory}
 	for _, m := range p.Modules {
 		items = append(items, m.File, m.DebugFile)
 	}

@@ -19,6 +19,13 @@ type Process struct {
 	Modules    int        `codec:"modules"`             // index into Part.ModuleSets, or None
 	Snapshots  []Snapshot `codec:"snapshots,omitempty"` // oldest first
 	Exit       *Exit      `codec:"exit,omitempty"`
+
+	Dir        string  `codec:"dir,omitempty"`
+	CPUs       string  `codec:"cpus,omitempty"`        // that it was bound to, such as "0-3,8"
+	Limits     []Limit `codec:"limits,omitempty"`      // those that differ from its step's
+	PeakMemory uint64  `codec:"peak_memory,omitempty"` // resident bytes
+	// Message is what the C library said as it aborted, read from the core.
+	Message string `codec:"message,omitempty"`
 }
 
 // Rank is what a process's environment claims. Wrapper scripts and children
@@ -33,6 +40,10 @@ type Rank struct {
 type Exit struct {
 	Time   time.Time `codec:"time,omitempty"`
 	Status Status    `codec:"status"`
+	// OOM means that the kernel chose it to free memory.
+	OOM bool `codec:"oom,omitempty"`
+	// Killer is the process of the job that sent the fatal signal, if one is known to have.
+	Killer int `codec:"killer,omitempty"`
 }
 
 // Status is a Linux wait status.
@@ -47,21 +58,30 @@ func (s Status) Code() int { return int(s >> 8 & 0xff) }
 // DumpedCore reports whether the kernel wrote a core.
 func (s Status) DumpedCore() bool { return s&0x80 != 0 }
 
-// SourceCore is the Source of a snapshot that was read from a core file.
-const SourceCore = "core"
+// The sources of a Snapshot.
+const (
+	SourceCore     = "core"
+	SourceRecorder = "recorder"
+)
 
-// Snapshot is the stacks of a process at one moment.
+// Snapshot is the stacks of a process at one moment: when it took a signal, or
+// when it ended. The first thread is the one that took the signal or called exit,
+// or else the main thread.
 type Snapshot struct {
 	Source string    `codec:"source"`
 	Time   time.Time `codec:"time,omitempty"`
 	// Signal is what the first thread was taking, if anything. Fault is an
 	// earlier signal whose handler that thread was still running, and FaultFrame
 	// the index of the frame that it interrupted.
-	Signal     *Signal  `codec:"signal,omitempty"`
-	Fault      *Signal  `codec:"fault,omitempty"`
-	FaultFrame int      `codec:"fault_frame,omitempty"`
-	Threads    []Thread `codec:"threads,omitempty"`
-	Core       Item     `codec:"core,omitempty"`
+	Signal     *Signal `codec:"signal,omitempty"`
+	Fault      *Signal `codec:"fault,omitempty"`
+	FaultFrame int     `codec:"fault_frame,omitempty"`
+	// Handled means that a handler took Signal, so the process may have lived on.
+	Handled bool     `codec:"handled,omitempty"`
+	Threads []Thread `codec:"threads,omitempty"`
+	Core    Item     `codec:"core,omitempty"`
+	// Image is the place of its registers and stack bytes in Part.Memory, from 1.
+	Image int `codec:"image,omitempty"`
 }
 
 // Signal is a delivered signal, in Linux's numbering.
@@ -109,4 +129,17 @@ type Module struct {
 	BuildID   string `codec:"build_id,omitempty"` // hexadecimal
 	File      Item   `codec:"file,omitempty"`
 	DebugFile Item   `codec:"debug_file,omitempty"`
+	// MPI is set for an MPI library, and for a program that holds one.
+	MPI *MPIBuild `codec:"mpi,omitempty"`
+	// Version is set for a launcher that tells it.
+	Version string `codec:"version,omitempty"`
+}
+
+// MPIBuild is what an MPI library says of itself.
+type MPIBuild struct {
+	Vendor    string `codec:"vendor"`
+	Version   string `codec:"version,omitempty"`
+	Device    string `codec:"device,omitempty"`
+	Configure string `codec:"configure,omitempty"`
+	Compilers string `codec:"compilers,omitempty"`
 }

@@ -3,10 +3,54 @@ package mpi
 import (
 	"path"
 	"slices"
+	"strings"
 )
 
-var proxies = []string{"hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy", "orted", "prted", "mpispawn"}
+var (
+	launchers = []string{"mpiexec", "mpirun", "mpirun_rsh", "orterun", "prterun", "prte", "srun"}
+	proxies   = []string{"hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy", "orted", "prted", "mpispawn"}
+	// wrappers start a rank's program and wait for it.
+	wrappers = []string{
+		"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "time", "timeout", "strace", "ltrace", "gdb", "perf",
+		"nsys", "ncu", "starter", "starter-suid", "apptainer", "singularity", "jobcrash",
+	}
+)
+
+// program returns "mpiexec" for /usr/bin/mpiexec.hydra.
+func program(executable string) string {
+	name, _, _ := strings.Cut(path.Base(executable), ".")
+	return name
+}
+
+// IsLauncher reports whether an executable is what a user runs to start ranks.
+func IsLauncher(executable string) bool { return slices.Contains(launchers, program(executable)) }
 
 // IsProxy reports whether an executable is the daemon that a launcher starts on
 // each node, and that starts the ranks there.
-func IsProxy(executable string) bool { return slices.Contains(proxies, path.Base(executable)) }
+func IsProxy(executable string) bool { return slices.Contains(proxies, program(executable)) }
+
+// IsWrapper reports whether an executable is a shell or a tool that runs another program.
+func IsWrapper(executable string) bool { return slices.Contains(wrappers, path.Base(executable)) }
+
+// LaunchID returns what the ranks of one launch share on every node, or "" if the
+// launcher tells them nothing of the kind.
+func LaunchID(getenv func(string) string) string {
+	if getenv("MPI_LOCALRANKID") != "" {
+		return "" // under Hydra, any namespace is that of the proxy's own step
+	}
+	return getenv("PMIX_NAMESPACE")
+}
+
+// SlurmType returns the --mpi with which srun started a task, as far as the
+// task's environment shows it.
+func SlurmType(getenv func(string) string) string {
+	switch {
+	case getenv("SLURM_MPI_TYPE") != "":
+		return getenv("SLURM_MPI_TYPE")
+	case strings.HasPrefix(getenv("PMIX_NAMESPACE"), "slurm.pmix"):
+		return "pmix"
+	case getenv("PMI_JOBID") != "":
+		return "pmi2"
+	}
+	return "none"
+}
