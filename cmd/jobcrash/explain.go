@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/jobcrash/jobcrash/internal/joblog"
+	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/triage"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [FILE...]",
+		Short: "Say why a job failed, from its output alone",
+		Long: "Say why a job failed, from its output alone.\n\n" +
+			"Give all the files of one job: launchers report to standard output and programs to\n" +
+			"standard error. With no FILE, or with -, standard input is read.",
+		Example: "  jobcrash explain slurm-4711.out\n  zcat job.out.gz job.err.gz | jobcrash explain --json",
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = verb(func(_ *cobra.Command, paths []string, out io.Writer) error {
+		if len(paths) == 0 {
+			if term.IsTerminal(int(os.Stdin.Fd())) {
+				return usageError{errors.New("explain needs FILE, or a job's output on standard input")}
+			}
+			paths = []string{"-"}
+		}
+		var log joblog.Log
+		for _, path := range paths {
+			if err := scanOutput(&log, path); err != nil {
+				return err
+			}
+		}
+		explanation := render.Explanation{Schema: triage.Schema, Inputs: paths, Verdict: log.Verdict()}
+		if *asJSON {
+			return render.JSON(out, explanation)
+		}
+		render.Explain(out, explanation)
+		return nil
+	})
+	return cmd
+}
+
+// notOutput holds the first bytes of files that would otherwise pass for the
+// output of a job that did not fail.
+var notOutput = []struct{ magic, hint string }{
+	{"PK\x03\x04", "a ZIP file; for a jobcrash archive, use: jobcrash show %s"},
+	{"\x1f\x8b", "compressed; use: gzip -dc %s | jobcrash explain"},
+	{"\x28\xb5\x2f\xfd", "compressed; use: zstd -dc %s | jobcrash explain"},
+	{"\xfd7zXZ", "compressed; use: xz -dc %s | jobcrash explain"},
+}
+
+func scanOutput(log *joblog.Log, path string) error {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	in := bufio.NewReader(file)
+	for _, other := range notOutput {
+		head, err := in.Peek(len(other.magic))
+		if err != nil && err != io.EOF {
+			return err
+		}
+		if string(head) == other.magic {
+			return fmt.Errorf("%s is "+other.hint, path, render.Command(path))
+		}
+	}
+	return log.Scan(in)
+}
