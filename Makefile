@@ -64,10 +64,11 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint test bench demo
+.PHONY: setup lint test matrix bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
+MATRIX    ?= internal/mpi test/matrix/cgroups test/matrix
 VMEXEC    := $(BUILD)/test/vmexec
 GO_TEST   := $(GO) test -count=1 -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
 
@@ -91,6 +92,15 @@ lint: setup
 test: lint $(VMEXEC)
 	@$(MAKE) --no-print-directory all
 	$(GO_TEST) -parallel 4 $(TESTFLAGS) $(PACKAGES)
+
+# Run in its own folder, a test shows its output, the table included. Every part
+# runs whatever became of the one before.
+matrix: setup
+	@test/lab/conda.sh
+	@$(MAKE) --no-print-directory all
+	@status=0; for part in $(MATRIX); do \
+		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
+	done; exit $$status
 
 bench: setup $(VMEXEC)
 	$(GO_TEST) -p 1 -run '^$$' -bench . $(TESTFLAGS) ./test/bench/...

@@ -15,12 +15,21 @@ import (
 // cache itself is often in a home that the lab's users cannot enter.
 const condaRoot = root + "/mpi"
 
+// loopbackBridge has a loopback address and no ports. Open MPI 5's prted passes
+// over an interface that is flagged as loopback, even when told to use it.
+const loopbackBridge = "lobridge"
+
 // The builds from conda-forge. A test calls Cluster.Provide before it uses one.
 var (
-	MVAPICH  = condaBuild("mvapich", "MPICH", "pmi2", "", MPICH.Env)
+	// Over UCX on loopback, this build's ranks misread each other's addresses.
+	MVAPICH = condaBuild("mvapich", "MPICH", "pmi2", "", append(slices.Clone(MPICH.Env),
+		"MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"))
 	MPICH5   = condaBuild("mpich5", "MPICH", "pmi2", "python", MPICH.Env)
-	OpenMPI5 = condaBuild("openmpi5", "OMPI", "pmix", "python", append(slices.Clone(OpenMPI.Env),
-		"PRTE_MCA_oob_tcp_if_include=lo", "PRTE_MCA_prte_if_include=lo", "PRTE_MCA_hwloc_default_binding_policy=none"))
+	OpenMPI5 = condaBuild("openmpi5", "OMPI", "pmix", "python", []string{
+		"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
+		"PMIX_MCA_psec=native", // it lacks the MUNGE plugin that Debian's PMIx offers
+		"PRTE_MCA_prte_if_include=" + loopbackBridge, "PRTE_MCA_hwloc_default_binding_policy=none", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio",
+	})
 
 	// IntelMPI comes without headers or wrappers, and shares MPICH's ABI.
 	IntelMPI = MPI{
@@ -99,6 +108,9 @@ func (c *Cluster) mountConda(m MPI) error {
 		if _, err := c.succeed(Command{Node: node, Args: args}); err != nil {
 			return err
 		}
+	}
+	if m.Name == OpenMPI5.Name {
+		return shell(`ip link add "$1" type bridge; ip address add 127.0.0.20/32 dev "$1"; ip link set "$1" up`, loopbackBridge)
 	}
 	return nil
 }

@@ -40,10 +40,10 @@ type Ending int
 
 // The endings. Those from Cancel on come once every rank is stuck.
 const (
+	// ByItself falls back on scancel if the job outlives its origin. srun takes no
+	// notice of an exit with 0, and Hydra at times leaves the other node running
+	// after any exit.
 	ByItself Ending = iota
-	// CancelIfLeft is for an origin that exits 0, which some launchers take no
-	// notice of. The job is cancelled if it outlives the origin.
-	CancelIfLeft
 	Cancel
 	Kill
 	TimeLimit

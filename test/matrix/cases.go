@@ -54,7 +54,7 @@ var Cases = []Case{
 		Kind: "signal", Signal: "SIGSEGV", Function: "fill_automatic_array"},
 	{Name: "fortran-bounds", Source: fortran, Flags: fortranFlags, Fault: "bounds", Ranks: []int{2},
 		Kind: "exit", Words: []string{"above upper bound of 10"}, Function: "index_out_of_bounds"},
-	{Name: "fortran-stop", Source: fortran, Flags: fortranFlags, Fault: "stop", Ranks: []int{1}, End: CancelIfLeft,
+	{Name: "fortran-stop", Source: fortran, Flags: fortranFlags, Fault: "stop", Ranks: []int{1},
 		Kind: "exit", Function: "stop_alone"},
 
 	{Name: "handler-abort", Ranks: []int{2}, Kind: "signal", Signal: "SIGSEGV", Function: "write_through_null"},
@@ -62,14 +62,14 @@ var Cases = []Case{
 	{Name: "survivor", Source: plots, Ranks: []int{2}, Kind: "mpi-abort", Function: "abort_beside_survivor"},
 
 	{Name: "abort-1", Ranks: []int{2}, Racy: true, Kind: "mpi-abort", Function: "abort_with_1"},
-	{Name: "abort-0", Ranks: []int{1}, End: CancelIfLeft, Kind: "mpi-abort", Function: "abort_with_0"},
+	{Name: "abort-0", Ranks: []int{1}, Kind: "mpi-abort", Function: "abort_with_0"},
 	{Name: "all-abort", Source: plots, AnyRanks: true, Kind: "mpi-abort", Function: "abort_together", Others: []string{"abort_together"}},
 	{Name: "mpi-error", Ranks: []int{3}, Racy: true, Kind: "mpi-abort", Function: "send_to_missing_rank"},
 
-	{Name: "exit-0", Ranks: []int{2}, End: CancelIfLeft, Racy: true, Kind: "exit", Function: "exit_with_0"},
+	{Name: "exit-0", Ranks: []int{2}, Racy: true, Kind: "exit", Function: "exit_with_0"},
 	{Name: "exit-3", Ranks: []int{1}, Racy: true, Kind: "exit", Function: "exit_with_3"},
 	// Nothing on the origin's node is killed or exits non-zero.
-	{Name: "exit-0-alone", Fault: "exit-0", Ranks: []int{1}, PerNode: 1, End: CancelIfLeft, Kind: "exit", Function: "exit_with_0"},
+	{Name: "exit-0-alone", Fault: "exit-0", Ranks: []int{1}, PerNode: 1, Kind: "exit", Function: "exit_with_0"},
 	{Name: "after-finalize", Source: plots, Ranks: []int{2},
 		Kind: "exit", Function: "exit_after_finalize", Others: []string{"finish"}, OthersRole: "finished"},
 

@@ -76,16 +76,9 @@ func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 		time.Sleep(moment()) // a rank makes its mark just before the call that blocks
 	}
 	switch c.End {
-	case CancelIfLeft:
-		origin := awaitMark(t, l, job, "pid", c.Ranks[0])
-		l.Await("the origin to go", func() bool { return syscall.Kill(origin, 0) != nil })
-		// Open MPI takes two seconds to end the others. The verdict must be the
-		// same whichever comes first.
-		deadline := time.Now().Add(4 * moment())
-		l.Await("the launcher to end the job", func() bool { return !running(job) || time.Now().After(deadline) })
-		if running(job) {
-			t.Log("the job outlived its origin")
-			l.Run(job.User, job.Dir, "scancel", job.ID) // which fails if it has just ended
+	case ByItself:
+		if len(c.Ranks) > 0 {
+			cancelIfLeft(t, l, job, awaitMark(t, l, job, "pid", c.Ranks[0]))
 		}
 	case Cancel:
 		job.Cancel()
@@ -95,6 +88,19 @@ func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 		}
 	case TimeLimit:
 		job.Expire()
+	}
+}
+
+func cancelIfLeft(t *testing.T, l *lab.T, job *lab.TestJob, origin int) {
+	t.Helper()
+	l.Await("the origin to go", func() bool { return syscall.Kill(origin, 0) != nil })
+	// Open MPI takes two seconds to end the others. The verdict must be the same
+	// whichever comes first.
+	deadline := time.Now().Add(5 * moment())
+	l.Await("the launcher to end the job", func() bool { return !running(job) || time.Now().After(deadline) })
+	if running(job) {
+		t.Log("the job outlived its origin, and is cancelled")
+		l.Run(job.User, job.Dir, "scancel", job.ID) // which fails if it has just ended
 	}
 }
 

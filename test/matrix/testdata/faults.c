@@ -70,7 +70,7 @@ static void recurse_for_ever(void)
 		recurse_for_ever();
 }
 
-static void abort_from_handler(int number) { MPI_Abort(MPI_COMM_WORLD, 48 + number); }
+static void abort_from_handler(int number) { FATAL(MPI_Abort(MPI_COMM_WORLD, 48 + number)); }
 
 /* As PETSc does. */
 static void fault_and_abort(void)
@@ -90,17 +90,17 @@ static void fault_and_exit(void)
 
 static void abort_with_1(void)
 {
-	MPI_Abort(MPI_COMM_WORLD, 1); /* FAULT abort_with_1 */
+	FATAL(MPI_Abort(MPI_COMM_WORLD, 1)); /* FAULT abort_with_1 */
 }
 
 static void abort_with_0(void)
 {
-	MPI_Abort(MPI_COMM_WORLD, 0); /* FAULT abort_with_0 */
+	FATAL(MPI_Abort(MPI_COMM_WORLD, 0)); /* FAULT abort_with_0 */
 }
 
 static void send_to_missing_rank(void)
 {
-	MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD); /* FAULT send_to_missing_rank */
+	FATAL(MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD)); /* FAULT send_to_missing_rank */
 }
 
 static void exit_with_0(void)

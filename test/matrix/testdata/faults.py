@@ -12,8 +12,8 @@ with open(f"pid.{world.rank}", "w") as mark:
     print(os.getpid(), file=mark)
 if world.rank != origin:
     world.Sendrecv(bytearray(1), origin, ARRIVED, bytearray(1), origin, NEVER)
-for _ in range(world.size - 1):
-    world.Recv(bytearray(1), MPI.ANY_SOURCE, ARRIVED)
+for sender in set(range(world.size)) - {origin}:
+    world.Recv(bytearray(1), sender, ARRIVED)
 
 if fault == "segv":
     ctypes.string_at(0)

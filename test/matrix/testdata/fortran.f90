@@ -18,8 +18,8 @@ program fortran
   call get_command_argument(2, text)
   read (text, *) origin
   if (rank /= origin) call wait_in_mpi(origin)
-  do i = 2, ranks
-    call MPI_Recv(from, 1, MPI_INTEGER, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, status, ierr)
+  do i = 0, ranks - 1
+    if (i /= rank) call MPI_Recv(from, 1, MPI_INTEGER, i, 1, MPI_COMM_WORLD, status, ierr)
   end do
 
   select case (fault)

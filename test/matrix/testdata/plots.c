@@ -25,7 +25,7 @@ static void fault_together(void)
 	if (rank != first && rank != second)
 		wait_in_mpi(first);
 	if (rank == first)
-		await_reports(size - 2);
+		await_reports(second);
 	sigaction(SIGSEGV, &meet, &runtime_action);
 	MPI_Sendrecv(&rank, 1, MPI_INT, other, 0, &token, 1, MPI_INT, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	*nowhere = 1; /* FAULT fault_together */
@@ -34,7 +34,7 @@ static void fault_together(void)
 static void abort_together(void)
 {
 	MPI_Barrier(MPI_COMM_WORLD);
-	MPI_Abort(MPI_COMM_WORLD, 0); /* FAULT abort_together */
+	FATAL(MPI_Abort(MPI_COMM_WORLD, 0)); /* FAULT abort_together */
 }
 
 static sigjmp_buf recovery;
@@ -55,7 +55,7 @@ static void abort_beside_survivor(void)
 	if (rank == (first + 1) % size)
 		survive_fault();
 	single_out(first);
-	MPI_Abort(MPI_COMM_WORLD, 1); /* FAULT abort_beside_survivor */
+	FATAL(MPI_Abort(MPI_COMM_WORLD, 1)); /* FAULT abort_beside_survivor */
 }
 
 static void finish(void)

@@ -6,6 +6,10 @@
 
 enum { ARRIVED = 1, NEVER };
 
+/* In MPICH 5 and MVAPICH 4 an abort asks the launcher to end the job and then
+ * returns, so the caller runs on until it is killed. This holds it at its line. */
+#define FATAL(call) for (call;; pause())
+
 static void start(int *argc, char ***argv)
 {
 	int provided;
@@ -24,10 +28,12 @@ static void wait_in_mpi(int report_to)
 		     MPI_STATUS_IGNORE);
 }
 
-static void await_reports(int count)
+/* Names each sender, because with MPI_ANY_SOURCE MPICH 5 can miss a report. */
+static void await_reports(int except)
 {
-	for (int from; count > 0; count--)
-		MPI_Recv(&from, 1, MPI_INT, MPI_ANY_SOURCE, ARRIVED, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	for (int from = 0, report; from < size; from++)
+		if (from != rank && from != except)
+			MPI_Recv(&report, 1, MPI_INT, from, ARRIVED, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 /* Returns in the origin alone. */
@@ -35,5 +41,5 @@ static void single_out(int origin)
 {
 	if (rank != origin)
 		wait_in_mpi(origin);
-	await_reports(size - 1);
+	await_reports(origin);
 }
