@@ -39,6 +39,8 @@ func (k key) setDefault() {
 	}
 	if list, ok := k.field.(*[]string); ok {
 		*list = strings.Fields(text)
+	} else if flag, ok := k.field.(*bool); ok {
+		*flag = text == "true"
 	} else if err := k.set(text); err != nil {
 		panic(fmt.Sprintf("the default of %s: %v", k.name, err))
 	}
