@@ -51,6 +51,7 @@ const (
 	secondHand                   // a launcher says it of a process, later than the process's own words
 	unlabelled                   // a label on its line says nothing about who failed
 	doubtful                     // it decides nothing by itself
+	vague                        // a victim would say the same
 	survivable                   // the job may go on after it
 )
 

@@ -51,7 +51,7 @@ func wholeLine(r *report) { r.Message = r.Text }
 // peerTrouble is how libraries say that the process at the other end is gone.
 var peerTrouble = []string{
 	"onnection reset", "onnection refused", "onnection closed", "onnection timed out", "onnection failure",
-	"ommunication error", "socket closed", "Broken pipe", "rocess failed", "rocess failure", "PROC_FAILED", "Endpoint timeout",
+	"ommunication error", "socket closed", "Broken pipe", "rocess failed", "rocess failure", "rocess has failed", "PROC_FAILED", "Endpoint timeout",
 	"retry count exceeded", "RETRY_EXC", "UNDELIVERABLE", "Transport endpoint", "remote process exited", "ncclRemoteError",
 	"No such process", "collective operation timeout", "ead from socket", "rror occurred during collective", "ailure during collective",
 	"poll failed", "peer process",

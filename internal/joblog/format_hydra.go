@@ -2,10 +2,12 @@ package joblog
 
 import "github.com/jobcrash/jobcrash/internal/signals"
 
+// The launchers of the MPICH family.
 var hydraFormats = []format{
 	{source: "hydra", kind: Cleanup, match: "BAD TERMINATION OF ONE OF YOUR", traits: secondHand | proxied, gap: 3, fix: hydraBanner,
 		more: []sequel{
 			{match: "RANK {rank} PID {pid} RUNNING AT {host}", fix: func(r *report) { r.Source = "intelmpi" }},
+			{match: "PID {pid} RUNNING AT {id}@{host}"},
 			{match: "PID {pid} RUNNING AT {host}"},
 			{match: "EXIT CODE: {code}", last: true, fix: waitStatus},
 			{match: "KILLED BY SIGNAL: {signal}", last: true, fix: func(r *report) { r.Kind = Signal }},
@@ -13,7 +15,8 @@ var hydraFormats = []format{
 		}},
 
 	// This is the bitwise OR of all statuses: 6 and 9 give 15, which nobody received.
-	{source: "hydra", kind: Cleanup, match: "APPLICATION TERMINATED WITH THE EXIT STRING: {*} (signal {signal})", traits: secondHand | proxied | victim | wraps},
+	{source: "hydra", kind: Cleanup, match: "APPLICATION TERMINATED WITH THE EXIT STRING: {*} (signal {signal})", traits: secondHand | proxied | victim | wraps,
+		fix: hydraTrailer},
 
 	{source: "hydra", kind: Launch, match: "execvp error on file {name} ({*})", traits: unlabelled | proxied},
 	{source: "hydra", kind: Launch, match: "{Unable to run bstrap_proxy|unable to get host address for|error setting up the bootstrap proxies}{*}", traits: unlabelled | proxied},
@@ -21,6 +24,10 @@ var hydraFormats = []format{
 	// These come from the nodes that survived.
 	{source: "hydra", kind: Cleanup, match: "[proxy:{word}{@| at }{id}] {*}{failed|error}", traits: unlabelled | proxied | victim},
 	{source: "hydra", kind: Cleanup, match: "[mpiexec{@| at }{id}] {*}{failed|error|aborting|Sending Ctrl-C}", traits: unlabelled | proxied | victim},
+
+	// HPE's PALS.
+	{source: "pals", kind: Signal, match: "{host}: rank {rank} died from signal {signal}", traits: secondHand | proxied, fix: taskSignal},
+	{source: "pals", kind: Exit, match: "{host}: rank {rank} exited with code {code}", traits: secondHand | proxied, fix: exitStatus},
 
 	// MPD says "caused" of the victims too.
 	{source: "mpd", kind: Signal, match: "exit status of rank {rank}: killed by signal {signal}", traits: secondHand | proxied, fix: taskSignal},
@@ -47,6 +54,14 @@ func waitStatus(r *report) {
 		r.traits |= doubtful
 	default:
 		exitStatus(r)
+	}
+}
+
+// hydraTrailer believes the one fault that a victim's 9 leaves as it is, and those
+// that no 9 went into.
+func hydraTrailer(r *report) {
+	if r.Signal == signals.SEGV || r.Signal == signals.ABRT || r.Signal == signals.BUS || r.Signal == signals.FPE || r.Signal == signals.ILL {
+		r.traits |= doubtful
 	}
 }
 

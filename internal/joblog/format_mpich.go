@@ -1,6 +1,9 @@
 package joblog
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // The MPICH family: MPICH, Intel MPI, Cray MPICH and MVAPICH.
 var mpichFormats = []format{
@@ -26,9 +29,12 @@ var mpichFormats = []format{
 
 // errorStack reads the calls under a fatal error, for the last one's reason. A
 // rank named there is the peer.
-var errorStack = []sequel{{match: "^{word}){word} {name}", fix: func(r *report) {
-	r.Lost = r.Lost || lostPeer(r.Name)
-}}}
+var errorStack = []sequel{
+	{match: "^{word}):{_}{name}", fix: stackLine},
+	{match: "^{word}).{word}{_}{name}", fix: stackLine},
+}
+
+func stackLine(r *report) { r.Lost = r.Lost || lostPeer(r.Name) }
 
 func mpichError(r *report) {
 	if !strings.Contains(r.Function, "MPI") && !strings.HasPrefix(r.Function, "internal_") {
@@ -36,10 +42,15 @@ func mpichError(r *report) {
 		return
 	}
 	r.Message, _, _ = strings.Cut(r.Message, ", error stack")
-	r.Lost = r.Lost || lostPeer(r.Message)
-	// The class says nothing when it is "other", but the end of the stack does.
-	if r.Name != "" && (r.Message == "Other MPI error" || r.Message == "Unknown error class") {
-		r.Message = r.Name
+	switch class := r.Message; {
+	case strings.HasPrefix(class, "Invalid"), strings.HasPrefix(class, "Message truncated"):
+		// In a collective, the stack of the rank at fault speaks of a failure too.
+		r.Lost = false
+	case class == "Other MPI error", class == "Unknown error class":
+		r.Message = cmp.Or(r.Name, class)
+		r.traits |= vague
+	default:
+		r.Lost = r.Lost || lostPeer(class)
 	}
 	r.Name = ""
 }

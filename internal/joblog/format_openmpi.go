@@ -19,6 +19,8 @@ var openMPIFormats = []format{
 			{match: "Process name: [{*},{rank}]$"},
 			{match: "Exit code:{_}{code}", last: true},
 		}},
+	{source: "openmpi", kind: Abort, match: `has exited due to process rank {rank} with PID {pid} on node {host} calling "abort"`,
+		traits: secondHand | proxied | wraps},
 	{source: "openmpi", kind: NoFinalize, match: "has exited due to process rank {rank} with PID {pid} on node {host} exiting",
 		traits: secondHand | proxied | wraps},
 
@@ -52,7 +54,7 @@ var openMPIFormats = []format{
 
 	// "Terminated normally" is printed for crashes too.
 	{source: "openmpi", kind: Cleanup, match: "terminated normally, but {#} process", traits: unlabelled | proxied | victim},
-	{source: "openmpi", kind: Cleanup, match: "{ORTE|PRTE} has lost communication with a remote daemon", traits: unlabelled | proxied | victim},
+	{source: "openmpi", kind: Cleanup, match: "{ORTE|PRTE} has lost communication with a remote daemon", traits: unlabelled | proxied, fix: lost},
 	{source: "openmpi", kind: Note, match: "{code} more process{ has|es have} sent help message {text}", traits: unlabelled | proxied},
 }
 
@@ -62,6 +64,9 @@ func openMPIError(r *report) {
 		return
 	}
 	if _, text, ok := strings.Cut(r.Message, ": "); ok {
+		if strings.HasPrefix(r.Message, "OTHER") || strings.HasPrefix(r.Message, "INTERN") {
+			r.traits |= vague
+		}
 		r.Message, r.Lost = text, lostPeer(r.Message)
 	} else {
 		r.Message = ""

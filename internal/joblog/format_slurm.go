@@ -30,7 +30,7 @@ var slurmFormats = []format{
 	{source: "slurm", kind: Launch, match: "Unable to create {step for job|job step}{*}", traits: unlabelled, fix: stepRefused},
 	{source: "slurm", kind: Launch, match: "srun: error: {Unable to allocate resources|Invalid MPI type|invalid MPI type|cannot create mpi context}{*}", traits: unlabelled},
 
-	{source: "slurm", kind: Cleanup, match: "srun: Terminating {job step |StepId=}{step}", traits: unlabelled | victim},
+	{source: "slurm", kind: Cleanup, match: "{srun|_step_signal}: Terminating {job step |StepId=}{step}", traits: unlabelled | victim},
 	{source: "slurm", kind: Cleanup, match: "srun: Force Terminated {job step |StepId=}{step}", traits: unlabelled | victim},
 	{source: "slurm", kind: Cleanup, match: "srun: {Job step aborted|forcing job termination}", traits: unlabelled | victim},
 

@@ -32,11 +32,12 @@ var systemFormats = []format{
 
 	// The process may be the launcher or a wrapper, so its pid is not kept.
 	{source: "shell", kind: Signal, match: "{word}: line {#}: {_}{#} {strsignal}", fix: shellSignal},
-	{source: "shell", kind: Signal, match: "^{Segmentation fault|Bus error|Illegal instruction|Floating point exception|Aborted}{ (core dumped)|}$",
-		fix: func(r *report) { r.Signal = describedSignal(r.Message); r.traits |= secondHand }},
-	{source: "shell", kind: Launch, match: "{word}: line {#}: {name}: command not found", traits: survivable},
+	{source: "shell", kind: Signal, match: "^{Segmentation fault|Bus error|Illegal instruction|Floating point exception}{ (core dumped)|}$", fix: bareSignal},
+	{source: "shell", kind: Signal, match: "^{Aborted (core dumped)|Killed}$", fix: bareSignal},
+	{source: "shell", kind: Launch, match: "{word}: line {#}: {name}: {command not found|No such file or directory|Permission denied}", traits: survivable},
 
-	{source: "kernel", kind: Signal, match: "[{pid}]: segfault at {address} ip ", signal: signals.SEGV, fix: func(r *report) { r.Address = "0x" + r.Address }},
+	{source: "kernel", kind: Signal, match: "[{pid}]: segfault at {address} ip ", signal: signals.SEGV,
+		fix: func(r *report) { r.Address = "0x" + r.Address }},
 	{source: "kernel", kind: OutOfMemory, match: "ut of memory: Kill{ed|} process {pid} ", fix: wholeLine},
 
 	{source: "gdb", kind: Signal, match: "{received|terminated with} signal {SIG}, {text}", gap: 12, fix: gdbSignal,
@@ -68,6 +69,11 @@ func shellSignal(r *report) {
 	if taskSignal(r); r.Victim && r.Signal != signals.KILL {
 		r.Kind = ""
 	}
+}
+
+func bareSignal(r *report) {
+	r.Signal = describedSignal(r.Message)
+	shellSignal(r)
 }
 
 // gdbSignal leaves out the signals that only stop a program in the debugger.

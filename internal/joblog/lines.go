@@ -14,6 +14,8 @@ const (
 	lookAhead  = 1536
 )
 
+var hardSpace = []byte("\u00a0")
+
 // A piece is a line, or a window on a long one.
 type piece struct {
 	text     []byte
@@ -29,6 +31,10 @@ func readLines(r io.Reader, visit func(*piece)) error {
 	for held := 0; ; {
 		n, err := r.Read(buffer[held:])
 		rest := buffer[:held+filter.apply(buffer[held:held+n])]
+		// Mail and web pages turn some spaces into non-breaking ones.
+		if bytes.Contains(rest, hardSpace) {
+			rest = rest[:copy(rest, bytes.ReplaceAll(rest, hardSpace, []byte(" ")))]
+		}
 		for len(rest) > 0 {
 			end := bytes.IndexByte(rest[:min(len(rest), window)], '\n')
 			if end < 0 && len(rest) >= window {

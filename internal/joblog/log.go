@@ -2,6 +2,7 @@ package joblog
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -100,7 +101,7 @@ func (l *Log) publish() {
 func (r *report) tidy() report {
 	t := *r
 	t.Count = 1
-	if !strings.ContainsAny(t.Host, "[,") {
+	if _, err := netip.ParseAddr(t.Host); err != nil && !isHostList(t.Host) {
 		t.Host = slurm.ShortHost(t.Host)
 	}
 	if t.Address == "(nil)" {

@@ -3,14 +3,9 @@ package joblog
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/signals"
-	"github.com/jobcrash/jobcrash/internal/slurm"
 )
-
-// maxOrigins bounds the ranks and hosts that a verdict lists.
-const maxOrigins = 1 << 16
 
 // origin is who failed first.
 type origin struct {
@@ -31,42 +26,46 @@ func (l *Log) failure(cause *report, episode reports) *finding {
 	f.witnesses = append(reports{cause}, others.where(func(r *report) bool {
 		return alike(cause, r) && !victims.endedBetween(cause, r)
 	})...)
-	f.origin = origin{l.ranksOf(f.witnesses), hostsOf(f.witnesses)}
-
-	// Other messages tell the rest of what is known of the same processes. Where
-	// the cause names none, the first of those messages has to.
-	named := len(f.ranks) > 0
-	var first *report
-	for _, r := range others {
-		if !f.agrees(r) || slices.Contains(f.witnesses, r) {
-			continue
-		}
-		ranks := l.ranks(r)
-		switch {
-		case len(ranks) == 0 && r.Host == "":
-		case f.kind == kindSignal && f.signal != signals.ABRT && r.Signal == f.signal:
-			f.ranks = append(f.ranks, ranks...)
-		case named && len(ranks) > 0:
-			if !slices.ContainsFunc(ranks, func(n int) bool { return slices.Contains(f.ranks, n) }) {
-				continue
-			}
-		case r.Kind == Exit && !l.exitNames(r, f, others):
-			continue
-		case len(ranks) > 0 && (first == nil || alike(first, r) && !victims.endedBetween(cause, r)):
-			first, f.ranks = cmp.Or(first, r), append(f.ranks, ranks...)
-		case len(ranks) > 0 || len(f.hosts) > 0:
-			continue
-		}
-		f.witnesses, f.hosts = append(f.witnesses, r), append(f.hosts, hostsOf(reports{r})...)
-	}
+	rest := others.where(func(r *report) bool { return !slices.Contains(f.witnesses, r) && f.agrees(r) })
+	f.corroborate(l, rest, victims)
 	if len(f.hosts) == 0 && len(f.ranks) == 1 {
 		f.hosts = l.placement(f.ranks[0], episode)
 	}
 	f.context = episode.where(func(r *report) bool {
-		return r.Kind == SharedMemoryFull || r.Kind == MemoryLock || r.Kind == RuntimeError && r.is(doubtful) && r.before(cause)
+		return r.Kind == SharedMemoryFull || r.Kind == MemoryLock
 	})
-	f.ranks, f.hosts = distinct(f.ranks), distinct(f.hosts)
 	return f
+}
+
+// corroborate adds the messages that tell more of the same processes, and sets the
+// origin. Where the cause names no rank, the first message that does has to.
+func (f *finding) corroborate(l *Log, rest, victims reports) {
+	ranks, hosts := l.ranksOf(f.witnesses), hostsOf(f.witnesses)
+	exit, sameFault := l.originsExit(f, rest), f.kind == kindSignal && f.signal != signals.ABRT
+	var first *report
+	for _, r := range rest {
+		var belongs bool
+		switch named := l.namesRanks(r); {
+		case !named && r.Host == "", sameFault && r.Signal == f.signal:
+			belongs = true
+		case named && len(ranks) > 0:
+			belongs = l.namesAny(r, ranks...)
+		case r.Kind == Exit && r != exit && (exit == nil || !alike(exit, r)):
+		case named:
+			first = cmp.Or(first, r)
+			belongs = r == first || alike(first, r) && !victims.endedBetween(f.cause, r)
+		default:
+			belongs = len(hosts) == 0
+		}
+		if belongs {
+			f.witnesses = append(f.witnesses, r)
+		}
+	}
+	// A list of tasks may hold victims beside the ranks that spoke for themselves.
+	if len(ranks) == 0 || sameFault {
+		ranks = l.ranksOf(f.witnesses.where(func(r *report) bool { return len(ranks) == 0 || r.Signal == f.signal || r.Kind != Exit }))
+	}
+	f.origin = origin{ranks, hostsOf(f.witnesses)}
 }
 
 // ending returns the kind of verdict for cause, given what followed it.
@@ -131,81 +130,26 @@ func (f *finding) agrees(r *report) bool {
 	return r.Kind == Exit
 }
 
-// exitNames reports whether an exit is that of the origin. An exit status says
+// originsExit returns the exit that is the origin's, or nil. An exit status says
 // little: the victims of a crash exit with one as well.
-func (l *Log) exitNames(r *report, f *finding, others reports) bool {
-	if r.Source == "slurm" && l.proxied {
-		return false
+func (l *Log) originsExit(f *finding, rest reports) *report {
+	if rest.first(func(r *report) bool { return r.Kind != Exit && r.Host != "" }) != nil {
+		return nil
 	}
-	if f.cause.Source == "gfortran" && f.cause.Kind == RuntimeError && r.Code != f.cause.Code {
-		return false
-	}
-	if others.first(func(o *report) bool { return o.Kind != Exit && o.Host != "" && f.agrees(o) }) != nil {
-		return false
+	exit := rest.first(func(r *report) bool {
+		knownStatus := f.cause.Source == "gfortran" && f.cause.Kind == RuntimeError
+		return r.Kind == Exit && (r.Source != "slurm" || !l.proxied) && (!knownStatus || r.Code == f.cause.Code)
+	})
+	if exit == nil || f.kind == kindLaunch {
+		return exit
 	}
 	// No more tasks are to blame than gave the message.
 	told := 0
 	for _, w := range f.witnesses {
-		if alike(f.cause, w) {
-			told += w.Count
-		}
+		told += w.Count
 	}
-	return f.kind == kindLaunch || len(l.ranksOf(others.where(func(o *report) bool { return o == r || alike(r, o) }))) <= told
-}
-
-// placement returns the host on which srun says that a rank ran.
-func (l *Log) placement(rank int, episode reports) []string {
-	for _, r := range episode {
-		if hosts := hostsOf(reports{r}); len(hosts) == 1 && slices.Contains(l.ranks(r), rank) {
-			return hosts
-		}
-	}
-	return nil
-}
-
-// ranks returns the ranks that r is about.
-func (l *Log) ranks(r *report) []int {
-	switch {
-	case r.Rank >= 0:
-		return []int{r.Rank}
-	case l.proxied:
+	if len(l.ranksOf(rest.where(func(r *report) bool { return r == exit || alike(exit, r) }))) > told {
 		return nil
-	case r.Task >= 0:
-		return []int{r.Task}
 	}
-	var ranks []int
-	for span := range strings.SplitSeq(r.Tasks, ",") {
-		low, high, _ := strings.Cut(span, "-")
-		for n, end := rank(low), rank(cmp.Or(high, low)); n >= 0 && n <= end && len(ranks) < maxOrigins; n++ {
-			ranks = append(ranks, n)
-		}
-	}
-	return ranks
-}
-
-func (l *Log) ranksOf(rs reports) []int {
-	var ranks []int
-	for _, r := range rs {
-		if len(ranks) < maxOrigins {
-			ranks = append(ranks, l.ranks(r)...)
-		}
-	}
-	return distinct(ranks)
-}
-
-func hostsOf(rs reports) []string {
-	var hosts []string
-	for _, r := range rs {
-		if r.Host != "" && len(hosts) < maxOrigins {
-			// A list that does not parse names no host.
-			names, _ := slurm.ExpandHosts(r.Host)
-			hosts = append(hosts, names...)
-		}
-	}
-	return distinct(hosts)
-}
-
-func distinct[T cmp.Ordered](list []T) []T {
-	slices.Sort(list)
-	return slices.Compact(list[:min(len(list), maxOrigins)])
+	return exit
 }

@@ -1,9 +1,11 @@
 package joblog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/signals"
+	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
 // reports are in the order of the output.
@@ -28,25 +30,25 @@ func (r *report) before(o *report) bool {
 // episode returns the reports that belong to the same failure as cause: a script
 // may run one step after another, and each may fail in its own way.
 func (rs reports) episode(cause *report) reports {
-	var kept reports
+	var next *report  // the first report of the next failure
+	var since *report // the first after the last sign of this step's end
 	step, last := "", cause
-	for _, r := range rs {
-		if cause.before(r) {
-			if step != "" && r.Step != "" && r.Step != step || r.chatter-last.chatter > deathNoise {
-				last = nil
-			} else if r.Step != "" {
-				step = r.Step
-			}
-			if last == nil {
-				return append(kept, rs.where(func(r *report) bool { return r.Input > cause.Input })...)
-			}
-			last = r
-		} else if r.before(cause) && cause.chatter-r.chatter > deathNoise {
-			continue
+	for _, r := range rs.where(cause.before) {
+		if r.chatter-last.chatter > deathNoise {
+			next = r
+			break
 		}
-		kept = append(kept, r)
+		if step != "" && r.Step != "" && r.Step != step && r.Step != slurm.BatchStep {
+			next = cmp.Or(since, r)
+			break
+		}
+		if step, last, since = cmp.Or(step, r.Step), r, cmp.Or(since, r); r.Victim {
+			since = nil
+		}
 	}
-	return kept
+	return rs.where(func(r *report) bool {
+		return r != next && !next.before(r) && (!r.before(cause) || cause.chatter-r.chatter <= deathNoise)
+	})
 }
 
 // endsStep reports whether r says that the remaining tasks are being killed.
@@ -61,7 +63,7 @@ func (rs reports) endedBetween(a, b *report) bool {
 // echoes reports whether r may be no more than the end of one of these victims: a
 // process that lost its peer, handled SIGTERM, or was a launcher's proxy.
 func (rs reports) echoes(r *report) bool {
-	if r.Kind != Exit && r.Kind != Abort && r.Kind != NoFinalize && (r.Kind != Signal || r.Signal != signals.ABRT) {
+	if r.Kind != Exit && r.Kind != Abort && r.Kind != NoFinalize && (r.Signal != signals.ABRT || isOwnFault(r)) {
 		return false
 	}
 	return rs.first(func(v *report) bool {

@@ -15,6 +15,7 @@ import (
 const (
 	maxWriters = 256 // whose messages may be unfinished at once
 	maxFolds   = 3   // lines that a wrapped message may run on for
+	leadGap    = 8   // bytes of punctuation between two leads of one message
 	maxFrames  = 64
 )
 
@@ -41,6 +42,7 @@ type scanner struct {
 
 	open    [maxWriters]block // by writer
 	pending int               // how many of them are in use
+	sweep   int               // the line at which they are next checked for age
 	folded  fold
 
 	hits    []pattern.Hit
@@ -111,7 +113,7 @@ func (s *scanner) read(p *piece) {
 	if !found && !continued && isChatter(p.text[offset:]) {
 		s.chatter++
 	}
-	if p.number%patience == 0 {
+	if p.number >= s.sweep {
 		s.expire(p.number)
 	}
 }
@@ -158,7 +160,7 @@ func (s *scanner) messages(l label, body string, offset, line int) (found, unfin
 				continue
 			}
 			start := s.match.Start
-			if b.rule == nil || !b.is(lead) || r.traits&lead != 0 && start > end+len(" - ") {
+			if b.rule == nil || !b.is(lead) || r.traits&lead != 0 && start > end+leadGap {
 				s.begin(l, body, start, line)
 			}
 			b.rule, b.Kind, b.Source, b.traits, b.Signal = r, r.kind, r.source, r.traits, r.signal
@@ -252,6 +254,7 @@ func (s *scanner) extend(l label, body string, line int) bool {
 
 // expire gives up on writers that fell silent, so that reading is fast again.
 func (s *scanner) expire(line int) {
+	s.sweep = line + patience
 	for i := range s.open {
 		if s.open[i].expires < line {
 			s.finish(&s.open[i])

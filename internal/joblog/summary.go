@@ -126,6 +126,8 @@ func doubt(r *report) string {
 		return "processes were ended by " + signals.Name(r.Signal) + ", and the output does not show who sent it or why"
 	case r.Kind == PythonTraceback:
 		return "the output goes on after a traceback of " + cmp.Or(r.Name, "Python") + ", and does not show that the job failed"
+	case r.Kind == RuntimeError:
+		return "a process ended with status 0 at `" + r.Message + "`, and the output does not show whether that was a failure"
 	case r.Kind == Cancelled:
 		return "step " + r.Step + " was cancelled, and the output does not show by whom or why"
 	}

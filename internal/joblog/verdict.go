@@ -115,100 +115,22 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	if r.before(notice) {
 		end = notice.chatter
 	}
+	// A script goes on after a command that it cannot run, so that must be its
+	// last word, or be followed by the shell's status for it.
+	if r.Kind == Launch {
+		status := all.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) })
+		return status == nil && (end > r.chatter || all.first(func(o *report) bool { return o.Kind != Launch }) != nil)
+	}
 	// Any later sign of death nearby confirms it, unless it is another process's.
 	confirmed := all.first(func(o *report) bool {
 		near := o.Input != r.Input || r.before(o) && o.chatter-r.chatter < deathNoise
-		return near && !follows(o, notice) && !l.differ(r, o) && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost)
+		return near && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost) && !follows(o, notice) && !l.differ(r, o)
 	})
 	if confirmed != nil {
 		return false
 	}
 	crashed := all.first(func(o *report) bool { return r.before(o) && !follows(o, notice) && isCause(o) && !o.is(survivable) })
 	return crashed != nil || end-r.chatter > lastWords || notice == nil && end > r.chatter
-}
-
-// differ reports whether a failure is known to be of another rank than r.
-func (l *Log) differ(r, o *report) bool {
-	a, b := l.ranks(r), l.ranks(o)
-	return !o.Lost && len(a) == 1 && len(b) > 0 && !slices.Contains(b, a[0])
-}
-
-func isCause(r *report) bool {
-	if r.Victim || r.is(doubtful) {
-		return false
-	}
-	switch r.Kind {
-	case Signal, Exit, Abort, MPIError, NoFinalize, Assertion, HeapCheck, Exception, RuntimeError, PythonTraceback,
-		MissingLibrary, Launch:
-		return true
-	}
-	return false
-}
-
-// firstCause returns the message that the failure starts with, or nil.
-func firstCause(live reports) *report {
-	victims := live.where(isVictim)
-	causes := live.where(func(r *report) bool { return isCause(r) && !victims.echoes(r) })
-	// Singletons run to their end, and whatever they then do wrong follows from it.
-	if r := live.first(func(r *report) bool { return r.Kind == Singletons && !r.is(doubtful) }); r != nil && !causes.first(isCause).before(r) {
-		if live.first(func(r *report) bool { return r.Source == "hydra" && r.Kind == Signal }) == nil {
-			return r
-		}
-	}
-	var best *report
-	for i, r := range causes {
-		// Nothing orders the messages of different files, but what they say does.
-		if (i == 0 || causes[i-1].Input != r.Input) && (best == nil || weight(r) > weight(best)) {
-			best = r
-		}
-	}
-	if best != nil && best.is(secondHand) {
-		// A launcher's banner goes to another stream, and may overtake the trace.
-		for _, r := range causes.episode(best) {
-			if r.chatter-best.chatter <= lastWords && weight(r) > weight(best) && !victims.endedBetween(best, r) {
-				best = r
-			}
-		}
-	}
-	if best != nil {
-		return best
-	}
-	if r := live.first(func(r *report) bool { return r.is(doubtful) && r.Kind == Signal }); r != nil {
-		// Only a signal makes Hydra print its closing line.
-		if live.first(isHydraTrailer) != nil {
-			return r
-		}
-	}
-	// With nothing before it, the task that srun reports as killed was not killed
-	// by srun.
-	if r := live.first(func(r *report) bool { return isCause(r) || r.Victim && !r.Lost }); r != nil &&
-		isKill(r) && r.Source == "slurm" && r.Task >= 0 && live.first(isLost) == nil {
-		return r
-	}
-	return nil
-}
-
-func isHydraTrailer(r *report) bool { return r.Source == "hydra" && r.Kind == Cleanup && r.Signal != 0 }
-func isVictim(r *report) bool       { return r.Victim }
-func isLost(r *report) bool         { return r.Lost }
-
-// weight ranks messages by how near to a cause they are.
-func weight(r *report) int {
-	switch {
-	case r.Kind == Assertion, r.Kind == HeapCheck, r.Kind == Exception, r.Kind == MissingLibrary, r.Kind == Launch:
-		return 6
-	case r.Signal != 0 && !r.is(secondHand):
-		return 5
-	case r.Kind == RuntimeError, r.Kind == PythonTraceback:
-		return 4
-	case r.Kind == Abort, r.Kind == MPIError:
-		return 3
-	case r.Kind == Signal:
-		return 2
-	case r.Kind == NoFinalize:
-		return 1
-	}
-	return 0
 }
 
 func endedBySlurm(notice *report, all reports) *finding {
@@ -242,8 +164,10 @@ func (l *Log) outOfMemory(live reports) *finding {
 func undecided(all reports) *finding {
 	signs := all.where(func(r *report) bool {
 		switch r.Kind {
-		case Note, MemoryLock, SharedMemoryFull, Singletons, RuntimeError, Launch:
+		case Note, MemoryLock, SharedMemoryFull, Singletons, Launch:
 			return false
+		case RuntimeError:
+			return r.Message != "STOP 0"
 		}
 		return true
 	})
@@ -256,11 +180,11 @@ func undecided(all reports) *finding {
 
 func doubtWeight(r *report) int {
 	switch {
-	case r.Lost:
-		return 3
 	case r.Kind == Signal && r.is(doubtful):
 		return 4
-	case r.Kind == Signal:
+	case r.Lost:
+		return 3
+	case isKill(r), r.Kind == Cancelled:
 		return 2
 	case r.Kind != Cleanup:
 		return 1
