@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Changes with the layout below, so that a half-finished upgrade is refused. */
-#define JOBCRASH_ENTRY "jobcrash_hook_1"
+#define JOBCRASH_ENTRY "jobcrash_hook_2"
 
 enum jobcrash_hook {
 	JOBCRASH_STEP_INIT,  /* as root */
@@ -21,12 +21,14 @@ enum jobcrash_hook {
 struct jobcrash_call {
 	enum jobcrash_hook hook;
 	const char *config; /* NULL for the default */
+	const char *library_dir;
 	const char *slurm_version;
 	int off;
 
 	uint32_t job, step, uid, gid;
 	uint32_t array_job, array_task;
 	uint32_t node_count, task_count;
+	uint64_t memory_mib; /* allocated on this node, or 0 */
 	uint32_t *groups;
 	int group_count;
 	char **argv, **env;

@@ -1,8 +1,8 @@
 //go:build linux
 
 // The plugin's logic, built as a C shared library that the dispatcher opens
-// inside slurmstepd. It enables cores and writes the step's journal; it uses no
-// network, leaves no goroutine running and lets no panic out.
+// inside slurmstepd. It enables cores, starts the recorder and writes the step's
+// journal; it uses no network, leaves no goroutine running and lets no panic out.
 package main
 
 // #include "call.h"
@@ -21,8 +21,8 @@ import (
 // A slurmstepd serves one step, and calls the hooks from one thread.
 var current *step
 
-//export jobcrash_hook_1
-func jobcrash_hook_1(call *C.struct_jobcrash_call) { //nolint:revive,staticcheck // a C name
+//export jobcrash_hook_2
+func jobcrash_hook_2(call *C.struct_jobcrash_call) {
 	var err error
 	defer func() {
 		if p := recover(); p != nil {
@@ -33,7 +33,10 @@ func jobcrash_hook_1(call *C.struct_jobcrash_call) { //nolint:revive,staticcheck
 		}
 	}()
 	if call.hook == C.JOBCRASH_STEP_INIT {
-		current, err = begin(configPath(call), describe(call))
+		if current, err = begin(configPath(call), describe(call)); current != nil {
+			current.memory.allocated = uint64(call.memory_mib) << 20
+			err = errors.Join(err, current.startRecorder(C.GoString(call.library_dir)))
+		}
 	} else if current != nil {
 		err = handle(current, call)
 	}

@@ -33,6 +33,12 @@ type step struct {
 	journal  *journal.Writer
 	launched bool
 	failed   bool
+	dir      string // the job's, in the spool
+	stepd    int    // Slurm may run a later hook in another process
+	memory   memory
+
+	executable string // the recorder's; empty if it is not to be called
+	patience   time.Duration
 }
 
 // begin returns nil for a step that cannot be recorded. It may return both a
@@ -47,7 +53,7 @@ func begin(configPath string, facts journal.Launch) (*step, error) {
 		return nil, fmt.Errorf("off for this step: %w", err)
 	}
 	facts.Time = time.Now()
-	s := &step{config: cfg, facts: facts}
+	s := &step{config: cfg, facts: facts, dir: dir, stepd: os.Getpid()}
 	// A step that cannot be recorded must not get cores, so find out now.
 	if s.journal, err = journal.Create(dir, facts.Step); err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
@@ -88,7 +94,8 @@ func (s *step) taskStarted(task, pid int) error {
 	if s.facts.Off || pid == 0 {
 		return nil
 	}
-	return s.journal.Start(journal.Start{Task: task, PID: pid})
+	s.memory.locate(s.facts.Step, pid)
+	return errors.Join(s.journal.Start(journal.Start{Task: task, PID: pid}), s.recordTask(pid))
 }
 
 func (s *step) taskExited(exit journal.Exit) error {
@@ -97,11 +104,11 @@ func (s *step) taskExited(exit journal.Exit) error {
 	}
 	s.failed = s.failed || exit.Status != 0
 	exit.Time = time.Now()
-	return s.journal.Exit(exit)
+	return errors.Join(s.journal.Exit(exit), s.memory.record(s.journal))
 }
 
 func (s *step) end() error {
-	if n, err := strconv.Atoi(s.facts.Step); err == nil && n >= keptSteps && !s.failed {
+	if n, err := strconv.Atoi(s.facts.Step); err == nil && n >= keptSteps && !s.failed && s.memory.recorded.OOMKills == 0 {
 		return s.journal.Drop()
 	}
 	return nil

@@ -34,6 +34,11 @@ file_limit = "1.5GiB"
 output_limit = 4096
 timeout = "90s"
 redact = ["MY_*"]
+
+[recorder]
+enabled = false
+ring_limit = "1 MiB"
+spool_limit = "2 MiB"
 `
 )
 
@@ -58,8 +63,9 @@ func mustLoad(t *testing.T, text string) *Config {
 func TestEveryKeyHoweverSaved(t *testing.T) {
 	want := &Config{
 		Path: "j.toml", Spool: "/spool", Store: "s3://bucket/prefix", Cluster: "lab", LogFile: "/var/log/jobcrash.log",
-		S3:      S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"},
-		Capture: Capture{NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), Redact: []string{"MY_*"}},
+		S3:       S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"},
+		Capture:  Capture{NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), Redact: []string{"MY_*"}},
+		Recorder: Recorder{RingLimit: 1 << 20, SpoolLimit: 2 << 20},
 	}
 	for name, text := range map[string]string{
 		"clean":       full,
@@ -83,6 +89,7 @@ func TestDefaults(t *testing.T) {
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
 			Timeout: Duration(30 * time.Minute), Redact: Default().Capture.Redact,
 		},
+		Recorder: Recorder{Enabled: true, RingLimit: 128 << 20, SpoolLimit: 256 << 20},
 	}
 	if diff := cmp.Diff(want, c); diff != "" {
 		t.Error(diff)

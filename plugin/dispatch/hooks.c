@@ -83,6 +83,8 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 	spank_get_item(sp, S_JOB_ARRAY_TASK_ID, &call.array_task);
 	spank_get_item(sp, S_JOB_NNODES, &call.node_count);
 	spank_get_item(sp, S_JOB_TOTAL_TASK_COUNT, &call.task_count);
+	if (spank_get_item(sp, S_STEP_ALLOC_MEM, &call.memory_mib) || !call.memory_mib)
+		spank_get_item(sp, S_JOB_ALLOC_MEM, &call.memory_mib);
 	task_facts_reserve(sp);
 	dispatch(sp, JOBCRASH_STEP_INIT);
 	return ESPANK_SUCCESS;

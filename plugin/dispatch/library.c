@@ -22,14 +22,15 @@ static void (*entry)(struct jobcrash_call *);
 static struct rlimit open_files;
 static sigset_t ignored;
 static int restored;
+static const char *directory;
 
 static int find_library(char *path, size_t size)
 {
-	char own[PATH_MAX];
+	static char own[PATH_MAX];
 	Dl_info info;
 
 	return dladdr(&entry, &info) && realpath(info.dli_fname, own) &&
-	       (size_t)snprintf(path, size, "%s/" LIBRARY, dirname(own)) < size;
+	       (size_t)snprintf(path, size, "%s/" LIBRARY, directory = dirname(own)) < size;
 }
 
 static void save_inherited(void)
@@ -76,6 +77,7 @@ int library_load(void)
 
 void library_call(struct jobcrash_call *call)
 {
+	call->library_dir = directory;
 	entry(call);
 	/* The runtime starts on a thread of its own; the first call waits for it. */
 	if (!restored) {

@@ -1,0 +1,145 @@
+package perf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// StackSize is the most stack that a sample holds. A record's length has 16 bits.
+const StackSize = 63 << 10
+
+// The kernel's filters, so that routine signals cost no sample. Without a
+// handler, all but 17 to 23 (SIGCHLD to SIGURG) and SIGWINCH end the process.
+// With one, only faults and requests to end are of interest.
+const (
+	deliverFilter = "(sa_handler == 0 && (sig < 17 || sig > 23) && sig != 28) || " +
+		"(sa_handler > 1 && (sig < 10 || sig == 11 || sig == 15 || sig == 24 || sig == 25 || sig == 31))"
+	// The kernel delivers a fatal signal that dumps no core as SIGKILL, so only
+	// its sending tells which it was. Result 0 means that it was not ignored.
+	sendFilter = "result == 0 && (sig == 1 || sig == 2 || sig == 9 || sig == 10 || (sig > 11 && sig < 16))"
+)
+
+const perfBitBuildID = 1 << 34
+
+// exitProbe is at a fixed address, which the kernel is given as a number.
+var exitProbe = func() (name [32]byte) { copy(name[:], exitSymbol); return name }()
+
+// event is something to open on each CPU.
+type event struct {
+	name   string
+	attr   unix.PerfEventAttr
+	filter string
+	stacks bool // it goes to the sample ring
+}
+
+func newAttr(kind uint32, config uint64) unix.PerfEventAttr {
+	return unix.PerfEventAttr{
+		Type: kind, Config: config, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Sample: 1,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW,
+		Bits:        unix.PerfBitDisabled | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
+		Clockid:     unix.CLOCK_MONOTONIC,
+	}
+}
+
+func (t tracepoint) event(name string) event {
+	return event{name: name, attr: newAttr(unix.PERF_TYPE_TRACEPOINT, uint64(t.id))}
+}
+
+func (e event) withStacks() event {
+	e.stacks = true
+	e.attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
+	e.attr.Sample_regs_user, e.attr.Sample_stack_user = registerMask, StackSize
+	return e
+}
+
+// choices are ways to learn one thing, the best first.
+type choices []event
+
+func describeEvents() (*Layout, []choices, error) {
+	tracefs, err := openTracefs()
+	if err != nil {
+		return nil, nil, fmt.Errorf("mount tracefs: %w", err)
+	}
+	defer unix.Close(tracefs)
+	var l Layout
+	var errs [3]error
+	l.deliver, errs[0] = readTracepoint(tracefs, "signal/signal_deliver", "sig", "code", "sa_handler")
+	l.send, errs[1] = readTracepoint(tracefs, "signal/signal_generate", "sig", "code", "pid")
+	l.exec, errs[2] = readTracepoint(tracefs, "sched/sched_process_exec")
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, nil, err
+	}
+
+	// A fault wakes the reader at once, while the process can still be read.
+	deliver := l.deliver.event("signal_deliver").withStacks()
+	deliver.filter, deliver.attr.Wakeup = deliverFilter, 1
+	send := l.send.event("signal_generate")
+	send.filter = sendFilter
+	// Only samples can ask for a wake-up, so the exec tracepoint rings the bell
+	// for the records of the process tree, and threads come and go unannounced.
+	tree := l.exec.event("sched_process_exec")
+	tree.attr.Wakeup = 1
+	tree.attr.Bits |= unix.PerfBitTask | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
+	identified := tree
+	identified.attr.Bits |= perfBitBuildID // from Linux 5.12
+
+	// A syscall tracepoint slows every system call on the node, and a kprobe only its own.
+	var exits choices
+	if text, err := os.ReadFile("/sys/bus/event_source/devices/kprobe/type"); err == nil {
+		kind, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+		probe := event{name: "kprobe " + exitSymbol, attr: newAttr(uint32(kind), 0)}
+		probe.attr.Ext1 = uint64(uintptr(unsafe.Pointer(&exitProbe)))
+		exits = append(exits, probe.withStacks())
+	}
+	if t, err := readTracepoint(tracefs, "syscalls/sys_enter_exit_group"); err == nil {
+		exits = append(exits, t.event("sys_enter_exit_group").withStacks())
+	}
+	if exits == nil {
+		return nil, nil, errors.New("the kernel has neither kprobes nor syscall tracepoints")
+	}
+	return &l, []choices{{identified, tree}, {deliver}, {send}, exits}, nil
+}
+
+// open returns the first choice that the kernel accepts, and forgets those before it.
+func (c *choices) open(cgroup int, on *cpu) (int, error) {
+	for {
+		fd, err := (*c)[0].open(cgroup, on)
+		if err == nil || len(*c) == 1 {
+			return fd, err
+		}
+		*c = (*c)[1:]
+	}
+}
+
+func (e *event) open(cgroup int, on *cpu) (int, error) {
+	fd, err := unix.PerfEventOpen(&e.attr, cgroup, on.number, -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return -1, fmt.Errorf("perf_event_open of %s on CPU %d: %w", e.name, on.number, err)
+	}
+	output := on.tree
+	if e.stacks {
+		output = on.samples
+	}
+	err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, output.fd)
+	if err == nil && e.filter != "" {
+		text := append([]byte(e.filter), 0)
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(&text[0]))); errno != 0 {
+			err = errno
+		}
+	}
+	if err == nil {
+		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_ENABLE, 0)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return -1, fmt.Errorf("set up %s on CPU %d: %w", e.name, on.number, err)
+	}
+	return fd, nil
+}

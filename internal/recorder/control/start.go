@@ -1,0 +1,95 @@
+//go:build linux
+
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Verb is the first argument with which jobcrash runs as a recorder. The second
+// is its Settings as JSON.
+const Verb = "record"
+
+// ListenerDescriptor is where a recorder finds its socket, already listening, so
+// that no step has to wait for it to appear.
+const ListenerDescriptor = 3
+
+// Settings tell a recorder what to record.
+type Settings struct {
+	Dir                   string // the job's, in the spool
+	Job, UID              uint32
+	Step                  string // the one that started it
+	RingLimit, SpoolLimit int64
+	LogFile               string
+}
+
+// Start runs executable as the job's recorder, unless it has one. It does not
+// wait for the recorder to be ready.
+func Start(executable string, s Settings, deadline time.Time) error {
+	dir, err := openDir(s.Dir)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	for unix.Flock(dir, unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK {
+		if time.Now().After(deadline) {
+			return errors.New("another step is stuck starting the recorder")
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if conn, err := connect(dir); err == nil {
+		return unix.Close(conn)
+	} else if !errors.Is(err, ErrAbsent) {
+		return err
+	}
+	if err := unix.Access(executable, unix.X_OK); err != nil {
+		return fmt.Errorf("%s: %w", executable, err)
+	}
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(listener)
+	_ = unix.Unlinkat(dir, socketName, 0) // if an earlier recorder's stays, bind says so
+	if err := errors.Join(unix.Bind(listener, address(dir)), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
+		return fmt.Errorf("the recorder's socket: %w", err)
+	}
+	return spawn(executable, s, listener)
+}
+
+// spawn goes through a shell that ends at once. That leaves the recorder to init,
+// since Slurm kills slurmstepd's descendants.
+func spawn(executable string, s Settings, listener int) error {
+	settings, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(null)
+	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" &`, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
+		Dir: "/",
+		// Enough that the real-time thread always finds one idle, however many or few CPUs there are.
+		Env:   []string{"GOMAXPROCS=4"},
+		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), ListenerDescriptor: uintptr(listener)},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return fmt.Errorf("/bin/sh: %w", err)
+	}
+	for {
+		// Whether it worked shows when the recorder is called.
+		if _, err := unix.Wait4(pid, nil, 0, nil); err != unix.EINTR {
+			return nil
+		}
+	}
+}

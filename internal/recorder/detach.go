@@ -1,0 +1,58 @@
+//go:build linux
+
+package recorder
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/cgroup"
+	"github.com/jobcrash/jobcrash/internal/recorder/control"
+)
+
+// detach sheds what the recorder has inherited from slurmstepd.
+func detach(job uint32, step string) error {
+	// Slurm waits for some of its pipes to close. Go's own descriptors are all close-on-exec.
+	for _, fd := range numbersIn("/proc/self/fd") {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags == 0 && fd > control.ListenerDescriptor {
+			unix.Close(fd)
+		}
+	}
+	// The job's ranks may spin on every CPU. Where this is refused, the recorder only lags.
+	for _, tid := range numbersIn("/proc/self/task") {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, -20)
+	}
+	debug.SetGCPercent(50)
+
+	mounts, err := cgroup.ReadMounts()
+	if err != nil {
+		return err
+	}
+	groups, err := mounts.Of(os.Getpid())
+	if err != nil {
+		return err
+	}
+	for _, g := range groups {
+		if outside, inJob := g.Outside(job, step); inJob {
+			// Staying would get it killed, and could keep the step from ending.
+			if err := outside.Add(os.Getpid()); err != nil {
+				return fmt.Errorf("leave the job's cgroup: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func numbersIn(dir string) (numbers []int) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if n, err := strconv.Atoi(e.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}

@@ -1,0 +1,167 @@
+//go:build linux
+
+// Package recorder is the process that follows one job on one node and keeps
+// the last stack of each of its threads. It runs as root, so it parses only what
+// the kernel wrote, and copies the job's own bytes into the recording unread.
+package recorder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/perf"
+	"github.com/jobcrash/jobcrash/internal/recorder/control"
+)
+
+const (
+	// idleLimit ends a recorder whose epilog never comes. A later step starts
+	// another, which continues the recording.
+	idleLimit = 10 * time.Minute
+	// longestSleep is how soon a recorder notices that its directory is gone.
+	longestSleep = 30 * time.Second
+)
+
+// recorder belongs to one goroutine, but for the inspector's channels.
+type recorder struct {
+	control.Settings
+	*tracker
+	scope
+	dir      os.FileInfo
+	session  *perf.Session
+	refusal  error // why there is no session
+	lastBusy time.Time
+}
+
+// Run is the recorder that control.Start starts. It returns when the job has
+// ended, and leaves closing the events to the end of the process.
+func Run(settings string) error {
+	r := &recorder{lastBusy: time.Now()}
+	if err := json.Unmarshal([]byte(settings), &r.Settings); err != nil {
+		return errors.New("only the plugin starts a recorder")
+	}
+	err := r.run()
+	if err != nil {
+		logging.New(r.LogFile).Error("recorder failed", "job", r.Job, "error", err)
+	}
+	return err
+}
+
+func (r *recorder) run() (err error) {
+	if err := detach(r.Job, r.Step); err != nil {
+		return err
+	}
+	if r.dir, err = os.Stat(r.Dir); err != nil {
+		return err
+	}
+	store, err := openStore(r.Settings)
+	if err != nil {
+		return err
+	}
+	r.tracker = newTracker(r.UID, store)
+	r.session, r.refusal = perf.Open(r.RingLimit)
+	callers := make(chan control.Caller)
+	go control.Serve(control.ListenerDescriptor, callers)
+	r.serve(callers)
+	return r.scope.release()
+}
+
+func (r *recorder) serve(callers <-chan control.Caller) {
+	var ready <-chan struct{}
+	if r.session != nil {
+		ready = r.session.Ready
+	}
+	alarm := time.NewTimer(longestSleep)
+	for {
+		select {
+		case <-ready:
+			r.consume()
+		case found := <-r.inspector.results:
+			r.learn(found)
+		case caller, open := <-callers:
+			if !open {
+				return
+			}
+			if caller.Stop {
+				caller.Answer(r.finish())
+				return
+			}
+			caller.Answer(r.register(caller.Request))
+		case <-alarm.C:
+			if now, err := os.Stat(r.Dir); err != nil || !os.SameFile(now, r.dir) {
+				return
+			}
+			if time.Since(r.lastBusy) > idleLimit {
+				_ = r.finish() // the summary stays as that of a recorder that died
+				return
+			}
+			if r.session != nil {
+				r.session.Flush()
+			}
+		}
+		if len(r.processes) > 0 {
+			r.lastBusy = time.Now()
+		}
+		r.store.publish()
+		alarm.Reset(min(r.inspectDue(), longestSleep))
+	}
+}
+
+func (r *recorder) register(task control.Request) error {
+	r.lastBusy = time.Now()
+	err := r.refusal
+	if err == nil {
+		err = r.scope.cover(r.session, r.Dir, task)
+	}
+	if err != nil {
+		return fmt.Errorf("perf events were refused: %w", err)
+	}
+	// The pid's last owner may have records on the way, and those must come first.
+	if r.processes[task.PID] != nil {
+		r.catchUp()
+	}
+	r.follow(task.PID, task.Stepd, task.Step)
+	return nil
+}
+
+func (r *recorder) consume() {
+	batch := r.session.Take()
+	r.learnAll()
+	r.store.crowded = r.store.crowded || batch.SamplesCrowded
+	if batch.TreeCrowded {
+		r.doubt()
+	}
+	for data := batch.Records; len(data) > 0; {
+		record, rest, err := r.session.Parse(data)
+		if data = rest; err != nil {
+			record = perf.Record{Kind: perf.Lost, Count: 1}
+		}
+		r.apply(&record)
+	}
+	r.reach(batch.Horizon)
+}
+
+// catchUp applies every record that has been written.
+func (r *recorder) catchUp() {
+	if r.session == nil {
+		return
+	}
+	now := perf.Now()
+	for r.session.Flush(); r.horizon < now; r.consume() {
+		<-r.session.Ready
+	}
+}
+
+func (r *recorder) finish() error {
+	r.catchUp()
+	r.reach(math.MaxInt64)
+	for _, p := range r.processes {
+		r.retire(p, 0)
+	}
+	defer control.Refuse(control.ListenerDescriptor)
+	return r.store.close()
+}

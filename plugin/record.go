@@ -1,0 +1,67 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/recorder/control"
+)
+
+// recorderPatience is the longest that a recorder can hold up a step, in all.
+const recorderPatience = 5 * time.Second
+
+// startRecorder lets the recorder get ready while Slurm prepares the tasks.
+// libraryDir is PREFIX/lib/jobcrash.
+func (s *step) startRecorder(libraryDir string) error {
+	if s.facts.Off {
+		return nil
+	}
+	if !s.config.Recorder.Enabled {
+		return journal.NoteUnrecorded(s.dir, "the recorder is switched off, so only cores give stacks", "recorder.enabled")
+	}
+	s.executable, s.patience = filepath.Join(libraryDir, "../../bin/jobcrash"), recorderPatience
+	if err := s.withRecorder(s.start); err != nil {
+		return err
+	}
+	// Tasks inherit this thread's cgroup. If it cannot go there, the recorder
+	// moves each task, which is slower.
+	if own, ok := control.Group(s.dir); ok {
+		_ = own.Enter()
+	}
+	return nil
+}
+
+func (s *step) start(deadline time.Time) error {
+	return control.Start(s.executable, control.Settings{
+		Dir: s.dir, Job: s.facts.Job, UID: s.facts.UID, Step: s.facts.Step, LogFile: s.config.LogFile,
+		RingLimit: int64(s.config.Recorder.RingLimit), SpoolLimit: int64(s.config.Recorder.SpoolLimit),
+	}, deadline)
+}
+
+// recordTask returns once the recorder watches a task, which Slurm then releases.
+func (s *step) recordTask(pid int) error {
+	return s.withRecorder(func(deadline time.Time) error {
+		return control.Call(s.dir, control.Request{Step: s.facts.Step, PID: pid, Stepd: s.stepd}, deadline)
+	})
+}
+
+// withRecorder gives up on the recorder for the rest of the step if call fails.
+func (s *step) withRecorder(call func(deadline time.Time) error) error {
+	if s.executable == "" {
+		return nil
+	}
+	deadline := time.Now().Add(s.patience)
+	err := call(deadline)
+	s.patience = time.Until(deadline)
+	if err == nil {
+		return nil
+	}
+	s.executable = ""
+	err = fmt.Errorf("step %s was not recorded, so only cores give its stacks: %w", s.facts.Step, err)
+	return errors.Join(err, journal.NoteUnrecorded(s.dir, err.Error(), ""))
+}
