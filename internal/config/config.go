@@ -64,7 +64,7 @@ type Capture struct {
 type Recorder struct {
 	Enabled bool `toml:"enabled" default:"true"`
 	// RingLimit bounds the kernel's sample buffers, over all the job's CPUs.
-	RingLimit Size `toml:"ring_limit" default:"128 MiB"`
+	RingLimit Size `toml:"ring_limit" default:"256 MiB"`
 	// SpoolLimit bounds the samples and processes that are kept.
 	SpoolLimit Size `toml:"spool_limit" default:"256 MiB"`
 }

@@ -89,7 +89,7 @@ func TestDefaults(t *testing.T) {
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
 			Timeout: Duration(30 * time.Minute), Redact: Default().Capture.Redact,
 		},
-		Recorder: Recorder{Enabled: true, RingLimit: 128 << 20, SpoolLimit: 256 << 20},
+		Recorder: Recorder{Enabled: true, RingLimit: 256 << 20, SpoolLimit: 256 << 20},
 	}
 	if diff := cmp.Diff(want, c); diff != "" {
 		t.Error(diff)

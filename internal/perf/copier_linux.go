@@ -35,7 +35,7 @@ func (s *Session) copyForever() {
 		}
 		fds, timeout := c.fds, -1
 		if found {
-			fds, timeout = fds[:1+len(c.known)/2], restMillis
+			fds, timeout = fds[:len(fds)-len(c.known)/int(purposes)], restMillis
 		}
 		if n, _ := unix.Poll(fds, timeout); n > 0 && fds[0].Revents != 0 {
 			_, _ = unix.Read(s.wake, count[:]) // only to reset it
@@ -62,20 +62,31 @@ func (c *copier) round() (found, more bool) {
 		}
 		r := c.pending[n-1]
 		c.pending = c.pending[:n-1]
-		if r.peek() && r.crowded() {
-			c.filling.SamplesCrowded = c.filling.SamplesCrowded || r.stacks
-			c.filling.TreeCrowded = c.filling.TreeCrowded || !r.stacks
-		}
-		c.filling.Records, found = r.take(c.filling.Records), true
+		c.take(r)
+		found = true
 		c.consider(r)
 	}
-	more = slices.ContainsFunc(c.pending, func(r *ring) bool { return r.stacks })
+	more = slices.ContainsFunc(c.pending, func(r *ring) bool { return r.purpose != forTree })
 	found = found || len(c.pending) > 0
 	c.pending, c.filling.Horizon = c.pending[:0], horizon
 	if found || asked {
 		c.announce()
 	}
 	return found, more
+}
+
+func (c *copier) take(r *ring) {
+	b := &c.filling
+	if r.peek() && r.crowded() {
+		b.EndingsCrowded = b.EndingsCrowded || r.purpose == forEndings
+		b.TreeCrowded = b.TreeCrowded || r.purpose == forTree
+	}
+	if kind, size := r.header(); kind == typeLost && r.purpose == forHandled {
+		b.HandledLost += r.word(16)
+		r.advance(size)
+	} else {
+		b.Records = r.take(b.Records)
+	}
 }
 
 func (c *copier) consider(r *ring) {
@@ -101,9 +112,9 @@ func (c *copier) learnRings() {
 		return
 	}
 	c.known, c.pending, c.fds = c.rings, make([]*ring, 0, len(c.rings)), c.fds[:1]
-	for _, stacks := range []bool{true, false} {
+	for _, use := range []purpose{forEndings, forHandled, forTree} {
 		for _, r := range c.known {
-			if r.stacks == stacks {
+			if r.purpose == use {
 				c.fds = append(c.fds, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
 			}
 		}

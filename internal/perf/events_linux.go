@@ -19,8 +19,8 @@ const StackSize = 63 << 10
 // handler, all but 17 to 23 (SIGCHLD to SIGURG) and SIGWINCH end the process.
 // With one, only faults and requests to end are of interest.
 const (
-	deliverFilter = "(sa_handler == 0 && (sig < 17 || sig > 23) && sig != 28) || " +
-		"(sa_handler > 1 && (sig < 10 || sig == 11 || sig == 15 || sig == 24 || sig == 25 || sig == 31))"
+	fatalFilter   = "sa_handler == 0 && (sig < 17 || sig > 23) && sig != 28"
+	handledFilter = "sa_handler > 1 && (sig < 10 || sig == 11 || sig == 15 || sig == 24 || sig == 25 || sig == 31)"
 	// The kernel delivers a fatal signal that dumps no core as SIGKILL, so only
 	// its sending tells which it was. Result 0 means that it was not ignored.
 	sendFilter = "result == 0 && (sig == 1 || sig == 2 || sig == 9 || sig == 10 || (sig > 11 && sig < 16))"
@@ -36,7 +36,7 @@ type event struct {
 	name   string
 	attr   unix.PerfEventAttr
 	filter string
-	stacks bool // it goes to the sample ring
+	ring   purpose
 }
 
 func newAttr(kind uint32, config uint64) unix.PerfEventAttr {
@@ -53,7 +53,7 @@ func (t tracepoint) event(name string) event {
 }
 
 func (e event) withStacks() event {
-	e.stacks = true
+	e.ring = forEndings
 	e.attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
 	e.attr.Sample_regs_user, e.attr.Sample_stack_user = registerMask, StackSize
 	return e
@@ -78,8 +78,10 @@ func describeEvents() (*Layout, []choices, error) {
 	}
 
 	// A fault wakes the reader at once, while the process can still be read.
-	deliver := l.deliver.event("signal_deliver").withStacks()
-	deliver.filter, deliver.attr.Wakeup = deliverFilter, 1
+	fatal := l.deliver.event("signal_deliver").withStacks()
+	fatal.filter, fatal.attr.Wakeup = fatalFilter, 1
+	handled := fatal
+	handled.filter, handled.ring = handledFilter, forHandled
 	send := l.send.event("signal_generate")
 	send.filter = sendFilter
 	// Only samples can ask for a wake-up, so the exec tracepoint rings the bell
@@ -104,7 +106,7 @@ func describeEvents() (*Layout, []choices, error) {
 	if exits == nil {
 		return nil, nil, errors.New("the kernel has neither kprobes nor syscall tracepoints")
 	}
-	return &l, []choices{{identified, tree}, {deliver}, {send}, exits}, nil
+	return &l, []choices{{identified, tree}, {fatal}, {handled}, {send}, exits}, nil
 }
 
 // open returns the first choice that the kernel accepts, and forgets those before it.
@@ -123,11 +125,7 @@ func (e *event) open(cgroup int, on *cpu) (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("perf_event_open of %s on CPU %d: %w", e.name, on.number, err)
 	}
-	output := on.tree
-	if e.stacks {
-		output = on.samples
-	}
-	err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, output.fd)
+	err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, on.rings[e.ring].fd)
 	if err == nil && e.filter != "" {
 		text := append([]byte(e.filter), 0)
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(&text[0]))); errno != 0 {

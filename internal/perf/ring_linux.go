@@ -17,19 +17,28 @@ const (
 	mostRing  = 2 << 20
 )
 
-// RingSizes divides limit among CPUs. It returns the size of each one's ring
-// for samples, and of its ring for the process tree.
-func RingSizes(limit int64, cpus int) (samples, tree int) {
-	share := min(max(limit/int64(cpus), leastRing), mostRing)
-	samples = 1 << (bits.Len64(uint64(share)) - 1)
-	return samples, samples / 4
+// purpose says which of a CPU's rings a record goes to. With three, a burst of
+// samples cannot push out the records that say whose they are, and a runtime that
+// faults in a loop cannot push out a last sample.
+type purpose int
+
+const (
+	forTree purpose = iota
+	forHandled
+	forEndings
+	purposes
+)
+
+// ringSizes divides limit among CPUs, each of which takes 7/4 of a power of two.
+func ringSizes(limit int64, cpus int) [purposes]int {
+	share := min(max(limit/int64(cpus)*4/7, leastRing), mostRing)
+	size := 1 << (bits.Len64(uint64(share)) - 1)
+	return [...]int{forTree: size / 4, forHandled: size / 2, forEndings: size}
 }
 
-// cpu has two rings, so that a burst of samples cannot push out the records that
-// say whose they are.
 type cpu struct {
-	number        int
-	samples, tree *ring
+	number int
+	rings  [purposes]*ring
 }
 
 // ring is a buffer that the kernel writes. It belongs to an event that is never
@@ -38,12 +47,12 @@ type ring struct {
 	fd         int
 	page       *unix.PerfEventMmapPage
 	data       []byte
-	stacks     bool
+	purpose    purpose
 	head, tail uint64
 	next       int64 // the time of the record at tail
 }
 
-func openRing(cpu, size int, stacks bool) (*ring, error) {
+func openRing(cpu, size int, use purpose) (*ring, error) {
 	attr := newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitWatermark
 	attr.Wakeup = uint32(size / 4)
@@ -57,7 +66,7 @@ func openRing(cpu, size int, stacks bool) (*ring, error) {
 		unix.Close(fd)
 		return nil, fmt.Errorf("map a ring of %d KiB for CPU %d: %w", size>>10, cpu, err)
 	}
-	return &ring{fd: fd, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:], stacks: stacks}, nil
+	return &ring{fd: fd, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:], purpose: use}, nil
 }
 
 // word reads at an offset from the tail. Records are aligned, so no word wraps.
@@ -90,7 +99,7 @@ func (r *ring) peek() bool {
 // crowded reports whether the kernel may have found no room for a record.
 func (r *ring) crowded() bool {
 	needed := uint64(unix.PathMax + 256)
-	if r.stacks {
+	if r.purpose != forTree {
 		needed = maxRecord
 	}
 	return uint64(len(r.data))-(r.head-r.tail) < needed

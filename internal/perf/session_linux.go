@@ -36,14 +36,16 @@ type Batch struct {
 	Horizon int64
 	// These say that a ring was so full that records may be missing. The kernel
 	// counts them only ahead of a later record, which may never come.
-	SamplesCrowded, TreeCrowded bool
+	EndingsCrowded, TreeCrowded bool
+	// HandledLost counts samples of handled signals. Other losses are among the records.
+	HandledLost uint64
 }
 
 // batchSize holds the samples of some 500 threads. There are two batches, and
 // only what a burst has touched of them is resident.
 const batchSize = 6 << 20
 
-// Open starts a session whose sample rings total at most ringLimit.
+// Open starts a session whose rings total at most ringLimit, or the least that will do.
 func Open(ringLimit int64) (*Session, error) {
 	s := &Session{ringLimit: ringLimit, cpus: map[int]*cpu{}, Ready: make(chan struct{}, 1)}
 	s.room.L = &s.mu
@@ -109,19 +111,17 @@ func (s *Session) cpu(number, of int) (c *cpu, err error) {
 	if c = s.cpus[number]; c != nil {
 		return c, nil
 	}
-	samples, tree := RingSizes(s.ringLimit, of)
 	c = &cpu{number: number}
-	if c.samples, err = openRing(number, samples, true); err != nil {
-		return nil, err
-	}
-	if c.tree, err = openRing(number, tree, false); err != nil {
-		return nil, err
+	for use, size := range ringSizes(s.ringLimit, of) {
+		if c.rings[use], err = openRing(number, size, purpose(use)); err != nil {
+			return nil, err
+		}
 	}
 	s.cpus[number] = c
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The copier keeps the slice that it last saw.
-	s.rings = append(slices.Clip(s.rings), c.samples, c.tree)
+	s.rings = append(slices.Clip(s.rings), c.rings[:]...)
 	return c, nil
 }
 

@@ -13,6 +13,7 @@ import (
 type losses struct {
 	crowded, treeLost bool   // a ring of samples, or of the process tree, has been full
 	lost              uint64 // records, as the kernel counts them
+	handledLost       uint64 // samples of signals that a handler took
 	lostThreads       int    // threads that ended with their process and gave no sample
 	unfollowed        int    // processes beyond maxProcesses
 	refused           int    // samples for which the recording had no room
@@ -37,6 +38,9 @@ func (s *store) report(finished bool) recording.Summary {
 	}
 	if lost := max(s.lost, uint64(s.lostThreads)); lost > 0 {
 		gap(true, "recorder.ring_limit", "at least %d samples were lost because the recorder's buffers were full", lost)
+	}
+	if s.handledLost > 0 {
+		gap(false, "recorder.ring_limit", "at least %d handled signals came too fast to be sampled", s.handledLost)
 	}
 	if s.treeLost {
 		gap(true, "recorder.ring_limit", "processes started faster than the recorder could follow, so some may be missing")

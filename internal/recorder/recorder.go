@@ -131,7 +131,8 @@ func (r *recorder) register(task control.Request) error {
 func (r *recorder) consume() {
 	batch := r.session.Take()
 	r.learnAll()
-	r.store.crowded = r.store.crowded || batch.SamplesCrowded
+	r.store.crowded = r.store.crowded || batch.EndingsCrowded
+	r.store.handledLost += batch.HandledLost
 	if batch.TreeCrowded {
 		r.doubt()
 	}

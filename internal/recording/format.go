@@ -44,6 +44,8 @@ type Entry struct {
 	ArgsPart  uint32 // as /proc gives them, or 0
 	EnvPart   uint32
 	Occasions []Occasion
+	// Succeeded stands for a Status of 0, which gob cannot tell from none.
+	Succeeded bool
 }
 
 // Occasion is an Event as the file has it.

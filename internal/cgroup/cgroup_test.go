@@ -1,0 +1,50 @@
+//go:build linux
+
+package cgroup
+
+import (
+	"slices"
+	"testing"
+)
+
+var hybrid = parseMounts(`30 25 0:26 / /sys/fs/cgroup/unified rw shared:5 - cgroup2 cgroup2 rw,nsdelegate
+31 25 0:27 / /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct
+32 25 0:28 /box /sys/fs/cgroup/memory rw - cgroup none rw,memory
+33 25 0:29 / /tmp rw - tmpfs cgroup rw
+`)
+
+func TestGroupsAreFoundInTheirHierarchies(t *testing.T) {
+	groups := hybrid.parseGroups("3:memory:/box/a:b\n2:cpu,cpuacct:/\n1:freezer:/x\n0::/system.slice\n")
+	for controller, want := range map[string]string{
+		"memory": "/sys/fs/cgroup/memory/a:b", "cpuacct": "/sys/fs/cgroup/cpu,cpuacct", "perf_event": "/sys/fs/cgroup/unified/system.slice",
+	} {
+		if g, _ := groups.With(controller); g.Dir() != want {
+			t.Errorf("%s is in %s, not %s", controller, g.Dir(), want)
+		}
+	}
+}
+
+func TestOutsideIsOnlyOfThisJob(t *testing.T) {
+	v1 := []string{"freezer"}
+	for _, c := range []struct {
+		group Group
+		want  string
+	}{
+		{Group{Path: "/system.slice/slurmstepd.scope/job_7/step_0/slurm"}, "/system.slice/slurmstepd.scope/system"},
+		{Group{Path: "/system.slice/n1_slurmstepd.scope/s8FXJ4KA3G5T00/step_0/slurm"}, "/system.slice/n1_slurmstepd.scope/system"},
+		{Group{Path: "/system.slice/slurmd.service"}, ""},
+		{Group{Path: "/slurm/uid_5/job_7/step_0", Controllers: v1}, "/"},
+		{Group{Path: "/box/slurm_n1/uid_5/job_7", Controllers: v1}, "/box"},
+		{Group{Path: "/slurm/uid_5/job_70/step_0", Controllers: v1}, ""},
+	} {
+		if got, ok := c.group.Outside(7, "0"); ok != (c.want != "") || ok && got.Path != c.want {
+			t.Errorf("outside %s is %s (%v), not %q", c.group.Path, got.Path, ok, c.want)
+		}
+	}
+}
+
+func TestParseCPUs(t *testing.T) {
+	if got := parseCPUs("0-2,8,10-11\n"); !slices.Equal(got, []int{0, 1, 2, 8, 10, 11}) || parseCPUs("") != nil {
+		t.Error(got, parseCPUs(""))
+	}
+}
