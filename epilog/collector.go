@@ -16,6 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/spool"
 	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/internal/upload"
@@ -98,13 +99,13 @@ func send(cfg *config.Config, use func(*upload.Uploader) error) error {
 // fill has the worker gather and seals what it sends. It reports whether the job
 // turned out to have failed.
 func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
-	request := newRequest(o, journal.Read(box.Records()))
+	request := newRequest(o, journal.Read(box.Records()), recording.ReadSummary(box.Records()))
 	s := &sealer{box: box, request: request, room: int64(o.Config.Capture.NodeLimit), sealed: sealed}
 	if err := runWorker(request, credential(o.Ending, request.Journal), s); err != nil {
 		log.Error("gathering failed", "error", err)
 		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", err))
 	}
-	if !s.hasPart && !request.Failed {
+	if !s.hasPart && (!request.Failed || len(s.gaps) == 0) {
 		return false, nil
 	}
 	// What went wrong after the evidence was sealed goes in a part of its own.
@@ -119,7 +120,7 @@ func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (capture
 	return true, nil
 }
 
-func newRequest(o *order, job journal.Job) *gather.Request {
+func newRequest(o *order, job journal.Job, seen recording.Summary) *gather.Request {
 	end := o.Ending
 	part := archive.Part{
 		Writer: version.Version, Start: end.Start, End: end.Time, Job: end.Job, Node: archive.Node{Name: end.Node},
@@ -138,7 +139,7 @@ func newRequest(o *order, job journal.Job) *gather.Request {
 	part.ID = stay(&part).NewPartID()
 	return &gather.Request{
 		Part: part, HetLeader: end.HetLeader, Journal: job, Capture: o.Config.Capture,
-		Failed: decide(end, job) == capture,
+		Summary: seen, Output: end.Output, Failed: decide(end, job, seen) == capture,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/signals"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
@@ -15,25 +16,29 @@ import (
 type decision int
 
 const (
-	ignore  decision = iota
-	inspect          // nothing shows, but a crash may hide below the tasks
+	ignore decision = iota
+	review          // only the stacks can tell, which need not hold up the node
+	search          // nothing shows, but a crash may hide where the recorder did not look
 	capture
 )
 
 // decide goes by what happened on the node. Slurm's statuses can show a failure
 // but cannot rule one out: they are 0 after a time limit, a scancel, or a script
 // that carried on.
-func decide(end ending, job journal.Job) decision {
+func decide(end ending, job journal.Job, seen recording.Summary) decision {
 	isOff := func(s journal.Step) bool { return s.Off }
 	someOff := slices.ContainsFunc(job.Steps, isOff)
 	recorded := slices.DeleteFunc(slices.Clone(job.Steps), isOff)
 	switch {
 	case end.Off || someOff && len(recorded) == 0:
 		return ignore
-	case end.Job.Status != 0, crashed(end.Job.StepStatus) && !someOff, slices.ContainsFunc(recorded, stepFailed):
+	case end.Job.Status != 0, crashed(end.Job.StepStatus) && !someOff, slices.ContainsFunc(recorded, stepFailed),
+		seen.Faults, seen.OOM:
 		return capture
-	case len(recorded) > 0:
-		return inspect
+	case len(recorded) > 0 && !seen.Complete:
+		return search
+	case seen.Ranks, seen.Killed:
+		return review
 	}
 	return ignore
 }
@@ -45,7 +50,7 @@ func crashed(s archive.Status) bool {
 // stepFailed is not true of every step with a bad status: scripts that succeed
 // run grep through srun, and leave monitors for Slurm to kill.
 func stepFailed(s journal.Step) bool {
-	return slices.ContainsFunc(s.Tasks, func(t journal.Task) bool {
+	return s.OOMKills > 0 || slices.ContainsFunc(s.Tasks, func(t journal.Task) bool {
 		if t.Exit == nil || t.Exit.Status == 0 {
 			return false
 		}

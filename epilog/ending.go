@@ -25,6 +25,7 @@ type ending struct {
 	Node        string
 	Start, Time time.Time // Start is zero before Slurm 23.02
 	Off         bool
+	Output      string // the pattern of the file that Slurm's notices go to
 }
 
 func readEnding(getenv func(string) string) (ending, error) {
@@ -55,6 +56,7 @@ func readEnding(getenv func(string) string) (ending, error) {
 		HetLeader: optional("SLURM_HET_JOB_ID"),
 		Node:      cmp.Or(getenv("SLURMD_NODENAME"), slurm.ShortHost(hostname)),
 		Time:      time.Now(),
+		Output:    cmp.Or(getenv("SLURM_JOB_STDERR"), getenv("SLURM_JOB_STDOUT")),
 		Off:       getenv("SPANK_JOBCRASH") == "off",
 	}
 	e.Job.Alias = slurm.HetAlias(e.HetLeader, e.Job.ID)

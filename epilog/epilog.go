@@ -24,6 +24,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/recorder"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/spool"
 )
 
@@ -52,7 +54,7 @@ func Run(configPath string) {
 			for _, warning := range cfg.Warnings {
 				log.Load().Warn(warning)
 			}
-			return hook(cfg)
+			return hook(cfg, log.Load())
 		})
 		if err != nil {
 			log.Load().Error("job not captured", "job", os.Getenv("SLURM_JOB_ID"), "error", err)
@@ -84,14 +86,18 @@ func recovering(f func() error) (err error) {
 	return f()
 }
 
-func hook(cfg *config.Config) error {
+func hook(cfg *config.Config, log *slog.Logger) error {
 	end, err := readEnding(os.Getenv)
 	if err != nil {
 		return err
 	}
 	s := spool.At(cfg.Spool)
 	records := s.JobDir(end.Job.ID)
-	if decide(end, journal.Read(records)) == ignore {
+	if err := recorder.Stop(records); err != nil {
+		log.Warn("the recorder did not stop", "job", end.Job.ID, "error", err)
+	}
+	verdict := decide(end, journal.Read(records), recording.ReadSummary(records))
+	if verdict == ignore {
 		return os.RemoveAll(records)
 	}
 	box, lock, err := s.Claim(end.Job.ID, fmt.Sprintf("%d.%d", end.Job.ID, end.Time.UnixNano()))
@@ -102,7 +108,7 @@ func hook(cfg *config.Config) error {
 	if err := (&order{Ending: end, Config: cfg}).save(box); err != nil {
 		return err
 	}
-	return detach(box, lock)
+	return detach(box, lock, verdict != review)
 }
 
 // The descriptors that the collector inherits.
@@ -112,8 +118,8 @@ const (
 )
 
 // detach starts the collector in a session of its own, since Slurm kills the
-// epilog's process group, and waits for it to seal.
-func detach(box *spool.Outbox, lock *os.File) error {
+// epilog's process group, and may wait for it to seal.
+func detach(box *spool.Outbox, lock *os.File, wait bool) error {
 	sealed, signal, err := os.Pipe()
 	if err != nil {
 		return err
@@ -126,7 +132,7 @@ func detach(box *spool.Outbox, lock *os.File) error {
 	err = cmd.Start()
 	signal.Close()
 	lock.Close()
-	if err != nil {
+	if err != nil || !wait {
 		return err
 	}
 	_, err = io.Copy(io.Discard, sealed)

@@ -72,6 +72,9 @@ func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
 		item := archive.CoreItem(id, s.cores)
 		s.cores++
 		err = s.sealBulk(item, func(w *archive.Writer) error { return w.WriteCore(item, body) })
+	case archive.KindMemory:
+		item := archive.MemoryItem(id)
+		err = s.sealBulk(item, func(w *archive.Writer) error { return w.WriteCore(item, body) })
 	case archive.KindFile:
 		item := archive.FileItem(h.SHA256)
 		err = s.sealBulk(item, func(w *archive.Writer) error { return w.WriteFile(item, body) })

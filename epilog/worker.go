@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/gather"
+	"github.com/jobcrash/jobcrash/internal/recording"
 )
 
 // The worker collects garbage hard beyond the first, and dies beyond the second.
@@ -32,6 +34,15 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	cmd := stage("gather")
 	cmd.Env = []string{"GOTRACEBACK=none"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user, Setsid: true}
+	// The recording holds only this user's own processes. Without one, the worker gets nothing to read.
+	record, err := os.Open(filepath.Join(s.box.Records(), recording.FileName))
+	if err != nil {
+		if record, err = os.Open(os.DevNull); err != nil {
+			return err
+		}
+	}
+	defer record.Close()
+	cmd.ExtraFiles = []*os.File{record}
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
@@ -48,7 +59,7 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 		stdout.Close()
 		stderr.Close()
 	})
-	err := json.NewEncoder(stdin).Encode(request)
+	err = json.NewEncoder(stdin).Encode(request)
 	if err == nil {
 		err = serve(&receiver{in: stdout}, stdin, s)
 	}
@@ -108,7 +119,12 @@ func work(in, out *os.File) error {
 	if _, err := io.CopyN(io.Discard, answers, int64(len("\n"))); err != nil {
 		return err
 	}
-	return gather.Run(&request, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
+	record := os.NewFile(3, recording.FileName)
+	info, err := record.Stat()
+	if err != nil {
+		return err
+	}
+	return gather.Run(&request, io.NewSectionReader(record, 0, info.Size()), &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
 }
 
 // pipeSink hands what is gathered to the collector.

@@ -20,6 +20,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/render"
 	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 func fetchCommand() *cobra.Command {
@@ -87,7 +88,7 @@ func (i interruptible) Write(p []byte) (int, error) { return len(p), context.Cau
 
 func warnOfAbsent(job *evidence.Job) {
 	if nodes := job.MissingNodes(); len(nodes) > 0 {
-		warn("no report from %s", render.FewOf(nodes))
+		warn("no report from %s", triage.FewOf(nodes))
 	}
 	var reasons []string
 	items := map[string][]string{}
@@ -99,6 +100,6 @@ func warnOfAbsent(job *evidence.Job) {
 		items[reason] = append(items[reason], string(item))
 	}
 	for _, reason := range reasons {
-		warn("%s: %s", render.FewOf(items[reason]), reason)
+		warn("%s: %s", triage.FewOf(items[reason]), reason)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/evidence"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/store"
+	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 // view is the flags that narrow what is looked at in the store.
@@ -104,4 +105,13 @@ func withJob(cmd *cobra.Command, body func(job *evidence.Job, args []string, out
 		return body(job, args[1:], out)
 	})
 	return cmd
+}
+
+// choiceFlags adds the flags that choose among a job's ranks.
+func choiceFlags(cmd *cobra.Command) *triage.Choice {
+	c := new(triage.Choice)
+	cmd.Flags().VarP(&c.Ranks, "rank", "r", "only these ranks, as 2 or 0-3,7")
+	cmd.Flags().StringVar(&c.Host, "host", "", "only the ranks on this `node`")
+	cmd.Flags().StringVar(&c.Step, "step", "", "the ranks of this `step` (default those of the launch that failed)")
+	return c
 }

@@ -1,7 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +17,20 @@ func listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the failed jobs in the store, latest first", Args: operands}
 	var v view
 	v.addFlags(cmd)
+	var since, until moment
+	cmd.Flags().Var(&since, "since", "only jobs that ended since then: 2026-01-31, 2026-01-31T14:00, 12h or 7d")
+	cmd.Flags().Var(&until, "until", "only jobs that ended before then")
+	kinds := cmd.Flags().StringSlice("kind", nil, "only these `kinds` of failure: "+strings.Join(triage.Kinds, ", "))
+	signature := cmd.Flags().String("signature", "", "only jobs whose signature starts so")
+	group := cmd.Flags().Bool("group", false, "group the jobs by signature, which is the same for the same bug")
+	limit := cmd.Flags().UintP("limit", "n", 100, "take at most `N` jobs; 0 for all")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	limit := cmd.Flags().UintP("limit", "n", 100, "list at most `N` jobs; 0 for all")
 	cmd.RunE = verb(func(cmd *cobra.Command, _ []string, out io.Writer) error {
+		for _, kind := range *kinds {
+			if !slices.Contains(triage.Kinds, kind) {
+				return usageError{fmt.Errorf("%q is not one of %s", kind, strings.Join(triage.Kinds, ", "))}
+			}
+		}
 		c, err := v.open(cmd)
 		if err != nil {
 			return err
@@ -25,9 +40,12 @@ func listCommand() *cobra.Command {
 			return err
 		}
 		jobs := []render.Listed{}
-		for i, a := range attempts {
+		for _, a := range attempts {
+			if a.End.Before(time.Time(since)) || cmd.Flag("until").Changed && !a.End.Before(time.Time(until)) {
+				continue
+			}
 			if *limit > 0 && uint(len(jobs)) == *limit {
-				warn("%d earlier jobs are not listed (see --limit)", len(attempts)-i)
+				warn("earlier jobs are left out (see --limit)")
 				break
 			}
 			job, err := c.Load(cmd.Context(), "", a)
@@ -35,14 +53,22 @@ func listCommand() *cobra.Command {
 				warn("job %d: %v", a.Job.ID, err)
 				continue
 			}
-			report := triage.Analyze(job)
+			listed := render.NewListed(triage.Analyze(job), a.Number)
 			job.Close()
-			jobs = append(jobs, render.Listed{Job: report.Job, Attempt: a.Number, Verdict: report.Verdict})
+			if (len(*kinds) == 0 || slices.Contains(*kinds, listed.Verdict.Kind)) && strings.HasPrefix(listed.Verdict.Signature, *signature) {
+				jobs = append(jobs, listed)
+			}
 		}
-		if *asJSON {
+		switch {
+		case *group && *asJSON:
+			return render.JSON(out, map[string]any{"schema": triage.Schema, "groups": render.GroupBySignature(jobs)})
+		case *asJSON:
 			return render.JSON(out, map[string]any{"schema": triage.Schema, "jobs": jobs})
+		case *group:
+			render.Groups(out, render.GroupBySignature(jobs))
+		default:
+			render.List(out, jobs)
 		}
-		render.List(out, jobs)
 		return nil
 	})
 	return cmd

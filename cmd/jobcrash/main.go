@@ -37,7 +37,7 @@ func run(args []string) int {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
-	root.AddCommand(showCommand(), explainCommand(), listCommand(), fetchCommand(), extractCommand(), verifyCommand(), uploadCommand())
+	root.AddCommand(showCommand(), stacksCommand(), envCommand(), explainCommand(), listCommand(), fetchCommand(), extractCommand(), verifyCommand(), uploadCommand())
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
@@ -67,10 +67,12 @@ func verb(body func(cmd *cobra.Command, args []string, out io.Writer) error) fun
 	}
 }
 
-// operands demands one argument for each word after the verb in its usage line.
+// operands takes one argument for each word after the verb in its usage line.
+// Those in brackets are optional.
 func operands(cmd *cobra.Command, args []string) error {
-	if names := strings.Fields(cmd.Use)[1:]; len(args) < len(names) {
-		return fmt.Errorf("%s needs %s", cmd.Name(), strings.Join(names[len(args):], " and "))
+	names := strings.Fields(cmd.Use)[1:]
+	if needed := len(names) - strings.Count(cmd.Use, "["); len(args) < needed {
+		return fmt.Errorf("%s needs %s", cmd.Name(), strings.Join(names[len(args):needed], " and "))
 	} else if len(args) > len(names) {
 		return fmt.Errorf("%s does not take %q", cmd.Name(), args[len(names)])
 	}

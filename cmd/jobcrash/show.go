@@ -13,12 +13,13 @@ import (
 func showCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show JOB", Short: "Say why a job failed, and where"}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
 	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
 		report := triage.Analyze(job)
 		if *asJSON {
 			return render.JSON(out, report)
 		}
-		render.Show(out, report)
+		render.Show(out, report, *full)
 		return nil
 	})
 }

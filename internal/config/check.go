@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,10 @@ func check(rule, text string) error {
 	case "glob":
 		if _, err := path.Match(text, ""); err != nil {
 			return fmt.Errorf(`%s is not a glob pattern; write it like "*TOKEN*", and close each [`, show(text))
+		}
+	case "ending":
+		if !slices.Contains([]string{"preemption", "cancelled", "timeout", "node-failure"}, text) {
+			return fmt.Errorf("%s is not one of preemption, cancelled, timeout and node-failure", show(text))
 		}
 	case "store":
 		_, err := ParseLocation(text)

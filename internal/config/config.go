@@ -56,6 +56,8 @@ type Capture struct {
 	OutputLimit Size `toml:"output_limit" default:"1 MiB"`
 	// Timeout bounds the gathering.
 	Timeout Duration `toml:"timeout" default:"30m"`
+	// Ignore holds the ways in which Slurm may end a job without its being captured.
+	Ignore []string `toml:"ignore" check:"ending" default:"preemption"`
 	// Redact holds glob patterns for the names of secret variables.
 	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
 }

@@ -4,6 +4,7 @@ package extract
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -46,11 +47,20 @@ func (f *Folder) Close() error { return f.root.Close() }
 func (f *Folder) All() error {
 	report := triage.Analyze(f.job)
 	errs := []error{f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
-	for _, p := range f.job.Parts {
+	// Wrappers and launchers claim a rank too, so the report's word is taken.
+	names := map[*archive.Process]string{}
+	for _, r := range report.Ranks {
+		if r.Rank >= 0 {
+			names[r.Process] = fmt.Sprintf("rank%d", r.Rank)
+		}
+	}
+	for _, p := range report.Nodes {
 		node := path.Join("nodes", layout.Clean(p.Node.Name))
-		errs = append(errs, f.texts(node, p), f.Binaries(path.Join(node, "root"), p.Modules))
+		errs = append(errs, f.texts(node, p.Part), f.Binaries(path.Join(node, "root"), p.Modules))
 		for i := range p.Processes {
-			errs = append(errs, f.process(node, p, &p.Processes[i]))
+			proc := &p.Processes[i]
+			name := cmp.Or(names[proc], layout.Clean(path.Base(proc.Executable)))
+			errs = append(errs, f.process(node, fmt.Sprintf("%s.pid%d", name, proc.PID), p, proc))
 		}
 	}
 	return errors.Join(errs...)
@@ -80,14 +90,10 @@ func (f *Folder) texts(node string, p *archive.Part) error {
 	return errors.Join(errs...)
 }
 
-func (f *Folder) process(node string, p *archive.Part, proc *archive.Process) error {
-	name := fmt.Sprintf("pid%d", proc.PID)
-	if proc.Rank != nil {
-		name = fmt.Sprintf("rank%d.%s", proc.Rank.Number, name)
-	}
+func (f *Folder) process(node, name string, p *triage.Node, proc *archive.Process) error {
 	errs := []error{
 		f.text(path.Join(node, name+".stacks"), func(w io.Writer) { render.Process(w, p, proc) }),
-		f.environment(path.Join(node, name+".env"), p, proc.Env),
+		f.environment(path.Join(node, name+".env"), p.Part, proc.Env),
 	}
 	for _, s := range proc.Snapshots {
 		if f.job.Has(s.Core) {

@@ -3,37 +3,53 @@
 package gather
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/signals"
 	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/snapshot"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 func (c *core) String() string { return fmt.Sprintf("the core of pid %d (%s)", c.PID, c.Command) }
 
-// addCore adds the process that a core shows.
+// addCore adds a core's snapshot to its process, and the process if it is new.
 func (g *gatherer) addCore(c *core) {
-	args, env := redact(g.request.Capture, c.args, c.env)
-	p := archive.Process{
-		PID: c.PID, Parent: c.PPID, Step: c.step.Step, Executable: c.Executable,
-		Args: args, Env: g.AddEnv(env), Rank: mpi.Rank(getenv(c.env)), Modules: archive.None,
+	if c.process = slices.Index(g.recorded, c.recorded); c.process < 0 {
+		c.process = len(g.Processes)
+		g.Processes = append(g.Processes, archive.Process{
+			PID: c.PID, Parent: c.PPID, Step: c.step.Step, Executable: c.Executable, Modules: archive.None,
+		})
 	}
-	if len(c.env) == 0 && c.task != nil && c.step.Step != slurm.BatchStep {
+	p := &g.Processes[c.process]
+	if p.Env == nil {
+		g.setStrings(p, c.args, c.env)
+	}
+	if p.Rank == nil && c.task != nil && c.step.Step != slurm.BatchStep {
 		p.Rank = &archive.Rank{Number: c.task.Task, Size: c.step.TaskCount}
 	}
-	g.addSnapshot(&p, archive.SourceCore, c.Snapshot)
+	_, space := g.addSnapshot(p, archive.SourceCore, c.Snapshot)
+	p.Message = abortMessage(space, c.Snapshot.Memory)
 	if signal := c.Snapshot.Signal; signal != nil {
-		p.Exit = &archive.Exit{Time: c.Snapshot.Taken, Status: archive.Status(signal.Number&0x7f | 0x80)}
+		if p.Exit == nil {
+			p.Exit = &archive.Exit{Time: c.Snapshot.Taken}
+		}
+		p.Exit.Status = archive.Status(signal.Number&0x7f | 0x80)
 	}
 	if c.Missing > 0 {
 		setting, cause := "", "it was killed while it was written, or the disk was full"
@@ -43,8 +59,26 @@ func (g *gatherer) addCore(c *core) {
 		g.AddGap(setting, "%s is truncated by %s, so its stacks and environment may be incomplete: %s",
 			c, config.Size(c.Missing), cause)
 	}
-	c.process = len(g.Processes)
-	g.Processes = append(g.Processes, p)
+}
+
+// abortMessage returns what glibc last printed before it aborted. The job's
+// output may have lost it, and does not say whose it was.
+func abortMessage(space *symbols.Space, memory snapshot.Memory) string {
+	for _, m := range space.Modules() {
+		if !strings.HasPrefix(path.Base(m.Path), "libc.so") {
+			continue
+		}
+		var pointer [8]byte
+		address, _, ok := m.Symbol("__abort_msg")
+		if !ok || memory.ReadMemory(address+m.Bias, pointer[:]) < len(pointer) {
+			continue
+		}
+		const sizeField = 4
+		text := make([]byte, 1024)
+		text = text[:memory.ReadMemory(binary.LittleEndian.Uint64(pointer[:])+sizeField, text)]
+		return strings.TrimSpace(unix.ByteSliceToString(text))
+	}
+	return ""
 }
 
 // dataSize leaves out the holes, which the kernel makes of untouched pages.
@@ -52,7 +86,7 @@ func (c *core) dataSize() int64 {
 	return min(c.info.Size(), c.info.Sys().(*syscall.Stat_t).Blocks*512)
 }
 
-// noteMissingCores explains each task that crashed and whose core was not found.
+// noteMissingCores notes the processes that crashed and whose cores were not found.
 func (g *gatherer) noteMissingCores(cores []*core) {
 	const setting = "kernel.core_pattern"
 	pattern := g.Node.CorePattern
@@ -60,18 +94,22 @@ func (g *gatherer) noteMissingCores(cores []*core) {
 		g.AddGap(setting, "any cores went to another handler (%s)", pattern)
 		return
 	}
+	missing := map[int]bool{}
 	for _, s := range g.Steps {
 		for _, t := range s.Tasks {
-			if t.Exit == nil || slices.ContainsFunc(cores, func(c *core) bool { return c.PID == t.PID }) {
-				continue
-			}
-			if status := t.Exit.Status; status.DumpedCore() {
-				g.AddGap(setting, "the core of pid %d was not found: it was moved, or overwritten under the pattern %q",
-					t.PID, pattern)
-			} else if signals.IsFault(status.Signal()) {
-				g.AddGap("", "pid %d wrote no core: its core limit was 0, or it could not write to its directory", t.PID)
-			}
+			missing[t.PID] = t.Exit != nil && signals.IsFault(t.Exit.Status.Signal())
 		}
+	}
+	for _, p := range g.recorded {
+		missing[p.PID] = missing[p.PID] || diedDumping(p)
+	}
+	for _, c := range cores {
+		missing[c.PID] = false
+	}
+	maps.DeleteFunc(missing, func(_ int, isMissing bool) bool { return !isMissing })
+	if len(missing) > 0 {
+		g.AddGap(setting, "no core of pid %s was found: it was overwritten under the pattern %q, moved, or never written",
+			triage.Ranges(slices.Sorted(maps.Keys(missing)), 8), pattern)
 	}
 }
 
@@ -109,9 +147,16 @@ var setsCoreLimit = regexp.MustCompile(
 	`(?m)^[^#\n]*(\bulimit\s[^;&|#\n]*-[SH]*c[SH]*\s*["']?(unlimited|hard|[1-9$])|\b(un)?limit\s+core|\bprlimit\s[^;&|#\n]*(--core|-c))`)
 
 // onlyForUs reports whether the core exists only because the plugin raised the
-// limit. A core does not record its limit, so a ulimit that ran after the step
-// began is known only from the text of the script or the command.
+// limit. A core does not record its limit, so unless the recorder read it, a
+// ulimit is known only from the text of the script or the command.
 func (g *gatherer) onlyForUs(c *core) bool {
+	if c.recorded != nil {
+		for _, l := range c.recorded.Limits {
+			if l.Name == "core" {
+				return journal.IsLentLimit(l.Soft)
+			}
+		}
+	}
 	return journal.IsLentLimit(c.step.CoreLimit) &&
 		!setsCoreLimit.Match(c.step.Script) && !setsCoreLimit.MatchString(strings.Join(c.step.Args, " "))
 }

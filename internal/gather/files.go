@@ -30,12 +30,16 @@ func (g *gatherer) planFiles() []Bulk {
 		files = append(files, file)
 		return file.Item
 	}
+	wanted, onStack := g.neededModules()
 	inOrder := func(a, b *symbols.Module) int { return g.modules[a] - g.modules[b] }
 	for i, m := range slices.SortedFunc(maps.Keys(g.modules), inOrder) {
+		if !wanted[i] {
+			continue
+		}
 		if f := m.File(); f != nil {
 			g.Modules[i].File = plan(f, m.Path)
 		}
-		if f := m.DebugFile(); f != nil {
+		if f := m.DebugFile(); f != nil && onStack[i] {
 			g.Modules[i].DebugFile = plan(f, f.Name())
 		}
 		if problem := m.Problem(); problem != "" {
@@ -62,4 +66,24 @@ func (g *gatherer) hashFile(f *os.File, path string) (file Bulk, size int64) {
 	}
 	sum := digest.Sum(nil)
 	return Bulk{Item: archive.FileItem(sum), What: path, SHA256: sum, Content: io.NewSectionReader(f, 0, size)}, size
+}
+
+// neededModules returns the modules that a debugger needs: all of a process with
+// a core, and of the others those that some frame is in.
+func (g *gatherer) neededModules() (needed, onStack map[int]bool) {
+	onStack = map[int]bool{}
+	for _, s := range g.Stacks {
+		for _, f := range s.Frames {
+			onStack[f.Module] = true
+		}
+	}
+	needed = maps.Clone(onStack)
+	for _, p := range g.Processes {
+		if slices.ContainsFunc(p.Snapshots, func(s archive.Snapshot) bool { return s.Source == archive.SourceCore }) {
+			for _, m := range g.ModuleSets[p.Modules] {
+				needed[m] = true
+			}
+		}
+	}
+	return needed, onStack
 }

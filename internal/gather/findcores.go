@@ -17,6 +17,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/corefile"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -32,6 +33,8 @@ type core struct {
 	args, env []string
 	step      *journal.Step
 	task      *journal.Task // if the process was a task itself
+
+	recorded *recording.Process // if the recorder saw it die
 
 	process int          // its index in the part
 	item    archive.Item // "" if it is not kept
@@ -72,6 +75,11 @@ func (g *gatherer) workingDirs() []string {
 			if t.Exit != nil {
 				dirs[string(t.Exit.Dir)] = true
 			}
+		}
+	}
+	for _, p := range g.recorded {
+		if diedDumping(p) {
+			dirs[p.Dir] = true
 		}
 	}
 	delete(dirs, "")
@@ -116,6 +124,15 @@ func (g *gatherer) match(c *core) bool {
 		return false
 	}
 	c.step, c.task = g.ancestor(c)
+	for _, p := range g.recorded {
+		if p.PID == c.PID && diedDumping(p) {
+			c.recorded, c.step = p, g.namedStep(p.Step)
+		}
+	}
+	// A complete record knows every crash on this node, so it was elsewhere.
+	if c.recorded == nil && g.request.Summary.Complete && node == "" {
+		return false
+	}
 	if c.step == nil && job != "" && node != "" {
 		c.step = g.namedStep(env("SLURM_STEP_ID"))
 	}

@@ -6,11 +6,14 @@ package gather
 
 import (
 	"io"
+	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 // Request says what to gather.
@@ -20,8 +23,11 @@ type Request struct {
 	HetLeader uint32
 	Journal   journal.Job
 	Capture   config.Capture
-	// Failed means that the job is known to have failed. Otherwise nothing is
-	// written unless a crash is found.
+	Summary   recording.Summary
+	// Output is the pattern of the script's error file as Slurm gives it, or "".
+	Output string
+	// Failed means that the job is known to have ended abnormally. Otherwise
+	// nothing is written unless the stacks or a core show a failure.
 	Failed bool
 }
 
@@ -48,10 +54,13 @@ type gatherer struct {
 	symbols *symbols.Cache
 	modules map[*symbols.Module]int
 	room    int64 // what is left of the node's limit
+
+	recorded []*recording.Process // the first of the part's processes, in the same order
+	images   []image
 }
 
-// Run gathers and hands the result to sink.
-func Run(request *Request, sink Sink) error {
+// Run gathers and hands the result to sink. record is the recorder's file, which may be empty.
+func Run(request *Request, record *io.SectionReader, sink Sink) error {
 	part := request.Part
 	g := &gatherer{
 		Builder: archive.NewBuilder(&part), request: request, room: int64(request.Capture.NodeLimit),
@@ -59,21 +68,31 @@ func Run(request *Request, sink Sink) error {
 	}
 	defer g.symbols.Close()
 	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
+	g.readRecording(record)
 	cores := g.findCores()
-	if !request.Failed && len(cores) == 0 {
+	if !request.Failed && len(cores)+len(g.recorded) == 0 {
 		return nil
 	}
-	g.describeNode()
 	g.addSteps()
+	g.addRecorded()
 	for _, c := range cores {
 		g.addCore(c)
 	}
 	g.noteMissingCores(cores)
 	g.addTexts()
+	g.describeModules()
+	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)
+	if len(cores) == 0 && (!failed && !request.Failed || slices.Contains(request.Capture.Ignore, verdict.Ending)) {
+		return nil
+	}
+	g.describeNode()
 	// A core is of little use without its binaries, so they have first claim on the room.
 	files := g.planFiles()
 	g.planCores(cores)
 	if err := sink.Part(&part); err != nil {
+		return err
+	}
+	if err := g.sendImages(sink); err != nil {
 		return err
 	}
 	if err := g.sendCores(cores, sink); err != nil {

@@ -4,23 +4,15 @@ package gather
 
 import (
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/internal/symbols"
 	"github.com/jobcrash/jobcrash/internal/unwind"
 )
 
 // addSnapshot unwinds every thread of s and adds the result to p.
-func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Snapshot) {
-	space := g.symbols.Space(s)
-	var modules []int
-	if p.Modules != archive.None {
-		modules = append(modules, g.ModuleSets[p.Modules]...)
-	}
-	for _, loaded := range space.Modules() {
-		modules = append(modules, g.moduleIndex(loaded.Module))
-	}
-	p.Modules = g.AddModuleSet(modules)
-
+func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Snapshot) (*archive.Snapshot, *symbols.Space) {
+	space := g.addModules(p, s)
 	out := archive.Snapshot{Source: source, Time: s.Taken, Signal: convertSignal(s.Signal)}
 	for i, t := range s.Threads {
 		stack := unwind.Thread(space, s, t)
@@ -30,6 +22,21 @@ func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Sn
 		out.Threads = append(out.Threads, archive.Thread{ID: t.TID, Stack: g.AddStack(g.convertStack(stack))})
 	}
 	p.Snapshots = append(p.Snapshots, out)
+	return &p.Snapshots[len(p.Snapshots)-1], space
+}
+
+// addModules adds the modules that s has mapped to those of p.
+func (g *gatherer) addModules(p *archive.Process, s *snapshot.Snapshot) *symbols.Space {
+	space := g.symbols.Space(s)
+	var modules []int
+	if p.Modules != archive.None {
+		modules = append(modules, g.ModuleSets[p.Modules]...)
+	}
+	for _, loaded := range space.Modules() {
+		modules = append(modules, g.moduleIndex(loaded.Module))
+	}
+	p.Modules = g.AddModuleSet(modules)
+	return space
 }
 
 func (g *gatherer) convertStack(s unwind.Stack) archive.Stack {
@@ -68,4 +75,15 @@ func (g *gatherer) moduleIndex(m *symbols.Module) int {
 		g.Modules = append(g.Modules, archive.Module{Path: m.Path, BuildID: m.BuildID})
 	}
 	return i
+}
+
+// describeModules reads what MPI libraries and launchers say of themselves.
+func (g *gatherer) describeModules() {
+	for m, i := range g.modules {
+		if build, ok := mpi.ReadBuild(m); ok {
+			g.Modules[i].MPI = new(archive.MPIBuild(build))
+		} else if mpi.IsLauncher(m.Path) {
+			g.Modules[i].Version = mpi.LauncherVersion(m)
+		}
+	}
 }

@@ -58,6 +58,7 @@ func (g *gatherer) convertStep(s journal.Step) archive.Step {
 	args, env := redact(g.request.Capture, s.Args, s.Env)
 	step := archive.Step{
 		ID: s.Step, Start: s.Time, Args: args, Env: g.AddEnv(env), NodeCount: s.NodeCount, TaskCount: s.TaskCount,
+		MemoryLimit: s.MemoryLimit, OOMKills: int(s.OOMKills),
 	}
 	for _, l := range s.Limits {
 		step.Limits = append(step.Limits, archive.Limit(l))

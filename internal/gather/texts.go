@@ -7,10 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -49,10 +51,25 @@ func (g *gatherer) addTexts() {
 		paths = paths[:maxOutputs]
 	}
 	for _, path := range paths {
-		if err := g.addText(archive.TextOutput, path); err != nil {
-			g.AddGap("", "the job's output could not be read: %v", err)
-		}
+		g.addText(archive.TextOutput, path, int64(g.request.Capture.OutputLimit))
 	}
+}
+
+// outputElsewhere returns the end of the script's output for a node that did not
+// run the script. Only Slurm's notice there tells it a scancel from a job that
+// left a step running, or a preemption from a failure.
+func (g *gatherer) outputElsewhere() []archive.Text {
+	steps := g.request.Journal.Steps
+	if len(steps) == 0 || !g.request.Summary.Killed && g.request.Summary.Complete ||
+		slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
+		return nil
+	}
+	path := slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[0].Env))
+	text, err := readText(archive.TextOutput, path, 256<<10)
+	if err != nil {
+		return nil // the node that ran the script reports on it
+	}
+	return []archive.Text{text}
 }
 
 // outputPaths lists the script's output, then that of tasks that failed, then the rest.
@@ -78,26 +95,33 @@ func (g *gatherer) outputPaths() []string {
 	return paths
 }
 
-// addText keeps a file, or its two ends: the start tells how the job was set up,
-// and the end how it died.
-func (g *gatherer) addText(kind, path string) error {
-	f, info, err := openRegular(path)
+func (g *gatherer) addText(kind, path string, limit int64) {
+	text, err := readText(kind, path, limit)
 	if err != nil {
-		return err
+		g.AddGap("", "the job's %s could not be read: %v", kind, err)
+		return
 	}
-	defer f.Close()
-	text := archive.Text{Kind: kind, Path: path, Size: info.Size()}
-	head, tail := text.Size, int64(0)
-	if limit := int64(g.request.Capture.OutputLimit); text.Size > limit {
-		head, tail = limit/4, limit-limit/4
+	if text.Size > limit {
 		g.AddGap("capture.output_limit", "%s of the middle of %s was not kept", config.Size(text.Size-limit), path)
 	}
-	if text.Head, err = io.ReadAll(io.NewSectionReader(f, 0, head)); err != nil {
-		return err
-	}
-	if text.Tail, err = io.ReadAll(io.NewSectionReader(f, text.Size-tail, tail)); err != nil {
-		return err
-	}
 	g.Texts = append(g.Texts, text)
-	return nil
+}
+
+// readText reads a file, or its two ends: the start tells how the job was set
+// up, and the end how it died.
+func readText(kind, path string, limit int64) (text archive.Text, err error) {
+	f, info, err := openRegular(path)
+	if err != nil {
+		return text, err
+	}
+	defer f.Close()
+	text = archive.Text{Kind: kind, Path: path, Size: info.Size()}
+	head, tail := text.Size, int64(0)
+	if text.Size > limit {
+		head, tail = limit/4, limit-limit/4
+	}
+	if text.Head, err = io.ReadAll(io.NewSectionReader(f, 0, head)); err == nil {
+		text.Tail, err = io.ReadAll(io.NewSectionReader(f, text.Size-tail, tail))
+	}
+	return text, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 // Node writes a part's facts about its machine, its steps and its modules.
@@ -26,7 +27,7 @@ func Node(w io.Writer, p *archive.Part) {
 		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, Command(s.Args...))
 		for _, task := range s.Tasks {
 			printf(t, "  task %d\tpid %d\t%s\tin %s\t%s\t%s",
-				task.ID, task.PID, describeExit(task.Exit), task.Dir, task.Stdout, task.Stderr)
+				task.ID, task.PID, triage.DescribeExit(task.Exit), task.Dir, task.Stdout, task.Stderr)
 		}
 		printf(t, "  limits (soft, hard):")
 		for _, l := range s.Limits {
@@ -46,11 +47,4 @@ func limit(value uint64) string {
 		return "unlimited"
 	}
 	return strconv.FormatUint(value, 10)
-}
-
-// Environment writes a variable a line.
-func Environment(w io.Writer, environ []string) {
-	for _, v := range environ {
-		printf(w, "%s", v)
-	}
 }

@@ -13,7 +13,7 @@ import (
 func table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // Process writes every thread of every snapshot of a process.
-func Process(w io.Writer, p *archive.Part, proc *archive.Process) {
+func Process(w io.Writer, n *triage.Node, proc *archive.Process) {
 	printf(w, "pid %d, step %s: %s", proc.PID, proc.Step, Command(proc.Args...))
 	for _, s := range proc.Snapshots {
 		for i, t := range s.Threads {
@@ -21,15 +21,14 @@ func Process(w io.Writer, p *archive.Part, proc *archive.Process) {
 			if i == 0 && s.Signal != nil {
 				event = ", " + describeSignal(s.Signal)
 			}
+			if i == 0 && s.Handled {
+				event += ", handled"
+			}
 			if i == 0 && s.Fault != nil {
 				event += ", while handling " + describeSignal(s.Fault)
 			}
 			printf(w, "\nthread %d (%s%s)", t.ID, s.Source, event)
-			frames := triage.Frames(p, t.Stack)
-			writeFrames(w, frames, len(frames))
-			if p.Stacks[t.Stack].Truncated {
-				printf(w, "  ... the outer frames could not be had")
-			}
+			writeStack(w, n.Stack(t))
 		}
 	}
 }
@@ -41,11 +40,11 @@ func describeSignal(s *archive.Signal) string {
 	return fmt.Sprintf("%s at address %#x", signals.Name(s.Number), *s.Address)
 }
 
-func writeFrames(w io.Writer, frames []triage.Frame, most int) {
+func writeStack(w io.Writer, s *triage.Stack) {
 	t := table(w)
 	defer t.Flush()
 	depth := 0
-	for _, f := range frames[:min(most, len(frames))] {
+	for _, f := range s.Frames {
 		if f.Skipped > 0 {
 			printf(t, "  ...\t%d frames left out\t", f.Skipped)
 		}
@@ -59,19 +58,7 @@ func writeFrames(w io.Writer, frames []triage.Frame, most int) {
 		printf(t, "  #%d\t%s\t%s", depth, name, f.Place())
 		depth++
 	}
-	if len(frames) > most {
-		printf(t, "  ...\t%d more\t", len(frames)-most)
+	if s.Truncated {
+		printf(t, "  ...\t(outer frames missing)\t")
 	}
-}
-
-func describeExit(e *archive.Exit) string {
-	switch {
-	case e == nil:
-		return "end not seen"
-	case e.Status.DumpedCore():
-		return signals.Name(e.Status.Signal()) + ", core dumped"
-	case e.Status.Signal() != 0:
-		return signals.Name(e.Status.Signal())
-	}
-	return fmt.Sprintf("exit %d", e.Status.Code())
 }

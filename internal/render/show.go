@@ -5,37 +5,91 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 // What fits a screen.
 const (
-	shownFrames = 16
-	shownGaps   = 6
+	treeLines = 20
+	shownGaps = 4
 )
 
 // Show writes the answer first, the evidence next and the next command last.
-func Show(w io.Writer, r *triage.Report) {
-	headline(w, r)
-	if i := slices.IndexFunc(r.Ranks, func(k *triage.Rank) bool { return k.Role == triage.RoleOrigin && len(k.Frames) > 0 }); i >= 0 {
-		printf(w, "")
-		writeFrames(w, r.Ranks[i].Frames, shownFrames)
-	}
-	writeGaps(w, r.Gaps, shownGaps)
+// With full, nothing is folded or left out.
+func Show(w io.Writer, r *triage.Report, full bool) {
+	summarize(w, r, full)
 	printf(w, "\nNext: %s", Command("jobcrash", "extract", r.Evidence.Name, "job-"+JobID(r.Job)))
 }
 
-// Report writes all that Show does, and every stack in full.
-func Report(w io.Writer, r *triage.Report) {
+func summarize(w io.Writer, r *triage.Report, full bool) {
 	headline(w, r)
-	writeGaps(w, r.Gaps, len(r.Gaps))
-	for _, k := range r.Ranks {
-		if len(k.Process.Snapshots) > 0 {
-			printf(w, "\nRank %d on %s (%s)", k.Rank, k.Host, k.Role)
-			Process(w, k.Part, k.Process)
+	lines, gaps := treeLines, shownGaps
+	if full {
+		lines, gaps = 0, len(r.Gaps)
+	}
+	if l := r.Verdict.Launch; l != nil {
+		if others := describeOthers(r.Verdict); others != "" {
+			printf(w, "%s", others)
 		}
+		if slices.ContainsFunc(l.Ranks, func(k *triage.Rank) bool { return len(k.Frames) > 0 }) {
+			printf(w, "")
+			writeTree(w, r, l.Ranks, full, lines)
+		}
+		if r.Verdict.Kind == triage.KindOOM {
+			writeMemory(w, l.Ranks)
+		}
+	}
+	writeGaps(w, r.Gaps, gaps)
+}
+
+// describeOthers says what became of the ranks that the verdict does not name.
+func describeOthers(v triage.Verdict) string {
+	counts := map[string]int{}
+	for _, k := range v.Launch.Ranks {
+		counts[k.Role]++
+	}
+	victims, finished := counts[triage.RoleVictim], counts[triage.RoleFinished]
+	others := fmt.Sprintf("The other %d ranks", victims+finished)
+	switch {
+	case v.Hang || len(v.Origins) == 0 || victims+finished == 0:
+		return ""
+	case victims+finished == 1 && victims == 1:
+		return "The other rank was ended afterwards."
+	case victims+finished == 1:
+		return "The other rank finished."
+	case finished == 0:
+		return others + " were ended afterwards."
+	case victims == 0:
+		return others + " finished."
+	}
+	return fmt.Sprintf("Of the other ranks, %d finished and %d were ended afterwards.", finished, victims)
+}
+
+// writeMemory lists the ranks that had used the most.
+func writeMemory(w io.Writer, ranks []*triage.Rank) {
+	const shown = 8
+	ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *triage.Rank) int { return cmp.Compare(b.PeakMemory, a.PeakMemory) })
+	for i, k := range ranks[:min(len(ranks), shown)] {
+		if k.PeakMemory == 0 {
+			break
+		} else if i == 0 {
+			printf(w, "\nPeak memory")
+		}
+		printf(w, "  rank %d on %s: %s", k.Rank, k.Host, config.Size(k.PeakMemory))
+	}
+}
+
+// Report writes what Show does, and every thread of the first few origins.
+func Report(w io.Writer, r *triage.Report) {
+	summarize(w, r, false)
+	for _, l := range r.MPI {
+		printf(w, "\n%s in %s\n  device: %s\n  configured with: %s", l.String(), l.Path, l.Device, l.Configure)
+	}
+	for _, k := range r.Verdict.Origins[:min(len(r.Verdict.Origins), 8)] {
+		printf(w, "\nRank %d on %s", k.Rank, k.Host)
+		Process(w, k.Node, k.Process)
 	}
 }
 
@@ -69,21 +123,12 @@ func writeGaps(w io.Writer, gaps []triage.Gap, most int) {
 		if g.Setting != "" {
 			text += " (see " + g.Setting + ")"
 		}
-		if where := FewOf(hosts[g]); where != "" {
+		if where := triage.FewOf(hosts[g]); where != "" {
 			text = where + ": " + text
 		}
 		printf(w, "  %s", text)
 	}
 	if len(order) > most {
-		printf(w, "  and %d more; --json lists them all", len(order)-most)
+		printf(w, "  and %d more; --full lists them all", len(order)-most)
 	}
-}
-
-// FewOf lists the first few names and counts the rest.
-func FewOf(names []string) string {
-	const few = 3
-	if len(names) > few+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }

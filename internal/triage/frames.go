@@ -19,11 +19,11 @@ type Frame struct {
 	Inlined  bool   `json:"inlined,omitempty"`
 	Skipped  int    `json:"skipped,omitempty"`
 
-	Trampoline bool `json:"-"`
+	Trampoline bool  `json:"-"`
+	Layer      Layer `json:"-"`
 }
 
-// Frames resolves a stack of p.
-func Frames(p *archive.Part, stack int) []Frame {
+func resolve(p *archive.Part, stack int) []Frame {
 	frames := make([]Frame, len(p.Stacks[stack].Frames))
 	for i, f := range p.Stacks[stack].Frames {
 		frames[i] = Frame{

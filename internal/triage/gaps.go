@@ -5,12 +5,9 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
-var shortHost = slurm.ShortHost
-
-var bulkNames = map[string]string{archive.KindCore: "cores", archive.KindFile: "binaries"}
+var bulkNames = map[string]string{archive.KindCore: "cores", archive.KindFile: "binaries", archive.KindMemory: "stack memory"}
 
 // gaps lists what the nodes knew to be missing, and what has gone missing since.
 func gaps(job *evidence.Job) []Gap {

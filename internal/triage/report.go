@@ -5,10 +5,13 @@ package triage
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/joblog"
+	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
 // Schema is the version of the JSON output. Fields are added, never renamed.
@@ -23,7 +26,15 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	Gaps     []Gap     `json:"gaps"`
 
+	MPI       []Library   `json:"mpi"`
+	Launchers []*Launcher `json:"launchers"`
+	// SlurmMPIType is the --mpi of the launch that failed, if srun started its ranks.
+	SlurmMPIType string `json:"slurm_mpi_type"`
+
 	Evidence *evidence.Job `json:"-"`
+	Nodes    []*Node       `json:"-"`
+	Launches []*Launch     `json:"-"`
+	Log      *joblog.Log   `json:"-"`
 }
 
 // Job identifies the job.
@@ -38,23 +49,6 @@ type Job struct {
 	MissingNodes []string  `json:"missing_nodes"`
 	Start        time.Time `json:"start"`
 	End          time.Time `json:"end"`
-}
-
-// The kinds of Verdict.
-const (
-	KindSignal  = "signal"
-	KindExit    = "exit"
-	KindUnknown = "unknown"
-)
-
-// Verdict is the cause of the job's end.
-type Verdict struct {
-	Kind      string   `json:"kind"`
-	Signal    string   `json:"signal"`
-	Ranks     []int    `json:"ranks"`
-	Hosts     []string `json:"hosts"`
-	Summary   string   `json:"summary"`
-	Signature string   `json:"signature"`
 }
 
 // Finding is something suspicious beside the cause.
@@ -73,8 +67,14 @@ type Gap struct {
 // Analyze draws the conclusions.
 func Analyze(job *evidence.Job) *Report {
 	r := &Report{Schema: Schema, Job: describeJob(job), Findings: []Finding{}, Gaps: gaps(job), Evidence: job}
-	r.Ranks = ranks(job)
-	r.Verdict = judge(job, r.Ranks)
+	q := inquire(job.Parts)
+	r.Verdict = q.judge()
+	r.Nodes, r.Launches, r.Log = q.nodes, q.launches, q.log
+	r.Ranks, r.Launchers = q.listed(r.Verdict.Launch), q.launchers
+	r.MPI, r.SlurmMPIType = libraries(q.nodes), slurmMPIType(r.Verdict.Launch)
+	for _, k := range r.Ranks {
+		k.Core = slices.ContainsFunc(k.Process.Snapshots, func(s archive.Snapshot) bool { return job.Has(s.Core) })
+	}
 	return r
 }
 
@@ -101,4 +101,4 @@ func describeJob(job *evidence.Job) Job {
 }
 
 // host returns the short name of the node that wrote a part.
-func host(p *archive.Part) string { return shortHost(p.Node.Name) }
+func host(p *archive.Part) string { return slurm.ShortHost(p.Node.Name) }

@@ -1,0 +1,106 @@
+//go:build linux
+
+package gather
+
+import (
+	"io"
+	"runtime"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/signals"
+	"github.com/jobcrash/jobcrash/internal/snapshot"
+)
+
+func (g *gatherer) readRecording(record *io.SectionReader) {
+	if len(g.request.Journal.Steps) == 0 {
+		return // nothing ran here
+	}
+	for _, gap := range g.request.Summary.Gaps {
+		g.AddGap(gap.Setting, "%s", gap.Message)
+	}
+	if record.Size() == 0 {
+		return
+	}
+	var err error
+	if g.recorded, err = recording.Read(record, record.Size()); err != nil {
+		g.AddGap("", "the recording is damaged, so some processes may be missing: %v", err)
+	}
+}
+
+// diedDumping reports whether a process ended by a signal that makes a core.
+func diedDumping(p *recording.Process) bool {
+	if p.Status == nil {
+		return false
+	}
+	signal := archive.Status(*p.Status).Signal()
+	return signals.IsFault(signal) || signal == signals.QUIT
+}
+
+func (g *gatherer) addRecorded() {
+	// Slurm saw the true status of a task, which the recorder can only infer.
+	taskExits := map[int]*archive.Exit{}
+	for _, s := range g.Steps {
+		for _, t := range s.Tasks {
+			taskExits[t.PID] = t.Exit
+		}
+	}
+	for _, r := range g.recorded {
+		p := archive.Process{
+			PID: r.PID, Parent: r.Parent, Start: r.Start, Step: r.Step, Executable: r.Executable, Modules: archive.None,
+			Dir: r.Dir, CPUs: r.CPUs, PeakMemory: r.PeakMemory, Limits: g.ownLimits(r),
+		}
+		g.setStrings(&p, r.Args, r.Env)
+		if r.Status != nil {
+			p.Exit = &archive.Exit{Time: r.End, Status: archive.Status(*r.Status), OOM: r.OOMKilled, Killer: r.KilledBy}
+		}
+		if exit := taskExits[r.PID]; r.Task && exit != nil && p.Exit != nil {
+			p.Exit.Status = exit.Status
+		} else if r.Task && exit != nil {
+			p.Exit = exit
+		}
+		for _, e := range r.Events {
+			g.addEvent(&p, r, e)
+		}
+		if p.Modules == archive.None {
+			g.addModules(&p, &snapshot.Snapshot{
+				Arch: snapshot.Arch(runtime.GOARCH), Taken: r.End, Mappings: r.Mappings, Memory: snapshot.Segments{},
+			})
+		}
+		g.Processes = append(g.Processes, p)
+	}
+}
+
+func (g *gatherer) addEvent(p *archive.Process, r *recording.Process, e recording.Event) {
+	s, err := e.Load()
+	if err != nil {
+		g.AddGap("", "a sample of pid %d is unreadable: %v", r.PID, err)
+		return
+	}
+	if len(s.Threads) == 0 {
+		return
+	}
+	s.Taken, s.Signal = e.Time, e.Signal
+	added, _ := g.addSnapshot(p, archive.SourceRecorder, s)
+	g.images = append(g.images, image{load: e.Load, environ: r.Env})
+	added.Handled, added.Image, g.Memory = e.Handled, len(g.images), archive.MemoryItem(g.ID)
+}
+
+func (g *gatherer) setStrings(p *archive.Process, args, environ []string) {
+	p.Rank = mpi.Rank(getenv(environ))
+	args, environ = redact(g.request.Capture, args, environ)
+	p.Args, p.Env = args, g.AddEnv(environ)
+}
+
+// ownLimits returns the limits that a process did not inherit from its step.
+func (g *gatherer) ownLimits(r *recording.Process) (own []archive.Limit) {
+	step := g.namedStep(r.Step)
+	for _, l := range r.Limits {
+		if step == nil || !slices.Contains(step.Limits, l) {
+			own = append(own, archive.Limit(l))
+		}
+	}
+	return own
+}

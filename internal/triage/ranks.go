@@ -1,0 +1,232 @@
+package triage
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+)
+
+// The roles of a Rank.
+const (
+	RoleOrigin   = "origin"
+	RoleVictim   = "victim"
+	RoleFinished = "finished"
+)
+
+// Rank is the process that did a rank's work.
+type Rank struct {
+	Step       string  `json:"step"`
+	Rank       int     `json:"rank"` // -1 for a process that is no rank
+	Host       string  `json:"host"`
+	PID        int     `json:"pid"`
+	Role       string  `json:"role"`
+	Core       bool    `json:"core"`
+	Program    string  `json:"program"`
+	End        string  `json:"end"`
+	CPUs       string  `json:"cpus,omitempty"`
+	PeakMemory uint64  `json:"peak_memory,omitempty"`
+	Truncated  bool    `json:"truncated,omitempty"`
+	Frames     []Frame `json:"frames"`
+
+	Node    *Node            `json:"-"`
+	Process *archive.Process `json:"-"`
+	Launch  *Launch          `json:"-"`
+	fate    fate
+}
+
+// Stack returns the stack of the thread that matters.
+func (r *Rank) Stack() *Stack { return r.fate.stack }
+
+// Ended returns when the rank met its end, by its node's clock.
+func (r *Rank) Ended() time.Time { return r.fate.time }
+
+// Getenv returns a variable of the rank's environment.
+func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
+
+// Launch is the ranks that one mpiexec or srun started, or one process that the
+// script started itself.
+type Launch struct {
+	Ranks []*Rank // sorted
+	MPI   bool    // its ranks loaded an MPI library
+	// Direct means that no launcher was involved.
+	Direct bool
+	start  time.Time
+}
+
+// census is a job's processes, sorted by what they were.
+type census struct {
+	launches  []*Launch // in the order they started
+	launchers []*Launcher
+	byKey     map[string]*Launch
+}
+
+func takeCensus(nodes []*Node) *census {
+	c := &census{byKey: map[string]*Launch{}, launchers: []*Launcher{}}
+	for _, n := range nodes {
+		c.addNode(n)
+	}
+	slices.SortStableFunc(c.launches, func(a, b *Launch) int { return a.start.Compare(b.start) })
+	for _, l := range c.launches {
+		slices.SortStableFunc(l.Ranks, func(a, b *Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+	}
+	return c
+}
+
+// claim is a rank that one or more of a node's processes say they are.
+type claim struct {
+	launch string
+	rank   int
+}
+
+func (c *census) addNode(n *Node) {
+	processes := withTasks(n)
+	byPID := make(map[int]*archive.Process, len(processes))
+	for _, p := range processes {
+		byPID[p.PID] = p
+	}
+	var order []claim
+	claimants := map[claim][]*Rank{}
+	for _, p := range processes {
+		if program := programOf(p); n.Library(p) == nil && (mpi.IsLauncher(program) || mpi.IsProxy(program)) {
+			c.launchers = append(c.launchers, newLauncher(n, p))
+			continue
+		}
+		r := newRank(n, p)
+		k := claim{launchKey(r, byPID), r.Rank}
+		if claimants[k] == nil {
+			order = append(order, k)
+		}
+		claimants[k] = append(claimants[k], r)
+	}
+	for _, k := range order {
+		holder := slices.MinFunc(claimants[k], betterClaim)
+		c.add(k.launch, holder)
+		// A child that crashed is no rank, but may be the cause.
+		for _, r := range claimants[k] {
+			if r != holder && r.fate.way >= faulted && holder.fate.way < faulted {
+				r.Rank = -1
+				c.add("", r)
+			}
+		}
+	}
+}
+
+func (c *census) add(key string, r *Rank) {
+	l := c.byKey[key]
+	if l == nil {
+		l = &Launch{Direct: key == "" || key[0] == directKey, start: r.Process.Start}
+		if c.launches = append(c.launches, l); key != "" {
+			c.byKey[key] = l
+		}
+	}
+	l.Ranks, r.Launch = append(l.Ranks, r), l
+	l.MPI = l.MPI || r.Node.Library(r.Process) != nil
+}
+
+// withTasks adds to a node's processes the tasks of which only the status is known.
+func withTasks(n *Node) []*archive.Process {
+	processes := make([]*archive.Process, len(n.Processes))
+	known := make(map[int]bool, len(n.Processes))
+	for i := range n.Processes {
+		processes[i], known[n.Processes[i].PID] = &n.Processes[i], true
+	}
+	for _, s := range n.Steps {
+		for _, t := range s.Tasks {
+			if !known[t.PID] && isNumbered(s.ID) {
+				processes = append(processes, &archive.Process{
+					PID: t.PID, Start: s.Start, Step: s.ID, Args: s.Args, Env: s.Env, Exit: t.Exit, Modules: archive.None,
+					Rank: &archive.Rank{Number: t.ID, Size: s.TaskCount},
+				})
+			}
+		}
+	}
+	return processes
+}
+
+func isNumbered(step string) bool {
+	return step != slurm.BatchStep && step != slurm.InteractiveStep && step != slurm.ExternStep && step != ""
+}
+
+func programOf(p *archive.Process) string {
+	if p.Executable == "" && len(p.Args) > 0 {
+		return p.Args[0]
+	}
+	return p.Executable
+}
+
+func newRank(n *Node, p *archive.Process) *Rank {
+	r := &Rank{
+		Step: p.Step, Rank: -1, Host: n.Host, PID: p.PID, Role: RoleVictim, Program: programOf(p), End: DescribeExit(p.Exit),
+		CPUs: p.CPUs, PeakMemory: p.PeakMemory, Node: n, Process: p, fate: n.fateOf(p),
+	}
+	r.Frames, r.Truncated = r.fate.stack.Frames, r.fate.stack.Truncated
+	if p.Rank != nil {
+		r.Rank = p.Rank.Number
+	}
+	if r.fate.way == exited && r.fate.code == 0 {
+		r.Role = RoleFinished
+	}
+	return r
+}
+
+// directKey starts the key of a process that the script started itself.
+const directKey = '.'
+
+// launchKey is the same for the ranks of one launch, on whichever node.
+func launchKey(r *Rank, byPID map[int]*archive.Process) string {
+	p := r.Process
+	if id := mpi.LaunchID(r.Getenv); id != "" {
+		return "pmix " + id
+	}
+	if isNumbered(p.Step) {
+		return "step " + p.Step
+	}
+	// What the script runs inherits its SLURM_PROCID of 0.
+	if p.Rank == nil || p.Rank.Variable == "SLURM_PROCID" {
+		return string(directKey) + r.Host + " " + strconv.Itoa(p.PID)
+	}
+	for depth := 0; depth < 64 && byPID[p.Parent] != nil; depth++ {
+		if p = byPID[p.Parent]; mpi.IsProxy(programOf(p)) {
+			return "proxy " + r.Host + " " + strconv.Itoa(p.PID)
+		}
+	}
+	return "script"
+}
+
+// betterClaim puts first the process that loaded the MPI library, ahead of the
+// wrapper that started it and the children that inherited its variables.
+func betterClaim(a, b *Rank) int {
+	score := func(r *Rank) int {
+		switch {
+		case r.Node.Library(r.Process) != nil:
+			return 0
+		case r.fate.way >= faulted && !mpi.IsWrapper(r.Program):
+			return 1
+		case mpi.IsWrapper(r.Program):
+			return 3
+		}
+		return 2
+	}
+	// Of a script's commands, the last to end is the one that it was running.
+	if sa, sb := score(a), score(b); sa != sb || sa != 2 {
+		return cmp.Or(cmp.Compare(sa, sb), a.Process.Start.Compare(b.Process.Start))
+	}
+	return b.fate.time.Compare(a.fate.time)
+}
+
+// listed returns the ranks that a report shows: all that a launcher started,
+// but of the script's own commands only those that matter.
+func (c *census) listed(failing *Launch) []*Rank {
+	all := []*Rank{}
+	for _, l := range c.launches {
+		if !l.Direct || l == failing || l.Ranks[0].fate.way >= faulted {
+			all = append(all, l.Ranks...)
+		}
+	}
+	return all
+}

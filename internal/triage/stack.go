@@ -1,0 +1,157 @@
+package triage
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/mpi"
+)
+
+// Layer says whose code a frame is in.
+type Layer int
+
+// The layers.
+const (
+	Application Layer = iota
+	System            // the C library and the language runtimes
+	MPI               // an MPI library and what it stands on
+)
+
+var (
+	systemLibrary = regexp.MustCompile(`^(\[vdso\]|ld(-linux.*|-[\d.]+)\.so|lib(` +
+		`c|m|mvec|pthread|dl|rt|stdc\+\+|c\+\+(abi)?|gcc_s|unwind|gfortran|quadmath|gomp|i?omp5?|ifcore(mt)?|irc|intlc` +
+		`)(-[\d.]+)?\.so)`)
+	// The same code in a static program, and the C++ library's in any.
+	systemFunction = regexp.MustCompile(`^(std::|__gnu_cxx::|__cxa_|__cxxabiv1::|_Unwind_|_gfortran_|__libc_|__assert|` +
+		`__pthread_|__GI_|_int_|__mem|__str|__restore_rt$|(_start|clone3?|start_thread|raise|abort|_?exit|_Exit|kill|` +
+		`pthread_kill|__run_exit_handlers|malloc_printerr|malloc|realloc|c?free)$)`)
+)
+
+func layerOf(f *Frame) Layer {
+	switch {
+	case mpi.IsRuntimeLibrary(f.Module), mpi.IsRuntimeFunction(f.Function):
+		return MPI
+	case f.Trampoline, systemLibrary.MatchString(f.Module), systemFunction.MatchString(f.Function):
+		return System
+	}
+	return Application
+}
+
+// Stack is a backtrace, innermost frame first. Ranks in the same place share one.
+type Stack struct {
+	Frames    []Frame
+	Truncated bool
+	// Call is the outermost MPI call under way, or "", and CallAt its frame.
+	Call   string
+	CallAt int
+}
+
+var noStack = &Stack{Frames: []Frame{}}
+
+func newStack(frames []Frame, truncated bool) *Stack {
+	s := &Stack{Frames: frames, Truncated: truncated}
+	for i := range frames {
+		if frames[i].Layer != MPI {
+			continue
+		}
+		if call := mpi.Call(frames[i].Function); call != "" {
+			s.Call, s.CallAt = call, i
+		}
+	}
+	// A static library's own functions are not all known by their names.
+	for i := 0; i < s.CallAt && frames[s.CallAt].Module != "" && !mpi.IsRuntimeLibrary(frames[s.CallAt].Module); i++ {
+		if frames[i].Layer == Application && frames[i].File == "" {
+			frames[i].Layer = MPI
+		}
+	}
+	return s
+}
+
+// from returns the stack without its n innermost frames.
+func (s *Stack) from(n int) *Stack {
+	if n == 0 {
+		return s
+	}
+	return newStack(s.Frames[n:], s.Truncated)
+}
+
+func (s *Stack) has(match func(Frame) bool) bool { return slices.ContainsFunc(s.Frames, match) }
+
+// Calls reports whether one of the functions is on the stack.
+func (s *Stack) Calls(functions ...string) bool {
+	return s.has(func(f Frame) bool { return slices.Contains(functions, f.Function) })
+}
+
+// Culprit returns the index of the innermost frame that is the application's, or -1.
+func (s *Stack) Culprit() int {
+	return slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Application && f.Module != "" })
+}
+
+// InMPI reports whether the library is what is running, the system's code aside.
+func (s *Stack) InMPI() bool {
+	i := slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer != System && f.Module != "" })
+	return i >= 0 && s.Frames[i].Layer == MPI
+}
+
+// isService reports whether this is a thread that the MPI library started.
+func (s *Stack) isService() bool {
+	for _, f := range slices.Backward(s.Frames) {
+		if f.Layer != System {
+			return !s.Truncated && mpi.RunsServiceThread(f.Module)
+		}
+	}
+	return false
+}
+
+// find returns the index of the frame that is at the same instruction as f, or -1.
+func (s *Stack) find(f Frame) int {
+	return slices.IndexFunc(s.Frames, func(g Frame) bool { return g.Offset == f.Offset && g.Module == f.Module })
+}
+
+// Node is a part, with what is worked out once for all of its processes.
+type Node struct {
+	*archive.Part
+	Host   string
+	stacks []*Stack
+	layers map[[2]string]Layer
+}
+
+// NewNode prepares a part for analysis.
+func NewNode(p *archive.Part) *Node {
+	return &Node{Part: p, Host: host(p), stacks: make([]*Stack, len(p.Stacks)), layers: map[[2]string]Layer{}}
+}
+
+// Stack returns the stack of a thread.
+func (n *Node) Stack(t archive.Thread) *Stack {
+	if n.stacks[t.Stack] == nil {
+		frames := resolve(n.Part, t.Stack)
+		for i := range frames {
+			f := &frames[i]
+			key := [2]string{f.Module, f.Function}
+			layer, ok := n.layers[key]
+			if !ok || f.Trampoline {
+				layer = layerOf(f)
+				n.layers[key] = layer
+			}
+			if f.Layer = layer; strings.HasPrefix(f.Path, "/usr/include/") && layer == Application {
+				f.Layer = System
+			}
+		}
+		n.stacks[t.Stack] = newStack(frames, n.Stacks[t.Stack].Truncated)
+	}
+	return n.stacks[t.Stack]
+}
+
+// Library returns the MPI library that a process loaded, or nil.
+func (n *Node) Library(p *archive.Process) *archive.Module {
+	if p.Modules != archive.None {
+		for _, i := range n.ModuleSets[p.Modules] {
+			if n.Modules[i].MPI != nil {
+				return &n.Modules[i]
+			}
+		}
+	}
+	return nil
+}

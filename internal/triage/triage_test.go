@@ -1,0 +1,76 @@
+package triage_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/test/madeup"
+)
+
+type ranks = map[int]madeup.Rank
+
+func analyze(t *testing.T, odd ranks, output string) *triage.Report {
+	t.Helper()
+	job, err := evidence.OpenFile(madeup.Job{ID: 7, Nodes: 2, PerNode: 2, Rank: madeup.Except(odd), Output: output}.File(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { job.Close() })
+	return triage.Analyze(job)
+}
+
+// The lab's nodes share a clock. Here the origin's is minutes ahead, so that by
+// the times alone it ends last.
+func TestOriginDoesNotDependOnClocks(t *testing.T) {
+	const late = 5 * time.Minute
+	lostPeer := madeup.Rank{Stack: "exit ucp_error MPI_Waitall exchange:141 main:9", Status: 15 << 8, After: time.Minute}
+	crashedInMPI := madeup.Rank{Stack: "ucp_progress MPI_Waitall exchange:141 main:9", Status: 11, After: time.Minute}
+	for name, c := range map[string]struct {
+		odd  ranks
+		kind string
+		want []int
+	}{
+		"a fault":             {ranks{3: {Stack: "pack:118 main:9", Status: 11, After: late}, 0: crashedInMPI}, "signal", []int{3}},
+		"MPI_Abort":           {ranks{2: {Stack: "read MPI_Abort check:5 main:9", Status: 9, After: late}, 1: lostPeer}, "mpi-abort", []int{2}},
+		"exit(0)":             {ranks{2: {Stack: "exit check:5 main:9", After: late}, 0: lostPeer}, "exit", []int{2}},
+		"all merely killed":   {nil, "unknown", nil},
+		"two errors, no text": {ranks{0: lostPeer, 2: lostPeer}, "mpi-abort", nil},
+	} {
+		if v := analyze(t, c.odd, "").Verdict; v.Kind != c.kind || !slices.Equal(v.Ranks, c.want) {
+			t.Errorf("%s: %s %v: %s", name, v.Kind, v.Ranks, v.Summary)
+		}
+	}
+}
+
+func TestOnlyThisJobsNoticeCounts(t *testing.T) {
+	const at = " ON n0000 CANCELLED AT 2026-01-02T03:05:05"
+	for output, kind := range map[string]string{
+		"slurmstepd: error: *** JOB 7" + at + " DUE TO TIME LIMIT ***\n": "timeout",
+		"slurmstepd: error: *** JOB 7" + at + " ***\n":                   "cancelled",
+		"slurmstepd: error: *** STEP 7.0" + at + " ***\n":                "cancelled",
+		"slurmstepd: error: *** STEP 7.1" + at + " ***\n":                "unknown",
+		"slurmstepd: error: *** JOB 6" + at + " DUE TO TIME LIMIT ***\n": "unknown",
+		"srun: error: Node failure on n0002\n":                           "node-failure",
+	} {
+		if v := analyze(t, nil, output).Verdict; v.Kind != kind || len(v.Ranks) > 0 {
+			t.Errorf("%q: %s %v: %s", output, v.Kind, v.Ranks, v.Summary)
+		}
+	}
+}
+
+func TestSignatures(t *testing.T) {
+	signature := func(rank int, stack, output string) string {
+		return analyze(t, ranks{rank: {Stack: "raise abort __assert_fail " + stack, Status: 6}}, output).Verdict.Signature
+	}
+	bug := signature(1, "pack:118 main:9", "tide: /a/tide.c:118: pack: Assertion `n > 0' failed.\n")
+	if rebuilt := signature(3, "pack:131 main:12", "tide: /b/tide.c:131: pack: Assertion `n > 0' failed.\n"); rebuilt != bug {
+		t.Error("another rank and build changed the signature")
+	}
+	if signature(1, "pack:120 main:9", "tide: /a/tide.c:120: pack: Assertion `edge' failed.\n") == bug ||
+		signature(1, "unpack:118 main:9", "tide: /a/tide.c:118: unpack: Assertion `n > 0' failed.\n") == bug {
+		t.Error("another assertion has the same signature")
+	}
+}
