@@ -52,6 +52,9 @@ type stored struct {
 
 func (s *stored) process() *Process {
 	p := &s.Process
+	if s.Succeeded {
+		p.Status = new(uint32)
+	}
 	p.Args, p.Env = s.strings(s.ArgsPart), s.strings(s.EnvPart)
 	for _, o := range s.Occasions {
 		event := o.Event

@@ -75,6 +75,7 @@ func (w *Writer) Size() int64 { return w.live }
 
 // Describe writes or replaces a process.
 func (w *Writer) Describe(owner uint64, entry *Entry) error {
+	entry.Succeeded = entry.Status != nil && *entry.Status == 0
 	return w.encode(Key{Owner: owner}, entry)
 }
 
