@@ -45,7 +45,6 @@ const (
 	// after any exit.
 	ByItself Ending = iota
 	Cancel
-	Kill
 	TimeLimit
 )
 

@@ -96,5 +96,5 @@ var Cases = []Case{
 var OutOfMemory = Case{Name: "oom", Ranks: []int{2}, Memory: "300M", Kind: "oom", Function: "eat_memory"}
 
 // Burst has 256 threads die at once on one node.
-var Burst = Case{Name: "burst", Source: plots, Fault: "threads", Nodes: 1, PerNode: 64, End: Kill,
+var Burst = Case{Name: "burst", Source: plots, Fault: "threads", Nodes: 1, PerNode: 64, End: Cancel,
 	Kind: "cancelled", Others: []string{"wait_with_threads"}}

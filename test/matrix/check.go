@@ -56,8 +56,8 @@ func (k *checker) want(ok bool, format string, args ...any) {
 func (k *checker) verdict() {
 	v := k.report.Verdict
 	k.want(v.Kind == k.Kind, "the kind should be %s", k.Kind)
-	// Naming the SIGKILL by which the kernel or Slurm ended a job is no mistake.
-	killed := v.Signal == "SIGKILL" && (k.Kind == "oom" || k.End == Kill)
+	// Naming the SIGKILL by which the kernel ended a rank is no mistake.
+	killed := v.Signal == "SIGKILL" && k.Kind == "oom"
 	k.want(v.Signal == k.Signal || killed, "the signal should be %q", k.Signal)
 	if k.AnyRanks {
 		k.want(len(v.Ranks) > 0, "some rank should be the origin")
@@ -119,6 +119,10 @@ func (k *checker) calls(r probe.Rank, functions []string) {
 }
 
 func named(f probe.Frame, function string) bool {
+	// Open MPI's MPI_Finalize ends in a jump to this, and so leaves no frame.
+	if function == "MPI_Finalize" && f.Function == "ompi_mpi_finalize" {
+		return true
+	}
 	return f.Function == function || strings.HasSuffix(f.Function, "::"+function)
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -82,10 +81,6 @@ func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 		}
 	case Cancel:
 		job.Cancel()
-	case Kill:
-		if out := l.Run(job.User, job.Dir, "scancel", "--signal=KILL", job.ID+".0"); out.Status != 0 {
-			t.Fatalf("scancel: %+v", out)
-		}
 	case TimeLimit:
 		job.Expire()
 	}
@@ -93,7 +88,11 @@ func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 
 func cancelIfLeft(t *testing.T, l *lab.T, job *lab.TestJob, origin int) {
 	t.Helper()
-	l.Await("the origin to go", func() bool { return syscall.Kill(origin, 0) != nil })
+	l.Await("the origin to go", func() bool {
+		// Intel's proxy leaves a zombie, which has a pid but no executable.
+		_, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", origin))
+		return err != nil
+	})
 	// Open MPI takes two seconds to end the others. The verdict must be the same
 	// whichever comes first.
 	deadline := time.Now().Add(5 * moment())

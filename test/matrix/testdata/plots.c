@@ -64,6 +64,14 @@ static void finish(void)
 	exit(0);
 }
 
+/* Intel's proxy leaves zombies, which have a pid but no executable. */
+static int alive(int pid)
+{
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/exe", pid);
+	return access(path, F_OK) == 0;
+}
+
 /* Outlives the others, so that no launcher can make victims of them. The lab's
  * nodes share their pids. */
 static void exit_after_finalize(void)
@@ -74,7 +82,7 @@ static void exit_after_finalize(void)
 		finish();
 	MPI_Finalize();
 	for (int i = 0; i < size; i++)
-		while (i != rank && kill(pids[i], 0) == 0)
+		while (i != rank && alive(pids[i]))
 			usleep(2000);
 	exit(3); /* FAULT exit_after_finalize */
 }
