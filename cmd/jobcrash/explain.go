@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -32,6 +33,9 @@ func explainCommand() *cobra.Command {
 			}
 			paths = []string{"-"}
 		}
+		// The heap is a few megabytes, so on a log full of messages the default
+		// would collect hundreds of times a gigabyte.
+		debug.SetGCPercent(400)
 		var log joblog.Log
 		for _, path := range paths {
 			if err := scanOutput(&log, path); err != nil {
