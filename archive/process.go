@@ -131,7 +131,7 @@ type Module struct {
 	DebugFile Item   `codec:"debug_file,omitempty"`
 	// MPI is set for an MPI library, and for a program that holds one.
 	MPI *MPIBuild `codec:"mpi,omitempty"`
-	// Version is set for a launcher that tells it.
+	// Version is set for the module of a launcher that tells it.
 	Version string `codec:"version,omitempty"`
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/symbols"
 )
 
 // planFiles names each module's files by their content, and returns those to keep.
@@ -31,8 +30,7 @@ func (g *gatherer) planFiles() []Bulk {
 		return file.Item
 	}
 	wanted, onStack := g.neededModules()
-	inOrder := func(a, b *symbols.Module) int { return g.modules[a] - g.modules[b] }
-	for i, m := range slices.SortedFunc(maps.Keys(g.modules), inOrder) {
+	for i, m := range g.modulesInOrder() {
 		if !wanted[i] {
 			continue
 		}

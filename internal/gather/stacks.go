@@ -82,8 +82,23 @@ func (g *gatherer) describeModules() {
 	for m, i := range g.modules {
 		if build, ok := mpi.ReadBuild(m); ok {
 			g.Modules[i].MPI = new(archive.MPIBuild(build))
-		} else if mpi.IsLauncher(m.Path) {
-			g.Modules[i].Version = mpi.LauncherVersion(m)
 		}
 	}
+	byIndex := g.modulesInOrder()
+	for _, p := range g.Processes {
+		if mpi.IsLauncher(p.Executable) {
+			// Most keep it in a library.
+			for _, i := range g.ModuleSets[p.Modules] {
+				g.Modules[i].Version = mpi.LauncherVersion(byIndex[i])
+			}
+		}
+	}
+}
+
+func (g *gatherer) modulesInOrder() []*symbols.Module {
+	ordered := make([]*symbols.Module, len(g.modules))
+	for m, i := range g.modules {
+		ordered[i] = m
+	}
+	return ordered
 }

@@ -36,7 +36,7 @@ func IsWrapper(executable string) bool { return slices.Contains(wrappers, path.B
 // launcher tells them nothing of the kind.
 func LaunchID(getenv func(string) string) string {
 	if getenv("MPI_LOCALRANKID") != "" {
-		return "" // under Hydra, any namespace is that of the proxy's own step
+		return getenv("I_MPI_HYDRA_UUID") // under Hydra, any namespace is that of the proxy's own step
 	}
 	return getenv("PMIX_NAMESPACE")
 }

@@ -3,6 +3,7 @@
 package mpi
 
 import (
+	"cmp"
 	"net/netip"
 	"strconv"
 
@@ -47,7 +48,7 @@ func Host(getenv func(string) string) string {
 		return getenv("SLURMD_NODENAME")
 	}
 	// Hydra gives every rank mpiexec's variables, Slurm's node name among them.
-	host := getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME")
+	host := cmp.Or(getenv("PMI_HOSTNAME"), getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME"))
 	if _, err := netip.ParseAddr(host); err == nil {
 		return ""
 	}

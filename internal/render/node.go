@@ -26,8 +26,12 @@ func Node(w io.Writer, p *archive.Part) {
 	for _, s := range p.Steps {
 		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, Command(s.Args...))
 		for _, task := range s.Tasks {
+			end := triage.DescribeExit(task.Exit)
+			if task.Exit != nil && task.Exit.Status.DumpedCore() {
+				end += ", core dumped"
+			}
 			printf(t, "  task %d\tpid %d\t%s\tin %s\t%s\t%s",
-				task.ID, task.PID, triage.DescribeExit(task.Exit), task.Dir, task.Stdout, task.Stderr)
+				task.ID, task.PID, end, task.Dir, task.Stdout, task.Stderr)
 		}
 		printf(t, "  limits (soft, hard):")
 		for _, l := range s.Limits {

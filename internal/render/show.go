@@ -12,8 +12,9 @@ import (
 
 // What fits a screen.
 const (
-	treeLines = 20
-	shownGaps = 4
+	treeLines     = 20
+	shownFindings = 3
+	shownGaps     = 4
 )
 
 // Show writes the answer first, the evidence next and the next command last.
@@ -41,7 +42,27 @@ func summarize(w io.Writer, r *triage.Report, full bool) {
 			writeMemory(w, l.Ranks)
 		}
 	}
+	writeFindings(w, r.Findings, full)
 	writeGaps(w, r.Gaps, gaps)
+}
+
+func writeFindings(w io.Writer, findings []triage.Finding, full bool) {
+	for i, f := range findings {
+		if i == 0 {
+			printf(w, "\nFindings")
+		}
+		if !full && i == shownFindings {
+			printf(w, "  and %d more; --full lists them all", len(findings)-i)
+			break
+		}
+		printf(w, "  %s [%s]", f.Message, f.ID)
+		for _, line := range f.Evidence {
+			if full {
+				printf(w, "    %s", line)
+			}
+		}
+		printf(w, "    %s", f.Advice)
+	}
 }
 
 // describeOthers says what became of the ranks that the verdict does not name.

@@ -53,8 +53,10 @@ type Job struct {
 
 // Finding is something suspicious beside the cause.
 type Finding struct {
-	ID      string `json:"id"`
-	Message string `json:"message"`
+	ID       string   `json:"id"`
+	Message  string   `json:"message"`
+	Evidence []string `json:"evidence"`
+	Advice   string   `json:"advice"` // what to try
 }
 
 // Gap is something that is missing from the evidence.

@@ -64,8 +64,10 @@ func newLauncher(n *Node, p *archive.Process) *Launcher {
 	if mpi.IsProxy(l.Path) {
 		l.Role = "proxy"
 	}
-	if i := slices.IndexFunc(n.Modules, func(m archive.Module) bool { return m.Path == l.Path }); i >= 0 {
-		l.Version = n.Modules[i].Version
+	if p.Modules != archive.None {
+		for _, i := range n.ModuleSets[p.Modules] {
+			l.Version = cmp.Or(l.Version, n.Modules[i].Version)
+		}
 	}
 	if path.Base(l.Path) == "srun" {
 		l.Version = cmp.Or(l.Version, n.Node.SlurmVersion)
