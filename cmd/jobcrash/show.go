@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/finding"
 	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 func showCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func showCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
 	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
-		report := triage.Analyze(job)
+		report := finding.Analyze(job)
 		if *asJSON {
 			return render.JSON(out, report)
 		}

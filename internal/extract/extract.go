@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/finding"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/render"
 	"github.com/jobcrash/jobcrash/internal/triage"
@@ -45,7 +46,7 @@ func (f *Folder) Close() error { return f.root.Close() }
 
 // All writes everything. One damaged item does not keep the others from being written.
 func (f *Folder) All() error {
-	report := triage.Analyze(f.job)
+	report := finding.Analyze(f.job)
 	errs := []error{f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
 	// Wrappers and launchers claim a rank too, so the report's word is taken.
 	names := map[*archive.Process]string{}

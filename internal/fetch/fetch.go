@@ -13,8 +13,8 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/catalog"
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/finding"
 	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
 //go:embed README.txt
@@ -49,7 +49,7 @@ func Join(out io.Writer, job *evidence.Job, o Options) error {
 		return job.Unreadable[0]
 	}
 	var report bytes.Buffer
-	render.Report(&report, triage.Analyze(job))
+	render.Report(&report, finding.Analyze(job))
 	w := archive.NewWriter(out)
 	if err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes())); err != nil {
 		return err
