@@ -40,7 +40,7 @@ func (g *gatherer) planFiles() []Bulk {
 		if f := m.DebugFile(); f != nil && onStack[i] {
 			g.Modules[i].DebugFile = plan(f, f.Name())
 		}
-		if problem := m.Problem(); problem != "" {
+		if problem := m.Problem(); problem != "" && !m.IsVDSO() {
 			g.AddGap("", "%s", problem)
 		}
 	}

@@ -4,6 +4,7 @@ package gather
 
 import (
 	"io"
+	"path"
 	"runtime"
 	"slices"
 
@@ -63,6 +64,9 @@ func (g *gatherer) addRecorded() {
 		}
 		for _, e := range r.Events {
 			g.addEvent(&p, r, e)
+		}
+		if r.End.IsZero() && len(r.Events) == 0 {
+			g.AddGap("", "pid %d (%s) has no stack: it was not seen to end", r.PID, path.Base(r.Executable))
 		}
 		if p.Modules == archive.None {
 			g.addModules(&p, &snapshot.Snapshot{

@@ -57,15 +57,15 @@ func (g *gatherer) addTexts() {
 
 // outputElsewhere returns the end of the script's output for a node that did not
 // run the script. Only Slurm's notice there tells it a scancel from a job that
-// left a step running, or a preemption from a failure.
+// left a step running, a preemption from a failure, or ranks that finished from
+// ranks that left the others waiting.
 func (g *gatherer) outputElsewhere() []archive.Text {
 	steps := g.request.Journal.Steps
-	if len(steps) == 0 || !g.request.Summary.Killed && g.request.Summary.Complete ||
-		slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
+	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
 		return nil
 	}
 	path := slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[0].Env))
-	text, err := readText(archive.TextOutput, path, 256<<10)
+	text, err := readText(archive.TextOutput, path, 64<<10)
 	if err != nil {
 		return nil // the node that ran the script reports on it
 	}

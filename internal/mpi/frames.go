@@ -65,6 +65,12 @@ var aborts = []string{
 // Aborts reports whether a function of the library is on the way to ending the job.
 func Aborts(function string) bool { return slices.Contains(aborts, function) }
 
+// IsTransport reports whether a function moves bytes between ranks. An error
+// that is fatal within one is about a connection, not about the user's call.
+func IsTransport(function string) bool {
+	return strings.HasPrefix(function, "mca_btl_") || function == "mca_pml_ob1_error_handler" || function == "event_base_loop"
+}
+
 // serviceLibraries run a thread from MPI_Init until MPI_Finalize joins it.
 var serviceLibraries = []string{"libopen-pal.so", "libpmix.so", "libucs.so"}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/triage"
@@ -21,7 +22,17 @@ const (
 // With full, nothing is folded or left out.
 func Show(w io.Writer, r *triage.Report, full bool) {
 	summarize(w, r, full)
-	printf(w, "\nNext: %s", Command("jobcrash", "extract", r.Evidence.Name, "job-"+JobID(r.Job)))
+	printf(w, "\nNext: %s", Command(next(r)...))
+}
+
+func next(r *triage.Report) []string {
+	if k, err := r.ChooseOne(triage.Choice{}); err == nil && len(k.Frames) > 0 {
+		if k.Rank < 0 || k.Launch.Direct {
+			return []string{"jobcrash", "debug", r.Evidence.Name}
+		}
+		return []string{"jobcrash", "debug", r.Evidence.Name, "--rank", strconv.Itoa(k.Rank)}
+	}
+	return []string{"jobcrash", "report", r.Evidence.Name}
 }
 
 func summarize(w io.Writer, r *triage.Report, full bool) {
@@ -34,6 +45,11 @@ func summarize(w io.Writer, r *triage.Report, full bool) {
 		if others := describeOthers(r.Verdict); others != "" {
 			printf(w, "%s", others)
 		}
+		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && r.Verdict.Phase == triage.PhaseInit {
+			printf(w, "Ranks that never started: %s.", triage.Ranges(absent, 8))
+		} else if len(absent) > 0 {
+			printf(w, "Ranks that no node reported: %s.", triage.Ranges(absent, 8))
+		}
 		if slices.ContainsFunc(l.Ranks, func(k *triage.Rank) bool { return len(k.Frames) > 0 }) {
 			printf(w, "")
 			writeTree(w, r, l.Ranks, full, lines)
@@ -41,6 +57,9 @@ func summarize(w io.Writer, r *triage.Report, full bool) {
 		if r.Verdict.Kind == triage.KindOOM {
 			writeMemory(w, l.Ranks)
 		}
+	}
+	if v := r.Verdict; full || v.Hang && (v.Phase == triage.PhaseInit || !v.Launch.MPI) {
+		writeLaunchers(w, r.Launchers, full)
 	}
 	writeFindings(w, r.Findings, full)
 	writeGaps(w, r.Gaps, gaps)

@@ -34,6 +34,8 @@ type fate struct {
 	stack  *Stack         // of that thread
 	// unfinalized means that the library's own threads were still running.
 	unfinalized bool
+	// told means that a handler took the signal that asked it to end.
+	told bool
 }
 
 // handlerTime is how soon after a handled fault a bad end is put down to it, when
@@ -57,12 +59,14 @@ func (n *Node) fateOf(p *archive.Process) fate {
 		}
 		if !n.findFault(&f, p, last) {
 			n.readThreads(&f, last)
+		} else if f.signal.Number != signals.ABRT && f.stack.InMPI() && f.stack.aborts() {
+			f.way = failedInMPI // it was already on its way out
 		}
 	}
 	// Whatever a process does once it has been told to end is a consequence.
 	for _, s := range p.Snapshots {
 		if s.Handled && s.Signal != nil && tellsToEnd(s.Signal.Number) && !s.Time.After(f.time) && len(s.Threads) > 0 {
-			f.way, f.time, f.signal = killed, s.Time, *s.Signal
+			f.way, f.time, f.signal, f.told = killed, s.Time, *s.Signal, true
 			if main := n.threadStack(&s, p.PID); main != nil {
 				f.thread, f.stack = p.PID, main
 			} else if main = n.threadStack(lastSnapshot(p), p.PID); main != nil {
@@ -169,7 +173,7 @@ func (n *Node) readThreads(f *fate, last *archive.Snapshot) {
 			f.unfinalized = true
 		case s.has(func(f Frame) bool { return f.Layer == MPI && mpi.Call(f.Function) == mpi.Abort }):
 			f.way, f.thread, f.stack = aborted, t.ID, s
-		case f.way != aborted && s.has(func(f Frame) bool { return mpi.Aborts(f.Function) }):
+		case f.way != aborted && s.aborts():
 			// With no call of the user's outside it, the call was MPI_Abort, and jumped here.
 			if f.way, f.thread, f.stack = failedInMPI, t.ID, s; s.Call == "" && !s.Truncated && !s.Calls("ompi_mpi_errors_are_fatal_comm_handler") {
 				f.way = aborted
@@ -177,6 +181,8 @@ func (n *Node) readThreads(f *fate, last *archive.Snapshot) {
 		}
 	}
 	switch {
+	case f.way == failedInMPI && f.stack.aborts() && f.stack.has(func(f Frame) bool { return mpi.IsTransport(f.Function) }):
+		f.way = killed // by the loss of a peer
 	case f.way != exited:
 	case f.stack.isService():
 		// It lost its daemon. What matters is where the rank's own thread was.

@@ -100,5 +100,10 @@ func hang(v *Verdict, l *Launch) *Verdict {
 	waits := l.Waits()
 	odd := oddRanks(waits)
 	v.Hang, v.Summary = true, v.Summary+describeWaits(waits, odd)
-	return v.blame(l, odd, "")
+	v.blame(l, odd, "")
+	// The phase of a hang is that of those who wait.
+	if len(waits) > 0 && waits[0].Call != "" {
+		v.Phase = phaseOf(waits[0].Ranks[0])
+	}
+	return v
 }

@@ -60,6 +60,7 @@ func findCause(l *Launch, log *joblog.Log, ended time.Time) *cause {
 	if ranks := where(l.Ranks, func(r *Rank) bool { return r.fate.way == faulted && !r.fate.stack.InMPI() }); ranks != nil {
 		return &cause{l, faulted, ranks}
 	}
+	l.markAborts(log)
 	// A library may crash or give up because a peer has gone.
 	inLibrary := before(0, func(f *fate) bool { return f.way == faulted })
 	stranded := l.stranded()
@@ -92,6 +93,24 @@ func findCause(l *Launch, log *joblog.Log, ended time.Time) *cause {
 		}
 	}
 	return nil
+}
+
+// markAborts takes the output's word for who aborted where no stack shows it:
+// in MPICH 5 and MVAPICH, MPI_Abort may return while the launcher acts on it.
+func (l *Launch) markAborts(log *joblog.Log) {
+	if !l.MPI || !l.cut() || slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.fate.way == aborted }) {
+		return
+	}
+	for _, e := range log.Events {
+		if e.Kind != joblog.Abort || e.Victim || e.Rank < 0 {
+			continue
+		}
+		for _, r := range l.Ranks {
+			if r.Rank == e.Rank && !r.fate.told && r.fate.way < aborted {
+				r.fate.way = aborted
+			}
+		}
+	}
 }
 
 // alike reports whether two ranks ended in the same place for the same reason.

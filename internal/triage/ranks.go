@@ -230,3 +230,23 @@ func (c *census) listed(failing *Launch) []*Rank {
 	}
 	return all
 }
+
+// maxWorld bounds the size that a rank's environment may claim.
+const maxWorld = 1 << 24
+
+// absent lists the numbers below the world's size that no process claimed.
+func (l *Launch) absent() []int {
+	missing := []int{}
+	if l == nil || l.Direct || l.Ranks[0].Process.Rank == nil {
+		return missing
+	}
+	seen := Numbers(l.Ranks)
+	for n := range min(l.Ranks[0].Process.Rank.Size, maxWorld) {
+		if len(seen) > 0 && seen[0] == n {
+			seen = seen[1:]
+		} else {
+			missing = append(missing, n)
+		}
+	}
+	return missing
+}

@@ -95,6 +95,8 @@ func (s *Stack) InMPI() bool {
 	return i >= 0 && s.Frames[i].Layer == MPI
 }
 
+func (s *Stack) aborts() bool { return s.has(func(f Frame) bool { return mpi.Aborts(f.Function) }) }
+
 // isService reports whether this is a thread that the MPI library started.
 func (s *Stack) isService() bool {
 	for _, f := range slices.Backward(s.Frames) {

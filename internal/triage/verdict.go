@@ -42,6 +42,8 @@ type Verdict struct {
 	Phase     string   `json:"phase"`
 	// Message is what the program said: an assertion, a heap check, an exception.
 	Message string `json:"message"`
+	// Absent lists the ranks of the launch of which no node saw a process.
+	Absent []int `json:"absent_ranks"`
 
 	// Launch is the one that failed or was running, if any, and Origins those
 	// of its ranks that the verdict names.
@@ -87,6 +89,7 @@ func (q *inquiry) judge() Verdict {
 // blame completes a verdict. detail is what else tells this bug from another.
 func (v *Verdict) blame(l *Launch, origins []*Rank, detail string) *Verdict {
 	v.Launch, v.Origins, v.Ranks = l, origins, Numbers(origins)
+	v.Absent = l.absent()
 	if v.Hosts == nil {
 		v.Hosts = Hosts(origins)
 	}
@@ -98,7 +101,7 @@ func (v *Verdict) blame(l *Launch, origins []*Rank, detail string) *Verdict {
 		stack, v.Phase = origins[0].fate.stack, phaseOf(origins[0])
 	} else if l != nil && v.Hang {
 		if waits := l.Waits(); len(waits) > 0 && waits[0].Call != "" {
-			stack, v.Phase = waits[0].Ranks[0].fate.stack, phaseOf(waits[0].Ranks[0])
+			stack = waits[0].Ranks[0].fate.stack
 		}
 	}
 	v.Signature = signature(v, stack, detail)
