@@ -15,6 +15,7 @@ const (
 	maxRecord = 1 << 16
 	leastRing = 256 << 10
 	mostRing  = 2 << 20
+	burst     = 256 * maxRecord
 )
 
 // purpose says which of a CPU's rings a record goes to. With three, a burst of
@@ -33,7 +34,12 @@ const (
 func ringSizes(limit int64, cpus int) [purposes]int {
 	share := min(max(limit/int64(cpus)*4/7, leastRing), mostRing)
 	size := 1 << (bits.Len64(uint64(share)) - 1)
-	return [...]int{forTree: size / 4, forHandled: size / 2, forEndings: size}
+	sizes := [...]int{forTree: size / 4, forHandled: size / 2, forEndings: size}
+	// With few CPUs, one may have to end every thread while the copier's is held up.
+	for sizes[forEndings] < burst && cpus*sizes[forEndings] <= burst && int64(cpus*(2*sizes[forEndings]+size)) <= limit {
+		sizes[forEndings] *= 2
+	}
+	return sizes
 }
 
 type cpu struct {
@@ -55,7 +61,7 @@ type ring struct {
 func openRing(cpu, size int, use purpose) (*ring, error) {
 	attr := newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitWatermark
-	attr.Wakeup = uint32(size / 4)
+	attr.Wakeup = uint32(min(size, mostRing) / 4)
 	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("perf_event_open on CPU %d: %w", cpu, err)

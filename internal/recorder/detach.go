@@ -26,7 +26,8 @@ func detach(job uint32, step string) error {
 	for _, tid := range numbersIn("/proc/self/task") {
 		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, -20)
 	}
-	debug.SetGCPercent(50)
+	// A collection can stop the real-time thread, so a burst should seldom meet one.
+	debug.SetGCPercent(200)
 
 	mounts, err := cgroup.ReadMounts()
 	if err != nil {

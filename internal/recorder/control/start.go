@@ -78,8 +78,8 @@ func spawn(executable string, s Settings, listener int) error {
 	defer unix.Close(null)
 	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" &`, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
 		Dir: "/",
-		// Enough that the real-time thread always finds one idle, however many or few CPUs there are.
-		Env:   []string{"GOMAXPROCS=4"},
+		// More than it has busy goroutines, so that its real-time thread finds one idle.
+		Env:   []string{"GOMAXPROCS=8"},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), ListenerDescriptor: uintptr(listener)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})

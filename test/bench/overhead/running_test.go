@@ -1,0 +1,142 @@
+package overhead_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/lab/vm"
+)
+
+// worker is a job that works when it is asked to, and otherwise sleeps.
+type worker struct {
+	b        *testing.B
+	job      *lab.TestJob
+	requests []*os.File
+	answers  *bufio.Reader
+	files    []*os.File
+}
+
+func startWorker(b *testing.B, l *lab.T, on bool, command string, ranks int) *worker {
+	check(b, l.Cluster.SetPlugin(on))
+	w, dir := &worker{b: b}, l.Dir(lab.User1)
+	fifo := func(name string) *os.File {
+		path := filepath.Join(dir, name)
+		check(b, unix.Mkfifo(path, 0o600))
+		check(b, os.Chown(path, lab.User1.UID, lab.User1.GID))
+		f, err := os.OpenFile(path, os.O_RDWR, 0)
+		check(b, err)
+		w.files = append(w.files, f)
+		return f
+	}
+	for rank := range ranks {
+		w.requests = append(w.requests, fifo("requests"+strconv.Itoa(rank)))
+	}
+	w.answers = bufio.NewReader(fifo("answers"))
+	w.job = l.Submit(lab.User1, dir, command, "--nodelist=n1", "--ntasks="+strconv.Itoa(ranks))
+	w.measure("syscall", 1)
+	check(b, l.Cluster.SetPlugin(true))
+	return w
+}
+
+func (w *worker) ask(work string, count int) {
+	for _, requests := range w.requests {
+		_, err := fmt.Fprintln(requests, work, count)
+		check(w.b, err)
+	}
+}
+
+func (w *worker) measure(work string, count int) float64 {
+	w.ask(work, count)
+	line, err := w.answers.ReadString('\n')
+	check(w.b, err)
+	nanoseconds, err := strconv.ParseFloat(strings.TrimSpace(line), 64)
+	check(w.b, err)
+	return nanoseconds
+}
+
+func (w *worker) stop() {
+	w.ask("stop", 0)
+	w.job.Wait()
+	for _, f := range w.files {
+		f.Close()
+	}
+	check(w.b, lab.Await("the recorder to end", func() (bool, error) { return recorderStatus(w.job.ID) == "", nil }))
+}
+
+func recorderStatus(job string) string {
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		if args, _ := os.ReadFile(dir + "/cmdline"); strings.Contains(string(args), `"Job":`+job+",") {
+			status, _ := os.ReadFile(dir + "/status")
+			return string(status)
+		}
+	}
+	return ""
+}
+
+// BenchmarkRunning times work inside jobs.
+func BenchmarkRunning(b *testing.B) {
+	l := lab.Use(b)
+	serial := "taskset -c 0 " + l.Compile(lab.Program{Source: "testdata/work.c", Flags: []string{"-O2"}})
+	parallel := lab.MPICH.UnderMpiexec().Command + " -bind-to user:0,1 -genv UCX_TLS self,sm " +
+		l.Compile(lab.Program{Source: "testdata/work.c", MPI: lab.MPICH, Flags: []string{"-O2", "-DWITH_MPI"}})
+	scale := 1
+	if vm.Inside() {
+		scale = 20
+	}
+	for _, work := range []struct {
+		name, command string
+		ranks, count  int
+	}{
+		{"latency", parallel, 2, 4000}, {"compute", serial, 1, 100}, {"thread", serial, 1, 400}, {"command", serial, 1, 40},
+	} {
+		// Nothing here makes many system calls, so both jobs may exist at once,
+		// which brings the rounds within milliseconds of each other.
+		b.Run(work.name, func(b *testing.B) {
+			var p pairs
+			// Each pair of jobs has its own luck with addresses and caches.
+			for range max(1, 4/scale) {
+				workers := map[bool]*worker{}
+				for _, on := range []bool{false, true} {
+					workers[on] = startWorker(b, l, on, work.command, work.ranks)
+				}
+				for range 50 {
+					p.add(func(on bool) float64 { return workers[on].measure(work.name, work.count/scale) })
+				}
+				workers[true].stop()
+				workers[false].stop()
+			}
+			p.reportRatio(b)
+		})
+	}
+	// A syscall tracepoint costs the whole node, so here no recorder may exist in the rounds without.
+	b.Run("syscall", func(b *testing.B) {
+		var p pairs
+		plain := startWorker(b, l, false, serial, 1)
+		for range 15 {
+			p.add(func(on bool) float64 {
+				w := plain
+				if on {
+					w = startWorker(b, l, true, serial, 1)
+					defer w.stop()
+				}
+				// The best of several, since these rounds are a second apart.
+				best := w.measure("syscall", 10000/scale)
+				for range 50 {
+					best = min(best, w.measure("syscall", 10000/scale))
+				}
+				return best
+			})
+		}
+		plain.stop()
+		p.reportRatio(b)
+	})
+}
