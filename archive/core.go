@@ -1,16 +1,21 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 	"sync"
 
 	"github.com/klauspost/compress/zip"
 )
 
-const cachedBlocks = 16
+const (
+	cachedBlocks = 16
+	mostDamage   = 16 // blocks, beyond which a core is not worth writing
+)
 
 // Core reads a core file out of an archive, at any offset. It is safe for
 // concurrent use. A damaged block fails only the reads that need it.
@@ -87,19 +92,57 @@ func (c *Core) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // WriteSparse writes all but the core's holes to w, which must read as zeros and
-// be Size bytes long already.
+// be Size bytes long already. It reports damaged blocks, and writes the others.
 func (c *Core) WriteSparse(w io.WriterAt) error {
-	for _, e := range c.extents {
-		data, err := c.read(e)
-		if err != nil {
-			return err
+	// In the order of the blocks, each is decoded once however often it is repeated.
+	extents := slices.SortedStableFunc(slices.Values(c.extents), func(a, b extent) int { return cmp.Compare(a.block, b.block) })
+	var damage []error
+	broken := int64(-1)
+	for _, e := range extents {
+		if e.block == broken {
+			continue
 		}
-		if _, err := w.WriteAt(data, e.offset); err != nil {
-			return err
+		data, err := c.read(e)
+		if errors.Is(err, ErrDamaged) && len(damage) < mostDamage {
+			damage, broken = append(damage, err), e.block
+			continue
+		} else if err == nil {
+			_, err = w.WriteAt(data, e.offset)
+		}
+		if err != nil {
+			return errors.Join(append(damage, err)...)
 		}
 	}
-	return nil
+	return errors.Join(damage...)
 }
+
+// CopyCore adds a core together with the blocks that it has in other cores, which
+// it then no longer needs. Nothing is compressed again.
+func (w *Writer) CopyCore(from Finder, item Item) error {
+	c, err := OpenCore(from, item)
+	if err != nil {
+		return err
+	}
+	return w.writeCore(item, func(out io.Writer) (*coreIndex, error) {
+		index := coreIndex{Size: c.index.Size, Encodings: c.index.Encodings, Extents: c.index.Extents}
+		var written int64
+		for i, b := range c.blocks {
+			stored, err := c.stored(b)
+			if err != nil {
+				return nil, fmt.Errorf("%s, block %d: %w", item, i, err)
+			}
+			if _, err := out.Write(stored); err != nil {
+				return nil, err
+			}
+			b.item, b.offset, written = 0, written, written+b.length
+			index.Blocks = appendRow(index.Blocks, b.row())
+		}
+		return &index, nil
+	})
+}
+
+// Needs lists the other cores in which some of this one's blocks lie.
+func (c *Core) Needs() []Item { return c.index.Items }
 
 func (c *Core) read(e extent) ([]byte, error) {
 	c.mu.Lock()
@@ -115,7 +158,7 @@ func (c *Core) read(e extent) ([]byte, error) {
 	return slot.data[e.start : e.start+e.length], nil
 }
 
-func (c *Core) load(b block) ([]byte, error) {
+func (c *Core) stored(b block) ([]byte, error) {
 	source, err := c.source(b.item)
 	if err != nil {
 		return nil, err
@@ -126,6 +169,14 @@ func (c *Core) load(b block) ([]byte, error) {
 	}
 	if checksum(stored) != b.crc {
 		return nil, fmt.Errorf("%w: wrong checksum", ErrDamaged)
+	}
+	return stored, nil
+}
+
+func (c *Core) load(b block) ([]byte, error) {
+	stored, err := c.stored(b)
+	if err != nil {
+		return nil, err
 	}
 	data, err := decodeBlock(c.index.Encodings[b.encoding], stored, b.size)
 	if errors.Is(err, ErrNewerFormat) {

@@ -12,92 +12,154 @@ const (
 	blockSize = 1 << 20
 )
 
-// WriteCore adds a core, read once from start to end. Pages of zeros take no room.
+// WriteCore adds a core that needs no other, on one thread. It reads it once,
+// from start to end.
 func (w *Writer) WriteCore(item Item, core io.Reader) error {
+	return NewPool(1).WriteCore(w, item, core)
+}
+
+// WriteCore is Writer.WriteCore with the pool's threads and pages.
+func (p *Pool) WriteCore(w *Writer, item Item, core io.Reader) error {
+	own := &pooledCore{item: item}
+	p.cores = append(p.cores, own)
+	err := w.writeCore(item, func(out io.Writer) (*coreIndex, error) {
+		k := &packer{pool: p, number: uint32(len(p.cores) - 1), blocks: newBlockWriter(out, p.encoders), used: map[blockName]int64{}}
+		err := k.pack(core)
+		if own.blocks, err = k.blocks.close(err); err != nil {
+			return nil, err
+		}
+		return k.finish(), nil
+	})
+	own.lost = err != nil
+	return err
+}
+
+// writeCore adds the blocks that fill writes, and then the index that it returns.
+func (w *Writer) writeCore(item Item, fill func(io.Writer) (*coreIndex, error)) error {
 	if err := w.claim(item); err != nil {
 		return err
 	}
-	packer := &corePacker{index: coreIndex{Encodings: encodings}}
-	err := w.stream(item.entry(leafBlocks), zip.Store, func(out io.Writer) error {
-		return packer.pack(out, core)
+	var index *coreIndex
+	err := w.stream(item.entry(leafBlocks), zip.Store, func(out io.Writer) (err error) {
+		index, err = fill(out)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	record, err := encode(&packer.index)
+	record, err := encode(index)
 	if err != nil {
 		return err
 	}
 	return w.write(item.entry(leafIndex), methodZstd, bytes.NewReader(record))
 }
 
-// corePacker gathers a core's pages into blocks.
-type corePacker struct {
-	index   coreIndex
-	pending []byte // of the block being filled
-	buffer  []byte
-	extent  extent // being extended
-	blocks  int64
-	written int64
+// blockName is a block of a pooled core.
+type blockName struct{ core, block uint32 }
+
+// packer sorts one core's pages into zeros, repeats, and those to be stored.
+type packer struct {
+	pool   *Pool
+	number uint32 // of the core in the pool
+	blocks *blockWriter
+
+	index  coreIndex
+	extent extent // being extended
+	used   map[blockName]int64
+	order  []blockName // of the index's blocks
 }
 
 var zeroPage [pageSize]byte
 
-func (p *corePacker) pack(out io.Writer, core io.Reader) error {
-	p.pending, p.buffer = make([]byte, 0, blockSize), make([]byte, 0, blockSize+pageSize)
-	chunk := make([]byte, blockSize)
+func (k *packer) pack(core io.Reader) error {
 	in := &watchedReader{r: core}
-	for n := len(chunk); n == len(chunk); {
-		if n, _ = io.ReadFull(in, chunk); in.err != nil {
+	buffer := make([]byte, 256<<10) // stays in the CPU's cache between the passes over it
+	for data, atEnd := buffer[:0], false; !atEnd; {
+		kept := copy(buffer, data)
+		n, _ := io.ReadFull(in, buffer[kept:])
+		if in.err != nil {
 			return in.err
 		}
-		for start := 0; start < n; start += pageSize {
-			p.addPage(chunk[start:min(start+pageSize, n)])
-			if len(p.pending) == blockSize {
-				if err := p.flush(out); err != nil {
-					return err
-				}
-			}
+		data, atEnd = buffer[:kept+n], kept+n < len(buffer)
+		for len(data) >= 2*pageSize || atEnd && len(data) > 0 {
+			n := k.take(data)
+			data, k.index.Size = data[n:], k.index.Size+int64(n)
+		}
+		if err := k.blocks.err; err != nil {
+			return err
 		}
 	}
-	return p.flush(out)
+	return nil
 }
 
-func (p *corePacker) addPage(page []byte) {
-	offset := p.index.Size
-	p.index.Size += int64(len(page))
+// take deals with the first bytes of data, and returns how many. Within a shifted
+// repeat it is off the page grid, to which it returns as soon as that ends.
+func (k *packer) take(data []byte) int {
+	page := data[:min(pageSize, len(data))]
+	toGrid := min(len(page), pageSize-int(k.index.Size%pageSize))
 	if bytes.Equal(page, zeroPage[:len(page)]) {
-		p.endExtent()
-		return
+		return toGrid
 	}
-	if p.extent.length == 0 {
-		p.extent = extent{offset: offset, block: p.blocks, start: int64(len(p.pending))}
+	if len(page) < pageSize {
+		k.store(page)
+		return len(page)
 	}
-	p.extent.length += int64(len(page))
-	p.pending = append(p.pending, page...)
+	sum := k.pool.sum(page)
+	if at, ok := k.pool.find(sum); ok {
+		k.refer(at, pageSize)
+		return pageSize
+	}
+	if shift, ok := k.pool.shifted(data); ok {
+		toGrid = shift
+	}
+	if at := k.store(page[:toGrid]); toGrid == pageSize {
+		k.pool.remember(sum, page, at)
+	}
+	return toGrid
 }
 
-func (p *corePacker) endExtent() {
-	if p.extent.length > 0 {
-		p.index.Extents = appendRow(p.index.Extents, p.extent.row())
-		p.extent.length = 0
+func (k *packer) store(data []byte) place {
+	block, start := k.blocks.add(data)
+	at := place{core: k.number, block: uint32(block), start: uint32(start)}
+	k.refer(at, len(data))
+	return at
+}
+
+// refer says that the core's next bytes are at a place.
+func (k *packer) refer(at place, length int) {
+	name := blockName{at.core, at.block}
+	block, ok := k.used[name]
+	if !ok {
+		block = int64(len(k.order))
+		k.used[name], k.order = block, append(k.order, name)
+	}
+	e := &k.extent
+	if e.block != block || e.start+e.length != int64(at.start) || e.offset+e.length != k.index.Size {
+		k.endExtent()
+		*e = extent{offset: k.index.Size, block: block, start: int64(at.start)}
+	}
+	e.length += int64(length)
+}
+
+func (k *packer) endExtent() {
+	if k.extent.length > 0 {
+		k.index.Extents = appendRow(k.index.Extents, k.extent.row())
 	}
 }
 
-func (p *corePacker) flush(out io.Writer) error {
-	p.endExtent()
-	if len(p.pending) == 0 {
-		return nil
+func (k *packer) finish() *coreIndex {
+	k.endExtent()
+	k.index.Encodings = encodingNames()
+	items := map[uint32]int64{k.number: 0}
+	for _, name := range k.order {
+		core := k.pool.cores[name.core]
+		if _, ok := items[name.core]; !ok {
+			k.index.Items = append(k.index.Items, core.item)
+			items[name.core] = int64(len(k.index.Items))
+		}
+		b := core.blocks[name.block]
+		b.item = items[name.core]
+		k.index.Blocks = appendRow(k.index.Blocks, b.row())
 	}
-	encoding, stored := encodeBlock(p.buffer, p.pending)
-	b := block{
-		encoding: int64(encoding), offset: p.written, length: int64(len(stored)),
-		size: int64(len(p.pending)), crc: checksum(stored),
-	}
-	p.index.Blocks = appendRow(p.index.Blocks, b.row())
-	p.blocks++
-	p.written += b.length
-	p.pending = p.pending[:0]
-	_, err := out.Write(stored)
-	return err
+	return &k.index
 }

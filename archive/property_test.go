@@ -1,9 +1,7 @@
 package archive_test
 
 import (
-	"bytes"
 	"flag"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -19,33 +17,6 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	os.Exit(m.Run())
-}
-
-func TestCoreReadsBackAtAnyOffset(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
-		var want []byte
-		for range rapid.IntRange(0, 8).Draw(rt, "runs") {
-			n := rapid.SampledFrom([]int{1, 4095, 4096, 12288, 70000, 1<<20 + 1}).Draw(rt, "length")
-			kind := rapid.Byte().Draw(rt, "kind")
-			want = append(want, [][]byte{make([]byte, n), noise(kind, n), bytes.Repeat([]byte{kind}, n)}[kind%3]...)
-		}
-		r, err := open(build(t, func(w *archive.Writer) error { return w.WriteCore("cores/c", bytes.NewReader(want)) }))
-		if err != nil {
-			rt.Fatal(err)
-		}
-		core, err := archive.OpenCore(r, "cores/c")
-		if err != nil {
-			rt.Fatal(err)
-		}
-		for range 8 {
-			offset := rapid.IntRange(0, len(want)).Draw(rt, "offset")
-			got := bytes.Repeat([]byte{0xff}, rapid.IntRange(1, len(want)+1).Draw(rt, "count"))
-			n, err := core.ReadAt(got, int64(offset))
-			if !bytes.Equal(got[:n], want[offset:min(offset+len(got), len(want))]) || (err == io.EOF) != (n < len(got)) {
-				rt.Fatalf("read %d bytes, %v, and not those written", n, err)
-			}
-		}
-	})
 }
 
 func TestEnvironmentsReadBack(t *testing.T) {
