@@ -65,11 +65,13 @@ func (j heldJob) recorderPeak() int {
 	if _, err := fmt.Sscan(text, &kib); err != nil {
 		j.t.Fatal(err)
 	}
-	for line := range strings.Lines(j.recorderFile("maps")) {
-		var start, end int
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil && strings.Contains(line, "[perf_event]") {
-			kib -= (end - start) >> 10
+	for _, ring := range strings.Split(j.recorderFile("smaps"), "[perf_event]")[1:] {
+		_, text, _ = strings.Cut(ring, "\nRss:")
+		var resident int
+		if _, err := fmt.Sscan(text, &resident); err != nil {
+			j.t.Fatal(err)
 		}
+		kib -= resident
 	}
 	return kib << 10
 }
