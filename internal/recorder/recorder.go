@@ -67,7 +67,7 @@ func (r *recorder) run() (err error) {
 	callers := make(chan control.Caller)
 	go control.Serve(control.ListenerDescriptor, callers)
 	r.serve(callers)
-	return r.scope.release()
+	return r.release()
 }
 
 func (r *recorder) serve(callers <-chan control.Caller) {
@@ -115,7 +115,7 @@ func (r *recorder) register(task control.Request) error {
 	r.lastBusy = time.Now()
 	err := r.refusal
 	if err == nil {
-		err = r.scope.cover(r.session, r.Dir, task)
+		err = r.cover(r.session, r.Dir, task)
 	}
 	if err != nil {
 		return fmt.Errorf("perf events were refused: %w", err)
