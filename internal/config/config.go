@@ -30,6 +30,7 @@ type Config struct {
 	LogFile  string   `toml:"log_file" check:"path"`
 	S3       S3       `toml:"s3"`
 	Capture  Capture  `toml:"capture"`
+	Upload   Upload   `toml:"upload"`
 	Recorder Recorder `toml:"recorder"`
 }
 
@@ -42,6 +43,16 @@ type S3 struct {
 	// InstanceRole alone allows contact with a cloud's metadata address.
 	InstanceRole bool   `toml:"instance_role"`
 	CAFile       string `toml:"ca_file" check:"path"`
+}
+
+// Upload bounds the work that goes on after a job has left its node.
+type Upload struct {
+	// Threads bounds those that compress cores.
+	Threads int `toml:"threads" default:"4"`
+	// Bandwidth is in bytes a second from one job on one node; 0 is no limit.
+	Bandwidth Size `toml:"bandwidth"`
+	// JobLimit is how much of a job's cores the store may hold before nodes send no more.
+	JobLimit Size `toml:"job_limit" default:"256 GiB"`
 }
 
 // Capture bounds what one node gathers for one job.

@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
+	"strconv"
 	"strings"
 )
 
@@ -41,6 +43,8 @@ func (k key) setDefault() {
 		*list = strings.Fields(text)
 	} else if flag, ok := k.field.(*bool); ok {
 		*flag = text == "true"
+	} else if count, ok := k.field.(*int); ok {
+		*count, _ = strconv.Atoi(text) // a test checks the defaults
 	} else if err := k.set(text); err != nil {
 		panic(fmt.Sprintf("the default of %s: %v", k.name, err))
 	}
@@ -57,6 +61,11 @@ func (k key) set(value any) (err error) {
 		*field, err = parseSize(value)
 	case *Duration:
 		*field, err = parseDuration(value)
+	case *int:
+		count, ok := value.(int64)
+		if *field = int(count); !ok || count < 0 || count > math.MaxInt32 {
+			err = fmt.Errorf("%s is not a count; write a whole number, without quotes", show(value))
+		}
 	case *bool:
 		var ok bool
 		if *field, ok = value.(bool); !ok {

@@ -65,6 +65,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 		Path: "j.toml", Spool: "/spool", Store: "s3://bucket/prefix", Cluster: "lab", LogFile: "/var/log/jobcrash.log",
 		S3:       S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"},
 		Capture:  Capture{NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), Ignore: []string{"preemption"}, Redact: []string{"MY_*"}},
+		Upload:   Upload{Threads: 4, JobLimit: 256 << 30},
 		Recorder: Recorder{RingLimit: 1 << 20, SpoolLimit: 2 << 20},
 	}
 	for name, text := range map[string]string{
@@ -89,6 +90,7 @@ func TestDefaults(t *testing.T) {
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
 			Timeout: Duration(30 * time.Minute), Ignore: []string{"preemption"}, Redact: Default().Capture.Redact,
 		},
+		Upload:   Upload{Threads: 4, JobLimit: 256 << 30},
 		Recorder: Recorder{Enabled: true, RingLimit: 256 << 20, SpoolLimit: 256 << 20},
 	}
 	if diff := cmp.Diff(want, c); diff != "" {
