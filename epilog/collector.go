@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -18,10 +19,12 @@ import (
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/internal/upload"
 	"github.com/jobcrash/jobcrash/internal/version"
 )
+
+// The collector collects garbage hard beyond this.
+const collectorSoftMemory = 128 << 20
 
 // collect is the detached process: it fills the outbox and then empties it.
 func collect(box *spool.Outbox) error {
@@ -33,6 +36,8 @@ func collect(box *spool.Outbox) error {
 		return err
 	}
 	log := logging.New(o.Config.LogFile).With("job", o.Ending.Job.ID)
+	yieldLater(os.Getpid(), o.Ending.Time)
+	debug.SetMemoryLimit(collectorSoftMemory)
 
 	// Evidence is sent while the bulk is still being packed.
 	more := make(chan struct{}, 1)
@@ -40,7 +45,7 @@ func collect(box *spool.Outbox) error {
 	go func() {
 		defer close(sent)
 		for range more {
-			if send(o.Config, func(u *upload.Uploader) error { return u.Outbox(context.Background(), box) }) != nil {
+			if send(o.Config, log, func(u *upload.Uploader) error { return u.Outbox(context.Background(), box) }) != nil {
 				return // the last attempt, below, logs it
 			}
 		}
@@ -78,7 +83,7 @@ func collect(box *spool.Outbox) error {
 // sendAll sends the rest of box and, now that the store is known to answer,
 // whatever earlier jobs left.
 func sendAll(cfg *config.Config, box *spool.Outbox, log *slog.Logger) error {
-	return send(cfg, func(u *upload.Uploader) error {
+	return send(cfg, log, func(u *upload.Uploader) error {
 		if err := u.Outbox(context.Background(), box); err != nil {
 			return err
 		}
@@ -88,19 +93,19 @@ func sendAll(cfg *config.Config, box *spool.Outbox, log *slog.Logger) error {
 	})
 }
 
-func send(cfg *config.Config, use func(*upload.Uploader) error) error {
-	s, err := store.Open(cfg)
+func send(cfg *config.Config, log *slog.Logger, use func(*upload.Uploader) error) error {
+	u, err := upload.New(cfg, log)
 	if err != nil {
 		return err
 	}
-	return use(&upload.Uploader{Store: s, Wait: true})
+	return use(u)
 }
 
 // fill has the worker gather and seals what it sends. It reports whether the job
 // turned out to have failed.
 func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
 	request := newRequest(o, journal.Read(box.Records()), recording.ReadSummary(box.Records()))
-	s := &sealer{box: box, request: request, room: int64(o.Config.Capture.NodeLimit), sealed: sealed}
+	s := newSealer(box, request, o.Config, sealed)
 	if err := runWorker(request, credential(o.Ending, request.Journal), s); err != nil {
 		log.Error("gathering failed", "error", err)
 		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", err))

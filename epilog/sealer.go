@@ -7,14 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/gather"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/spool"
+	"github.com/jobcrash/jobcrash/internal/upload"
 )
 
 // Bounds on what a worker may send, whoever controls it.
@@ -42,12 +45,24 @@ type sealer struct {
 	box     *spool.Outbox
 	request *gather.Request
 	room    int64 // for bulk
-	sealed  func()
+	pool    *archive.Pool
+	// evidenceAt and bulkAt are this node's turns to send.
+	evidenceAt, bulkAt time.Time
+	sealed             func()
 
 	hasPart bool
 	objects int
 	cores   int
 	gaps    []archive.Gap
+}
+
+func newSealer(box *spool.Outbox, request *gather.Request, cfg *config.Config, sealed func()) *sealer {
+	nodes, _ := slurm.ExpandHosts(request.Part.Job.Nodes) // without them, it sends at once
+	evidence, bulk := upload.Delays(len(nodes))
+	return &sealer{
+		box: box, request: request, room: int64(cfg.Capture.NodeLimit), pool: archive.NewPool(cfg.Upload.Threads),
+		evidenceAt: request.Part.End.Add(evidence), bulkAt: request.Part.End.Add(bulk), sealed: sealed,
+	}
 }
 
 func (s *sealer) job() layout.Job {
@@ -71,7 +86,9 @@ func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
 	case archive.KindCore:
 		item := archive.CoreItem(id, s.cores)
 		s.cores++
-		err = s.sealBulk(item, func(w *archive.Writer) error { return w.WriteCore(item, body) })
+		if err = s.sealBulk(item, func(w *archive.Writer) error { return s.pool.WriteCore(w, item, body) }); err != nil {
+			s.pool.Forget(item)
+		}
 	case archive.KindMemory:
 		item := archive.MemoryItem(id)
 		err = s.sealBulk(item, func(w *archive.Writer) error { return w.WriteCore(item, body) })
@@ -131,9 +148,11 @@ func (s *sealer) seal(item archive.Item, m *meter, write func(*archive.Writer) e
 		if err == nil {
 			err = w.Close()
 		}
-		return spool.Object{
-			Key: s.job().Key(item), Size: m.size, SHA256: digest.Sum(nil), Shared: item.Kind() == archive.KindFile,
-		}, err
+		object := spool.Object{Key: s.job().Key(item), Size: m.size, SHA256: digest.Sum(nil), NotBefore: s.bulkAt}
+		if item.Kind() == archive.KindPart {
+			object.NotBefore = s.evidenceAt
+		}
+		return object, err
 	})
 }
 

@@ -52,6 +52,7 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	defer yieldLater(cmd.Process.Pid, request.Part.End)()
 	timeout := request.Capture.Timeout
 	timer := time.AfterFunc(time.Duration(timeout), func() {
 		_ = cmd.Process.Kill() // it may have gone

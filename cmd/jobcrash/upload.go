@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/internal/upload"
 )
 
@@ -20,8 +20,8 @@ func uploadCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			u := &upload.Uploader{Wait: true}
-			if u.Store, err = store.Open(cfg); err != nil {
+			u, err := upload.New(cfg, logging.New(cfg.LogFile))
+			if err != nil {
 				return err
 			}
 			if err := u.Spool(cmd.Context(), spool.At(cfg.Spool)); err != nil {

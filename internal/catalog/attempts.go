@@ -22,8 +22,9 @@ type Attempt struct {
 	Number int // from 1, among those under the same id and user
 	End    time.Time
 
-	parts   []archive.Item
-	objects map[archive.Item]store.Object // of all attempts, which share their files
+	parts     []archive.Item
+	objects   map[archive.Item]store.Object // of all attempts, which share their files
+	overLimit map[archive.Item]bool
 }
 
 // groupAttempts sorts parts into attempts, oldest first. Slurm's restart counts
@@ -40,8 +41,11 @@ func groupAttempts(listing []store.Object) []*Attempt {
 		item archive.Item
 	}
 	var parts []part
-	objects := map[archive.Item]store.Object{}
+	objects, overLimit := map[archive.Item]store.Object{}, map[archive.Item]bool{}
 	for _, o := range listing {
+		if item, ok := layout.ParseOverLimitKey(o.Key); ok {
+			overLimit[item] = true
+		}
 		job, item, ok := layout.ParseKey(o.Key)
 		if !ok {
 			continue
@@ -59,7 +63,7 @@ func groupAttempts(listing []store.Object) []*Attempt {
 	for _, p := range parts {
 		start, visited := starts[p.place]
 		if current == nil || p.Start.After(current.End.Add(slack)) || visited && !start.Equal(p.Start) {
-			current = &Attempt{Job: p.job, Number: len(attempts) + 1, objects: objects}
+			current = &Attempt{Job: p.job, Number: len(attempts) + 1, objects: objects, overLimit: overLimit}
 			attempts, starts = append(attempts, current), map[place]time.Time{}
 		}
 		starts[p.place] = p.Start

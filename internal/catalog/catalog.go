@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -65,7 +66,8 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 
 // Load reads the evidence of an attempt, and none of its bulk.
 func (c *Catalog) Load(ctx context.Context, name string, a *Attempt) (*evidence.Job, error) {
-	return evidence.Load(name, newObjects(ctx, c.Store, a.objects), a.parts)
+	source := &objects{ctx: ctx, store: c.Store, listed: a.objects, overLimit: a.overLimit, open: map[archive.Item][]io.Closer{}}
+	return evidence.Load(name, source, a.parts)
 }
 
 func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) bool {

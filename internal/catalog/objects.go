@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -13,16 +15,14 @@ import (
 
 // objects is an evidence.Source in a store, where each item is an archive.
 type objects struct {
-	ctx    context.Context
-	store  store.Store
-	listed map[archive.Item]store.Object
+	ctx       context.Context
+	store     store.Store
+	listed    map[archive.Item]store.Object
+	overLimit map[archive.Item]bool
+	staging   string // where Stage put its copies
 
 	mu   sync.Mutex
-	open []*store.ReaderAt
-}
-
-func newObjects(ctx context.Context, s store.Store, listed map[archive.Item]store.Object) *objects {
-	return &objects{ctx: ctx, store: s, listed: listed}
+	open map[archive.Item][]io.Closer
 }
 
 func (o *objects) Find(item archive.Item) (*archive.Reader, error) {
@@ -30,11 +30,19 @@ func (o *objects) Find(item archive.Item) (*archive.Reader, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: %s: %w", item, o.Absence(item), fs.ErrNotExist)
 	}
-	at := store.NewReaderAt(o.ctx, o.store, object)
+	var source interface {
+		io.ReaderAt
+		io.Closer
+	} = store.NewReaderAt(o.ctx, o.store, object)
+	if o.staging != "" {
+		if f, err := os.Open(stagedPath(o.staging, object)); err == nil {
+			source = f
+		}
+	}
 	o.mu.Lock()
-	o.open = append(o.open, at)
+	o.open[item] = append(o.open[item], source)
 	o.mu.Unlock()
-	r, err := archive.NewReader(at, object.Size)
+	r, err := archive.NewReader(source, object.Size)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", object.Key, err)
 	}
@@ -46,7 +54,17 @@ func (o *objects) Size(item archive.Item) (int64, bool) {
 	return object.Size, ok
 }
 
-func (o *objects) Absence(archive.Item) string { return "still on its way to the store, or lost" }
+func (o *objects) Absence(item archive.Item) string {
+	if o.overLimit[item] {
+		return "left out by upload.job_limit"
+	}
+	return "still on its way to the store, or lost"
+}
+
+func (o *objects) Pending(item archive.Item) bool {
+	_, stored := o.listed[item]
+	return !stored && !o.overLimit[item]
+}
 
 func (o *objects) Verify(items []archive.Item) error {
 	var errs []error
@@ -55,6 +73,7 @@ func (o *objects) Verify(items []archive.Item) error {
 		if err == nil {
 			err = r.Verify()
 		}
+		o.Release(item)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
@@ -63,9 +82,11 @@ func (o *objects) Verify(items []archive.Item) error {
 func (o *objects) Close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, at := range o.open {
-		at.Close()
+	for _, sources := range o.open {
+		for _, c := range sources {
+			c.Close()
+		}
 	}
-	o.open = nil
+	clear(o.open)
 	return nil
 }

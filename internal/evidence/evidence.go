@@ -25,6 +25,13 @@ type Source interface {
 	Size(archive.Item) (int64, bool)
 	// Absence says why an item is not there.
 	Absence(archive.Item) string
+	// Pending reports whether an item that is not there may yet come.
+	Pending(archive.Item) bool
+	// Stage prepares to read items whole, and may keep copies in dir to that end.
+	// Another Stage in the same dir goes on from where one that failed left off.
+	Stage(dir string, items []archive.Item, progress func(bytes int64)) error
+	// Release frees what reading an item took. Its readers become useless.
+	Release(archive.Item)
 	// Verify checks all that is there against its digests.
 	Verify(items []archive.Item) error
 }
@@ -52,6 +59,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 				job.Parts[i], err = r.ReadPart(item)
 			}
 			job.Unreadable[i] = err
+			source.Release(item)
 			return nil
 		})
 	}

@@ -34,3 +34,9 @@ func (f *file) Absence(item archive.Item) string {
 }
 
 func (f *file) Verify([]archive.Item) error { return f.Reader.Verify() }
+
+// A file is whole and at hand, so it has no use for these.
+
+func (f *file) Pending(archive.Item) bool                       { return false }
+func (f *file) Stage(string, []archive.Item, func(int64)) error { return nil }
+func (f *file) Release(archive.Item)                            {}

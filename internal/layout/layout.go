@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	indexFolder  = "index"
-	objectSuffix = ".zip"
+	indexFolder     = "index"
+	objectSuffix    = ".zip"
+	overLimitSuffix = ".over-limit"
 )
 
 // Job is the folder of all attempts of a job id by one user.
@@ -33,6 +34,19 @@ func (j Job) Prefix() string { return fmt.Sprintf("%s%d/", UserPrefix(j.Cluster,
 
 // Key names the archive that holds one item.
 func (j Job) Key(item archive.Item) string { return j.Prefix() + string(item) + objectSuffix }
+
+// OverLimitKey names the empty object that is sent in place of an item when the
+// job has reached its limit.
+func (j Job) OverLimitKey(item archive.Item) string {
+	return j.Prefix() + string(item) + overLimitSuffix
+}
+
+// ParseOverLimitKey undoes OverLimitKey.
+func ParseOverLimitKey(key string) (archive.Item, bool) {
+	name, isMarker := strings.CutSuffix(key, overLimitSuffix)
+	_, item, ok := ParseKey(name + objectSuffix)
+	return item, isMarker && ok
+}
 
 // ParseKey undoes Key.
 func ParseKey(key string) (Job, archive.Item, bool) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const (
@@ -22,8 +23,8 @@ type Object struct {
 	Key    string `json:"key"`
 	Size   int64  `json:"size"`
 	SHA256 []byte `json:"sha256"`
-	// Shared means that other nodes may send the same object, and one is enough.
-	Shared bool `json:"shared,omitempty"`
+	// NotBefore spreads the uploads of a large job's nodes.
+	NotBefore time.Time `json:"not_before,omitzero"`
 
 	stem string
 }
@@ -107,6 +108,9 @@ func (b *Outbox) Sealed() ([]Object, error) {
 
 // Open opens the object's data.
 func (o Object) Open() (*os.File, error) { return os.Open(o.stem + dataSuffix) }
+
+// ProgressPath is where a sender may note how far it came. It goes with the outbox.
+func (o Object) ProgressPath() string { return o.stem + ".progress" }
 
 // Remove takes the object out of the spool.
 func (o Object) Remove() error {

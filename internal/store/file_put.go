@@ -50,7 +50,7 @@ func writeObject(ctx context.Context, folder *os.Root, name string, src io.Reade
 		return err
 	}
 	hash := sha256.New()
-	err = copySection(ctx, io.MultiWriter(f, hash), src, 0, size)
+	err = copySection(ctx, io.MultiWriter(f, hash), paced(src), 0, size)
 	if err == nil {
 		err = checkSum(hash, sum)
 	}

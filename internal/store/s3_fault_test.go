@@ -4,6 +4,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"net/http"
@@ -145,4 +146,25 @@ func TestServerDownThenBack(t *testing.T) {
 	must(t, server.Restart())
 	must(t, put(t, s, partKey, noise(10)))
 	wantObject(t, s, partKey, noise(10))
+}
+
+func TestInterruptedPutResumes(t *testing.T) {
+	p, cfg := startProxy(t)
+	tune := testTuning
+	tune.backoff.patience = 0
+	s, data := mustOpen(t, cfg, tune), noise(multipartSize)
+	source := &Source{ReaderAt: bytes.NewReader(data), Note: t.TempDir() + "/note"}
+	send := func() error { return s.Put(t.Context(), partKey, source, multipartSize, sha256.Sum256(data)) }
+
+	p.plan(nil, nil, nil, status(503), status(503))
+	wantError(t, send(), "unavailable")
+	p.plan()
+	must(t, send())
+	wantRequests(t, p, "PUT POST")
+	wantObject(t, s, partKey, data)
+
+	// The note now names an upload that the server has forgotten.
+	must(t, s.Delete(t.Context(), partKey))
+	must(t, send())
+	wantObject(t, s, partKey, data)
 }

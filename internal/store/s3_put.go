@@ -38,7 +38,7 @@ func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int
 	if err := checkSum(hash, sum); err != nil {
 		return s.describe("put", key, err)
 	}
-	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(src, 0, size), size,
+	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(paced(src), 0, size), size,
 		"", hex.EncodeToString(sum[:]), minio.PutObjectOptions{DisableContentSha256: true})
 	if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Op != "dial" && size > socketBuffer {
 		err = cmp.Or(s.refusal(ctx, key), err)
@@ -62,32 +62,46 @@ func (s *s3Store) refusal(ctx context.Context, key string) error {
 // putMultipart completes the upload only when the parts that the server has
 // verified add up to sum; S3 cannot check the SHA-256 of the whole.
 func (s *s3Store) putMultipart(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
-	id, err := s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{})
-	if err != nil {
-		return s.explain("put", key, err)
-	}
-	defer func() {
-		if err != nil {
-			s.abort(ctx, key, id)
+	m := resume(src)
+	resumed := m.ID != ""
+	if !resumed {
+		if m.ID, err = s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{}); err != nil {
+			return s.explain("put", key, err)
 		}
-	}()
+		m.PartSize = max(s.tuning.partSize, size/maxParts+1)
+		m.save()
+	}
+	err = s.sendParts(ctx, key, src, size, sum, m)
+	if err == nil || m.note != "" && (errors.Is(err, ErrUnavailable) || ctx.Err() != nil) {
+		return err
+	}
+	s.abort(ctx, key, m.ID)
+	(&multipart{note: m.note}).save()
+	if resumed {
+		return transientError{err} // the server may have forgotten it, so begin again
+	}
+	return err
+}
 
-	partSize := max(s.tuning.partSize, size/maxParts+1)
-	whole := sha256.New()
-	var parts []minio.CompletePart
-	for offset := int64(0); offset < size; offset += partSize {
-		number, length := len(parts)+1, min(partSize, size-offset)
+func (s *s3Store) sendParts(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte, m *multipart) error {
+	whole, sent := sha256.New(), paced(src)
+	for number, offset := 1, int64(0); offset < size; number, offset = number+1, offset+m.PartSize {
+		length := min(m.PartSize, size-offset)
 		hash := sha256.New()
 		if err := copySection(ctx, io.MultiWriter(whole, hash), src, offset, length); err != nil {
 			return s.describe("put", key, err)
 		}
+		if number <= len(m.Parts) {
+			continue
+		}
 		options := minio.PutObjectPartOptions{Sha256Hex: hex.EncodeToString(hash.Sum(nil)), DisableContentSha256: true}
 		// Retried here, so that one cut does not cost the gigabytes before it.
 		err := s.tuning.backoff.do(ctx, func() error {
-			part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, id, number,
-				io.NewSectionReader(src, offset, length), length, options)
+			part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, m.ID, number,
+				io.NewSectionReader(sent, offset, length), length, options)
 			if err == nil {
-				parts = append(parts, minio.CompletePart{PartNumber: number, ETag: part.ETag})
+				m.Parts = append(m.Parts, minio.CompletePart{PartNumber: number, ETag: part.ETag})
+				m.save()
 			}
 			return s.explain("put", key, err)
 		})
@@ -98,8 +112,8 @@ func (s *s3Store) putMultipart(ctx context.Context, key string, src io.ReaderAt,
 	if err := checkSum(whole, sum); err != nil {
 		return s.describe("put", key, err)
 	}
-	_, err = s.core.CompleteMultipartUpload(withIdleTimeout(ctx, completeTimeout),
-		s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
+	_, err := s.core.CompleteMultipartUpload(withIdleTimeout(ctx, completeTimeout),
+		s.bucket, s.prefix+key, m.ID, m.Parts, minio.PutObjectOptions{})
 	return s.explain("put", key, err)
 }
 
