@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/evidence"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/store"
+	"github.com/jobcrash/jobcrash/internal/symbolstore"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
@@ -61,14 +62,33 @@ type selector struct {
 	view
 	attempt uint16
 	warned  bool
+
+	debugDirs []string
+	symbols   *symbolstore.Store
 }
 
 func (s *selector) addFlags(cmd *cobra.Command) {
 	s.view.addFlags(cmd)
 	cmd.Flags().Uint16Var(&s.attempt, "attempt", 0, "of a requeued job or a reused id, take the `N`th (default the latest)")
+	cmd.Flags().StringArrayVar(&s.debugDirs, "debug-dir", nil,
+		"name frames from the binaries and debug files in this `folder` (repeatable; DEBUGINFOD_URLS works too)")
 }
 
-func (s *selector) open(cmd *cobra.Command, arg string) (*evidence.Job, error) {
+// open returns the job, with the names and lines that the symbol sources add.
+func (s *selector) open(cmd *cobra.Command, arg string) (job *evidence.Job, err error) {
+	if s.symbols == nil {
+		if s.symbols, err = symbolstore.Open(s.debugDirs, warn); err != nil {
+			return nil, err
+		}
+	}
+	// Verbs that print no frame should not wait for a server.
+	if job, err = s.find(cmd, arg); err == nil && cmd.Name() != "verify" && cmd.Name() != "env" {
+		s.symbols.Name(job.Parts)
+	}
+	return job, err
+}
+
+func (s *selector) find(cmd *cobra.Command, arg string) (*evidence.Job, error) {
 	name, isID := slurm.ParseJobName(arg)
 	if !isID {
 		job, err := evidence.OpenFile(arg)

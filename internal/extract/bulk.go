@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 
 	"golang.org/x/sys/unix"
 
@@ -33,18 +32,14 @@ func (f *Folder) Core(name string, item archive.Item) error {
 	})
 }
 
-var buildID = regexp.MustCompile(`^([0-9a-f]{2})([0-9a-f]+)$`)
-
 // Binaries rebuilds the modules' paths below dir, with their debug files where
 // gdb looks for them.
 func (f *Folder) Binaries(dir string, modules []archive.Module) error {
 	var errs []error
 	for _, m := range modules {
-		errs = append(errs, f.file(path.Join(dir, path.Clean("/"+m.Path)), m.File))
-		if id := buildID.FindStringSubmatch(m.BuildID); id != nil {
-			errs = append(errs, f.file(path.Join(dir, "usr/lib/debug/.build-id", id[1], id[2]+".debug"), m.DebugFile))
-		} else {
-			errs = append(errs, f.file(path.Join(dir, path.Clean("/"+m.Path)+".debug"), m.DebugFile))
+		name := below(dir, m.Path)
+		if errs = append(errs, f.file(name, m.File)); m.DebugFile != "" {
+			errs = append(errs, f.file(f.debugName(dir, name, m.BuildID), m.DebugFile))
 		}
 	}
 	return errors.Join(errs...)

@@ -4,7 +4,6 @@ package extract
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -49,19 +48,20 @@ func (f *Folder) All() error {
 	report := finding.Analyze(f.job)
 	errs := []error{f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
 	// Wrappers and launchers claim a rank too, so the report's word is taken.
-	names := map[*archive.Process]string{}
+	ranks := map[*archive.Process]*triage.Rank{}
 	for _, r := range report.Ranks {
-		if r.Rank >= 0 {
-			names[r.Process] = fmt.Sprintf("rank%d", r.Rank)
-		}
+		ranks[r.Process] = r
 	}
 	for _, p := range report.Nodes {
 		node := path.Join("nodes", layout.Clean(p.Node.Name))
 		errs = append(errs, f.texts(node, p.Part), f.Binaries(path.Join(node, "root"), p.Modules))
 		for i := range p.Processes {
 			proc := &p.Processes[i]
-			name := cmp.Or(names[proc], layout.Clean(path.Base(proc.Executable)))
-			errs = append(errs, f.process(node, fmt.Sprintf("%s.pid%d", name, proc.PID), p, proc))
+			name := layout.Clean(path.Base(proc.Executable))
+			if r := ranks[proc]; r != nil && r.Rank >= 0 {
+				name = fmt.Sprintf("rank%d", r.Rank)
+			}
+			errs = append(errs, f.process(node, fmt.Sprintf("%s.pid%d", name, proc.PID), p, proc, ranks[proc]))
 		}
 	}
 	return errors.Join(errs...)
@@ -91,15 +91,21 @@ func (f *Folder) texts(node string, p *archive.Part) error {
 	return errors.Join(errs...)
 }
 
-func (f *Folder) process(node, name string, p *triage.Node, proc *archive.Process) error {
+func (f *Folder) process(node, name string, p *triage.Node, proc *archive.Process, r *triage.Rank) error {
 	errs := []error{
 		f.text(path.Join(node, name+".stacks"), func(w io.Writer) { render.Process(w, p, proc) }),
 		f.environment(path.Join(node, name+".env"), p.Part, proc.Env),
 	}
 	for _, s := range proc.Snapshots {
-		if f.job.Has(s.Core) {
-			errs = append(errs, f.Core(path.Join("cores", path.Base(node)+"."+name+".core"), s.Core))
+		if !f.job.Has(s.Core) {
+			continue
 		}
+		t := &Target{Root: path.Join(node, "root"), Core: path.Join("cores", path.Base(node)+"."+name+".core")}
+		err := f.Core(t.Core, s.Core)
+		if err == nil {
+			err = f.commandFile(t, proc, r, &s)
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

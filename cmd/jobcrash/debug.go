@@ -1,0 +1,49 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/debugger"
+	"github.com/jobcrash/jobcrash/internal/triage"
+)
+
+func debugCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "debug JOB [flags] [-- GDB ARGS]",
+		Short: "Open a rank in gdb, by default the one that failed first",
+		Example: "  jobcrash debug 4711\n" +
+			"  jobcrash debug jobcrash-4711.zip --rank 3 -- -batch -ex 'thread apply all bt'",
+	}
+	var s selector
+	s.addFlags(cmd)
+	choice := choiceFlags(cmd)
+	cmd.Flag("rank").Usage = "the rank `N` to open (default the origin)"
+	sources := cmd.Flags().StringArray("source-dir", nil, "look for source files in this `folder` (repeatable)")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args = args[:dash]
+		}
+		return operands(&cobra.Command{Use: "debug JOB"}, args)
+	}
+	cmd.RunE = verb(func(cmd *cobra.Command, args []string, _ io.Writer) error {
+		job, err := s.open(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer job.Close()
+		rank, err := triage.Analyze(job).ChooseOne(*choice)
+		if err != nil {
+			return err
+		}
+		session := debugger.Session{Job: job, Rank: rank, Symbols: s.symbols, SourceDirs: *sources, Args: args[1:], Warn: warn}
+		status, err := session.Run()
+		if err == nil && status != 0 {
+			os.Exit(status) // gdb has said why
+		}
+		return err
+	})
+	return cmd
+}
