@@ -93,14 +93,19 @@ func TestNamesStayTextAndScriptsAreNotRun(t *testing.T) {
 
 func TestOtherKindsOfProgram(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"-static", "-static-pie", "-no-pie", "deleted"} {
+	for _, kind := range []string{"-static", "-static-pie", "-no-pie", "deleted", "truncated core"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			l := lab.Use(t)
 			dir := l.Dir(lab.User1)
-			if host, library := plugin(l); kind == "deleted" {
+			switch host, library := plugin(l); kind {
+			case "deleted":
 				crash(t, l, dir, "cp "+host+" host; ./host "+library+"; rm host; false")
-			} else {
+				want(t, shell(t, l, dir, "jobcrash debug small.zip -- -batch"), "the archive lacks")
+				want(t, shell(t, l, dir, "jobcrash debug job.zip --debug-dir $1 -- -batch -ex bt", filepath.Dir(host)), at(t, "host.c", "ENTER"))
+			case "truncated core":
+				crash(t, l, dir, "ulimit -c 100; "+host+" "+library)
+			default:
 				crash(t, l, dir, l.Compile(lab.Program{Source: "testdata/plugin.c", Flags: []string{"-Denter=main", kind}}))
 			}
 			for _, file := range []string{"job.zip", "small.zip"} {
