@@ -86,6 +86,7 @@ lint: setup
 	golangci-lint run --build-tags "$$(echo $(TAGS) | tr ' ' ,)" ./...
 	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
 	shellcheck $(SCRIPTS)
+	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/report/page/*.js
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
 

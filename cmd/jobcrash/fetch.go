@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/fetch"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/share"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
@@ -32,6 +34,7 @@ func fetchCommand() *cobra.Command {
 	patience := cmd.Flags().Duration("wait", 0, "wait for nodes and cores that have not arrived, this long at most")
 	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
+	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
@@ -39,13 +42,19 @@ func fetchCommand() *cobra.Command {
 		if _, isID := slurm.ParseJobName(args[0]); !isID {
 			*patience = 0 // a file will not grow
 		}
+		options.NoCores = options.NoCores || *outside
 		job, err := fetch.Await(ctx, *patience, options, func() (*evidence.Job, error) { return s.open(cmd, args[0]) })
 		if err != nil {
 			return err
 		}
 		defer job.Close()
-		path := outputPath(*output, job)
-		err = fetch.Save(path, func(w io.Writer) error {
+		path := outputPath(*output, job, *outside)
+		var kept *share.Kept
+		err = fetch.Save(path, func(w io.Writer) (err error) {
+			if *outside {
+				kept, err = share.Write(io.MultiWriter(interruptible{ctx}, w), job)
+				return err
+			}
 			bar := progress(fetch.Size(job, options))
 			defer bar.Close()
 			return fetch.Join(io.MultiWriter(interruptible{ctx}, w, bar), job, options)
@@ -53,7 +62,11 @@ func fetchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		warnOfAbsent(job)
+		if *outside {
+			kept.Print(os.Stderr)
+		} else {
+			warnOfAbsent(job)
+		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			fmt.Fprintln(out, render.Line(path))
 		}
@@ -62,12 +75,16 @@ func fetchCommand() *cobra.Command {
 	return cmd
 }
 
-func outputPath(flag string, job *evidence.Job) string {
+func outputPath(flag string, job *evidence.Job, shared bool) string {
 	if info, err := os.Stat(flag); flag != "" && (err != nil || !info.IsDir()) {
 		return flag
 	}
 	name := "jobcrash-" + job.Name + ".zip"
-	if _, isID := slurm.ParseJobName(job.Name); !isID {
+	if _, isID := slurm.ParseJobName(job.Name); shared && isID {
+		name = "jobcrash-" + job.Name + "-share.zip"
+	} else if first := job.Parts[0].Job; shared {
+		name = "jobcrash-" + layout.Clean(cmp.Or(first.Alias, fmt.Sprint(first.ID))) + "-share.zip"
+	} else if !isID {
 		name = layout.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")) + "-copy.zip"
 	}
 	return filepath.Join(flag, name)

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/fetch"
+	"github.com/jobcrash/jobcrash/internal/finding"
+	"github.com/jobcrash/jobcrash/internal/report"
+)
+
+func reportCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "report JOB", Short: "Write a bug report in Markdown, or a page to explore", Args: operands}
+	name := cmd.Flags().String("format", "", "`md` or html (default by the extension of --output, or else md)")
+	output := cmd.Flags().StringP("output", "o", "", "write to this `file` (default standard output)")
+	var format report.Format
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		format, err = report.Choose(*name, *output)
+		return err
+	}
+	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+		write := func(w io.Writer) error { return format(w, finding.Analyze(job)) }
+		if *output == "" {
+			return write(out)
+		}
+		return fetch.Save(*output, write)
+	})
+}
