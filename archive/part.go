@@ -62,6 +62,9 @@ type Node struct {
 	Memory       uint64 `codec:"memory,omitempty"` // bytes
 	SlurmVersion string `codec:"slurm_version,omitempty"`
 	CorePattern  string `codec:"core_pattern,omitempty"`
+	// The size of /dev/shm and what was free when the job had ended, in bytes.
+	ShmSize uint64 `codec:"shm_size,omitempty"`
+	ShmFree uint64 `codec:"shm_free,omitempty"`
 }
 
 // Step is the share of a job step that ran on the node.
@@ -104,6 +107,10 @@ const Unlimited = ^uint64(0)
 const (
 	TextScript = "script"
 	TextOutput = "output"
+	// TextSideLog is a log that the program wrote beside its output.
+	TextSideLog = "side-log"
+	// TextKernel is the kernel's messages about hardware and file systems, a line each.
+	TextKernel = "kernel"
 )
 
 // Text is a file the job ran or wrote. Of a long one only the ends are kept.

@@ -82,6 +82,10 @@ type Snapshot struct {
 	Core    Item     `codec:"core,omitempty"`
 	// Image is the place of its registers and stack bytes in Part.Memory, from 1.
 	Image int `codec:"image,omitempty"`
+	// StackPointer is the first thread's, if it was taking SIGSEGV, and NoStack
+	// means that the snapshot has no memory there.
+	StackPointer uint64 `codec:"stack_pointer,omitempty"`
+	NoStack      bool   `codec:"no_stack,omitempty"`
 }
 
 // Signal is a delivered signal, in Linux's numbering.
@@ -89,6 +93,7 @@ type Signal struct {
 	Number  int     `codec:"number"`
 	Code    int     `codec:"code,omitempty"` // si_code: positive when the kernel raised it
 	Address *uint64 `codec:"address,omitempty"`
+	File    string  `codec:"file,omitempty"` // that was mapped at Address, if known
 }
 
 // Thread is one thread in a snapshot.
@@ -129,6 +134,8 @@ type Module struct {
 	BuildID   string `codec:"build_id,omitempty"` // hexadecimal
 	File      Item   `codec:"file,omitempty"`
 	DebugFile Item   `codec:"debug_file,omitempty"`
+	// Digest names the content of a module that has neither BuildID nor File, as File would.
+	Digest string `codec:"digest,omitempty"`
 	// MPI is set for an MPI library, and for a program that holds one.
 	MPI *MPIBuild `codec:"mpi,omitempty"`
 	// Version is set for the module of a launcher that tells it.

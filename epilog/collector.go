@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/gather"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/kernellog"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/recording"
@@ -105,6 +106,7 @@ func send(cfg *config.Config, log *slog.Logger, use func(*upload.Uploader) error
 // turned out to have failed.
 func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
 	request := newRequest(o, journal.Read(box.Records()), recording.ReadSummary(box.Records()))
+	request.Kernel = kernellog.Read(request.Part.Start, request.Part.End)
 	s := newSealer(box, request, o.Config, sealed)
 	if err := runWorker(request, credential(o.Ending, request.Journal), s); err != nil {
 		log.Error("gathering failed", "error", err)

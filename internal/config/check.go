@@ -24,6 +24,11 @@ func check(rule, text string) error {
 		if _, err := path.Match(text, ""); err != nil {
 			return fmt.Errorf(`%s is not a glob pattern; write it like "*TOKEN*", and close each [`, show(text))
 		}
+	case "file-glob":
+		if strings.Contains(text, "/") {
+			return fmt.Errorf(`%s names a directory; give a pattern for the file's name alone, like "rsl.error.*"`, show(text))
+		}
+		return check("glob", text)
 	case "ending":
 		if !slices.Contains([]string{"preemption", "cancelled", "timeout", "node-failure"}, text) {
 			return fmt.Errorf("%s is not one of preemption, cancelled, timeout and node-failure", show(text))

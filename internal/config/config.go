@@ -65,6 +65,10 @@ type Capture struct {
 	FileLimit Size `toml:"file_limit" default:"2 GiB"`
 	// OutputLimit is what is kept of each output file, head and tail together.
 	OutputLimit Size `toml:"output_limit" default:"1 MiB"`
+	// SideLogs holds glob patterns for the names of logs in the job's directories.
+	SideLogs []string `toml:"side_logs" check:"file-glob" default:"rsl.error.* CRASH Backtrace.* PET*.ESMF_LogFile"`
+	// SideLogLimit is what is kept of each, head and tail together.
+	SideLogLimit Size `toml:"side_log_limit" default:"64 KiB"`
 	// Timeout bounds the gathering.
 	Timeout Duration `toml:"timeout" default:"30m"`
 	// Ignore holds the ways in which Slurm may end a job without its being captured.

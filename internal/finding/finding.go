@@ -3,11 +3,48 @@
 package finding
 
 import (
+	"fmt"
+
 	"github.com/jobcrash/jobcrash/internal/evidence"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
+// checks is in the order of the output, which shows only the first few: what
+// explains other findings comes before them. An id never changes.
+var checks = []struct {
+	id    string
+	check func(*job) *triage.Finding
+}{
+	{"launcher-mismatch", launcherMismatch},
+	{"mixed-mpi", mixedMPI},
+	{"missing-library", missingLibrary},
+	{"oom", outOfMemory},
+	{"shm-full", shmFull},
+	{"stack-overflow", stackOverflow},
+	{"illegal-instruction", illegalInstruction},
+	{"heap-corruption", heapCorruption},
+	{"python-exception", pythonException},
+	{"collective-mismatch", collectiveMismatch},
+	{"kernel-message", kernelMessage},
+	{"memlock-limit", memlockLimit},
+	{"library-skew", librarySkew},
+	{"env-skew", envSkew},
+	{"no-debug-info", noDebugInfo},
+}
+
+const maxEvidence = 8
+
 // Analyze is triage.Analyze with the report's findings filled in.
-func Analyze(job *evidence.Job) *triage.Report {
-	return triage.Analyze(job)
+func Analyze(e *evidence.Job) *triage.Report {
+	j := newJob(triage.Analyze(e))
+	for _, c := range checks {
+		if f := c.check(j); f != nil {
+			if more := len(f.Evidence) - maxEvidence; more > 1 {
+				f.Evidence = append(f.Evidence[:maxEvidence], fmt.Sprintf("and %d more", more))
+			}
+			f.ID, f.Evidence = c.id, append([]string{}, f.Evidence...)
+			j.Findings = append(j.Findings, *f)
+		}
+	}
+	return j.Report
 }

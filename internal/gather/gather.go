@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/kernellog"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/symbols"
 	"github.com/jobcrash/jobcrash/internal/triage"
@@ -24,6 +25,7 @@ type Request struct {
 	Journal   journal.Job
 	Capture   config.Capture
 	Summary   recording.Summary
+	Kernel    kernellog.Excerpt
 	// Output is the pattern of the script's error file as Slurm gives it, or "".
 	Output string
 	// Failed means that the job is known to have ended abnormally. Otherwise
@@ -86,9 +88,13 @@ func Run(request *Request, record *io.SectionReader, sink Sink) error {
 		return nil
 	}
 	g.describeNode()
+	g.measureSharedMemory()
+	g.addSideLogs(verdict.Origins)
+	g.addKernelMessages()
 	// A core is of little use without its binaries, so they have first claim on the room.
 	files := g.planFiles()
 	g.planCores(cores)
+	g.digestModules()
 	if err := sink.Part(&part); err != nil {
 		return err
 	}

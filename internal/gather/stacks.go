@@ -21,6 +21,7 @@ func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Sn
 		}
 		out.Threads = append(out.Threads, archive.Thread{ID: t.TID, Stack: g.AddStack(g.convertStack(stack))})
 	}
+	locateFault(&out, s)
 	p.Snapshots = append(p.Snapshots, out)
 	return &p.Snapshots[len(p.Snapshots)-1], space
 }

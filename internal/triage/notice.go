@@ -18,7 +18,7 @@ func readLog(parts []*archive.Part, texts []archive.Text) *joblog.Log {
 	}
 	log := new(joblog.Log)
 	for _, t := range texts {
-		if t.Kind != archive.TextScript {
+		if t.Kind == archive.TextOutput {
 			// Reading from memory cannot fail.
 			_ = log.Scan(bytes.NewReader(t.Head))
 			_ = log.Scan(bytes.NewReader(t.Tail))

@@ -45,6 +45,20 @@ func (r *Rank) Stack() *Stack { return r.fate.stack }
 // Ended returns when the rank met its end, by its node's clock.
 func (r *Rank) Ended() time.Time { return r.fate.time }
 
+// Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.
+func (r *Rank) Fault() archive.Signal {
+	if r.fate.way != faulted {
+		return archive.Signal{}
+	}
+	return r.fate.signal
+}
+
+// OnMainThread reports whether the thread that matters is the main one.
+func (r *Rank) OnMainThread() bool { return r.fate.thread == r.PID }
+
+// Subject names ranks at the start of a sentence.
+func Subject(ranks []*Rank) string { return subject(ranks) }
+
 // Getenv returns a variable of the rank's environment.
 func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
 

@@ -76,7 +76,7 @@ func inquire(parts []*archive.Part, more ...archive.Text) *inquiry {
 // judge tries each source of a verdict, the surest first.
 func (q *inquiry) judge() Verdict {
 	for _, try := range []func() *Verdict{
-		q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded, q.fromLog, q.killedMPI, q.failedCommand,
+		q.wrongLauncher, q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded, q.fromLog, q.killedMPI, q.failedCommand,
 	} {
 		if v := try(); v != nil {
 			return *v
@@ -288,7 +288,7 @@ func (q *inquiry) scriptStatus() archive.Status {
 // part does not hold, and whether that alone shows that the job failed.
 func NodeVerdict(p *archive.Part, output ...archive.Text) (v Verdict, failed bool) {
 	q := inquire([]*archive.Part{p}, output...)
-	for _, try := range []func() *Verdict{q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded, q.killedMPI} {
+	for _, try := range []func() *Verdict{q.wrongLauncher, q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded, q.killedMPI} {
 		if v := try(); v != nil {
 			return *v, true
 		}

@@ -32,6 +32,7 @@ type Case struct {
 	Function     string   // on the origin's stack, at the line marked "FAULT Function"
 	Calls        []string // on the origin's stack, at any line
 	Others       []string // on every other stack; wait_in_mpi unless set
+	Findings     []string // the ids of all that it raises
 	OthersRole   string   // victim unless set
 }
 

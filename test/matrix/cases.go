@@ -42,16 +42,20 @@ var Cases = []Case{
 	{Name: "null-call", Ranks: []int{3}, Kind: "signal", Signal: "SIGSEGV", Function: "call_through_null"},
 	{Name: "bus", Ranks: []int{0}, Kind: "signal", Signal: "SIGBUS", Function: "write_past_file_end"},
 	{Name: "fpe", Ranks: []int{2}, Kind: "signal", Signal: "SIGFPE", Function: "divide_by_zero"},
-	{Name: "ill", Ranks: []int{1}, Kind: "signal", Signal: "SIGILL", Function: "run_illegal_instruction"},
+	{Name: "ill", Ranks: []int{1}, Kind: "signal", Signal: "SIGILL", Function: "run_illegal_instruction",
+		Findings: []string{"illegal-instruction"}},
 	{Name: "assert", Ranks: []int{3}, Kind: "signal", Signal: "SIGABRT", Words: []string{"cells > 0"}, Function: "fail_assertion"},
-	{Name: "double-free", Ranks: []int{2}, Kind: "signal", Signal: "SIGABRT", Words: []string{"double free"}, Function: "free_twice"},
+	{Name: "double-free", Ranks: []int{2}, Kind: "signal", Signal: "SIGABRT", Words: []string{"double free"}, Function: "free_twice",
+		Findings: []string{"heap-corruption"}},
 	{Name: "exception", Source: "throw.cc", Ranks: []int{1},
 		Kind: "signal", Signal: "SIGABRT", Words: []string{"the mesh is tangled"}, Function: "throw_uncaught"},
 	// Which instruction first touches the guard page depends on where the stack began.
-	{Name: "recursion", Ranks: []int{2}, Kind: "signal", Signal: "SIGSEGV", Calls: []string{"recurse_for_ever"}},
+	{Name: "recursion", Ranks: []int{2}, Kind: "signal", Signal: "SIGSEGV", Calls: []string{"recurse_for_ever"},
+		Findings: []string{"stack-overflow"}},
 
 	{Name: "fortran-array", Source: fortran, Flags: fortranFlags, Fault: "array", Ranks: []int{3},
-		Kind: "signal", Signal: "SIGSEGV", Function: "fill_automatic_array"},
+		Kind: "signal", Signal: "SIGSEGV", Function: "fill_automatic_array",
+		Findings: []string{"stack-overflow"}},
 	{Name: "fortran-bounds", Source: fortran, Flags: fortranFlags, Fault: "bounds", Ranks: []int{2},
 		Kind: "exit", Words: []string{"above upper bound of 10"}, Function: "index_out_of_bounds"},
 	{Name: "fortran-stop", Source: fortran, Flags: fortranFlags, Fault: "stop", Ranks: []int{1},
@@ -84,7 +88,8 @@ var Cases = []Case{
 	{Name: "mpi4py-segv", Source: python, Fault: "segv", Ranks: []int{2},
 		Kind: "signal", Signal: "SIGSEGV", Calls: []string{"ffi_call"}, Others: []string{"MPI_Sendrecv"}},
 	{Name: "mpi4py-exception", Source: python, Fault: "exception", Ranks: []int{1},
-		Kind: "mpi-abort", Calls: []string{"Py_RunMain"}, Others: []string{"MPI_Sendrecv"}},
+		Kind: "mpi-abort", Calls: []string{"Py_RunMain"}, Others: []string{"MPI_Sendrecv"},
+		Findings: []string{"python-exception"}},
 	{Name: "no-mpi", Source: "plain.c", Fault: "segv", Ranks: []int{2},
 		Kind: "signal", Signal: "SIGSEGV", Function: "fault_without_mpi", Others: []string{"wait_without_mpi"}},
 
@@ -93,7 +98,8 @@ var Cases = []Case{
 }
 
 // OutOfMemory needs Slurm's cgroup plugins, and so the VM.
-var OutOfMemory = Case{Name: "oom", Ranks: []int{2}, Memory: "300M", Kind: "oom", Function: "eat_memory"}
+var OutOfMemory = Case{Name: "oom", Ranks: []int{2}, Memory: "300M", Kind: "oom", Function: "eat_memory",
+	Findings: []string{"oom"}}
 
 // Burst has 256 threads die at once on one node.
 var Burst = Case{Name: "burst", Source: plots, Fault: "threads", Nodes: 1, PerNode: 64, End: Cancel,

@@ -34,6 +34,7 @@ func (c Case) Check(t *testing.T, l *lab.T, job *lab.TestJob) {
 	}
 	k.verdict()
 	k.ranks()
+	k.findings()
 	if len(k.problems) > 0 {
 		t.Errorf("\nwrong: %s\n%s", strings.Join(firstOf(k.problems, 8), "\nwrong: "), digest(k.report))
 	}
@@ -68,6 +69,17 @@ func (k *checker) verdict() {
 	for _, word := range k.Words {
 		k.want(strings.Contains(v.Summary, word), "the summary should hold %q", word)
 	}
+}
+
+func (k *checker) findings() {
+	var ids []string
+	for _, f := range k.report.Findings {
+		// The machine's own hardware may be in trouble.
+		if f.ID != "kernel-message" {
+			ids = append(ids, f.ID)
+		}
+	}
+	k.want(slices.Equal(ids, k.Findings), "the findings should be %v, not %v", k.Findings, k.report.Findings)
 }
 
 func (k *checker) ranks() {

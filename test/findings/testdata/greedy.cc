@@ -1,0 +1,6 @@
+#include <vector>
+
+int main()
+{
+	return std::vector<char>(4ul << 30)[0];
+}
