@@ -70,15 +70,25 @@ func writeVerdict(s *section, r *triage.Report) {
 func writeFindings(s *section, r *triage.Report) {
 	const evidence = 4
 	for _, f := range r.Findings {
-		s.add("- **%s**: %s", f.ID, code(f.Message))
-		for _, line := range f.Evidence[:min(len(f.Evidence), evidence)] {
-			s.add("  - %s", code(line))
+		s.add("- **%s**: %s", f.ID, code(withoutPrivateValues(f, f.Message)))
+		lines, more := first(f.Evidence, evidence)
+		for _, line := range lines {
+			s.add("  - %s", code(withoutPrivateValues(f, line)))
 		}
-		if more := len(f.Evidence) - evidence; more > 0 {
+		if more > 0 {
 			s.add("  - and %d more", more)
 		}
 		s.add("  - To try: %s", code(f.Advice))
 	}
+}
+
+// withoutPrivateValues is for env-skew, whose lines start with the name of any
+// variable and go on to quote it.
+func withoutPrivateValues(f triage.Finding, line string) string {
+	if name, _, _ := strings.Cut(line, " "); f.ID == "env-skew" && !share.Variable(name) {
+		return name + " differs between ranks; its values are left out"
+	}
+	return line
 }
 
 func writeOutput(s *section, r *triage.Report) {

@@ -2,6 +2,7 @@ byId("tree").addEventListener("click", onTreeClick);
 byId("tree").addEventListener("keydown", onTreeKey);
 byId("map").addEventListener("click", onMapClick);
 byId("map").addEventListener("keydown", onMapKey);
+byId("timeline").addEventListener("keydown", onTimelineKey);
 byId("search").addEventListener("input", drawTree);
 byId("internals").addEventListener("change", drawTree);
 byId("filter").addEventListener("input", drawEnvironment);

@@ -5,7 +5,7 @@ const SLOTS = 40;
 /** @param {number} microseconds */
 function duration(microseconds) {
   if (microseconds < 1e3) return `${Math.round(microseconds)} µs`;
-  return microseconds < 1e6 ? `${(microseconds / 1e3).toFixed(1)} ms` : `${(microseconds / 1e6).toFixed(2)} s`;
+  return microseconds < 999950 ? `${(microseconds / 1e3).toFixed(1)} ms` : `${(microseconds / 1e6).toFixed(2)} s`;
 }
 
 function drawTimeline() {
@@ -32,6 +32,7 @@ function drawTimeline() {
         const more = together.length > 1 ? ` and ${together.length - 1} more` : "";
         mark.title = `${describe(p)}${more}, at +${duration(time - start)}`;
         mark.setAttribute("aria-label", mark.title);
+        mark.tabIndex = -1;
         mark.style.left = `${(100 * slot) / SLOTS}%`;
         mark.addEventListener("click", () => choose(p));
       }
@@ -39,4 +40,21 @@ function drawTimeline() {
   }
   const ticks = (span ? [0, 0.25, 0.5, 0.75, 1] : [0]).map((part) => make("span", "", part ? `+${duration(part * span)}` : "first"));
   timeline.append(make("div", "lane", make("div", "axis", ...ticks)));
+  timeline.querySelector("button")?.setAttribute("tabindex", "0");
+}
+
+/**
+ * The timeline is one tab stop, within which the arrows go from mark to mark.
+ * @param {KeyboardEvent} event
+ */
+function onTimelineKey(event) {
+  const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const marks = [...byId("timeline").querySelectorAll("button")];
+  const from = /** @type {HTMLButtonElement} */ (event.target);
+  const to = marks[marks.indexOf(from) + step] ?? from;
+  from.tabIndex = -1;
+  to.tabIndex = 0;
+  to.focus();
 }

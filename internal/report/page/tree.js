@@ -42,7 +42,8 @@ function ranges(ranks) {
     if (last && rank <= last[1] + 1) last[1] = rank;
     else spans.push([rank, rank]);
   }
-  return spans.slice(0, 3).map(([a, b]) => (a === b ? a : `${a}–${b}`)).join(", ") + (spans.length > 3 ? ", …" : "");
+  const shown = spans.slice(0, 3).map(([a, b]) => (a === b ? a : `${a}–${b}`));
+  return spans.length ? `[${shown.join(", ")}${spans.length > 3 ? ", …" : ""}]` : "";
 }
 
 /** Draws the tree anew, with only the branches in which the search finds a call. */

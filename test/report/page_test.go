@@ -1,0 +1,105 @@
+package report_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/finding"
+	"github.com/jobcrash/jobcrash/internal/report"
+	"github.com/jobcrash/jobcrash/test/madeup"
+)
+
+// write returns the path of a made-up job's page.
+func write(t *testing.T, j madeup.Job, change func(*archive.Part)) string {
+	t.Helper()
+	job, err := evidence.OpenFile(j.File(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer job.Close()
+	change(job.Parts[0])
+	var page bytes.Buffer
+	if err := report.HTML(&page, finding.Analyze(job)); err != nil {
+		t.Fatal(err)
+	}
+	if t.Logf("the page takes %d bytes", page.Len()); page.Len() > 3<<20 {
+		t.Error("that is too much")
+	}
+	path := filepath.Join(t.TempDir(), "page.html")
+	if err := os.WriteFile(path, page.Bytes(), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestPageOfTenThousandRanks(t *testing.T) {
+	job := madeup.Job{ID: 4711, Nodes: 250, PerNode: 40, Output: "step 1200\n", Rank: func(n int) madeup.Rank {
+		r := madeup.Victim
+		switch r.After += time.Duration(n) * 100 * time.Microsecond; {
+		case n == 7321:
+			r = madeup.Rank{Stack: "pack_edges:118 main:9", Status: 11, After: 59 * time.Second, Env: []string{"ODD=yes"}}
+		case n%200 == 7:
+			r.Stack = fmt.Sprintf("relax:%d main:9", n)
+		}
+		return r
+	}}
+	p := browse(t, write(t, job, func(*archive.Part) {}))
+	p.themes("large")
+	p.is(`document.querySelectorAll("#map [role=option]").length`, "10000")
+	p.shows("#who", "Rank 7321 on n0183")
+	p.shows("#tree", "10,000 ranks", "9,949 ranks", "32 more", "MPI_Waitall", "!ucp_progress", "!tide.c:9807")
+	p.shows("#timeline", "n0183", "244 other nodes")
+
+	p.tabTo("#tree li")
+	p.press(kb.End, kb.Enter)
+	p.shows("#tree", "12 more")
+	p.search("c:9807")
+	p.shows("#tree", "tide.c:9807", "!MPI_Waitall")
+	p.shows("#matches", "1 rank")
+
+	p.tabTo("#timeline button")
+	p.press(kb.ArrowRight, kb.Enter)
+	p.shows("#who", "Rank 7320")
+	p.press(kb.ArrowLeft, kb.Enter)
+	p.tabTo("#environment summary")
+	p.press(kb.Enter)
+	p.shows("#variables", "ODD", "SETTING_99")
+	p.do(chromedp.Focus(chromedp.CSS("#goto")))
+	p.press("9998", kb.Tab, kb.ArrowRight)
+	p.shows("#detail", "Rank 9999 on n0249", "ucp_progress", "futex_wait", "PMI_RANK9999", "!ODD")
+}
+
+func TestHostileNamesStayText(t *testing.T) {
+	const evil = `</script><!--</title></pre>"'><img/src=x.png/onerror=alert(1)>`
+	text := evil + "\x1b[2J\xff\u202e"
+	origin := madeup.Rank{Stack: text + ":1 main:9", Status: 11, Env: []string{"A=" + text, "__proto__=1"}}
+	job := madeup.Job{ID: 1, Nodes: 1, PerNode: 2, Output: text, Rank: madeup.Except(map[int]madeup.Rank{1: origin})}
+	p := browse(t, write(t, job, func(p *archive.Part) {
+		p.Job.Name, p.Job.User, p.Texts[0].Path, p.Gaps = text, text, text, []archive.Gap{{Message: text}}
+		p.Node.Name, p.Modules[1].Path = `<img/src=x>`, text
+	}))
+	p.do(chromedp.Click(chromedp.CSS("#environment summary")))
+	for _, selector := range []string{"h1", ".job", "#tree", "#threads", "#variables", "#gaps", "#output pre"} {
+		p.shows(selector, evil+`\x1b[2J\xff\u202e`)
+	}
+	p.shows("#map", "<img/src=x>")
+	p.is(`[document.images.length, document.scripts.length]`, "0,2")
+	if policy := p.eval(`document.querySelector("[http-equiv]").content`); !strings.HasPrefix(policy, "default-src 'none'") {
+		t.Errorf("the policy is %q", policy)
+	}
+}
+
+func TestPageOfAJobWithoutRanks(t *testing.T) {
+	p := browse(t, write(t, madeup.Job{ID: 1, Nodes: 1}, func(p *archive.Part) { p.Job.Status = 3 << 8 }))
+	p.shows("body", "script exited with status 3", "No rank was recorded", "No time of death")
+}
