@@ -13,6 +13,7 @@ import (
 func (s stage) answered(job *lab.TestJob, kind, findings string, words ...string) *probe.Report {
 	s.t.Helper()
 	r := s.raises(job, findings, words...)
+	s.says(job, []string{"report", "--format", "md", job.ID}, words...)
 	if r.Verdict.Kind != kind {
 		s.t.Errorf("the verdict is %+v, want %s", r.Verdict, kind)
 	}
@@ -49,6 +50,7 @@ func TestCrashInOneRunOfTen(t *testing.T) {
 	}
 	program, rebuilt := s.trouble(lab.OpenMPI), s.trouble(lab.OpenMPI, "-fstack-protector-all", "-no-pie")
 	var job *lab.TestJob
+	list := []string{"list", "--group", "--user", "user2"}
 	for i := range 10 {
 		if i == 6 {
 			job = run(program, "crash 2")
@@ -57,13 +59,13 @@ func TestCrashInOneRunOfTen(t *testing.T) {
 		}
 	}
 	first := s.answered(job, "signal", "", "rank 2 on n2", "SIGSEGV", "crash", "trouble.c:20").Verdict.Signature
-	s.says(job, []string{"list", "--group"}, first+"  seen once")
+	s.says(job, list, first+"  seen once")
 
 	probe.Settle(s.T, run(rebuilt, "crash 3"))
-	s.says(job, []string{"list", "--group"}, first+"  seen 2 times, always on n2")
+	s.says(job, list, first+"  seen 2 times, always on n2")
 
 	probe.Settle(s.T, run(program, "crash 0"))
-	s.says(job, []string{"list", "--group"}, first+"  seen 3 times, 2 of them on n2")
+	s.says(job, list, first+"  seen 3 times, 2 of them on n2")
 }
 
 func TestOtherMPIsMpiexec(t *testing.T) {
