@@ -16,7 +16,7 @@ func envSkew(j *job) *triage.Finding {
 	ranks := where(all, func(r *triage.Rank) bool { return path.Base(r.Program) == path.Base(all[0].Program) })
 	nodes := len(triage.Hosts(ranks))
 	differences := slices.DeleteFunc(triage.Differences(ranks, mpi.DiffersByRank), func(d triage.Difference) bool {
-		return deliberate(d, len(ranks), nodes)
+		return deliberate(d, len(ranks), nodes) || onlyMPIPrefix(d, ranks[0])
 	})
 	if len(differences) == 0 {
 		return nil
@@ -51,6 +51,22 @@ func deliberate(d triage.Difference, ranks, nodes int) bool {
 		}) ||
 		nodes > 2 && len(d.Values) == nodes && all(func(v triage.Value) bool { return len(triage.Hosts(v.Ranks)) == 1 }) ||
 		nodes > 1 && all(func(v triage.Value) bool { return len(triage.Hosts(v.Ranks)) >= max(2, nodes-1) })
+}
+
+// onlyMPIPrefix recognises search paths that differ only in the MPI's own
+// directories, which Open MPI adds on all nodes but the first.
+func onlyMPIPrefix(d triage.Difference, r *triage.Rank) bool {
+	library := r.Node.Library(r.Process)
+	if library == nil || !strings.HasSuffix(d.Name, "PATH") {
+		return false
+	}
+	lib := path.Dir(library.Path)
+	others := func(v triage.Value) []string {
+		return slices.DeleteFunc(strings.Split(v.Value, ":"), func(dir string) bool {
+			return dir == "" || dir == lib || dir == path.Join(lib, "../bin")
+		})
+	}
+	return !slices.ContainsFunc(d.Values, func(v triage.Value) bool { return !slices.Equal(others(v), others(d.Values[0])) })
 }
 
 func value(v triage.Value) string {
