@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -35,7 +36,9 @@ func fetchCommand() *cobra.Command {
 	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
 	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
+	only := choiceFlags(cmd)
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
+		options.Only = *only
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		cmd.SetContext(ctx)
@@ -50,15 +53,15 @@ func fetchCommand() *cobra.Command {
 		defer job.Close()
 		path := outputPath(*output, job, *outside)
 		var kept *share.Kept
-		err = fetch.Save(path, func(w io.Writer) (err error) {
-			if *outside {
-				kept, err = share.Write(io.MultiWriter(interruptible{ctx}, w), job)
-				return err
-			}
-			bar := progress(fetch.Size(job, options))
-			defer bar.Close()
-			return fetch.Join(io.MultiWriter(interruptible{ctx}, w, bar), job, options)
-		})
+		if *outside {
+			err = fetch.Save(path, func(w io.Writer) (err error) {
+				kept, err = share.Write(w, job)
+				return cmp.Or(context.Cause(ctx), err)
+			})
+		} else {
+			bar := progress()
+			err = errors.Join(fetch.Join(ctx, path, job, options, bar), bar.Close())
+		}
 		if err != nil {
 			return err
 		}
@@ -91,17 +94,12 @@ func outputPath(flag string, job *evidence.Job, shared bool) string {
 }
 
 // progress draws a bar if standard error is a terminal.
-func progress(total int64) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(total,
+func progress() *progressbar.ProgressBar {
+	return progressbar.NewOptions64(1,
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
-		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetDescription("fetching"), progressbar.OptionClearOnFinish())
 }
-
-// interruptible fails writes once its context is done.
-type interruptible struct{ context.Context }
-
-func (i interruptible) Write(p []byte) (int, error) { return len(p), context.Cause(i) }
 
 func warnOfAbsent(job *evidence.Job) {
 	if nodes := job.MissingNodes(); len(nodes) > 0 {

@@ -7,7 +7,10 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -20,52 +23,100 @@ import (
 //go:embed README.txt
 var readme []byte
 
-// Options choose what a joined archive holds.
-type Options struct {
-	NoCores bool
+// Progress is told how many bytes there are to move, and then of each that has been.
+type Progress interface {
+	ChangeMax64(total int64)
+	Add64(bytes int64) error
 }
 
-// leavesOut says why an item is not wanted, or returns "".
-func (o Options) leavesOut(item archive.Item) string {
-	if o.NoCores && item.Kind() == archive.KindCore {
-		return "left out by --no-cores"
-	}
-	return ""
-}
-
-// Size estimates how many bytes Join writes.
-func Size(job *evidence.Job, o Options) (total int64) {
-	for _, item := range job.Items() {
-		if size, _ := job.Size(item); o.leavesOut(item) == "" {
-			total += size
-		}
-	}
-	return total
-}
-
-// Join writes one archive of the job.
-func Join(out io.Writer, job *evidence.Job, o Options) error {
+// Join writes one archive of the job to path. The objects are first downloaded
+// into a hidden folder beside it, which stays if that is interrupted, so that the
+// same call goes on from there.
+func Join(ctx context.Context, path string, job *evidence.Job, o Options, progress Progress) (err error) {
 	if len(job.Unreadable) > 0 {
 		return job.Unreadable[0]
 	}
+	unwanted, err := o.plan(job)
+	if err != nil {
+		return err
+	}
+	// A chosen core takes only the blocks that it needs of the others.
+	alone := func(item archive.Item) bool { return o.narrowed() && item.Kind() == archive.KindCore }
+	var whole []archive.Item
+	var total int64
+	for _, item := range job.Items() {
+		if size, ok := job.Size(item); ok && unwanted[item] == "" {
+			if total += size; !alone(item) {
+				whole = append(whole, item)
+			}
+		}
+	}
+	progress.ChangeMax64(2 * total)                            // downloaded, then checked and copied
+	advance := func(bytes int64) { _ = progress.Add64(bytes) } // it fails only past an estimate
+	return Save(path, func(out io.Writer) (err error) {
+		staging := stagingDir(path)
+		if err := os.MkdirAll(staging, 0o700); err != nil {
+			return err
+		}
+		if err := job.Stage(staging, whole, advance); err != nil {
+			return fmt.Errorf("%w; run the same command to go on from what is in %s", err, staging)
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(staging)) }()
+		return write(watchedWriter{ctx, out, advance}, job, unwanted, alone)
+	})
+}
+
+func stagingDir(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		path = "jobcrash" // there is no room beside /dev/stdout
+	}
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".download")
+}
+
+func write(out io.Writer, job *evidence.Job, unwanted map[archive.Item]string, alone func(archive.Item) bool) error {
 	var report bytes.Buffer
 	render.Report(&report, finding.Analyze(job))
 	w := archive.NewWriter(out)
-	if err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes())); err != nil {
-		return err
-	}
+	err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes()))
 	for _, item := range job.Items() {
-		if reason := o.leavesOut(item); reason != "" {
-			w.Omit(item, reason)
-		} else if !job.Has(item) {
-			w.Omit(item, job.Absence(item)+" when it was fetched")
-		} else if from, err := job.Find(item); err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if err := w.Copy(from, item); err != nil {
-			return err
+		case unwanted[item] != "":
+			w.Omit(item, unwanted[item])
+		case job.Pending(item):
+			w.Omit(item, "not in the store yet when this was fetched")
+		case !job.Has(item):
+			w.Omit(item, job.Absence(item))
+		case alone(item):
+			err = w.CopyCore(job, item)
+		default:
+			var from *archive.Reader
+			if from, err = job.Find(item); err == nil {
+				err = w.Copy(from, item)
+			}
+			job.Release(item)
 		}
 	}
+	if err != nil {
+		return err
+	}
 	return w.Close()
+}
+
+// watchedWriter reports progress, and fails once its context is done.
+type watchedWriter struct {
+	ctx     context.Context
+	out     io.Writer
+	advance func(int64)
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	if err := context.Cause(w.ctx); err != nil {
+		return 0, err
+	}
+	w.advance(int64(len(p)))
+	return w.out.Write(p)
 }
 
 // Await calls open until the job is complete or patience runs out, and returns
@@ -74,7 +125,7 @@ func Await(ctx context.Context, patience time.Duration, o Options, open func() (
 	deadline := time.Now().Add(patience)
 	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
 		job, err := open()
-		if err != nil && !errors.Is(err, catalog.ErrNoJob) || err == nil && complete(job, o) || !time.Now().Before(deadline) {
+		if err != nil && !errors.Is(err, catalog.ErrNoJob) || !time.Now().Before(deadline) || err == nil && o.complete(job) {
 			return job, err
 		}
 		if job != nil {
@@ -86,13 +137,4 @@ func Await(ctx context.Context, patience time.Duration, o Options, open func() (
 		case <-time.After(min(pause, time.Until(deadline))):
 		}
 	}
-}
-
-func complete(job *evidence.Job, o Options) bool {
-	for _, item := range job.Absent() {
-		if o.leavesOut(item) == "" {
-			return false
-		}
-	}
-	return len(job.MissingNodes()) == 0
 }
