@@ -13,7 +13,7 @@ import (
 const methodZstd = zstd.ZipMethodWinZip
 
 var (
-	compressZstd   = zstd.ZipCompressor(zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(4<<20))
+	compressZstd   = zstd.ZipCompressor(zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(4<<20))
 	decompressZstd = zstd.ZipDecompressor(zstd.WithDecoderMaxWindow(32 << 20))
 )
 
