@@ -103,7 +103,8 @@ matrix: setup
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
 
-bench: setup $(VMEXEC)
+bench: $(VMEXEC)
+	@test/setup.sh bench
 	$(GO_TEST) -p 1 -run '^$$' -bench . $(TESTFLAGS) ./test/bench/...
 
 demo:

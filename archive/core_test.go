@@ -21,11 +21,11 @@ func numbers(kind byte, n int) (data []byte) {
 	for i := 0; len(data) < n; i++ {
 		switch x := float64(i) / 1000; kind % 3 {
 		case 0:
-			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(300+math.Sin(x)))
+			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(300+float64(x*x)))
 		case 1:
 			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(float64(binary.LittleEndian.Uint32(jitter[8*i:]))))
 		default:
-			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(x)+float32(jitter[4*i])))
+			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(i)/1024+float32(jitter[4*i])))
 		}
 	}
 	return data[:n]

@@ -87,10 +87,12 @@ func (g *gatherer) describeModules() {
 	}
 	byIndex := g.modulesInOrder()
 	for _, p := range g.Processes {
-		if mpi.IsLauncher(p.Executable) {
-			// Most keep it in a library.
+		if mpi.IsLauncher(p.Executable) || mpi.IsProxy(p.Executable) {
+			// Most keep it in a library. Each is asked once.
 			for _, i := range g.ModuleSets[p.Modules] {
-				g.Modules[i].Version = mpi.LauncherVersion(byIndex[i])
+				if byIndex[i] != nil {
+					g.Modules[i].Version, byIndex[i] = mpi.LauncherVersion(byIndex[i]), nil
+				}
 			}
 		}
 	}

@@ -107,7 +107,10 @@ func (c *census) addNode(n *Node) {
 	claimants := map[claim][]*Rank{}
 	for _, p := range processes {
 		if program := programOf(p); n.Library(p) == nil && (mpi.IsLauncher(program) || mpi.IsProxy(program)) {
-			c.launchers = append(c.launchers, newLauncher(n, p))
+			// srun forks a copy of itself, which only cleans up after it.
+			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != program {
+				c.launchers = append(c.launchers, newLauncher(n, p))
+			}
 			continue
 		}
 		r := newRank(n, p)

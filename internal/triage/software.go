@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/mpi"
@@ -66,7 +67,10 @@ func newLauncher(n *Node, p *archive.Process) *Launcher {
 	}
 	if p.Modules != archive.None {
 		for _, i := range n.ModuleSets[p.Modules] {
-			l.Version = cmp.Or(l.Version, n.Modules[i].Version)
+			// Hydra links Slurm's library, whose version is only srun's.
+			if m := n.Modules[i]; !strings.HasPrefix(path.Base(m.Path), "libslurm") {
+				l.Version = cmp.Or(l.Version, m.Version)
+			}
 		}
 	}
 	if path.Base(l.Path) == "srun" {
