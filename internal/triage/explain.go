@@ -19,7 +19,8 @@ func (q *inquiry) explain(c *cause) *Verdict {
 	}
 	// The sentence is about the first; others that ended differently follow it.
 	first := c.ranks[0]
-	same := where(c.ranks, func(r *Rank) bool { return r == first || alike(r, first) || len(r.Frames)+len(first.Frames) == 0 })
+	likeFirst := func(r *Rank) bool { return r == first || alike(r, first) || len(r.Frames)+len(first.Frames) == 0 }
+	same := where(c.ranks, likeFirst)
 	v, f := &Verdict{}, first.fate
 	said := q.message(first, c.way)
 	v.Message = said.Message
@@ -45,6 +46,9 @@ func (q *inquiry) explain(c *cause) *Verdict {
 		v.Kind, what = KindExit, fmt.Sprintf("exited with status %d", f.code)
 		if said.Kind == joblog.MissingLibrary {
 			v.Kind, what, at = KindLaunch, "could not start", ""
+			if said.Name != "" && !strings.Contains(v.Message, said.Name) {
+				v.Message = said.Name + ": " + v.Message
+			}
 		} else if c.launch.MPI && !c.launch.Direct && (f.code == 0 || f.unfinalized || c.launch.stranded()) {
 			what += " without calling " + mpi.Finalize
 		}
@@ -53,7 +57,7 @@ func (q *inquiry) explain(c *cause) *Verdict {
 	if v.Message != "" {
 		v.Summary += ": " + strings.TrimRight(fmt.Sprintf("%.300s", v.Message), ". \n")
 	}
-	if others := where(c.ranks, func(r *Rank) bool { return !slices.Contains(same[:min(len(same), 64)], r) }); len(same) < len(c.ranks) && len(same) <= 64 {
+	if others := where(c.ranks, func(r *Rank) bool { return !likeFirst(r) }); others != nil {
 		v.Summary += "; " + subject(others) + " failed as well"
 	}
 	detail := v.Message
