@@ -80,6 +80,8 @@ type Snapshot struct {
 	Handled bool     `codec:"handled,omitempty"`
 	Threads []Thread `codec:"threads,omitempty"`
 	Core    Item     `codec:"core,omitempty"`
+	// Slim means that Core has only stacks, data segments and the link map.
+	Slim bool `codec:"slim,omitempty"`
 	// Image is the place of its registers and stack bytes in Part.Memory, from 1.
 	Image int `codec:"image,omitempty"`
 	// StackPointer is the first thread's, if it was taking SIGSEGV, and NoStack

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/gather"
 	"github.com/jobcrash/jobcrash/internal/recording"
 )
@@ -42,7 +43,15 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 		}
 	}
 	defer record.Close()
-	cmd.ExtraFiles = []*os.File{record}
+	var cores []*os.File
+	request.Piped, cores, err = corepipe.Collect(s.box.Records(), time.Duration(request.Capture.DumpTimeout))
+	if err != nil {
+		s.gaps = append(s.gaps, gapFor("the cores in the spool could not be listed", err))
+	}
+	for _, core := range cores {
+		defer core.Close()
+	}
+	cmd.ExtraFiles = append([]*os.File{record}, cores...)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
@@ -125,7 +134,13 @@ func work(in, out *os.File) error {
 	if err != nil {
 		return err
 	}
-	return gather.Run(&request, io.NewSectionReader(record, 0, info.Size()), &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
+	var cores []*os.File
+	for _, e := range request.Piped {
+		if e.File != "" {
+			cores = append(cores, os.NewFile(uintptr(4+len(cores)), e.File))
+		}
+	}
+	return gather.Run(&request, io.NewSectionReader(record, 0, info.Size()), cores, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
 }
 
 // pipeSink hands what is gathered to the collector.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/journal"
 )
 
@@ -55,8 +56,9 @@ func taskLimits(env []string, coreLimit uint64) []journal.Limit {
 // from the one that Slurm would give them.
 func (s *step) chooseCoreLimit(env []string) (limit uint64, set bool) {
 	wanted := uint64(s.config.Capture.CoreLimit)
-	// A handler behind a pipe does not need the limit, and may keep cores because of it.
-	if pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern"); s.facts.Off || strings.HasPrefix(string(pattern), "|") {
+	// jobcrash's handler needs no limit, and another may keep cores because of it.
+	pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern")
+	if kind := corepattern.KindOf(string(pattern)); s.facts.Off || kind == corepattern.Jobcrash || kind == corepattern.Other {
 		wanted = 0
 	}
 	asked, hard := requestedLimit(env, "core", unix.RLIMIT_CORE)

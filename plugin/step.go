@@ -15,6 +15,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/spool"
 )
@@ -95,7 +96,8 @@ func (s *step) taskStarted(task, pid int) error {
 		return nil
 	}
 	s.memory.locate(s.facts.Step, pid)
-	return errors.Join(s.journal.Start(journal.Start{Task: task, PID: pid}), s.recordTask(pid))
+	stat, _ := procfs.ReadStat(pid) // without it, the core handler goes by the cgroup
+	return errors.Join(s.journal.Start(journal.Start{Task: task, PID: pid, Born: stat.Born}), s.recordTask(pid))
 }
 
 func (s *step) taskExited(exit journal.Exit) error {

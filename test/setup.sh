@@ -11,7 +11,7 @@ packages=(gcc g++ make libc6-dev iproute2 slurmd slurmctld slurm-client
 	slurm-wlm-basic-plugins libslurm-dev munge mpich libmpich-dev)
 vm_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils zstd)
 test_packages=(openmpi-bin libopenmpi-dev libpmix-dev python3-mpi4py gfortran
-	gdb gdb-multiarch elfutils debuginfod dwz libc6-dbg strace libarchive-tools unzip shellcheck
+	gdb gdb-multiarch elfutils debuginfod dwz libc6-dbg strace libarchive-tools unzip shellcheck lz4
 	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross chromium fonts-dejavu-core node-typescript)
 go_tools=(github.com/versity/versitygw/cmd/versitygw@v1.8.0)
 
@@ -65,6 +65,8 @@ done
 # The image is named after its recipe, so that changing the recipe renews it.
 image=$tools/vm-$(sha256sum <"$here/lab/vm/image.sh" | cut -c 1-12)
 if $vm && [ ! -d "$image" ]; then missing_kernel=true; fi
+missing_coredump=false
+if [ "$level" = test ] && [ ! -d "$tools/systemd-coredump" ]; then missing_coredump=true; fi
 
 if [ ${#missing_packages[@]} -gt 0 ]; then
 	echo "setup: will install with apt, starting and enabling no service: ${missing_packages[*]}"
@@ -75,9 +77,12 @@ fi
 if $missing_kernel; then
 	echo "setup: will unpack a kernel for the test VM into $image, without installing it"
 fi
+if $missing_coredump; then
+	echo "setup: will unpack systemd-coredump for the test VM into $tools, without installing it"
+fi
 if [ "${2:-}" = --dry-run ]; then exit 0; fi
 
-if [ ${#missing_packages[@]} -gt 0 ] || $missing_kernel; then
+if [ ${#missing_packages[@]} -gt 0 ] || $missing_kernel || $missing_coredump; then
 	as_root apt-get update -qq
 fi
 if [ ${#missing_packages[@]} -gt 0 ]; then
@@ -88,4 +93,7 @@ for tool in "${missing_tools[@]}"; do
 done
 if $missing_kernel; then
 	"$here/lab/vm/image.sh" "$image"
+fi
+if $missing_coredump; then
+	"$here/lab/vm/coredump.sh" "$tools/systemd-coredump"
 fi

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/corepattern"
 )
 
 // check applies the rule that a field's check tag names.
@@ -32,6 +34,10 @@ func check(rule, text string) error {
 	case "ending":
 		if !slices.Contains([]string{"preemption", "cancelled", "timeout", "node-failure"}, text) {
 			return fmt.Errorf("%s is not one of preemption, cancelled, timeout and node-failure", show(text))
+		}
+	case "pattern":
+		if text == "|" || text[0] == '@' || corepattern.KindOf(text) == corepattern.Jobcrash {
+			return fmt.Errorf("%s is neither a file pattern nor a pipe to a handler other than jobcrash", show(text))
 		}
 	case "store":
 		_, err := ParseLocation(text)

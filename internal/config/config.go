@@ -57,8 +57,14 @@ type Upload struct {
 
 // Capture bounds what one node gathers for one job.
 type Capture struct {
-	// CoreLimit is the core size limit that tasks get; 0 leaves theirs alone.
+	// CoreLimit bounds one core, and is the limit that tasks get; with 0, jobcrash causes no cores.
 	CoreLimit Size `toml:"core_limit" default:"8 GiB"`
+	// FullCores is how many cores of each signature a node keeps in full.
+	FullCores int `toml:"full_cores" default:"2"`
+	// DumpTimeout bounds the wait for one core from a pipe handler.
+	DumpTimeout Duration `toml:"dump_timeout" default:"45s"`
+	// EarlierPattern is where the pipe handler sends cores that are not only jobcrash's.
+	EarlierPattern string `toml:"earlier_pattern" default:"core" check:"pattern"`
 	// NodeLimit bounds the cores and binaries of a job in one node's spool.
 	NodeLimit Size `toml:"node_limit" default:"32 GiB"`
 	// FileLimit bounds one executable or library.

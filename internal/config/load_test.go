@@ -64,7 +64,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 	want := &Config{
 		Path: "j.toml", Spool: "/spool", Store: "s3://bucket/prefix", Cluster: "lab", LogFile: "/var/log/jobcrash.log",
 		S3:       S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"},
-		Capture:  Capture{NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"}, Redact: []string{"MY_*"}},
+		Capture:  Capture{FullCores: 2, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core", NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"}, Redact: []string{"MY_*"}},
 		Upload:   Upload{Threads: 4, JobLimit: 256 << 30},
 		Recorder: Recorder{RingLimit: 1 << 20, SpoolLimit: 2 << 20},
 	}
@@ -87,6 +87,7 @@ func TestDefaults(t *testing.T) {
 		Path: "j.toml", Spool: "/var/spool/jobcrash", Store: "file:///shared",
 		S3: S3{Region: "us-east-1", Profile: "default"},
 		Capture: Capture{
+			FullCores: 2, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core",
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
 			Timeout: Duration(30 * time.Minute), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"}, Redact: Default().Capture.Redact,
 		},

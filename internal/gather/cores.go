@@ -5,35 +5,62 @@ package gather
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/corepattern"
+	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/signals"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/internal/symbols"
 	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/unwind"
 )
 
-func (c *core) String() string { return fmt.Sprintf("the core of pid %d (%s)", c.PID, c.Command) }
+// core is what is remembered of a core of this job on this node, once its stacks
+// are in the part.
+type core struct {
+	*source
+	pid      int
+	command  string
+	step     *journal.Step
+	task     *journal.Task      // if the process was a task itself
+	recorded *recording.Process // if the recorder saw it die
+
+	process, snapshot int // its indexes in the part
+	signature         string
+	cost, slimCost    int64
+	atLimit           bool // the kernel cut it at the task's limit
+
+	item archive.Item // "" if it is not kept
+	slim bool
+}
+
+// openCore is a core while it is being read.
+type openCore struct {
+	*core
+	*corefile.Core
+	args, env []string
+}
+
+func (c *core) String() string { return fmt.Sprintf("the core of pid %d (%s)", c.pid, c.command) }
 
 // addCore adds a core's snapshot to its process, and the process if it is new.
-func (g *gatherer) addCore(c *core) {
+func (g *gatherer) addCore(c *openCore) {
 	if c.process = slices.Index(g.recorded, c.recorded); c.process < 0 {
 		c.process = len(g.Processes)
 		g.Processes = append(g.Processes, archive.Process{
-			PID: c.PID, Parent: c.PPID, Step: c.step.Step, Executable: c.Executable, Modules: archive.None,
+			PID: c.pid, Parent: c.PPID, Step: c.step.Step, Executable: c.Executable, Modules: archive.None,
 		})
 	}
 	p := &g.Processes[c.process]
@@ -43,6 +70,7 @@ func (g *gatherer) addCore(c *core) {
 	if p.Rank == nil && c.task != nil && c.step.Step != slurm.BatchStep {
 		p.Rank = &archive.Rank{Number: c.task.Task, Size: c.step.TaskCount}
 	}
+	c.snapshot = len(p.Snapshots)
 	_, space := g.addSnapshot(p, archive.SourceCore, c.Snapshot)
 	p.Message = abortMessage(space, c.Snapshot.Memory)
 	if signal := c.Snapshot.Signal; signal != nil {
@@ -50,14 +78,21 @@ func (g *gatherer) addCore(c *core) {
 			p.Exit = &archive.Exit{Time: c.Snapshot.Taken}
 		}
 		p.Exit.Status = archive.Status(signal.Number&0x7f | 0x80)
+		c.signature = unwind.Thread(space, c.Snapshot, c.Snapshot.Threads[0]).Signature(signal.Number)
+	}
+	c.slimCost = min(c.cost, c.Slim(g.slimLimit()).Size)
+	if c.piped != nil && c.piped.Slim {
+		c.slimCost = c.cost
 	}
 	if c.Missing > 0 {
-		setting, cause := "", "it was killed while it was written, or the disk was full"
-		if limit := c.step.CoreLimit; limit != 0 && uint64(c.dataSize())+1<<20 >= limit {
-			setting, cause = "capture.core_limit", "it reached the limit of "+config.Size(limit&^1).String()
+		cut := corepipe.Cut{Reason: "it was killed while it was written, or the disk was full"}
+		written, limit := uint64(c.cost), c.step.CoreLimit
+		if c.systemd {
+			cut.Reason += ", or it is larger than coredump.conf or the core limit allows"
+		} else if c.atLimit = limit != 0 && written+1<<20 >= limit && written <= limit+1<<20; c.atLimit {
+			cut = corepipe.Cut{Setting: "capture.core_limit", Reason: "it reached the limit of " + config.Size(limit&^1).String()}
 		}
-		g.AddGap(setting, "%s is truncated by %s, so its stacks and environment may be incomplete: %s",
-			c, config.Size(c.Missing), cause)
+		g.noteLoss(c.pid, isTruncated, &cut)
 	}
 }
 
@@ -81,89 +116,45 @@ func abortMessage(space *symbols.Space, memory snapshot.Memory) string {
 	return ""
 }
 
-// dataSize leaves out the holes, which the kernel makes of untouched pages.
-func (c *core) dataSize() int64 {
-	return min(c.info.Size(), c.info.Sys().(*syscall.Stat_t).Blocks*512)
+// crashedPIDs returns the processes that are known to have ended by a signal that makes a core.
+func (g *gatherer) crashedPIDs() map[int]bool {
+	pids := map[int]bool{}
+	for _, s := range g.request.Journal.Steps {
+		for _, t := range s.Tasks {
+			if t.Exit != nil && signals.IsFault(archive.Status(t.Exit.Status).Signal()) {
+				pids[t.PID] = true
+			}
+		}
+	}
+	for _, p := range g.recorded {
+		if diedDumping(p) {
+			pids[p.PID] = true
+		}
+	}
+	return pids
 }
 
 // noteMissingCores notes the processes that crashed and whose cores were not found.
 func (g *gatherer) noteMissingCores(cores []*core) {
-	const setting = "kernel.core_pattern"
-	pattern := g.Node.CorePattern
-	if strings.HasPrefix(pattern, "|") || strings.HasPrefix(pattern, "@") {
-		g.AddGap(setting, "any cores went to another handler (%s)", pattern)
+	missing := g.crashedPIDs()
+	for _, c := range cores {
+		delete(missing, c.pid)
+	}
+	for _, e := range g.request.Piped {
+		delete(missing, e.PID) // it has a gap of its own
+	}
+	if len(missing) == 0 {
 		return
 	}
-	missing := map[int]bool{}
-	for _, s := range g.Steps {
-		for _, t := range s.Tasks {
-			missing[t.PID] = t.Exit != nil && signals.IsFault(t.Exit.Status.Signal())
-		}
+	pattern := g.Node.CorePattern
+	why := fmt.Sprintf("it was overwritten under the pattern %q, moved, or never written", pattern)
+	switch corepattern.KindOf(pattern) {
+	case corepattern.Jobcrash:
+		why = "the program was privileged or not dumpable, or was killed at once, or kernel.core_pipe_limit was reached, or the handler failed"
+	case corepattern.Systemd:
+		why = "systemd-coredump did not store it in time, or not for this user to read; see coredump.conf"
+	case corepattern.Other:
+		why = fmt.Sprintf("it went to another handler (%s)", pattern)
 	}
-	for _, p := range g.recorded {
-		missing[p.PID] = missing[p.PID] || diedDumping(p)
-	}
-	for _, c := range cores {
-		missing[c.PID] = false
-	}
-	maps.DeleteFunc(missing, func(_ int, isMissing bool) bool { return !isMissing })
-	if len(missing) > 0 {
-		g.AddGap(setting, "no core of pid %s was found: it was overwritten under the pattern %q, moved, or never written",
-			triage.Ranges(slices.Sorted(maps.Keys(missing)), 8), pattern)
-	}
-}
-
-func (g *gatherer) planCores(cores []*core) {
-	kept := 0
-	for _, c := range cores {
-		if g.reserve(c.String(), c.dataSize()) {
-			c.item = archive.CoreItem(g.ID, kept)
-			kept++
-			snapshots := g.Processes[c.process].Snapshots
-			snapshots[len(snapshots)-1].Core = c.item
-		}
-	}
-}
-
-func (g *gatherer) sendCores(cores []*core, sink Sink) (err error) {
-	for _, c := range cores {
-		done := true // with a core beyond the limit, whose stacks are sealed
-		if c.item != "" {
-			content := io.NewSectionReader(c.file, 0, c.info.Size())
-			if done, err = sink.Bulk(Bulk{Item: c.item, What: c.String(), Content: content}); err != nil {
-				return err
-			}
-		}
-		if done && g.onlyForUs(c) {
-			c.remove()
-		}
-		c.file.Close()
-	}
-	return nil
-}
-
-// setsCoreLimit matches the shell commands that ask for cores.
-var setsCoreLimit = regexp.MustCompile(
-	`(?m)^[^#\n]*(\bulimit\s[^;&|#\n]*-[SH]*c[SH]*\s*["']?(unlimited|hard|[1-9$])|\b(un)?limit\s+core|\bprlimit\s[^;&|#\n]*(--core|-c))`)
-
-// onlyForUs reports whether the core exists only because the plugin raised the
-// limit. A core does not record its limit, so unless the recorder read it, a
-// ulimit is known only from the text of the script or the command.
-func (g *gatherer) onlyForUs(c *core) bool {
-	if c.recorded != nil {
-		for _, l := range c.recorded.Limits {
-			if l.Name == "core" {
-				return journal.IsLentLimit(l.Soft)
-			}
-		}
-	}
-	return journal.IsLentLimit(c.step.CoreLimit) &&
-		!setsCoreLimit.Match(c.step.Script) && !setsCoreLimit.MatchString(strings.Join(c.step.Args, " "))
-}
-
-// remove deletes the core, unless another crash has taken its name since.
-func (c *core) remove() {
-	if now, err := os.Lstat(c.path); err == nil && os.SameFile(now, c.info) {
-		_ = os.Remove(c.path) // the user's directory may be read-only by now; nothing is lost
-	}
+	g.AddGap("kernel.core_pattern", "no core of pid %s was found: %s", triage.Ranges(slices.Sorted(maps.Keys(missing)), 8), why)
 }

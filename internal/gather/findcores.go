@@ -15,57 +15,63 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/corepattern"
+	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/mpi"
-	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
 // fileClockSkew is how far a file server's clock may be behind the node's.
 const fileClockSkew = time.Minute
 
-// core is a core file of one of this job's processes on this node.
-type core struct {
-	*corefile.Core
-	path      string
-	file      *os.File
-	info      fs.FileInfo
-	args, env []string
-	step      *journal.Step
-	task      *journal.Task // if the process was a task itself
-
-	recorded *recording.Process // if the recorder saw it die
-
-	process int          // its index in the part
-	item    archive.Item // "" if it is not kept
+// findSources returns what may be the job's cores, oldest first. piped has a
+// file for each of the request's entries that names one.
+func (g *gatherer) findSources(piped []*os.File) (sources []*source) {
+	// Whatever the pattern is now, it may have been the handler during the job.
+	for i, e := range g.request.Piped {
+		if e.File == "" {
+			g.noteLoss(e.PID, isDropped, &e.Cut)
+			continue
+		}
+		sources, piped = append(sources, &source{piped: &g.request.Piped[i], file: piped[0]}), piped[1:]
+	}
+	switch pattern := g.Node.CorePattern; corepattern.KindOf(pattern) {
+	case corepattern.Systemd:
+		return append(sources, g.systemdSources()...)
+	case corepattern.File:
+		glob := coreGlob(pattern, readProc("sys/kernel/core_uses_pid") != "0",
+			strconv.Itoa(int(g.Job.UID)), readProc("sys/kernel/hostname"))
+		dirs := []string{"/"}
+		if !strings.HasPrefix(glob, "/") {
+			dirs = g.workingDirs()
+		}
+		return append(sources, g.search(dirs, glob, func(info fs.FileInfo) bool {
+			return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID
+		})...)
+	}
+	return sources
 }
 
-// findCores returns the job's cores, oldest first. Their files stay open, so
-// that what is sealed is what was matched.
-func (g *gatherer) findCores() []*core {
-	pattern := g.Node.CorePattern
-	if strings.HasPrefix(pattern, "|") || strings.HasPrefix(pattern, "@") {
-		return nil
-	}
-	glob := coreGlob(pattern, readProc("sys/kernel/core_uses_pid") != "0",
-		strconv.Itoa(int(g.Job.UID)), readProc("sys/kernel/hostname"))
-	dirs := []string{"/"}
-	if !strings.HasPrefix(glob, "/") {
-		dirs = g.workingDirs()
-	}
-	var cores []*core
+// search returns the files written during the job that match glob and are plausible.
+func (g *gatherer) search(dirs []string, glob string, plausible func(fs.FileInfo) bool) (sources []*source) {
+	seen := map[[2]uint64]bool{}
 	for _, dir := range dirs {
 		expand(dir, strings.Split(glob, "/"), func(path string) {
-			c := g.openCore(path)
-			if c != nil && !slices.ContainsFunc(cores, func(o *core) bool { return os.SameFile(o.info, c.info) }) {
-				cores = append(cores, c)
+			info, err := os.Lstat(path)
+			if err != nil || !info.Mode().IsRegular() || !info.ModTime().After(g.Start.Add(-fileClockSkew)) || !plausible(info) {
+				return
+			}
+			stat := info.Sys().(*syscall.Stat_t)
+			if id := [2]uint64{stat.Dev, stat.Ino}; !seen[id] {
+				seen[id], sources = true, append(sources, &source{path: path, info: info})
 			}
 		}, func(dir string, err error) {
 			g.AddGap("", "%s could not be searched for cores: %v", dir, err)
 		})
 	}
-	slices.SortStableFunc(cores, func(a, b *core) int { return a.info.ModTime().Compare(b.info.ModTime()) })
-	return cores
+	slices.SortStableFunc(sources, func(a, b *source) int { return a.info.ModTime().Compare(b.info.ModTime()) })
+	return sources
 }
 
 func (g *gatherer) workingDirs() []string {
@@ -86,36 +92,66 @@ func (g *gatherer) workingDirs() []string {
 	return slices.Sorted(maps.Keys(dirs))
 }
 
-// openCore returns nil unless path is a core of this job on this node.
-func (g *gatherer) openCore(path string) *core {
-	plausible := func(info fs.FileInfo) bool {
-		return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Uid == g.Job.UID &&
-			info.ModTime().After(g.Start.Add(-fileClockSkew))
-	}
-	if info, err := os.Lstat(path); err != nil || !plausible(info) {
-		return nil
-	}
-	c := &core{path: path}
-	var err error
-	if c.file, c.info, err = openRegular(path); err != nil {
-		return nil
-	}
-	if c.Core, err = corefile.Open(c.file, c.info.Size()); err == nil && !c.Secure && plausible(c.info) {
-		c.args, c.env, _ = c.Strings() // a core that was cut short has none
-		if g.match(c) {
-			return c
+// addCores adds to the part those sources that are cores of this job on this node.
+func (g *gatherer) addCores(sources []*source) (cores []*core) {
+	for _, s := range sources {
+		switch c, err := g.readCore(s); {
+		case c != nil:
+			cores = append(cores, c)
+		case err != nil && s.piped != nil:
+			g.noteLoss(s.piped.PID, isDropped, &corepipe.Cut{Reason: err.Error()})
+		case err != nil && !errors.Is(err, corefile.ErrNotCore) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist):
+			g.AddGap("", "%s may be a core of this job, but is unreadable and was left alone: %v", s.path, err)
 		}
-	} else if err != nil && !errors.Is(err, corefile.ErrNotCore) {
-		g.AddGap("", "%s may be a core of this job, but is unreadable and was left alone: %v", path, err)
 	}
-	c.file.Close()
-	return nil
+	return cores
+}
+
+func (g *gatherer) readCore(s *source) (*core, error) {
+	content, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	file, err := corefile.Open(content, content.size)
+	if err != nil || file.Secure {
+		return nil, err
+	}
+	c := &openCore{Core: file, core: &core{source: s, pid: file.PID, command: file.Command, cost: content.cost}}
+	c.args, c.env, _ = c.Strings() // a core that was cut short has none
+	if s.piped != nil {
+		c.Snapshot.Taken = s.piped.Time
+		if !g.place(c.core) {
+			return nil, errors.New("its step left no record")
+		}
+	} else if c.Snapshot.Taken = s.info.ModTime(); !g.match(c) {
+		return nil, nil
+	}
+	g.addCore(c)
+	return c.core, nil
+}
+
+// place takes the handler's word for whose core it is.
+func (g *gatherer) place(c *core) bool {
+	c.pid, c.step = c.piped.PID, g.namedStep(c.piped.Step)
+	if c.step == nil {
+		return false
+	}
+	if i := slices.IndexFunc(c.step.Tasks, func(t journal.Task) bool { return t.PID == c.pid }); i >= 0 {
+		c.task = &c.step.Tasks[i]
+	}
+	for _, p := range g.recorded {
+		if p.PID == c.pid && !p.Start.After(c.piped.Time) {
+			c.recorded = p
+		}
+	}
+	return true
 }
 
 // match finds the step that a core came from. Other jobs and nodes write to the
 // same directory, and identical nodes hand out the same pids, so the environment
 // in the core decides, and ancestry only where that is silent.
-func (g *gatherer) match(c *core) bool {
+func (g *gatherer) match(c *openCore) bool {
 	env := getenv(c.env)
 	job, node := env("SLURM_JOB_ID"), mpi.Host(env)
 	// In a step that spans a heterogeneous job, every task has the leader's id.
@@ -149,7 +185,7 @@ func (g *gatherer) isThisNode(name string) bool {
 }
 
 // ancestor returns the step whose task the process was, or descended from.
-func (g *gatherer) ancestor(c *core) (*journal.Step, *journal.Task) {
+func (g *gatherer) ancestor(c *openCore) (*journal.Step, *journal.Task) {
 	steps := g.request.Journal.Steps
 	for i := len(steps) - 1; i >= 0; i-- {
 		s := &steps[i]

@@ -6,10 +6,12 @@ package gather
 
 import (
 	"io"
+	"os"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/kernellog"
 	"github.com/jobcrash/jobcrash/internal/recording"
@@ -26,6 +28,8 @@ type Request struct {
 	Capture   config.Capture
 	Summary   recording.Summary
 	Kernel    kernellog.Excerpt
+	// Piped are the cores that the pipe handler took.
+	Piped []corepipe.Entry
 	// Output is the pattern of the script's error file as Slurm gives it, or "".
 	Output string
 	// Failed means that the job is known to have ended abnormally. Otherwise
@@ -59,10 +63,12 @@ type gatherer struct {
 
 	recorded []*recording.Process // the first of the part's processes, in the same order
 	images   []image
+	losses   []loss
 }
 
-// Run gathers and hands the result to sink. record is the recorder's file, which may be empty.
-func Run(request *Request, record *io.SectionReader, sink Sink) error {
+// Run gathers and hands the result to sink. record is the recorder's file, which may be empty,
+// and piped are those of the request's piped cores.
+func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) error {
 	part := request.Part
 	g := &gatherer{
 		Builder: archive.NewBuilder(&part), request: request, room: int64(request.Capture.NodeLimit),
@@ -71,20 +77,22 @@ func Run(request *Request, record *io.SectionReader, sink Sink) error {
 	defer g.symbols.Close()
 	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
 	g.readRecording(record)
-	cores := g.findCores()
-	if !request.Failed && len(cores)+len(g.recorded) == 0 {
+	sources := g.findSources(piped)
+	if !request.Failed && len(sources)+len(request.Piped)+len(g.recorded) == 0 {
 		return nil
 	}
 	g.addSteps()
 	g.addRecorded()
-	for _, c := range cores {
-		g.addCore(c)
+	cores := g.addCores(sources)
+	dumped := len(cores)+len(request.Piped) > 0
+	if !request.Failed && !dumped && len(g.recorded) == 0 {
+		return nil
 	}
 	g.noteMissingCores(cores)
 	g.addTexts()
 	g.describeModules()
 	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)
-	if len(cores) == 0 && (!failed && !request.Failed || slices.Contains(request.Capture.Ignore, verdict.Ending)) {
+	if !dumped && (!failed && !request.Failed || slices.Contains(request.Capture.Ignore, verdict.Ending)) {
 		return nil
 	}
 	g.describeNode()

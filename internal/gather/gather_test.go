@@ -52,7 +52,7 @@ func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
 		"no environment, our child":  {100, nil, true},
 		"no environment, a stranger": {1, nil, false},
 	} {
-		if got := g.match(&core{Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
+		if got := g.match(&openCore{core: new(core), Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
 			t.Errorf("%s: matched is %v", name, got)
 		}
 	}

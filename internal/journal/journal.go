@@ -55,6 +55,7 @@ type Limit struct {
 // Start places a task.
 type Start struct {
 	Task, PID int
+	Born      uint64 // in clock ticks since boot, which tells it from a later process with its pid
 }
 
 // Exit is a task's wait status, with what it reported before it ran.

@@ -135,6 +135,9 @@ func (c *Cluster) awaitDaemons(what string, done func() (bool, error)) error {
 	})
 }
 
+// SlurmdPID returns a process that is in the node's namespaces.
+func (c *Cluster) SlurmdPID(node string) int { return c.slurmd[node] }
+
 // nodeDir is the node's local folder as the login node sees it.
 func nodeDir(node string) string { return filepath.Join(root, "nodes", node) }
 

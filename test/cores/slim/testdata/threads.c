@@ -1,0 +1,54 @@
+/* An MPI program with a large heap, a shared mapping and threads, one of which crashes. */
+#include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { THREADS = 4, BULK = 32 << 20 };
+static pthread_barrier_t ready;
+static const char *mode;
+int global;
+__thread long own;
+
+static void give_up(int signal) { abort(); }
+
+static int descend(int depth) {
+    volatile char frame[64 << 10];
+    frame[0] = 1;
+    if (depth != 0)
+        return descend(depth - 1) + frame[0];
+    return *(volatile int *)NULL;
+}
+
+static void *work(void *number) {
+    own = 700 + (long)number;
+    pthread_barrier_wait(&ready);
+    while (number)
+        pause();
+    if (!strcmp(mode, "handler")) {
+        sigaltstack(&(stack_t){.ss_sp = malloc(65536), .ss_size = 65536}, NULL);
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_ONSTACK}, NULL);
+    }
+    descend(strcmp(mode, "overflow") ? 20 : -1);
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    int level;
+    pthread_t thread;
+    for (int i = 0; i < BULK / 4096; i++)
+        memset(malloc(4096), 1, 4096); /* the libraries that MPI opens are listed behind this */
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+    signal(SIGSEGV, SIG_DFL);
+    signal(SIGABRT, SIG_DFL);
+    mode = argv[1];
+    global = 4711;
+    memset(mmap(NULL, BULK, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 2, BULK);
+    pthread_barrier_init(&ready, NULL, THREADS);
+    for (long i = 0; i < THREADS; i++)
+        pthread_create(&thread, NULL, work, (void *)i);
+    MPI_Recv(&level, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
