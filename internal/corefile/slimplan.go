@@ -87,8 +87,14 @@ func (p *plan) keepStacks() {
 		case m.index(sp) == m.index(top):
 			mainSeen = true
 			p.keep(sp, redZone, ownStack)
-		case m.index(sp) == m.index(tp) && tp-sp < ownStack:
-			p.keep(sp, redZone, tp-sp) // glibc puts the descriptor on top of the stack
+		case t.TID != c.PID && sp <= tp && tp-sp < ownStack:
+			// glibc puts the descriptor on top of the stack. Frames larger than
+			// the guard overflow into whatever lies below, such as other stacks.
+			for _, s := range c.Segments[max(m.index(sp), 0) : m.index(tp)+1] {
+				if from := max(sp, s.Address); !c.isMappedFile(from) {
+					p.keep(from, redZone, tp-from)
+				}
+			}
 		default:
 			p.keep(sp, redZone, borrowedStack)
 			if t.TID != c.PID {
@@ -128,7 +134,8 @@ func (p *plan) keepSegments() {
 	isModule, paths := map[string]bool{}, map[uint64]string{}
 	for _, m := range c.Snapshot.Mappings {
 		paths[m.Start] = m.Path
-		isModule[m.Path] = isModule[m.Path] || !m.Data && !strings.HasPrefix(m.Path, "/dev/")
+		isDevice := strings.HasPrefix(m.Path, "/dev/") && !strings.HasPrefix(m.Path, "/dev/shm/")
+		isModule[m.Path] = isModule[m.Path] || !m.Data && !isDevice
 	}
 	for i, s := range c.Segments {
 		path := paths[s.Address]

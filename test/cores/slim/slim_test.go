@@ -43,7 +43,8 @@ func TestGDBSeesTheSame(t *testing.T) {
 			full := coretest.Crash(t, "env", "UCX_TLS=self", "OMPI_MCA_btl=self", "OMPI_MCA_pml=ob1",
 				"OMPI_MCA_ess_singleton_isolated=1", program, mode)
 			slim := slimmed(t, full, 1<<30)
-			if slim, full := len(coretest.Read(t, slim)), len(coretest.Read(t, full)); slim > full/4 {
+			// The heap and the shared mapping have 32 MiB each.
+			if slim, full := len(coretest.Read(t, slim)), len(coretest.Read(t, full)); full-slim < 60<<20 {
 				t.Errorf("the slim core has %d bytes of %d", slim, full)
 			}
 			want := coretest.GDB(t, program, full)

@@ -1,0 +1,84 @@
+//go:build linux
+
+package corepipe
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/internal/config"
+)
+
+func admitted(t *testing.T, dir string, limits config.Capture) *keeper {
+	t.Helper()
+	l, err := joinLedger(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(l.close)
+	k := &keeper{ledger: l, limits: limits}
+	if _, err := l.admit(&k.entry); err != nil {
+		t.Fatal(err)
+	}
+	return k
+}
+
+// noise is what a reader sends of a core that does not compress.
+func noise(slim, whole int64, signature byte) io.Reader {
+	first, _ := binary.Append(nil, binary.LittleEndian, opening{slim, whole})
+	second, _ := binary.Append(nil, binary.LittleEndian, summary{true, [16]byte{signature}})
+	return io.MultiReader(bytes.NewReader(first), io.LimitReader(rand.Reader, slim), bytes.NewReader(second), io.LimitReader(rand.Reader, whole))
+}
+
+func TestRanksAtOnceStayWithinTheNodeLimit(t *testing.T) {
+	const ranks, whole = 128, 1 << 20
+	dir, limits := t.TempDir(), config.Capture{CoreLimit: 2 * whole, NodeLimit: 8 * whole, FullCores: 2}
+	var keepers []*keeper
+	for range ranks {
+		keepers = append(keepers, admitted(t, dir, limits))
+	}
+	var running sync.WaitGroup
+	for rank, k := range keepers {
+		// Half understate their size, as a process with shared memory may.
+		running.Go(func() { _ = k.receive(noise(2000, whole, byte(rank)), int64(rank%2*whole)) })
+	}
+	running.Wait()
+	var size int64
+	full := 0
+	for rank, k := range keepers {
+		info, err := os.Stat(filepath.Join(dir, dirName, k.entry.File))
+		if err != nil || k.entry.File == "" {
+			t.Fatalf("rank %d has no core: %+v, %v", rank, k.entry, err)
+		}
+		if size += info.Size(); !k.entry.Slim {
+			full++
+		}
+	}
+	files, _ := os.ReadDir(filepath.Join(dir, dirName))
+	if size > int64(limits.NodeLimit) || full == 0 || len(files) != ranks+1 {
+		t.Errorf("%d files hold %d bytes, with %d full cores", len(files), size, full)
+	}
+}
+
+func TestUnfinishedAndSurplusCoresHaveAReason(t *testing.T) {
+	dir := t.TempDir()
+	k := admitted(t, dir, config.Capture{})
+	for n := 1; n < MaxCores+5; n++ {
+		if ok, err := k.admit(new(Entry)); err != nil || ok != (n < MaxCores) {
+			t.Fatalf("core %d: admitted is %v, %v", n, ok, err)
+		}
+	}
+	entries, files, err := Collect(dir, 0)
+	if err != nil || len(entries) != MaxCores+1 || len(files) > 0 {
+		t.Fatalf("%d entries and %d files: %v", len(entries), len(files), err)
+	}
+	if first, last := entries[0].Cut.Reason, entries[MaxCores].Cut.Reason; first == "" || last == "" || first == last {
+		t.Errorf("the reasons are %q and %q", first, last)
+	}
+}
