@@ -101,7 +101,7 @@ func (k *keeper) receive(in io.Reader, resident int64) error {
 	if err != nil {
 		return err
 	}
-	k.entry.Signature = fmt.Sprintf("%x", found.Signature)
+	k.entry.Signature = string(found.Signature[:])
 	// Without a slim core, the little that was in the pipe is all there is.
 	if k.entry.Slim = found.SlimIsGood; k.entry.Slim {
 		if err := k.choose(resident); err != nil {

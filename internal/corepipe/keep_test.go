@@ -32,7 +32,7 @@ func admitted(t *testing.T, dir string, limits config.Capture) *keeper {
 // noise is what a reader sends of a core that does not compress.
 func noise(slim, whole int64, signature byte) io.Reader {
 	first, _ := binary.Append(nil, binary.LittleEndian, opening{slim, whole})
-	second, _ := binary.Append(nil, binary.LittleEndian, summary{true, [16]byte{signature}})
+	second, _ := binary.Append(nil, binary.LittleEndian, summary{true, [16]byte{'a' + signature%16, 'a' + signature/16}})
 	return io.MultiReader(bytes.NewReader(first), io.LimitReader(rand.Reader, slim), bytes.NewReader(second), io.LimitReader(rand.Reader, whole))
 }
 
