@@ -46,7 +46,7 @@ var callName = regexp.MustCompile(`^(?:(?:P?MPI|internal)_([A-Z][a-z_\d]*)|p?mpi
 // Call returns the MPI call that a function is, by its name in C, or "".
 func Call(function string) string {
 	if m := callName.FindStringSubmatch(function); m != nil {
-		name := m[1] + m[2] + m[3]
+		name := strings.TrimSuffix(m[1]+m[2]+m[3], "_c") // the large-count variant is the same call
 		function = "MPI_" + strings.ToUpper(name[:1]) + name[1:]
 		if bodies[function] == "" {
 			return function

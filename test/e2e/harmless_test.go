@@ -48,7 +48,7 @@ func TestSuccessLeavesNothing(t *testing.T) {
 	l := lab.Use(t)
 	before := l.Run(lab.Root, "/", "jobcrash", "list", "--limit=0").Stdout
 	script := "srun grep -q nothing /etc/hosts; srun --overlap sleep 600 &\n" +
-		lab.MPICH.UnderMpiexec().Command + " " + halo(l, lab.MPICH) + " -1"
+		lab.MPICH.UnderMpiexec().Finishing().Command + " " + halo(l, lab.MPICH) + " -1"
 	job := l.Submit(lab.User1, l.Dir(lab.User1), "export SLURM_OVERLAP=1\n"+script, twoByTwo...)
 	if end := job.Wait(); end.State != "COMPLETED" {
 		t.Fatalf("the job ended as %+v", end)

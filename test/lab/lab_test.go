@@ -20,7 +20,7 @@ func TestRanksRunOnBothNodes(t *testing.T) {
 			t.Parallel()
 			l := Use(t)
 			program := l.Compile(Program{Source: "testdata/ranks.c", MPI: launcher.MPI})
-			job := l.Submit(User1, l.Dir(User1), launcher.Command+" "+program, "--nodes=2", "--ntasks-per-node=2")
+			job := l.Submit(User1, l.Dir(User1), launcher.Finishing().Command+" "+program, "--nodes=2", "--ntasks-per-node=2")
 			if end := job.Wait(); end.State != "COMPLETED" {
 				t.Errorf("the job ended as %+v", end)
 			}

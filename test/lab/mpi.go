@@ -60,6 +60,16 @@ func (m MPI) launcher(name, command string) Launcher {
 	return Launcher{m.Name + "-" + name, m, fmt.Sprintf("%s %s", strings.Join(m.Env, " "), command)}
 }
 
+// Finishing returns the launcher for a program that must get through MPI_Finalize.
+// Over TCP, Debian's MPICH hangs there about once in ten runs, when one rank
+// waits for an answer from another that has moved on to the PMI barrier.
+func (l Launcher) Finishing() Launcher {
+	if l.MPI.Name == MPICH.Name {
+		l.Command = strings.Replace(l.Command, "UCX_TLS=self,tcp", "UCX_TLS=self,sysv", 1)
+	}
+	return l
+}
+
 // Launchers returns every MPI under its mpiexec and under srun.
 func Launchers() []Launcher {
 	var all []Launcher

@@ -27,6 +27,9 @@ func (c Case) Start(t *testing.T, l *lab.T, launcher lab.Launcher) *lab.TestJob 
 	if err := l.Provide(launcher.MPI); err != nil {
 		t.Fatal(err)
 	}
+	if c.Kind == "" || c.OthersRole == "finished" {
+		launcher = launcher.Finishing()
+	}
 	dir := l.Dir(lab.User1)
 	command := c.program(t, l, launcher.MPI, dir) + " " + cmp.Or(c.Fault, c.Name)
 	for _, rank := range c.Ranks {

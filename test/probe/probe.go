@@ -68,9 +68,10 @@ func (r *Report) HasGap(text string) bool {
 	return false
 }
 
-// Calls reports whether the rank's stack has a function of that name.
+// Calls reports whether the rank's stack has a function of that name, or its
+// large-count variant.
 func (k Rank) Calls(function string) bool {
-	return slices.ContainsFunc(k.Frames, func(f Frame) bool { return f.Function == function })
+	return slices.ContainsFunc(k.Frames, func(f Frame) bool { return strings.TrimSuffix(f.Function, "_c") == function })
 }
 
 // Leftovers lists what the nodes' spools hold of a job.
