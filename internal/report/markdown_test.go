@@ -64,10 +64,11 @@ func prose(t *testing.T, markdown string) (outside string) {
 		}
 		from, open := 0, 0
 		for _, run := range ticks.FindAllStringIndex(line, -1) {
-			if open == 0 {
+			switch open {
+			case 0:
 				outside, open = outside+line[from:run[0]], run[1]-run[0]
 				from = run[0]
-			} else if open == run[1]-run[0] {
+			case run[1] - run[0]:
 				from, open = run[1], 0
 			}
 		}

@@ -24,7 +24,8 @@ func (q *inquiry) explain(c *cause) *Verdict {
 	v, f := &Verdict{}, first.fate
 	said := q.message(first, c.way)
 	v.Message = said.Message
-	what, at := "", location(f.stack, ", ")
+	var what string
+	at := location(f.stack, ", ")
 	switch c.way {
 	case outOfMemory:
 		v.Kind, what = KindOOM, "ran out of memory"
@@ -75,12 +76,12 @@ func describeSignal(f fate, said joblog.Kind) string {
 	} else if f.signal.Address != nil {
 		died += fmt.Sprintf(" at address %#x", *f.signal.Address)
 	}
-	switch {
-	case said == joblog.Assertion:
+	switch said {
+	case joblog.Assertion:
 		return "failed an assertion and " + died
-	case said == joblog.HeapCheck:
+	case joblog.HeapCheck:
 		return "failed a heap check and " + died
-	case said == joblog.Exception:
+	case joblog.Exception:
 		return "did not catch an exception and " + died
 	}
 	return died

@@ -147,10 +147,10 @@ func (c *census) add(key string, r *Rank) {
 
 // withTasks adds to a node's processes the tasks of which only the status is known.
 func withTasks(n *Node) []*archive.Process {
-	processes := make([]*archive.Process, len(n.Processes))
+	processes := make([]*archive.Process, 0, len(n.Processes))
 	known := make(map[int]bool, len(n.Processes))
 	for i := range n.Processes {
-		processes[i], known[n.Processes[i].PID] = &n.Processes[i], true
+		processes, known[n.Processes[i].PID] = append(processes, &n.Processes[i]), true
 	}
 	for _, s := range n.Steps {
 		for _, t := range s.Tasks {

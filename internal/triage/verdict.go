@@ -255,7 +255,7 @@ func (q *inquiry) failedCommand() *Verdict {
 	for _, l := range slices.Backward(q.launches) {
 		ranks := where(l.Ranks, func(r *Rank) bool {
 			f := r.fate
-			return !(l.Direct && mpi.IsWrapper(r.Program)) &&
+			return (!l.Direct || !mpi.IsWrapper(r.Program)) &&
 				(f.way == exited && f.code != 0 && f.code == status.Code() || f.way == killed && 128+f.signal.Number == status.Code())
 		})
 		if ranks != nil {
