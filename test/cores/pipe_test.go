@@ -97,7 +97,8 @@ func TestPipeLimitsAndTheUsersOwnCore(t *testing.T) {
 func TestPipeCutShortBySIGKILL(t *testing.T) {
 	l := lab.Use(t)
 	usePipe(t, l, "")
-	job := submit(l, "srun sh -c 'echo $$ >pid; exec "+crasher(l)+" 1 1024'")
+	// No more than this: the kernel walks untouched pages without looking for signals.
+	job := submit(l, "srun sh -c 'echo $$ >pid; exec "+crasher(l)+" 1 8'")
 	l.Await("the whole core to be under way", func() bool { return len(glob(t, l.Spool(node), "job.*/cores/*.whole")) > 0 })
 	pid, err := strconv.Atoi(strings.TrimSpace(string(coretest.Read(t, job.Dir+"/pid"))))
 	check(t, err)
