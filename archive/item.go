@@ -2,8 +2,9 @@ package archive
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // Item names a unit that is stored, fetched or left out as a whole: its kind, a
@@ -42,10 +43,10 @@ func (i Item) Name() string {
 	return name
 }
 
-var itemPattern = regexp.MustCompile(`^[a-z]+/[A-Za-z0-9_][A-Za-z0-9._+-]*$`)
+var itemPattern = lazy.Regexp(`^[a-z]+/[A-Za-z0-9_][A-Za-z0-9._+-]*$`)
 
 // Valid reports whether i is well formed.
-func (i Item) Valid() bool { return len(i) <= 200 && itemPattern.MatchString(string(i)) }
+func (i Item) Valid() bool { return len(i) <= 200 && itemPattern().MatchString(string(i)) }
 
 // entry names one of the item's ZIP entries.
 func (i Item) entry(leaf string) string { return string(i) + "/" + leaf }

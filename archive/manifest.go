@@ -2,8 +2,9 @@ package archive
 
 import (
 	"errors"
-	"regexp"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // FormatVersion is the version of the format that this package writes, and the
@@ -46,7 +47,7 @@ type Omission struct {
 	Reason string `codec:"reason"`
 }
 
-var leafPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+var leafPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // splitEntry returns the item that an entry belongs to, which is "" for a note
 // at the top of the archive.
@@ -55,5 +56,5 @@ func splitEntry(name string) (item Item, ok bool) {
 	if slash >= 0 {
 		item = Item(name[:slash])
 	}
-	return item, (slash < 0 || item.Valid()) && leafPattern.MatchString(name[slash+1:])
+	return item, (slash < 0 || item.Valid()) && leafPattern().MatchString(name[slash+1:])
 }

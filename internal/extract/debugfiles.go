@@ -5,23 +5,23 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/symbols/elffile"
 	"github.com/jobcrash/jobcrash/internal/symbolstore"
 )
 
 const debugTree = "usr/lib/debug"
 
-var buildID = regexp.MustCompile(`^([0-9a-f]{2})([0-9a-f]+)$`)
+var buildID = lazy.Regexp(`^([0-9a-f]{2})([0-9a-f]+)$`)
 
 // below returns the place in dir of a path from the job.
 func below(dir, name string) string { return path.Join(dir, path.Clean("/"+name)) }
 
 // debugName returns where gdb looks for the debug file of a binary below root.
 func (f *Folder) debugName(root, binary, id string) string {
-	if id := buildID.FindStringSubmatch(id); id != nil {
+	if id := buildID().FindStringSubmatch(id); id != nil {
 		return path.Join(root, debugTree, ".build-id", id[1], id[2]+".debug")
 	}
 	name := binary + ".debug"
@@ -70,7 +70,7 @@ func (f *Folder) copy(source, name string) error {
 func (f *Folder) borrow(root string, modules []archive.Module, store *symbolstore.Store) error {
 	var errs []error
 	for _, m := range modules {
-		if !buildID.MatchString(m.BuildID) {
+		if !buildID().MatchString(m.BuildID) {
 			continue
 		}
 		if !f.job.Has(m.File) {

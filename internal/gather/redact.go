@@ -3,14 +3,14 @@
 package gather
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
-var urlPassword = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]+@`)
+var urlPassword = lazy.Regexp(`(://[^/:@\s]*:)[^/@\s]+@`)
 
 // A secret this long is removed wherever it appears; a shorter one may be an
 // ordinary word, and goes only where its name precedes it.
@@ -31,7 +31,7 @@ func redact(c config.Capture, args, environ []string) (cleanArgs, cleanEnviron [
 	repeats := strings.NewReplacer(pairs...)
 	clean := func(text string) string {
 		if text = repeats.Replace(text); strings.Contains(text, "://") {
-			return urlPassword.ReplaceAllString(text, "${1}"+archive.Redacted+"@")
+			return urlPassword().ReplaceAllString(text, "${1}"+archive.Redacted+"@")
 		}
 		return text
 	}

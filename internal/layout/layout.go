@@ -5,12 +5,12 @@ package layout
 import (
 	"crypto/rand"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -88,11 +88,11 @@ func (m Marker) Key() string {
 	return fmt.Sprintf("%s%s.%d.%d", folder, m.Name, m.Job.UID, m.Job.ID)
 }
 
-var markerPattern = regexp.MustCompile(`^([^/]+)/` + indexFolder + `/\d+/([^./]+)\.(\d+)\.(\d+)$`)
+var markerPattern = lazy.Regexp(`^([^/]+)/` + indexFolder + `/\d+/([^./]+)\.(\d+)\.(\d+)$`)
 
 // ParseMarker undoes Marker.Key.
 func ParseMarker(key string) (Marker, bool) {
-	m := markerPattern.FindStringSubmatch(key)
+	m := markerPattern().FindStringSubmatch(key)
 	if m == nil {
 		return Marker{}, false
 	}
@@ -113,11 +113,11 @@ func (s Stay) NewPartID() string {
 	return fmt.Sprintf("%s.%d.%d.%s", Clean(s.Node), s.Start.Unix(), s.End.Unix(), strings.ToLower(rand.Text()[:10]))
 }
 
-var partIDPattern = regexp.MustCompile(`^(.+)\.(\d{1,12})\.(\d{1,12})\.[a-z0-9]+$`)
+var partIDPattern = lazy.Regexp(`^(.+)\.(\d{1,12})\.(\d{1,12})\.[a-z0-9]+$`)
 
 // ParsePartID undoes NewPartID, to the second.
 func ParsePartID(id string) (Stay, bool) {
-	m := partIDPattern.FindStringSubmatch(id)
+	m := partIDPattern().FindStringSubmatch(id)
 	if m == nil {
 		return Stay{}, false
 	}
@@ -126,7 +126,7 @@ func ParsePartID(id string) (Stay, bool) {
 	return Stay{Node: m[1], Start: time.Unix(start, 0), End: time.Unix(end, 0)}, true
 }
 
-var unsafeInKey = regexp.MustCompile(`^[^A-Za-z0-9]|[^A-Za-z0-9._-]|^$`)
+var unsafeInKey = lazy.Regexp(`^[^A-Za-z0-9]|[^A-Za-z0-9._-]|^$`)
 
 // Clean makes the name of a cluster or a node fit for a key.
-func Clean(name string) string { return unsafeInKey.ReplaceAllString(name, "_") }
+func Clean(name string) string { return unsafeInKey().ReplaceAllString(name, "_") }

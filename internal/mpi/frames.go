@@ -1,20 +1,21 @@
 package mpi
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // runtimeLibrary matches the file names of MPI libraries and of what they stand on.
-var runtimeLibrary = regexp.MustCompile(`^(lib(` +
+var runtimeLibrary = lazy.Regexp(`^(lib(` +
 	`mpi|mpich|mpichfort|mpichcxx|mpifort|mpicxx|mpi_\w+|mvapich\w*|mpl|opa|open-(pal|rte)|mca_\w+|pmi2?|pmix|pals|` +
 	`uc[pstmc](_\w+)?|fabric|\w+-fi|psm2?|psm_infinipath|ibverbs|rdmacm|mlx[45]|hcoll|event(_\w+)?(-[\d.]+)?|hwloc` +
 	`)|p?mca_\w+|pmix_mca_\w+)\.so`)
 
 // IsRuntimeLibrary reports whether a file name is that of an MPI library, or of
 // a transport or process manager beneath one.
-func IsRuntimeLibrary(name string) bool { return runtimeLibrary.MatchString(name) }
+func IsRuntimeLibrary(name string) bool { return runtimeLibrary().MatchString(name) }
 
 // runtimePrefixes tell the same code by its names, where it is linked statically.
 var runtimePrefixes = []string{
@@ -41,11 +42,11 @@ var bodies = map[string]string{
 }
 
 // The C names and MPICH's bodies of them, then the Fortran bindings.
-var callName = regexp.MustCompile(`^(?:(?:P?MPI|internal)_([A-Z][a-z_\d]*)|p?mpi_([a-z][a-z_\d]*?)(?:_f08(?:ts)?)?_*|ompi_([a-z_]+)_f)$`)
+var callName = lazy.Regexp(`^(?:(?:P?MPI|internal)_([A-Z][a-z_\d]*)|p?mpi_([a-z][a-z_\d]*?)(?:_f08(?:ts)?)?_*|ompi_([a-z_]+)_f)$`)
 
 // Call returns the MPI call that a function is, by its name in C, or "".
 func Call(function string) string {
-	if m := callName.FindStringSubmatch(function); m != nil {
+	if m := callName().FindStringSubmatch(function); m != nil {
 		name := strings.TrimSuffix(m[1]+m[2]+m[3], "_c") // the large-count variant is the same call
 		function = "MPI_" + strings.ToUpper(name[:1]) + name[1:]
 		if bodies[function] == "" {

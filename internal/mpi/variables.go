@@ -3,10 +3,12 @@ package mpi
 import (
 	"regexp"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
-func names(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("^(" + strings.Join(patterns, "|") + ")$")
+func names(patterns ...string) func() *regexp.Regexp {
+	return lazy.Regexp("^(" + strings.Join(patterns, "|") + ")$")
 }
 
 // perRun are the variables that name a process, a place or a moment.
@@ -28,7 +30,9 @@ var perRank = names(
 )
 
 // DiffersByRun reports whether a variable differs between two runs of one job.
-func DiffersByRun(name string) bool { return perRun.MatchString(name) }
+func DiffersByRun(name string) bool { return perRun().MatchString(name) }
 
 // DiffersByRank reports whether a variable differs between the ranks of a sound job.
-func DiffersByRank(name string) bool { return perRun.MatchString(name) || perRank.MatchString(name) }
+func DiffersByRank(name string) bool {
+	return perRun().MatchString(name) || perRank().MatchString(name)
+}

@@ -2,15 +2,16 @@ package mpi
 
 import (
 	"cmp"
-	"regexp"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // The forms of a version, as a whole string or after a banner.
 var (
-	release      = regexp.MustCompile(`^\d{1,2}\.\d{1,2}(\.\d+)*((a|b|rc)\d+)?$`)
-	intelRelease = regexp.MustCompile(`^20\d\d(\.\d+){1,2}$|^20\d\d Update \d+$`)
-	slurmRelease = regexp.MustCompile(`^\d\d\.(0\d|1[0-2])\.\d+(-\w+)?$`)
-	crayRelease  = regexp.MustCompile(`^\d+(\.\d+)+`)
+	release      = lazy.Regexp(`^\d{1,2}\.\d{1,2}(\.\d+)*((a|b|rc)\d+)?$`)
+	intelRelease = lazy.Regexp(`^20\d\d(\.\d+){1,2}$|^20\d\d Update \d+$`)
+	slurmRelease = lazy.Regexp(`^\d\d\.(0\d|1[0-2])\.\d+(-\w+)?$`)
+	crayRelease  = lazy.Regexp(`^\d+(\.\d+)+`)
 )
 
 // vendors is in order: those derived from MPICH have its variables too. Neither
@@ -29,7 +30,7 @@ var vendors = []struct {
 			return Build{}, false
 		}
 		b := mpichBuild(m) // whose version is that of the MPICH it began from
-		b.Version = cmp.Or(variable(m, "I_MPI_Library_version"), text.near(banner, intelRelease))
+		b.Version = cmp.Or(variable(m, "I_MPI_Library_version"), text.near(banner, intelRelease()))
 		return b, true
 	}},
 	// Untested on the real library: this follows the published output of its
@@ -40,7 +41,7 @@ var vendors = []struct {
 			return Build{}, false
 		}
 		b := mpichBuild(m)
-		b.Version = crayRelease.FindString(rest)
+		b.Version = crayRelease().FindString(rest)
 		return b, true
 	}},
 	{"MVAPICH", func(m Module, text constants) (Build, bool) {
@@ -62,11 +63,11 @@ var launcherVersions = []func(Module, constants) string{
 		if !defines(m, "slurm_api_version") {
 			return ""
 		}
-		return text.first(slurmRelease)
+		return text.first(slurmRelease())
 	},
 	func(_ Module, text constants) string {
-		return text.near("Intel(R) MPI Library for Linux* OS, Version %s", intelRelease)
+		return text.near("Intel(R) MPI Library for Linux* OS, Version %s", intelRelease())
 	},
-	func(_ Module, text constants) string { return text.near("HYDRA build details:", release) },
-	func(_ Module, text constants) string { return text.near("OMPI_VERSION\x00OMPI_TOOL_NAME", release) },
+	func(_ Module, text constants) string { return text.near("HYDRA build details:", release()) },
+	func(_ Module, text constants) string { return text.near("OMPI_VERSION\x00OMPI_TOOL_NAME", release()) },
 }

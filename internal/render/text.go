@@ -6,11 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // Line makes text safe as part of one line on a terminal: what a terminal would
@@ -40,13 +41,13 @@ func printf(w io.Writer, format string, args ...any) {
 	fmt.Fprintf(w, format+"\n", args...)
 }
 
-var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var shellWord = lazy.Regexp(`^[\w@%+=:,./-]+$`)
 
 // Command quotes words so that a shell would read them back.
 func Command(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !shellWord.MatchString(word) {
+		if quoted[i] = word; !shellWord().MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -4,13 +4,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 
 	"github.com/jobcrash/jobcrash/internal/mpi"
 )
 
 func names(patterns ...string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(" + strings.Join(patterns, "|") + ")$") })
+	return lazy.Regexp("^(" + strings.Join(patterns, "|") + ")$")
 }
 
 // public are the variables of MPI libraries, fabrics, Slurm and the loader. Slurm's

@@ -4,8 +4,9 @@ package slurm
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // The steps that have names.
@@ -54,11 +55,11 @@ type JobName struct {
 	Index     uint32
 }
 
-var jobNamePattern = regexp.MustCompile(`^(\d+)(?:([_+])(\d+))?$`)
+var jobNamePattern = lazy.Regexp(`^(\d+)(?:([_+])(\d+))?$`)
 
 // ParseJobName reads a JobName.
 func ParseJobName(text string) (JobName, bool) {
-	m := jobNamePattern.FindStringSubmatch(text)
+	m := jobNamePattern().FindStringSubmatch(text)
 	if m == nil {
 		return JobName{}, false
 	}

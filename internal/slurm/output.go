@@ -3,12 +3,13 @@ package slurm
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
-var filenameField = regexp.MustCompile(`%(\d*)(.)`)
+var filenameField = lazy.Regexp(`%(\d*)(.)`)
 
 // OutputPath returns the file that a pattern of sbatch's --output names, for a job
 // in dir whose environment getenv reads. A pattern of "" is Slurm's default.
@@ -26,8 +27,8 @@ func OutputPath(pattern, dir string, getenv func(string) string) string {
 	}
 	name := strings.ReplaceAll(pattern, `\`, "")
 	if name == pattern { // a backslash turns expansion off
-		name = filenameField.ReplaceAllStringFunc(pattern, func(field string) string {
-			m := filenameField.FindStringSubmatch(field)
+		name = filenameField().ReplaceAllStringFunc(pattern, func(field string) string {
+			m := filenameField().FindStringSubmatch(field)
 			if number, ok := numbers[m[2]]; ok {
 				width, _ := strconv.Atoi(m[1])
 				return strings.Repeat("0", max(0, min(width, 10)-len(number))) + number

@@ -2,11 +2,11 @@ package symbols
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/symbols/debuginfo"
 )
 
@@ -18,14 +18,14 @@ const (
 )
 
 var (
-	cloneSuffix  = regexp.MustCompile(`(\.(cold|isra|constprop|part|clone|lto_priv|localalias|llvm|__uniq|specialized|\d+))+$`)
-	gnuFortran   = regexp.MustCompile(`^__([a-z][a-z0-9_.]*)_MOD_(\w+)$`)
-	intelFortran = regexp.MustCompile(`^([a-z][a-z0-9_]*?)_mp_([a-z][a-z0-9_]*)_$`)
-	abiTag       = regexp.MustCompile(`\[abi:\w+\]`)
+	cloneSuffix  = lazy.Regexp(`(\.(cold|isra|constprop|part|clone|lto_priv|localalias|llvm|__uniq|specialized|\d+))+$`)
+	gnuFortran   = lazy.Regexp(`^__([a-z][a-z0-9_.]*)_MOD_(\w+)$`)
+	intelFortran = lazy.Regexp(`^([a-z][a-z0-9_]*?)_mp_([a-z][a-z0-9_]*)_$`)
+	abiTag       = lazy.Regexp(`\[abi:\w+\]`)
 	// A lambda's number changes whenever another is written above it.
-	lambda   = regexp.MustCompile(`\{lambda[^{}]*\}`)
-	function = regexp.MustCompile(`(operator\(\))?(\(\)( const)?)?::`)
-	operator = regexp.MustCompile(`^operator ?(<=>|<<=?|>>=?|<=?|>=?|->\*?)`)
+	lambda   = lazy.Regexp(`\{lambda[^{}]*\}`)
+	function = lazy.Regexp(`(operator\(\))?(\(\)( const)?)?::`)
+	operator = lazy.Regexp(`^operator ?(<=>|<<=?|>>=?|<=?|>=?|->\*?)`)
 )
 
 // sourceName makes a function's name from what DWARF says of it.
@@ -42,14 +42,14 @@ func sourceName(f debuginfo.Function) string {
 // readable turns a symbol into a name that is the same from build to build.
 func readable(symbol string) string {
 	symbol, region, outlined := strings.Cut(symbol, "._omp_fn.")
-	name := cloneSuffix.ReplaceAllString(symbol, "")
+	name := cloneSuffix().ReplaceAllString(symbol, "")
 	if strings.HasPrefix(name, "_Z") && len(name) <= maxMangled {
 		name = demangle.Filter(name, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoClones, demangle.MaxLength(16))
-		name = function.ReplaceAllString(abiTag.ReplaceAllString(name, ""), "$1::")
-		name = lambda.ReplaceAllString(name, "{lambda}")
-	} else if parts := gnuFortran.FindStringSubmatch(name); parts != nil {
+		name = function().ReplaceAllString(abiTag().ReplaceAllString(name, ""), "$1::")
+		name = lambda().ReplaceAllString(name, "{lambda}")
+	} else if parts := gnuFortran().FindStringSubmatch(name); parts != nil {
 		name = parts[1] + "::" + parts[2]
-	} else if parts := intelFortran.FindStringSubmatch(name); parts != nil {
+	} else if parts := intelFortran().FindStringSubmatch(name); parts != nil {
 		name = parts[1] + "::" + parts[2]
 	}
 	if outlined {
@@ -65,7 +65,7 @@ func shorten(name string) string {
 	depth, start := 0, 0
 	for i := 0; i < len(name); i++ {
 		if strings.HasPrefix(name[i:], "operator") {
-			if symbol := operator.FindString(name[i:]); symbol != "" {
+			if symbol := operator().FindString(name[i:]); symbol != "" {
 				out, i = append(out, symbol...), i+len(symbol)-1
 				continue
 			}

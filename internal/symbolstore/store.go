@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 
+	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/symbols/cursor"
 	"github.com/jobcrash/jobcrash/internal/symbols/elffile"
 )
@@ -41,7 +41,7 @@ const (
 )
 
 // validID keeps an archive's build ids, which become paths and URLs, to what they should be.
-var validID = regexp.MustCompile(`^([0-9a-f]{2}){2,64}$`)
+var validID = lazy.Regexp(`^([0-9a-f]{2}){2,64}$`)
 
 // Open returns the store made of dirs and of the servers in DEBUGINFOD_URLS.
 // It reads nothing yet. A server's failure is told to warn.
@@ -92,7 +92,7 @@ func treePath(tree, id string) string {
 }
 
 func (s *Store) local(id string) (best file) {
-	if !validID.MatchString(id) {
+	if !validID().MatchString(id) {
 		return file{}
 	}
 	for _, tree := range s.trees() {
@@ -114,13 +114,13 @@ func (s *Store) local(id string) (best file) {
 // find is local, and then the servers.
 func (s *Store) find(id string) file {
 	f := s.local(id)
-	if s.servers == nil || !validID.MatchString(id) {
+	if s.servers == nil || !validID().MatchString(id) {
 		return f
 	}
 	if f.detail < withLines && s.servers.download(id) {
 		f = s.local(id)
 	}
-	if validID.MatchString(f.sharedID) && s.local(f.sharedID).path == "" {
+	if validID().MatchString(f.sharedID) && s.local(f.sharedID).path == "" {
 		s.servers.download(f.sharedID)
 	}
 	return f

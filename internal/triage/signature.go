@@ -3,8 +3,9 @@ package triage
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/lazy"
 )
 
 // signatureDepth is how many of the application's frames tell one bug from
@@ -13,13 +14,13 @@ const signatureDepth = 3
 
 // varying is what differs between two reports of one bug: addresses, sizes,
 // ranks, line numbers and directories.
-var varying = regexp.MustCompile(`0x[0-9a-fA-F]+|\d+|[^\s'"` + "`" + `]*/`)
+var varying = lazy.Regexp(`0x[0-9a-fA-F]+|\d+|[^\s'"` + "`" + `]*/`)
 
 // signature is the same for the same bug on other ranks, nodes and builds. It
 // leaves out lines and addresses, and the system's and the MPI library's frames
 // but for those in which a fault happened.
 func signature(v *Verdict, s *Stack, detail string) string {
-	parts := []string{v.Kind, v.Signal, s.Call, varying.ReplaceAllString(detail, "")}
+	parts := []string{v.Kind, v.Signal, s.Call, varying().ReplaceAllString(detail, "")}
 	own, library := 0, 0
 	for i, f := range s.Frames {
 		name := f.Function

@@ -1,11 +1,11 @@
 package triage
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/mpi"
 )
 
@@ -20,11 +20,11 @@ const (
 )
 
 var (
-	systemLibrary = regexp.MustCompile(`^(\[vdso\]|ld(-linux.*|-[\d.]+)\.so|lib(` +
+	systemLibrary = lazy.Regexp(`^(\[vdso\]|ld(-linux.*|-[\d.]+)\.so|lib(` +
 		`c|m|mvec|pthread|dl|rt|stdc\+\+|c\+\+(abi)?|gcc_s|unwind|gfortran|quadmath|gomp|i?omp5?|ifcore(mt)?|irc|intlc` +
 		`)(-[\d.]+)?\.so)`)
 	// The same code in a static program, and the C++ library's in any.
-	systemFunction = regexp.MustCompile(`^(std::|__gnu_cxx::|__cxa_|__cxxabiv1::|_Unwind_|_gfortran_|__libc_|__assert|` +
+	systemFunction = lazy.Regexp(`^(std::|__gnu_cxx::|__cxa_|__cxxabiv1::|_Unwind_|_gfortran_|__libc_|__assert|` +
 		`__pthread_|__GI_|_int_|__mem|__str|__restore_rt$|(_start|clone3?|start_thread|raise|abort|_?exit|_Exit|kill|` +
 		`pthread_kill|__run_exit_handlers|malloc_printerr|malloc|realloc|c?free)$)`)
 )
@@ -33,7 +33,7 @@ func layerOf(f *Frame) Layer {
 	switch {
 	case mpi.IsRuntimeLibrary(f.Module), mpi.IsRuntimeFunction(f.Function):
 		return MPI
-	case f.Trampoline, systemLibrary.MatchString(f.Module), systemFunction.MatchString(f.Function):
+	case f.Trampoline, systemLibrary().MatchString(f.Module), systemFunction().MatchString(f.Function):
 		return System
 	}
 	return Application
