@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/zip"
@@ -87,6 +88,9 @@ func (k *packer) pack(core io.Reader) error {
 		}
 		if err := k.blocks.err; err != nil {
 			return err
+		}
+		if len(k.index.Extents) > MaxRecordSize/2 {
+			return fmt.Errorf("%w: the core is in too many pieces", ErrLimit)
 		}
 	}
 	return nil

@@ -47,6 +47,7 @@ type Job struct {
 	// steps. Both read 0 when the scheduler ended the job.
 	Status     Status `codec:"status,omitempty"`
 	StepStatus Status `codec:"step_status,omitempty"`
+	Restarts   int    `codec:"restarts,omitempty"` // earlier attempts, as the job was told
 }
 
 // Node describes the machine that wrote a part.
@@ -61,6 +62,7 @@ type Node struct {
 	CPUs         int    `codec:"cpus,omitempty"`
 	Memory       uint64 `codec:"memory,omitempty"` // bytes
 	SlurmVersion string `codec:"slurm_version,omitempty"`
+	UTCOffset    int    `codec:"utc_offset,omitempty"` // of the times that it prints, in seconds
 	CorePattern  string `codec:"core_pattern,omitempty"`
 	// The size of /dev/shm and what was free when the job had ended, in bytes.
 	ShmSize uint64 `codec:"shm_size,omitempty"`
@@ -144,6 +146,12 @@ func (p *Part) Bulk() []Item {
 	return slices.DeleteFunc(slices.Compact(items), func(i Item) bool { return i == "" })
 }
 
+// Limits on a stack and on a process.
+const (
+	MaxFrames    = 16384
+	MaxSnapshots = 256
+)
+
 // check makes it safe to follow every index and item name in the part.
 func (p *Part) check() error {
 	var err error
@@ -166,6 +174,7 @@ func (p *Part) check() error {
 		}
 	}
 	for _, s := range p.Stacks {
+		index("frame", len(s.Frames), 0, MaxFrames+1)
 		for _, f := range s.Frames {
 			index("module", f.Module, None, len(p.Modules))
 		}
@@ -173,6 +182,7 @@ func (p *Part) check() error {
 	for i := range p.Processes {
 		proc := &p.Processes[i]
 		env(proc.Env)
+		index("snapshot", len(proc.Snapshots), 0, MaxSnapshots+1)
 		index("module set", proc.Modules, None, len(p.ModuleSets))
 		for _, s := range proc.Snapshots {
 			for _, t := range s.Threads {

@@ -112,7 +112,8 @@ func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (capture
 		log.Error("gathering failed", "error", err)
 		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", err))
 	}
-	if !s.hasPart && (!request.Failed || len(s.gaps) == 0) {
+	// A worker that fails cannot say whether the ranks that were killed matter.
+	if !s.hasPart && (len(s.gaps) == 0 || !request.Failed && !request.Summary.Killed) {
 		return false, nil
 	}
 	// What went wrong after the evidence was sealed goes in a part of its own.

@@ -92,6 +92,9 @@ func hook(cfg *config.Config, log *slog.Logger) error {
 		return err
 	}
 	s := spool.At(cfg.Spool)
+	if err := s.Disown(end.Job.ID, end.Job.UID); err != nil {
+		return err
+	}
 	records := s.JobDir(end.Job.ID)
 	if err := recorder.Stop(records); err != nil {
 		log.Warn("the recorder did not stop", "job", end.Job.ID, "error", err)

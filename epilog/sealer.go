@@ -9,8 +9,6 @@ import (
 	"io"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/gather"
@@ -106,7 +104,8 @@ func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
 
 // sealPart seals a part and, after the first, the markers that lead to it.
 func (s *sealer) sealPart(id string, write func(*archive.Writer) error) error {
-	if err := s.seal(archive.PartItem(id), &meter{}, write); err != nil {
+	m := &meter{check: func(int64) error { return spool.CheckRoom(s.box.Dir, spool.ForEvidence) }}
+	if err := s.seal(archive.PartItem(id), m, write); err != nil {
 		return err
 	}
 	if !s.hasPart {
@@ -156,20 +155,15 @@ func (s *sealer) seal(item archive.Item, m *meter, write func(*archive.Writer) e
 	})
 }
 
-// checkRoom keeps bulk within its limit, and from filling a file system that
-// slurmd probably shares: a full one drains the node.
 func (s *sealer) checkRoom(size int64) error {
 	if size > s.room {
 		return &settingError{"the job has used its share of the node's spool", "capture.node_limit"}
 	}
-	var fs unix.Statfs_t
-	if err := unix.Statfs(s.box.Dir, &fs); err != nil {
-		return err
+	err := spool.CheckRoom(s.box.Dir, spool.ForBulk)
+	if errors.Is(err, spool.ErrFull) {
+		return &settingError{err.Error(), "spool"}
 	}
-	if reserve := min(fs.Blocks/10, (1<<30)/uint64(fs.Bsize)); fs.Bavail < reserve {
-		return &settingError{"the spool's file system is nearly full", "spool"}
-	}
-	return nil
+	return err
 }
 
 // meter counts bytes, and fails when check does.
@@ -180,10 +174,8 @@ type meter struct {
 
 func (m *meter) Write(p []byte) (int, error) {
 	m.size += int64(len(p))
-	if m.check != nil {
-		if err := m.check(m.size); err != nil {
-			return 0, err
-		}
+	if err := m.check(m.size); err != nil {
+		return 0, err
 	}
 	return len(p), nil
 }

@@ -49,7 +49,7 @@ func begin(configPath string, facts journal.Launch) (*step, error) {
 	if err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
 	}
-	dir, err := spool.At(cfg.Spool).MakeJobDir(facts.Job)
+	dir, stale, err := spool.At(cfg.Spool).MakeJobDir(facts.Job, facts.UID)
 	if err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
 	}
@@ -58,6 +58,9 @@ func begin(configPath string, facts journal.Launch) (*step, error) {
 	// A step that cannot be recorded must not get cores, so find out now.
 	if s.journal, err = journal.Create(dir, facts.Step); err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
+	}
+	if stale {
+		cfg.Warnings = append(cfg.Warnings, "removed the records of an earlier job with this id, whose epilog never ran")
 	}
 	if len(cfg.Warnings) > 0 {
 		err = errors.New(strings.Join(cfg.Warnings, "; "))

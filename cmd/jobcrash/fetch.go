@@ -70,7 +70,7 @@ func fetchCommand() *cobra.Command {
 		} else {
 			warnOfAbsent(job)
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if !fetch.IsStream(path) {
 			fmt.Fprintln(out, render.Line(path))
 		}
 		return nil

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -55,7 +57,7 @@ func Join(ctx context.Context, path string, job *evidence.Job, o Options, progre
 	advance := func(bytes int64) { _ = progress.Add64(bytes) } // it fails only past an estimate
 	return Save(path, func(out io.Writer) (err error) {
 		staging := stagingDir(path)
-		if err := os.MkdirAll(staging, 0o700); err != nil {
+		if err := makePrivate(staging); err != nil {
 			return err
 		}
 		if err := job.Stage(staging, whole, advance); err != nil {
@@ -67,10 +69,22 @@ func Join(ctx context.Context, path string, job *evidence.Job, o Options, progre
 }
 
 func stagingDir(path string) string {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if IsStream(path) {
 		path = "jobcrash" // there is no room beside /dev/stdout
 	}
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".download")
+}
+
+// makePrivate refuses a folder that someone else has put there: its name is known beforehand.
+func makePrivate(dir string) error {
+	if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err == nil && (!info.IsDir() || info.Mode()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()) {
+		err = fmt.Errorf("%s is not a private folder of yours; remove it, or choose another -o", dir)
+	}
+	return err
 }
 
 func write(out io.Writer, job *evidence.Job, unwanted map[archive.Item]string, alone func(archive.Item) bool) error {

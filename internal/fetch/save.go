@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Save gives path the content that fill writes, or leaves it as it was. The
 // file is private, since it holds a process's memory.
 func Save(path string, fill func(io.Writer) error) (err error) {
-	// A rename would replace /dev/stdout or a FIFO instead of writing to it.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if IsStream(path) {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return err
@@ -40,6 +40,13 @@ func Save(path string, fill func(io.Writer) error) (err error) {
 		return err
 	}
 	return os.Rename(f.Name(), path)
+}
+
+// IsStream reports whether path is a FIFO, a device or the name of a descriptor,
+// which a rename would replace instead of writing to it.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (!info.Mode().IsRegular() || slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, filepath.Dir(path)))
 }
 
 func fillBuffered(f *os.File, fill func(io.Writer) error) error {

@@ -3,6 +3,7 @@
 package gather
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -162,7 +163,8 @@ func (g *gatherer) match(c *openCore) bool {
 	c.step, c.task = g.ancestor(c)
 	for _, p := range g.recorded {
 		if p.PID == c.PID && diedDumping(p) {
-			c.recorded, c.step = p, g.namedStep(p.Step)
+			// A late step whose proxy exited 0 has no journal any more.
+			c.recorded, c.step = p, cmp.Or(g.namedStep(p.Step), &journal.Step{Launch: journal.Launch{Step: p.Step}})
 		}
 	}
 	// A complete record knows every crash on this node, so it was elsewhere.
@@ -176,7 +178,7 @@ func (g *gatherer) match(c *openCore) bool {
 		return false
 	}
 	// An earlier attempt of a requeued job may have left it.
-	return job == "" || env("SLURM_RESTART_COUNT") == reported(c.step).Restarts
+	return job == "" || c.recorded != nil || env("SLURM_RESTART_COUNT") == reported(c.step).Restarts
 }
 
 func (g *gatherer) isThisNode(name string) bool {

@@ -16,7 +16,7 @@ import (
 )
 
 func (g *gatherer) readRecording(record *io.SectionReader) {
-	if len(g.request.Journal.Steps) == 0 {
+	if len(g.request.Journal.Steps)+g.request.Journal.Dropped == 0 {
 		return // nothing ran here
 	}
 	for _, gap := range g.request.Summary.Gaps {
@@ -42,10 +42,10 @@ func diedDumping(p *recording.Process) bool {
 
 func (g *gatherer) addRecorded() {
 	// Slurm saw the true status of a task, which the recorder can only infer.
-	taskExits := map[int]*archive.Exit{}
+	taskExits, taskRanks := map[int]*archive.Exit{}, map[int]*archive.Rank{}
 	for _, s := range g.Steps {
 		for _, t := range s.Tasks {
-			taskExits[t.PID] = t.Exit
+			taskExits[t.PID], taskRanks[t.PID] = t.Exit, &archive.Rank{Number: t.ID, Size: s.TaskCount, Variable: "SLURM_PROCID"}
 		}
 	}
 	for _, r := range g.recorded {
@@ -54,6 +54,9 @@ func (g *gatherer) addRecorded() {
 			Dir: r.Dir, CPUs: r.CPUs, PeakMemory: r.PeakMemory, Limits: g.ownLimits(r),
 		}
 		g.setStrings(&p, r.Args, r.Env)
+		if r.Task && p.Rank == nil {
+			p.Rank = taskRanks[r.PID] // it died before its environment could be read
+		}
 		if r.Status != nil {
 			p.Exit = &archive.Exit{Time: r.End, Status: archive.Status(*r.Status), OOM: r.OOMKilled, Killer: r.KilledBy}
 		}

@@ -3,6 +3,7 @@
 package gather
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -34,6 +35,7 @@ func reported(s *journal.Step) *journal.Exit {
 
 func (g *gatherer) addSteps() {
 	job := g.request.Journal
+	_, g.Node.UTCOffset = g.End.Local().Zone()
 	for _, problem := range job.Problems {
 		g.AddGap("", "%s", problem)
 	}
@@ -49,7 +51,8 @@ func (g *gatherer) addSteps() {
 		if g.Job.Name == "" && (s.Step == slurm.BatchStep || len(s.Args) > 0 && !mpi.IsProxy(s.Args[0])) {
 			g.Job.Name = reported(&s).JobName
 		}
-		g.Node.SlurmVersion = s.SlurmVersion
+		restarts, _ := strconv.Atoi(reported(&s).Restarts) // unset in the first attempt
+		g.Job.Restarts, g.Node.SlurmVersion = max(g.Job.Restarts, restarts), s.SlurmVersion
 		g.Steps = append(g.Steps, g.convertStep(s))
 	}
 }

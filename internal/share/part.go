@@ -25,11 +25,11 @@ func copyPart(p *archive.Part, isPublic func(name string) bool) *archive.Part {
 		ID: p.ID, Writer: p.Writer, Start: p.Start, End: p.End, Memory: p.Memory,
 		Job: archive.Job{
 			Cluster: j.Cluster, ID: j.ID, Alias: j.Alias, UID: j.UID, User: j.User, Name: j.Name,
-			Nodes: j.Nodes, Status: j.Status, StepStatus: j.StepStatus,
+			Nodes: j.Nodes, Status: j.Status, StepStatus: j.StepStatus, Restarts: j.Restarts,
 		},
 		Node: archive.Node{
 			Name: n.Name, Hostname: n.Hostname, Arch: n.Arch, Kernel: n.Kernel, OS: n.OS, CPU: n.CPU, CPUFlags: n.CPUFlags,
-			CPUs: n.CPUs, Memory: n.Memory, SlurmVersion: n.SlurmVersion,
+			CPUs: n.CPUs, Memory: n.Memory, SlurmVersion: n.SlurmVersion, UTCOffset: n.UTCOffset,
 		},
 		Steps: each(p.Steps, func(s archive.Step) archive.Step {
 			return archive.Step{

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -81,7 +82,7 @@ func (b *Outbox) LockSending(wait bool) (*os.File, error) {
 	return lockFile(filepath.Join(b.Dir, sendLockName), os.O_RDWR|os.O_CREATE, how)
 }
 
-// RemoveIfDone removes the outbox if nobody is filling it and nothing sealed is left.
+// RemoveIfDone removes the outbox if nobody is filling it and nothing is left.
 func (b *Outbox) RemoveIfDone() error {
 	lock, err := lockFile(b.Dir, os.O_RDONLY, syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
@@ -92,6 +93,9 @@ func (b *Outbox) RemoveIfDone() error {
 	defer lock.Close()
 	if left, err := b.Sealed(); err != nil || len(left) > 0 {
 		return err
+	}
+	if _, err := os.Stat(b.Records()); err == nil {
+		return fmt.Errorf("gathering was interrupted; what the job left is kept in %s", b.Records())
 	}
 	return os.RemoveAll(b.Dir)
 }

@@ -59,7 +59,7 @@ func (n *Node) fateOf(p *archive.Process) fate {
 		}
 		if !n.findFault(&f, p, last) {
 			n.readThreads(&f, last)
-		} else if f.signal.Number != signals.ABRT && f.stack.InMPI() && f.stack.aborts() {
+		} else if f.signal.Number != signals.ABRT && f.stack.InMPI() && f.stack.aborts {
 			f.way = failedInMPI // it was already on its way out
 		}
 	}
@@ -153,7 +153,7 @@ func (n *Node) ledTo(fault, next *archive.Snapshot, end *fate) bool {
 	interrupted, later := n.Stack(thread), n.threadStack(next, thread.ID)
 	if later != nil {
 		for i, f := range later.Frames {
-			if f.Trampoline && (i+1 == len(later.Frames) || interrupted.find(later.Frames[i+1]) == 0) {
+			if f.Trampoline && (i+1 == len(later.Frames) || interrupted.startsAt(later.Frames[i+1])) {
 				return true
 			}
 		}
@@ -171,9 +171,9 @@ func (n *Node) readThreads(f *fate, last *archive.Snapshot) {
 		switch s := n.Stack(t); {
 		case s.isService():
 			f.unfinalized = true
-		case s.has(func(f Frame) bool { return f.Layer == MPI && mpi.Call(f.Function) == mpi.Abort }):
+		case s.callsAbort:
 			f.way, f.thread, f.stack = aborted, t.ID, s
-		case f.way != aborted && s.aborts():
+		case f.way != aborted && s.aborts:
 			// With no call of the user's outside it, the call was MPI_Abort, and jumped here.
 			if f.way, f.thread, f.stack = failedInMPI, t.ID, s; s.Call == "" && !s.Truncated && !s.Calls("ompi_mpi_errors_are_fatal_comm_handler") {
 				f.way = aborted
@@ -181,7 +181,7 @@ func (n *Node) readThreads(f *fate, last *archive.Snapshot) {
 		}
 	}
 	switch {
-	case f.way == failedInMPI && f.stack.aborts() && f.stack.has(func(f Frame) bool { return mpi.IsTransport(f.Function) }):
+	case f.way == failedInMPI && f.stack.aborts && f.stack.has(func(f Frame) bool { return mpi.IsTransport(f.Function) }):
 		f.way = killed // by the loss of a peer
 	case f.way != exited:
 	case f.stack.isService():

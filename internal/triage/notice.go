@@ -52,6 +52,11 @@ func findNotice(nodes []*Node, log *joblog.Log) notice {
 	script := scriptExit(nodes)
 	// The file may be shared with other jobs, or appended to by each attempt.
 	ours := func(e joblog.Event) bool {
+		const slack = 5 * time.Second
+		if n := nodes[0]; n.Job.Restarts > 0 && !e.Time.IsZero() &&
+			e.Time.Add(slack-time.Duration(n.Node.UTCOffset)*time.Second).Before(n.Start) {
+			return false
+		}
 		return e.Job == "" || slices.ContainsFunc(nodes, func(n *Node) bool { return e.Job == strconv.Itoa(int(n.Job.ID)) })
 	}
 	ranItsCourse := script != nil && script.Status != 0 && script.Status.Signal() == 0 && script.Status == nodes[0].Job.Status

@@ -200,7 +200,7 @@ func launchKey(r *Rank, byPID map[int]*archive.Process) string {
 	if id := mpi.LaunchID(r.Getenv); id != "" {
 		return "pmix " + id
 	}
-	if isNumbered(p.Step) {
+	if isNumbered(p.Step) && p.Rank != nil {
 		return "step " + p.Step
 	}
 	// What the script runs inherits its SLURM_PROCID of 0.
@@ -228,6 +228,11 @@ func betterClaim(a, b *Rank) int {
 			return 3
 		}
 		return 2
+	}
+	// Of two programs that a wrapper ran in turn, one that finished yields to the next.
+	yields := func(a, b *Rank) bool { return a.Role == RoleFinished && a.fate.time.Before(b.Process.Start) }
+	if score(a) == 0 && score(b) == 0 && yields(a, b) != yields(b, a) {
+		return b.Process.Start.Compare(a.Process.Start)
 	}
 	// Of a script's commands, the last to end is the one that it was running.
 	if sa, sb := score(a), score(b); sa != sb || sa != 2 {

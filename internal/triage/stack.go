@@ -46,6 +46,8 @@ type Stack struct {
 	// Call is the outermost MPI call under way, or "", and CallAt its frame.
 	Call   string
 	CallAt int
+
+	callsAbort, aborts bool // by MPI_Abort; by any of the library's ways
 }
 
 var noStack = &Stack{Frames: []Frame{}}
@@ -56,8 +58,9 @@ func newStack(frames []Frame, truncated bool) *Stack {
 		if frames[i].Layer != MPI {
 			continue
 		}
+		s.aborts = s.aborts || mpi.Aborts(frames[i].Function)
 		if call := mpi.Call(frames[i].Function); call != "" {
-			s.Call, s.CallAt = call, i
+			s.Call, s.CallAt, s.callsAbort = call, i, s.callsAbort || call == mpi.Abort
 		}
 	}
 	// A static library's own functions are not all known by their names.
@@ -95,8 +98,6 @@ func (s *Stack) InMPI() bool {
 	return i >= 0 && s.Frames[i].Layer == MPI
 }
 
-func (s *Stack) aborts() bool { return s.has(func(f Frame) bool { return mpi.Aborts(f.Function) }) }
-
 // isService reports whether this is a thread that the MPI library started.
 func (s *Stack) isService() bool {
 	for _, f := range slices.Backward(s.Frames) {
@@ -112,17 +113,30 @@ func (s *Stack) find(f Frame) int {
 	return slices.IndexFunc(s.Frames, func(g Frame) bool { return g.Offset == f.Offset && g.Module == f.Module })
 }
 
+func (s *Stack) startsAt(f Frame) bool {
+	return len(s.Frames) > 0 && s.Frames[0].Offset == f.Offset && s.Frames[0].Module == f.Module
+}
+
 // Node is a part, with what is worked out once for all of its processes.
 type Node struct {
 	*archive.Part
-	Host   string
-	stacks []*Stack
-	layers map[[2]string]Layer
+	Host      string
+	stacks    []*Stack
+	layers    map[[2]string]Layer
+	libraries []*archive.Module // by module set
 }
 
 // NewNode prepares a part for analysis.
 func NewNode(p *archive.Part) *Node {
-	return &Node{Part: p, Host: host(p), stacks: make([]*Stack, len(p.Stacks)), layers: map[[2]string]Layer{}}
+	n := &Node{Part: p, Host: host(p), stacks: make([]*Stack, len(p.Stacks)), layers: map[[2]string]Layer{}}
+	for _, set := range p.ModuleSets {
+		var library *archive.Module
+		if i := slices.IndexFunc(set, func(m int) bool { return p.Modules[m].MPI != nil }); i >= 0 {
+			library = &p.Modules[set[i]]
+		}
+		n.libraries = append(n.libraries, library)
+	}
+	return n
 }
 
 // Stack returns the stack of a thread.
@@ -148,12 +162,8 @@ func (n *Node) Stack(t archive.Thread) *Stack {
 
 // Library returns the MPI library that a process loaded, or nil.
 func (n *Node) Library(p *archive.Process) *archive.Module {
-	if p.Modules != archive.None {
-		for _, i := range n.ModuleSets[p.Modules] {
-			if n.Modules[i].MPI != nil {
-				return &n.Modules[i]
-			}
-		}
+	if p.Modules == archive.None {
+		return nil
 	}
-	return nil
+	return n.libraries[p.Modules]
 }

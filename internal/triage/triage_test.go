@@ -1,10 +1,12 @@
 package triage_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/evidence"
 	"github.com/jobcrash/jobcrash/internal/triage"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -72,5 +74,27 @@ func TestSignatures(t *testing.T) {
 	if signature(1, "pack:120 main:9", "tide: /a/tide.c:120: pack: Assertion `edge' failed.\n") == bug ||
 		signature(1, "unpack:118 main:9", "tide: /a/tide.c:118: unpack: Assertion `n > 0' failed.\n") == bug {
 		t.Error("another assertion has the same signature")
+	}
+}
+
+func TestEarlierAttemptsNoticeIsIgnored(t *testing.T) {
+	const notice = "slurmstepd: error: *** JOB 7 ON n0000 CANCELLED AT 2026-01-02T%s DUE TO %s ***\n"
+	output := fmt.Sprintf(notice, "04:50:00", "PREEMPTION") + fmt.Sprintf(notice, "05:05:05", "TIME LIMIT")
+	p := madeup.Job{ID: 7, Nodes: 1, PerNode: 2, Rank: madeup.Except(nil), Output: output}.Part(0)
+	p.Job.Restarts, p.Node.UTCOffset = 1, 2*3600
+	if v, failed := triage.NodeVerdict(p); !failed || v.Kind != "timeout" {
+		t.Errorf("%s: %s", v.Kind, v.Summary)
+	}
+}
+
+func TestWhatAWrapperRanFirstIsNotTheRank(t *testing.T) {
+	aborts := madeup.Rank{Stack: "read MPI_Abort check:5 main:9", Status: 9, After: time.Minute}
+	p := madeup.Job{ID: 7, Nodes: 1, PerNode: 2, Rank: madeup.Except(ranks{1: aborts})}.Part(0)
+	early := madeup.Start.Add(-time.Second)
+	prepare := archive.Process{PID: 1, Start: early, Step: "0", Rank: p.Processes[1].Rank, Exit: &archive.Exit{Time: early}}
+	grep := archive.Process{PID: 2, Start: early, Step: "0", Modules: archive.None, Exit: &archive.Exit{Time: early, Status: 1 << 8}}
+	p.Processes = append(p.Processes, prepare, grep)
+	if v, _ := triage.NodeVerdict(p); v.Kind != "mpi-abort" || !slices.Equal(v.Ranks, []int{1}) {
+		t.Errorf("%s: %s", v.Kind, v.Summary)
 	}
 }

@@ -34,11 +34,12 @@ type User struct {
 	UID, GID int
 }
 
-// The lab's accounts. Their ids are in a range that Debian never hands out.
+// The lab's accounts. Their ids are above those of ordinary users, and below those
+// that systemd takes for its own, whose cores it lets nobody read.
 var (
 	Root  = User{Name: "root"}
-	User1 = User{"user1", 65101, 65101}
-	User2 = User{"user2", 65102, 65102}
+	User1 = User{"user1", 60901, 60901}
+	User2 = User{"user2", 60902, 60902}
 )
 
 // Home is the user's home directory, which both nodes see.
