@@ -22,9 +22,9 @@ type Attempt struct {
 	Number int // from 1, among those under the same id and user
 	End    time.Time
 
-	parts     []archive.Item
-	objects   map[archive.Item]store.Object // of all attempts, which share their files
-	overLimit map[archive.Item]bool
+	parts   []archive.Item
+	objects map[archive.Item]store.Object // of all attempts, which share their files
+	others  map[string]bool               // keys that name no item
 }
 
 // groupAttempts sorts parts into attempts, oldest first. Slurm's restart counts
@@ -41,13 +41,11 @@ func groupAttempts(listing []store.Object) []*Attempt {
 		item archive.Item
 	}
 	var parts []part
-	objects, overLimit := map[archive.Item]store.Object{}, map[archive.Item]bool{}
+	objects, others := map[archive.Item]store.Object{}, map[string]bool{}
 	for _, o := range listing {
-		if item, ok := layout.ParseOverLimitKey(o.Key); ok {
-			overLimit[item] = true
-		}
 		job, item, ok := layout.ParseKey(o.Key)
 		if !ok {
+			others[o.Key] = true
 			continue
 		}
 		objects[item] = o
@@ -63,7 +61,7 @@ func groupAttempts(listing []store.Object) []*Attempt {
 	for _, p := range parts {
 		start, visited := starts[p.place]
 		if current == nil || p.Start.After(current.End.Add(slack)) || visited && !start.Equal(p.Start) {
-			current = &Attempt{Job: p.job, Number: len(attempts) + 1, objects: objects, overLimit: overLimit}
+			current = &Attempt{Job: p.job, Number: len(attempts) + 1, objects: objects, others: others}
 			attempts, starts = append(attempts, current), map[place]time.Time{}
 		}
 		starts[p.place] = p.Start

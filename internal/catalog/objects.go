@@ -18,7 +18,7 @@ type objects struct {
 	ctx       context.Context
 	store     store.Store
 	listed    map[archive.Item]store.Object
-	overLimit map[archive.Item]bool
+	overLimit func(archive.Item) bool
 	staging   string // where Stage put its copies
 
 	mu   sync.Mutex
@@ -55,7 +55,7 @@ func (o *objects) Size(item archive.Item) (int64, bool) {
 }
 
 func (o *objects) Absence(item archive.Item) string {
-	if o.overLimit[item] {
+	if o.overLimit(item) {
 		return "left out by upload.job_limit"
 	}
 	return "still on its way to the store, or lost"
@@ -63,7 +63,7 @@ func (o *objects) Absence(item archive.Item) string {
 
 func (o *objects) Pending(item archive.Item) bool {
 	_, stored := o.listed[item]
-	return !stored && !o.overLimit[item]
+	return !stored && !o.overLimit(item)
 }
 
 func (o *objects) Verify(items []archive.Item) error {

@@ -5,6 +5,7 @@ package layout
 import (
 	"crypto/rand"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ import (
 const (
 	indexFolder     = "index"
 	objectSuffix    = ".zip"
-	overLimitSuffix = ".over-limit"
+	overLimitFolder = "over-limit"
 )
 
 // Job is the folder of all attempts of a job id by one user.
@@ -35,17 +36,10 @@ func (j Job) Prefix() string { return fmt.Sprintf("%s%d/", UserPrefix(j.Cluster,
 // Key names the archive that holds one item.
 func (j Job) Key(item archive.Item) string { return j.Prefix() + string(item) + objectSuffix }
 
-// OverLimitKey names the empty object that is sent in place of an item when the
-// job has reached its limit.
-func (j Job) OverLimitKey(item archive.Item) string {
-	return j.Prefix() + string(item) + overLimitSuffix
-}
-
-// ParseOverLimitKey undoes OverLimitKey.
-func ParseOverLimitKey(key string) (archive.Item, bool) {
-	name, isMarker := strings.CutSuffix(key, overLimitSuffix)
-	_, item, ok := ParseKey(name + objectSuffix)
-	return item, isMarker && ok
+// OverLimitKey names the empty object which says that a core, and every later
+// one of its part, was left out because the job had reached its limit.
+func (j Job) OverLimitKey(core archive.Item) string {
+	return j.Prefix() + overLimitFolder + "/" + strings.TrimSuffix(core.Name(), path.Ext(core.Name()))
 }
 
 // ParseKey undoes Key.

@@ -96,7 +96,11 @@ func (u *Uploader) send(ctx context.Context, o spool.Object, seen *listings) err
 		}
 		if _, stored := cores[o.Key]; total >= limit && !stored {
 			u.Log.Warn("core left out by upload.job_limit", "key", o.Key, "size", o.Size)
-			return u.Store.Put(ctx, job.OverLimitKey(item), bytes.NewReader(nil), 0, sha256.Sum256(nil))
+			if marker := job.OverLimitKey(item); marker != seen.marked {
+				seen.marked = marker
+				return u.Store.Put(ctx, marker, bytes.NewReader(nil), 0, sha256.Sum256(nil))
+			}
+			return nil
 		}
 		cores[o.Key] = o.Size
 	}
@@ -121,6 +125,7 @@ func (u *Uploader) send(ctx context.Context, o spool.Object, seen *listings) err
 type listings struct {
 	store   store.Store
 	folders map[string]map[string]int64
+	marked  string // the over-limit key that was sent last
 }
 
 // beside returns the sizes of the objects in key's folder.

@@ -28,7 +28,7 @@ func TestNodesShareFilesAndTheJobsLimit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, item := range []string{"cores/" + node, "files/same"} {
+		for _, item := range []string{"cores/" + node + ".0", "files/same"} {
 			err = errors.Join(err, box.Seal(func(w io.Writer) (spool.Object, error) {
 				n, err := io.WriteString(w, content)
 				return spool.Object{Key: "lab/0/7/" + item + ".zip", Size: int64(n), SHA256: sum[:]}, err
@@ -43,7 +43,7 @@ func TestNodesShareFilesAndTheJobsLimit(t *testing.T) {
 	for _, o := range objects {
 		keys = append(keys, strings.TrimPrefix(o.Key, "lab/0/7/"))
 	}
-	if want := []string{"cores/a.zip", "cores/b.zip", "cores/c.over-limit", "files/same.zip"}; !slices.Equal(keys, want) || u.Objects != 3 {
+	if want := []string{"cores/a.0.zip", "cores/b.0.zip", "files/same.zip", "over-limit/c"}; !slices.Equal(keys, want) || u.Objects != 3 {
 		t.Errorf("sent %d objects, and the store holds %q (%v)", u.Objects, keys, err)
 	}
 	if left, _ := os.ReadDir(cfg.Spool); len(left) > 0 {

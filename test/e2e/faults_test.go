@@ -80,6 +80,16 @@ func TestUnknownKeyIsReportedAndCaptureGoesOn(t *testing.T) {
 	wantText(t, "the CLI", l.Run(lab.User1, job.Dir, "jobcrash", "list").Stderr, "spoool")
 }
 
+func TestJobLimitIsAGapAndNothingToWaitFor(t *testing.T) {
+	l := lab.Use(t)
+	l.SetConfig(l.Config() + "\n[upload]\njob_limit = 1\n")
+	job := l.Submit(lab.User1, l.Dir(lab.User1), "mkdir a b; srun -D a "+serial(l)+"; srun -D b "+serial(l))
+	if r := probe.Show(t, l, job); !r.Origin(t).Core || !r.HasGap("cores (1): left out by upload.job_limit") {
+		t.Errorf("wrong report:\n%s", r.Text)
+	}
+	probe.Jobcrash(t, l, job, "fetch", "--wait=10h", job.ID)
+}
+
 func TestDirectoryAsStore(t *testing.T) {
 	l := lab.Use(t)
 	store := filepath.Join(filepath.Dir(l.Dir(lab.User1)), "store")
