@@ -37,7 +37,9 @@ func run(args []string) int {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
-	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand(), fetchCommand(), reportCommand(), extractCommand(), verifyCommand(), uploadCommand())
+	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand())
+	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand(), uploadCommand())
+	root.AddCommand(operatorCommands()...)
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())

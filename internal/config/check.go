@@ -31,10 +31,10 @@ func check(rule, text string) error {
 			return fmt.Errorf(`%s names a directory; give a pattern for the file's name alone, like "rsl.error.*"`, show(text))
 		}
 		return check("glob", text)
-	case "ending":
-		if !slices.Contains([]string{"preemption", "cancelled", "timeout", "node-failure"}, text) {
-			return fmt.Errorf("%s is not one of preemption, cancelled, timeout and node-failure", show(text))
-		}
+	case "kind":
+		return oneOf(text, "signal", "mpi-abort", "exit", "oom", "launch", "unknown", "timeout", "cancelled", "node-failure", "preemption")
+	case "log-format":
+		return oneOf(text, "text", "json")
 	case "pattern":
 		if text == "|" || text[0] == '@' || corepattern.KindOf(text) == corepattern.Jobcrash {
 			return fmt.Errorf("%s is neither a file pattern nor a pipe to a handler other than jobcrash", show(text))
@@ -46,6 +46,13 @@ func check(rule, text string) error {
 		return checkEndpoint(text)
 	default:
 		return fmt.Errorf("no rule named %q", rule)
+	}
+	return nil
+}
+
+func oneOf(text string, allowed ...string) error {
+	if !slices.Contains(allowed, text) {
+		return fmt.Errorf("%s is not one of %s", show(text), strings.Join(allowed, ", "))
 	}
 	return nil
 }

@@ -24,14 +24,18 @@ type Config struct {
 	Path     string   // the file this was loaded from
 	Warnings []string // one for each unknown key
 
-	Spool    string   `toml:"spool" default:"/var/spool/jobcrash" check:"path"`
-	Store    string   `toml:"store" check:"store"`
-	Cluster  string   `toml:"cluster" check:"name"`
-	LogFile  string   `toml:"log_file" check:"path"`
-	S3       S3       `toml:"s3"`
-	Capture  Capture  `toml:"capture"`
-	Upload   Upload   `toml:"upload"`
-	Recorder Recorder `toml:"recorder"`
+	Spool       string    `toml:"spool" default:"/var/spool/jobcrash" check:"path"`
+	Store       string    `toml:"store" check:"store"`
+	Cluster     string    `toml:"cluster" check:"name"`
+	LogFile     string    `toml:"log_file" check:"path"`
+	LogFormat   string    `toml:"log_format" default:"text" check:"log-format"`
+	MetricsFile string    `toml:"metrics_file" check:"path"`
+	S3          S3        `toml:"s3"`
+	Jobs        Jobs      `toml:"jobs"`
+	Capture     Capture   `toml:"capture"`
+	Upload      Upload    `toml:"upload"`
+	Recorder    Recorder  `toml:"recorder"`
+	Retention   Retention `toml:"retention"`
 }
 
 // S3 says how to reach an s3:// store.
@@ -53,6 +57,24 @@ type Upload struct {
 	Bandwidth Size `toml:"bandwidth"`
 	// JobLimit is how much of a job's cores the store may hold before nodes send no more.
 	JobLimit Size `toml:"job_limit" default:"256 GiB"`
+	// FullPerUser is how many of a user's jobs a day keep their bulk; 0 is all.
+	FullPerUser int `toml:"full_per_user" default:"50"`
+	// FullPerArray is how many of an array's elements keep their bulk; 0 is all.
+	FullPerArray int `toml:"full_per_array" default:"5"`
+}
+
+// Retention says how long what was captured is kept.
+type Retention struct {
+	// SpoolSize bounds all that one node has in the spool.
+	SpoolSize Size `toml:"spool_size" default:"64 GiB"`
+	// SpoolMemoryPercent bounds a spool in RAM, as a share of the node's memory.
+	SpoolMemoryPercent int `toml:"spool_memory_percent" default:"5"`
+	// SpoolBulkAge and SpoolEvidenceAge bound the wait for a store that is down.
+	SpoolBulkAge     Duration `toml:"spool_bulk_age" default:"7d"`
+	SpoolEvidenceAge Duration `toml:"spool_evidence_age" default:"30d"`
+	// StoreAge and StoreSize are what prune holds the store to; 0 is no limit.
+	StoreAge  Duration `toml:"store_age"`
+	StoreSize Size     `toml:"store_size"`
 }
 
 // Capture bounds what one node gathers for one job.
@@ -77,8 +99,12 @@ type Capture struct {
 	SideLogLimit Size `toml:"side_log_limit" default:"64 KiB"`
 	// Timeout bounds the gathering.
 	Timeout Duration `toml:"timeout" default:"30m"`
-	// Ignore holds the ways in which Slurm may end a job without its being captured.
-	Ignore []string `toml:"ignore" check:"ending" default:"preemption"`
+	// Ignore holds the kinds of failure that are not captured.
+	Ignore []string `toml:"ignore" check:"kind" default:"preemption"`
+	// StacksOnly keeps no memory and no binaries, and causes no cores.
+	StacksOnly bool `toml:"stacks_only"`
+	// Notice ends a failed job's output with a line that says how to see it.
+	Notice bool `toml:"notice" default:"true"`
 	// Redact holds glob patterns for the names of secret variables.
 	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
 }

@@ -47,7 +47,7 @@ func TestSizes(t *testing.T) {
 }
 
 func TestDurationsPrintAsWritten(t *testing.T) {
-	for _, text := range []string{"30m", "2h", "1h30m", "10s", "1m10s"} {
+	for _, text := range []string{"30m", "2h", "1h30m", "10s", "1m10s", "7d"} {
 		if got, err := parseDuration(text); err != nil || got.String() != text {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}

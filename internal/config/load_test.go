@@ -61,13 +61,12 @@ func mustLoad(t *testing.T, text string) *Config {
 }
 
 func TestEveryKeyHoweverSaved(t *testing.T) {
-	want := &Config{
-		Path: "j.toml", Spool: "/spool", Store: "s3://bucket/prefix", Cluster: "lab", LogFile: "/var/log/jobcrash.log",
-		S3:       S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"},
-		Capture:  Capture{FullCores: 2, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core", NodeLimit: 500e6, FileLimit: 3 << 29, OutputLimit: 4096, Timeout: Duration(90 * time.Second), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"}, Redact: []string{"MY_*"}},
-		Upload:   Upload{Threads: 4, JobLimit: 256 << 30},
-		Recorder: Recorder{RingLimit: 1 << 20, SpoolLimit: 2 << 20},
-	}
+	want := Default()
+	want.Path, want.Spool, want.Store, want.Cluster, want.LogFile = "j.toml", "/spool", "s3://bucket/prefix", "lab", "/var/log/jobcrash.log"
+	want.S3 = S3{Endpoint: "https://s3.example.org", Region: "eu-west-1", CredentialsFile: "/etc/credentials", Profile: "node", CAFile: "/etc/ca.pem"}
+	want.Capture.CoreLimit, want.Capture.NodeLimit, want.Capture.FileLimit, want.Capture.OutputLimit = 0, 500e6, 3<<29, 4096
+	want.Capture.Timeout, want.Capture.Redact = Duration(90*time.Second), []string{"MY_*"}
+	want.Recorder = Recorder{RingLimit: 1 << 20, SpoolLimit: 2 << 20}
 	for name, text := range map[string]string{
 		"clean":       full,
 		"CRLF":        strings.ReplaceAll(full, "\n", "\r\n"),

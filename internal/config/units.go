@@ -59,8 +59,13 @@ func unitBytes(unit string) (float64, bool) {
 // Duration is a positive length of time. It converts to time.Duration.
 type Duration time.Duration
 
+const day = 24 * time.Hour
+
 // String gives the duration as one would write it in the file: "30m".
 func (d Duration) String() string {
+	if d > 0 && time.Duration(d)%day == 0 {
+		return fmt.Sprintf("%dd", time.Duration(d)/day)
+	}
 	text := time.Duration(d).String()
 	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")
@@ -73,9 +78,15 @@ func (d Duration) String() string {
 
 func parseDuration(value any) (Duration, error) {
 	text, _ := value.(string)
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	d, err := time.ParseDuration(text)
+	if count, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(count, 10, 16)
+		d = time.Duration(days) * day
+	}
 	if err != nil || d <= 0 {
-		return 0, fmt.Errorf(`%s is not a positive duration; write a string with a unit, such as "90s", "30m" or "2h"`, show(value))
+		return 0, fmt.Errorf(`%s is not a positive duration; write a string with a unit, such as "90s", "2h" or "7d"`, show(value))
 	}
 	return Duration(d), nil
 }

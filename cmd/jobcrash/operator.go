@@ -1,0 +1,6 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// operatorCommands are the verbs that look after the store.
+func operatorCommands() []*cobra.Command { return nil }
