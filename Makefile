@@ -64,7 +64,7 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint test matrix bench demo
+.PHONY: setup lint test matrix soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
@@ -102,6 +102,13 @@ matrix: setup
 	@status=0; for part in $(MATRIX); do \
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
+
+soak: setup
+	@$(MAKE) --no-print-directory all
+	JOBCRASH_SOAK=full $(GO) test -count=1 -timeout 2h -v $(TESTFLAGS) ./test/soak
+
+fuzz: setup
+	test/fuzz.sh
 
 bench: $(VMEXEC)
 	@test/setup.sh bench

@@ -41,7 +41,7 @@ func (c *Cluster) SetPlugin(on bool) error {
 	stack, epilog := "", "#!/bin/sh\n"
 	if on {
 		stack = fmt.Sprintf("optional %s/lib/jobcrash/spank_jobcrash.so config=%s\n", Prefix, ConfigFile)
-		epilog += fmt.Sprintf("exec %s/bin/jobcrash epilog --config %s 2>>%s\n", Prefix, ConfigFile, nodeLog)
+		epilog += fmt.Sprintf("%s/bin/jobcrash epilog --config %s 2>>%s\nexit 0\n", Prefix, ConfigFile, nodeLog)
 	}
 	return errors.Join(replaceFile(plugstackFile, stack, 0o644), replaceFile(epilogFile, epilog, 0o755))
 }
