@@ -33,10 +33,10 @@ func collect(box *spool.Outbox) error {
 	syscall.CloseOnExec(sealedDescriptor)
 	o, err := loadOrder(box)
 	if err != nil {
-		logging.New("").Error("job not captured", "error", err)
+		logging.New("", "").Error("job not captured", "error", err)
 		return err
 	}
-	log := logging.New(o.Config.LogFile).With("job", o.Ending.Job.ID)
+	log := logging.New(o.Config.LogFile, o.Config.LogFormat).With("job", o.Ending.Job.ID)
 	yieldLater(os.Getpid(), o.Ending.Time)
 	debug.SetMemoryLimit(collectorSoftMemory)
 

@@ -41,7 +41,7 @@ const StageVerb = "epilog-stage"
 // fails or hangs drains its node, so Run only logs its errors, and soon returns.
 func Run(configPath string) {
 	var log atomic.Pointer[slog.Logger]
-	log.Store(logging.New(""))
+	log.Store(logging.New("", ""))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -50,7 +50,7 @@ func Run(configPath string) {
 			if err != nil {
 				return err
 			}
-			log.Store(logging.New(cfg.LogFile))
+			log.Store(logging.New(cfg.LogFile, cfg.LogFormat))
 			for _, warning := range cfg.Warnings {
 				log.Load().Warn(warning)
 			}

@@ -38,7 +38,8 @@ func (s *step) startRecorder(libraryDir string) error {
 
 func (s *step) start(deadline time.Time) error {
 	return control.Start(s.executable, control.Settings{
-		Dir: s.dir, Job: s.facts.Job, UID: s.facts.UID, Step: s.facts.Step, LogFile: s.config.LogFile,
+		Dir: s.dir, Job: s.facts.Job, UID: s.facts.UID, Step: s.facts.Step,
+		LogFile: s.config.LogFile, LogFormat: s.config.LogFormat, Config: s.config.Path,
 		RingLimit: int64(s.config.Recorder.RingLimit), SpoolLimit: int64(s.config.Recorder.SpoolLimit),
 	}, deadline)
 }

@@ -16,5 +16,5 @@ func captureCommands() []*cobra.Command {
 	}, {
 		Use: epilog.StageVerb, Hidden: true, DisableFlagParsing: true,
 		RunE: verb(func(_ *cobra.Command, args []string, _ io.Writer) error { return epilog.Stage(args) }),
-	}, recordCommand(), coreCommand(), coreStageCommand()}
+	}, uploadCommand(), recordCommand(), coreCommand(), coreStageCommand()}
 }

@@ -38,7 +38,7 @@ func run(args []string) int {
 	}
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
 	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand())
-	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand(), uploadCommand())
+	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand())
 	root.AddCommand(operatorCommands()...)
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)

@@ -89,6 +89,8 @@ type Capture struct {
 	EarlierPattern string `toml:"earlier_pattern" default:"core" check:"pattern"`
 	// NodeLimit bounds the cores and binaries of a job in one node's spool.
 	NodeLimit Size `toml:"node_limit" default:"32 GiB"`
+	// NodeLimitKey names the key that lowered NodeLimit to fit the spool, if one did.
+	NodeLimitKey string
 	// FileLimit bounds one executable or library.
 	FileLimit Size `toml:"file_limit" default:"2 GiB"`
 	// OutputLimit is what is kept of each output file, head and tail together.

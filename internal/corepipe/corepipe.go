@@ -31,10 +31,10 @@ const StageVerb = "core-stage"
 // Run handles the core on standard input. The kernel gives a handler no output,
 // so errors are logged too. Returning early ends the dump and harms nothing.
 func Run(configPath string, args []string) error {
-	log := logging.New("")
+	log := logging.New("", "")
 	cfg, err := config.Load(configPath)
 	if err == nil {
-		log = logging.New(cfg.LogFile)
+		log = logging.New(cfg.LogFile, cfg.LogFormat)
 		err = handle(cfg, args, os.Stdin)
 	}
 	if err != nil {

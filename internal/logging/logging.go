@@ -10,8 +10,11 @@ import (
 )
 
 // New returns a logger that appends to file or, if that is "" or cannot be
-// written, goes to syslog and standard error.
-func New(file string) *slog.Logger {
+// written, goes to syslog and standard error. format is a value of log_format.
+func New(file, format string) *slog.Logger {
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(destination(file), nil))
+	}
 	return slog.New(slog.NewTextHandler(destination(file), nil))
 }
 

@@ -46,7 +46,7 @@ func Run(settings string) error {
 	}
 	err := r.run()
 	if err != nil {
-		logging.New(r.LogFile).Error("recorder failed", "job", r.Job, "error", err)
+		logging.New(r.LogFile, r.LogFormat).Error("recorder failed", "job", r.Job, "error", err)
 	}
 	return err
 }

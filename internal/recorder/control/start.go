@@ -27,7 +27,8 @@ type Settings struct {
 	Job, UID              uint32
 	Step                  string // the one that started it
 	RingLimit, SpoolLimit int64
-	LogFile               string
+	LogFile, LogFormat    string
+	Config                string // the path of the configuration
 }
 
 // Start runs executable as the job's recorder, unless it has one. It does not

@@ -20,7 +20,7 @@ func uploadCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			u, err := upload.New(cfg, logging.New(cfg.LogFile))
+			u, err := upload.New(cfg, logging.New(cfg.LogFile, cfg.LogFormat))
 			if err != nil {
 				return err
 			}
