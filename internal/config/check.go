@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/corepattern"
@@ -44,6 +45,17 @@ func check(rule, text string) error {
 		return err
 	case "endpoint":
 		return checkEndpoint(text)
+	case "encryption":
+		return oneOf(text, "sse-s3", "sse-kms")
+	case "gateway":
+		if checkEndpoint(text) != nil || !strings.HasPrefix(strings.ToLower(text), "https://") {
+			return errors.New(`the value is not an https URL of a host and port alone; write it like "https://jobcrash.example.org:7468"`)
+		}
+	case "address":
+		colon := strings.LastIndexByte(text, ':')
+		if _, err := strconv.ParseUint(text[colon+1:], 10, 16); err != nil || colon < 0 || strings.Contains(text, "/") {
+			return fmt.Errorf(`%s is not an address; write it like ":7468" or "10.0.0.5:7468"`, show(text))
+		}
 	default:
 		return fmt.Errorf("no rule named %q", rule)
 	}

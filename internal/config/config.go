@@ -31,6 +31,7 @@ type Config struct {
 	LogFormat   string    `toml:"log_format" default:"text" check:"log-format"`
 	MetricsFile string    `toml:"metrics_file" check:"path"`
 	S3          S3        `toml:"s3"`
+	Gateway     Gateway   `toml:"gateway"`
 	Jobs        Jobs      `toml:"jobs"`
 	Capture     Capture   `toml:"capture"`
 	Upload      Upload    `toml:"upload"`
@@ -47,6 +48,28 @@ type S3 struct {
 	// InstanceRole alone allows contact with a cloud's metadata address.
 	InstanceRole bool   `toml:"instance_role"`
 	CAFile       string `toml:"ca_file" check:"path"`
+	// Encryption is what each upload asks of the server; "" leaves it to the bucket.
+	Encryption string `toml:"encryption" check:"encryption"`
+	KMSKey     string `toml:"kms_key"`
+}
+
+// Gateway says how users reach "jobcrash serve", and how it runs.
+type Gateway struct {
+	URL    string `toml:"url" check:"gateway"`
+	CAFile string `toml:"ca_file" check:"path"`
+	// User is the account that serves, and the only one that can decode users' credentials.
+	User string `toml:"user" default:"root"`
+
+	Listen          string   `toml:"listen" check:"address"`
+	CertificateFile string   `toml:"certificate_file" check:"path"`
+	KeyFile         string   `toml:"key_file" check:"path"`
+	Admins          []string `toml:"admins"`
+	AuditFile       string   `toml:"audit_file" check:"path"`
+	// Requests and UserRequests bound those that are served at once.
+	Requests     int `toml:"requests" default:"256"`
+	UserRequests int `toml:"user_requests" default:"64"`
+	// UserRate is in requests a second.
+	UserRate int `toml:"user_rate" default:"1000"`
 }
 
 // Upload bounds the work that goes on after a job has left its node.

@@ -100,13 +100,21 @@ func (l *loader) loadKey(k key, e entry) {
 func (l *loader) checkTogether() {
 	c := l.config
 	switch location, _ := ParseLocation(c.Store); {
-	case c.Store == "":
+	case c.Store == "" && c.Gateway.URL == "":
 		l.mistakes = append(l.mistakes, fmt.Sprintf("%s: store: not set; above the first [table], %s", c.Path, storeHint))
 	case location.Bucket != "" && c.S3.Endpoint == "":
 		l.refuse(l.seen["store"], `an s3:// store needs s3.endpoint; under [s3], write endpoint = "https://s3.example.org"`)
 	}
 	if c.S3.InstanceRole && c.S3.CredentialsFile != "" {
 		l.refuse(l.seen["s3.instance_role"], "s3.credentials_file is set too; keep one of the two")
+	}
+	if c.S3.KMSKey != "" && c.S3.Encryption != "sse-kms" {
+		l.refuse(l.seen["s3.kms_key"], `it has no effect without encryption = "sse-kms"; add that, or remove the key`)
+	}
+	for _, k := range l.keys {
+		if count, ok := k.field.(*int); ok && *count == 0 && strings.HasPrefix(k.name, "gateway.") {
+			l.refuse(l.seen[k.name], "0 would let no request through; write 1 or more")
+		}
 	}
 }
 

@@ -84,7 +84,8 @@ func TestDefaults(t *testing.T) {
 	c := mustLoad(t, minimal)
 	want := &Config{
 		Path: "j.toml", Spool: "/var/spool/jobcrash", Store: "file:///shared", LogFormat: "text",
-		S3: S3{Region: "us-east-1", Profile: "default"},
+		S3:      S3{Region: "us-east-1", Profile: "default"},
+		Gateway: Gateway{User: "root", Requests: 256, UserRequests: 64, UserRate: 1000},
 		Capture: Capture{
 			FullCores: 2, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core",
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
@@ -97,6 +98,13 @@ func TestDefaults(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, c); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestGatewayNeedsNoStore(t *testing.T) {
+	c := mustLoad(t, `gateway.url = "https://g:7468"`)
+	if _, err := ParseLocation(c.Store); err == nil || !strings.Contains(err.Error(), "store: not set") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -136,6 +144,11 @@ func TestMistakes(t *testing.T) {
 		{minimal + `s3.endpoint = "https://a:b@h"`, "s3.endpoint: the URL holds a user name"},
 		{minimal + `s3.instance_role = "yes"`, "write true or false"},
 		{minimal + "[s3]\ncredentials_file = '/c'\ninstance_role = true", "j.toml:4: s3.instance_role: s3.credentials_file is set too"},
+		{minimal + `s3.encryption = "aes"`, "is not one of sse-s3, sse-kms"},
+		{minimal + `s3.kms_key = "k"`, "j.toml:2: s3.kms_key: it has no effect"},
+		{`gateway.url = "http://g"`, "j.toml:1: gateway.url: the value is not an https URL"},
+		{minimal + `gateway.listen = "7468"`, "is not an address"},
+		{minimal + `gateway.user_rate = 0`, "j.toml:2: gateway.user_rate: 0 would let no request through"},
 		{minimal + "[capture]\n\ncore_limit = -1", "j.toml:4: capture.core_limit: -1 is not a size"},
 		{minimal + "[capture]\ncore_limit = 8GiB", "j.toml:3: core_limit: "},
 		{minimal + "[capture]\ntimeout = 30", "j.toml:3: capture.timeout: 30 is not a positive duration"},
@@ -166,7 +179,7 @@ func TestUnknownKeysWarn(t *testing.T) {
 [s3]
 regoin = "x"
 spool = "/x"
-[gateway]
+[novelty]
 listen = ":1"
 [captrue]
 `)
@@ -174,7 +187,7 @@ listen = ":1"
 		"j.toml:2: timeout: unknown key, ignored; did you mean timeout, under [capture]?",
 		"j.toml:4: s3.regoin: unknown key, ignored; did you mean region?",
 		"j.toml:5: s3.spool: unknown key, ignored; did you mean spool, above the first [table]?",
-		"j.toml:6: gateway: unknown key, ignored",
+		"j.toml:6: novelty: unknown key, ignored",
 		"j.toml:8: captrue: unknown key, ignored; did you mean [capture]?",
 	}
 	if diff := cmp.Diff(want, c.Warnings); diff != "" {

@@ -15,6 +15,9 @@ type Location struct {
 
 // ParseLocation reads s3://bucket/prefix or file:///dir.
 func ParseLocation(text string) (Location, error) {
+	if text == "" { // as a file for the gateway's users may leave it
+		return Location{}, fmt.Errorf("store: not set, and the gateway only reads; above the first [table], %s", storeHint)
+	}
 	scheme, rest, _ := strings.Cut(text, "://")
 	switch strings.ToLower(scheme) {
 	case "file":

@@ -22,6 +22,14 @@ func (s Size) String() string {
 	return strconv.FormatFloat(math.Round(value*100)/100, 'f', -1, 64) + " " + unit
 }
 
+// Set and Type make a Size a command-line flag.
+func (s *Size) Set(text string) (err error) {
+	*s, err = parseSize(text)
+	return err
+}
+
+func (*Size) Type() string { return "size" }
+
 func parseSize(value any) (Size, error) {
 	switch value := value.(type) {
 	case int64:
@@ -75,6 +83,14 @@ func (d Duration) String() string {
 	}
 	return text
 }
+
+// Set and Type make a Duration a command-line flag.
+func (d *Duration) Set(text string) (err error) {
+	*d, err = parseDuration(text)
+	return err
+}
+
+func (*Duration) Type() string { return "duration" }
 
 func parseDuration(value any) (Duration, error) {
 	text, _ := value.(string)
