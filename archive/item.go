@@ -37,6 +37,9 @@ func (i Item) Kind() string {
 	return kind
 }
 
+// IsBulk reports whether i is an item other than a part.
+func (i Item) IsBulk() bool { return i != "" && i.Kind() != KindPart }
+
 // Name returns what is after the slash.
 func (i Item) Name() string {
 	_, name, _ := strings.Cut(string(i), "/")

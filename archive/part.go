@@ -15,6 +15,8 @@ type Part struct {
 	End    time.Time `codec:"end,omitempty"`    // when it left
 	Job    Job       `codec:"job"`
 	Node   Node      `codec:"node"`
+	// Replaces has the ids of parts from gatherings that were interrupted. A reader ignores those.
+	Replaces []string `codec:"replaces,omitempty"`
 
 	Steps     []Step    `codec:"steps,omitempty"`
 	Processes []Process `codec:"processes,omitempty"`

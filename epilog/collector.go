@@ -9,15 +9,16 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/gather"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/kernellog"
 	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/metrics"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/spool"
 	"github.com/jobcrash/jobcrash/internal/upload"
@@ -31,14 +32,18 @@ const collectorSoftMemory = 128 << 20
 func collect(box *spool.Outbox) error {
 	syscall.CloseOnExec(lockDescriptor)
 	syscall.CloseOnExec(sealedDescriptor)
-	o, err := loadOrder(box)
+	o, held, err := takeOrder(box.Records())
 	if err != nil {
 		logging.New("", "").Error("job not captured", "error", err)
 		return err
 	}
-	log := logging.New(o.Config.LogFile, o.Config.LogFormat).With("job", o.Ending.Job.ID)
+	held.Close()
+	n := newNode(o.Config)
+	log := n.log.With("job", o.Ending.Job.ID)
 	yieldLater(os.Getpid(), o.Ending.Time)
 	debug.SetMemoryLimit(collectorSoftMemory)
+	ctx := context.Background()
+	uploader := sync.OnceValues(func() (*upload.Uploader, error) { return upload.New(n.cfg, n.log, &n.tally) })
 
 	// Evidence is sent while the bulk is still being packed.
 	more := make(chan struct{}, 1)
@@ -46,26 +51,18 @@ func collect(box *spool.Outbox) error {
 	go func() {
 		defer close(sent)
 		for range more {
-			if send(o.Config, log, func(u *upload.Uploader) error { return u.Outbox(context.Background(), box) }) != nil {
+			if u, err := uploader(); err != nil || u.Outbox(ctx, box) != nil {
 				return // the last attempt, below, logs it
 			}
 		}
 	}()
-	var captured bool
-	err = recovering(func() (err error) {
-		captured, err = fill(box, o, log, func() {
-			select {
-			case more <- struct{}{}:
-			default:
-			}
-		})
-		return err
+	captured, err := n.gather(box, o, func() {
+		select {
+		case more <- struct{}{}:
+		default:
+		}
 	})
-	if err != nil {
-		log.Error("job not captured in full", "error", err)
-	}
-	// The records hold the environment unredacted, so they must not wait for the store.
-	err = errors.Join(os.RemoveAll(box.Records()), syscall.Close(lockDescriptor))
+	err = errors.Join(err, syscall.Close(lockDescriptor))
 	if !captured {
 		err = errors.Join(err, box.RemoveIfDone())
 	}
@@ -73,65 +70,78 @@ func collect(box *spool.Outbox) error {
 	close(more)
 	<-sent
 	if captured {
-		err = errors.Join(err, sendAll(o.Config, box, log))
+		u, sendErr := uploader()
+		if sendErr == nil {
+			sendErr = u.Outbox(ctx, box)
+		}
+		if sendErr == nil {
+			log.Info("uploaded")
+			// Now that the store is known to answer, see to what earlier jobs left.
+			u.Wait = false
+			sendErr = n.catchUp(ctx, u)
+		}
+		err = errors.Join(err, sendErr)
+		n.keeper().Trim()
 	}
 	if err != nil {
 		log.Error("not uploaded; 'jobcrash upload' will try again", "error", err)
+		n.tally.Add(metrics.UploadFailures, 1)
+	}
+	if captured || err != nil {
+		n.publish()
 	}
 	return err
 }
 
-// sendAll sends the rest of box and, now that the store is known to answer,
-// whatever earlier jobs left.
-func sendAll(cfg *config.Config, box *spool.Outbox, log *slog.Logger) error {
-	return send(cfg, log, func(u *upload.Uploader) error {
-		if err := u.Outbox(context.Background(), box); err != nil {
-			return err
-		}
-		log.Info("uploaded")
-		u.Wait = false
-		return u.Spool(context.Background(), spool.At(cfg.Spool))
-	})
-}
-
-func send(cfg *config.Config, log *slog.Logger, use func(*upload.Uploader) error) error {
-	u, err := upload.New(cfg, log)
-	if err != nil {
+// gather fills a locked outbox from the records in it, and removes those: they hold
+// the environment unredacted, so they must not wait for the store. It reports
+// whether the job turned out to have failed.
+func (n *node) gather(box *spool.Outbox, o *order, sealed func()) (captured bool, err error) {
+	log := n.log.With("job", o.Ending.Job.ID)
+	err = recovering(func() (err error) {
+		captured, err = n.fill(box, o, log, sealed)
 		return err
+	})
+	if err != nil {
+		log.Error("job not captured in full", "error", err)
+		n.tally.Add(metrics.CaptureFailures, 1)
 	}
-	return use(u)
+	return captured, discard(box.Records())
 }
 
-// fill has the worker gather and seals what it sends. It reports whether the job
-// turned out to have failed.
-func fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
+// fill has the worker gather and seals what it sends.
+func (n *node) fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
+	n.spool.Fit(o.Config, 0)
 	request := newRequest(o, journal.Read(box.Records()), recording.ReadSummary(box.Records()))
 	request.Kernel = kernellog.Read(request.Part.Start, request.Part.End)
-	s := newSealer(box, request, o.Config, sealed)
-	if err := runWorker(request, credential(o.Ending, request.Journal), s); err != nil {
-		log.Error("gathering failed", "error", err)
-		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", err))
+	o.Parts = append(o.Parts, request.Part.ID)
+	if err := o.store(box.Records()); err != nil {
+		return false, err
+	}
+	s := newSealer(box, request, o.Config, n.keeper(), sealed)
+	workErr := runWorker(request, credential(o.Ending, request.Journal), s)
+	if workErr != nil {
+		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", workErr))
 	}
 	// A worker that fails cannot say whether the ranks that were killed matter.
 	if !s.hasPart && (len(s.gaps) == 0 || !request.Failed && !request.Summary.Killed) {
-		return false, nil
+		return false, workErr
 	}
-	// What went wrong after the evidence was sealed goes in a part of its own.
-	if len(s.gaps) > 0 {
-		late := request.Part
-		late.ID, late.Gaps = stay(&late).NewPartID(), s.gaps
-		if err := s.sealPart(late.ID, func(w *archive.Writer) error { return w.WritePart(&late) }); err != nil {
-			return true, fmt.Errorf("%w; unrecorded gaps: %v", err, s.gaps)
-		}
+	if err := s.sealGaps(); err != nil {
+		return s.hasPart, fmt.Errorf("%w; unrecorded gaps: %v", err, s.gaps)
 	}
-	log.Info("sealed", "part", request.Part.ID, "late_gaps", len(s.gaps))
-	return true, nil
+	gaps := s.earlyGaps + len(s.gaps)
+	log.Info("sealed", "part", request.Part.ID, "gaps", gaps)
+	n.tally.Add(metrics.Captures, 1)
+	n.tally.Add(metrics.Gaps, int64(gaps))
+	return true, workErr
 }
 
 func newRequest(o *order, job journal.Job, seen recording.Summary) *gather.Request {
 	end := o.Ending
 	part := archive.Part{
 		Writer: version.Version, Start: end.Start, End: end.Time, Job: end.Job, Node: archive.Node{Name: end.Node},
+		Replaces: o.Parts,
 	}
 	for _, step := range job.Steps {
 		if part.Start.IsZero() {

@@ -4,17 +4,13 @@ package epilog
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/spool"
 )
 
 // ending is what Slurm tells an Epilog.
@@ -64,29 +60,4 @@ func readEnding(getenv func(string) string) (ending, error) {
 		e.Start = time.Unix(int64(start), 0)
 	}
 	return e, err
-}
-
-// order is what the hook leaves in the outbox for the collector.
-type order struct {
-	Ending ending
-	Config *config.Config
-}
-
-func orderPath(box *spool.Outbox) string { return filepath.Join(box.Dir, "order.json") }
-
-func (o *order) save(box *spool.Outbox) error {
-	data, err := json.Marshal(o)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(orderPath(box), data, 0o600)
-}
-
-func loadOrder(box *spool.Outbox) (*order, error) {
-	data, err := os.ReadFile(orderPath(box))
-	if err != nil {
-		return nil, err
-	}
-	o := new(order)
-	return o, json.Unmarshal(data, o)
 }

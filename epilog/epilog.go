@@ -14,16 +14,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/metrics"
 	"github.com/jobcrash/jobcrash/internal/recorder"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/spool"
@@ -40,24 +39,25 @@ const StageVerb = "epilog-stage"
 // Run is the hook, in the environment that Slurm gives an Epilog. An Epilog that
 // fails or hangs drains its node, so Run only logs its errors, and soon returns.
 func Run(configPath string) {
-	var log atomic.Pointer[slog.Logger]
-	log.Store(logging.New("", ""))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err := recovering(func() error {
-			cfg, err := config.Load(configPath)
-			if err != nil {
-				return err
-			}
-			log.Store(logging.New(cfg.LogFile, cfg.LogFormat))
-			for _, warning := range cfg.Warnings {
-				log.Load().Warn(warning)
-			}
-			return hook(cfg, log.Load())
-		})
+		job := os.Getenv("SLURM_JOB_ID")
+		cfg, err := config.Load(configPath)
 		if err != nil {
-			log.Load().Error("job not captured", "job", os.Getenv("SLURM_JOB_ID"), "error", err)
+			if !config.IsOff(configPath) {
+				logging.New("", "").Error("job not captured", "job", job, "error", err)
+			}
+			return
+		}
+		n := newNode(cfg)
+		for _, warning := range cfg.Warnings {
+			n.log.Warn(warning)
+		}
+		if err := recovering(n.hook); err != nil {
+			n.log.Error("job not captured", "job", job, "error", err)
+			n.tally.Add(metrics.CaptureFailures, 1)
+			n.publish()
 		}
 	}()
 	select {
@@ -86,32 +86,47 @@ func recovering(f func() error) (err error) {
 	return f()
 }
 
-func hook(cfg *config.Config, log *slog.Logger) error {
+func (n *node) hook() error {
 	end, err := readEnding(os.Getenv)
 	if err != nil {
 		return err
 	}
-	s := spool.At(cfg.Spool)
-	if err := s.Disown(end.Job.ID, end.Job.UID); err != nil {
+	job := end.Job
+	end.Off = end.Off || config.IsOff(n.cfg.Path) || !n.cfg.Jobs.Include(job.Partition, job.Account, job.User, job.UID)
+	if err := n.spool.Disown(job.ID, job.UID); err != nil {
 		return err
 	}
-	records := s.JobDir(end.Job.ID)
-	if err := recorder.Stop(records); err != nil {
-		log.Warn("the recorder did not stop", "job", end.Job.ID, "error", err)
-	}
-	verdict := decide(end, journal.Read(records), recording.ReadSummary(records))
-	if verdict == ignore {
-		return os.RemoveAll(records)
-	}
-	box, lock, err := s.Claim(end.Job.ID, fmt.Sprintf("%d.%d", end.Job.ID, end.Time.UnixNano()))
-	if err != nil {
+	o := &order{Ending: end, Config: n.cfg}
+	// A job that ran no step here has no records, and nothing to lose.
+	held, _ := o.save(n.spool.JobDir(job.ID))
+	defer held.Close()
+	box, lock, verdict, err := n.claim(o)
+	if box == nil {
 		return err
 	}
 	defer lock.Close()
-	if err := (&order{Ending: end, Config: cfg}).save(box); err != nil {
-		return err
-	}
 	return detach(box, lock, verdict != review)
+}
+
+// claim ends the job's recorder and decides. Unless the job is to be ignored, it
+// returns a locked outbox with the records and the order.
+func (n *node) claim(o *order) (box *spool.Outbox, lock *os.File, verdict decision, err error) {
+	job := o.Ending.Job.ID
+	records := n.spool.JobDir(job)
+	if err := recorder.Stop(records); err != nil {
+		n.log.Warn("the recorder did not stop", "job", job, "error", err)
+	}
+	if verdict = decide(o.Ending, journal.Read(records), recording.ReadSummary(records)); verdict == ignore {
+		return nil, nil, verdict, os.RemoveAll(records)
+	}
+	if box, lock, err = n.spool.Claim(job, o.Ending.Time); err != nil {
+		return nil, nil, verdict, err
+	}
+	if err := o.store(box.Records()); err != nil {
+		lock.Close()
+		return nil, nil, verdict, err
+	}
+	return box, lock, verdict, nil
 }
 
 // The descriptors that the collector inherits.

@@ -21,10 +21,14 @@ const (
 	maxFrame = 1 << 20
 )
 
+// kindDone is the kind of the last message, which has no item.
+const kindDone = "done"
+
 type header struct {
 	Kind   string // of the item
 	What   string // for a gap, if it cannot be kept
 	SHA256 []byte // of a file
+	Gaps   uint16 // of a part
 }
 
 func writeFrame(w io.Writer, kind byte, payload []byte) error {

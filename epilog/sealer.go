@@ -7,12 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/gather"
 	"github.com/jobcrash/jobcrash/internal/layout"
+	"github.com/jobcrash/jobcrash/internal/retention"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/spool"
 	"github.com/jobcrash/jobcrash/internal/upload"
@@ -31,8 +35,12 @@ func (e *settingError) Error() string { return e.message }
 
 func gapFor(what string, err error) archive.Gap {
 	gap := archive.Gap{Message: fmt.Sprintf("%s: %.500v", what, err)}
-	if limit := new(settingError); errors.As(err, &limit) {
+	if limit, ok := errors.AsType[*settingError](err); ok {
 		gap.Setting = limit.setting
+	} else if limit, ok := errors.AsType[*retention.LimitError](err); ok {
+		gap.Setting = limit.Key
+	} else if errors.Is(err, spool.ErrFull) {
+		gap.Setting = "spool"
 	}
 	return gap
 }
@@ -42,23 +50,25 @@ func gapFor(what string, err error) archive.Gap {
 type sealer struct {
 	box     *spool.Outbox
 	request *gather.Request
+	keeper  *retention.Keeper
 	room    int64 // for bulk
 	pool    *archive.Pool
 	// evidenceAt and bulkAt are this node's turns to send.
 	evidenceAt, bulkAt time.Time
 	sealed             func()
 
-	hasPart bool
-	objects int
-	cores   int
-	gaps    []archive.Gap
+	hasPart   bool
+	objects   int
+	cores     int
+	earlyGaps int // as the worker counted them
+	gaps      []archive.Gap
 }
 
-func newSealer(box *spool.Outbox, request *gather.Request, cfg *config.Config, sealed func()) *sealer {
+func newSealer(box *spool.Outbox, request *gather.Request, cfg *config.Config, keeper *retention.Keeper, sealed func()) *sealer {
 	nodes, _ := slurm.ExpandHosts(request.Part.Job.Nodes) // without them, it sends at once
 	evidence, bulk := upload.Delays(len(nodes))
 	return &sealer{
-		box: box, request: request, room: int64(cfg.Capture.NodeLimit), pool: archive.NewPool(cfg.Upload.Threads),
+		box: box, request: request, keeper: keeper, room: int64(cfg.Capture.NodeLimit), pool: archive.NewPool(cfg.Upload.Threads),
 		evidenceAt: request.Part.End.Add(evidence), bulkAt: request.Part.End.Add(bulk), sealed: sealed,
 	}
 }
@@ -71,12 +81,21 @@ func (s *sealer) job() layout.Job {
 // receive seals one message. Failing to seal bulk is a gap; any other error ends
 // the gathering.
 func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
-	if s.objects++; s.objects > maxObjects || s.hasPart == (h.Kind == archive.KindPart) {
+	if h.Kind == kindDone {
+		// The worker will now delete cores, so nothing may be gathered again.
+		if err := s.box.Sync(); err != nil {
+			return false, err
+		}
+		return true, os.RemoveAll(orderPath(s.box.Records()))
+	}
+	isPart := h.Kind == archive.KindPart
+	if s.objects++; s.objects > maxObjects || s.hasPart == isPart || !isPart && s.request.Capture.StacksOnly {
 		return false, errors.New("the worker broke the protocol")
 	}
 	id := s.request.Part.ID
 	switch h.Kind {
 	case archive.KindPart:
+		s.earlyGaps = int(h.Gaps)
 		err := s.sealPart(id, func(w *archive.Writer) error {
 			return w.WritePartRecord(id, io.LimitReader(body, archive.MaxRecordSize))
 		})
@@ -102,10 +121,26 @@ func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
 	return err == nil, nil
 }
 
+// sealGaps tells what went wrong after the evidence was sealed, in a part of its
+// own, and that readers need wait for no more bulk.
+func (s *sealer) sealGaps() error {
+	if len(s.gaps) == 0 {
+		return nil
+	}
+	late := s.request.Part
+	late.ID, late.Gaps = stay(&late).NewPartID(), s.gaps
+	var err error
+	if s.hasPart {
+		err = s.box.SealMarker(s.job().LeftOutKey(layout.NotSealed, s.request.Part.ID))
+	} else {
+		late.Replaces = nil // they know more
+	}
+	return errors.Join(err, s.sealPart(late.ID, func(w *archive.Writer) error { return w.WritePart(&late) }))
+}
+
 // sealPart seals a part and, after the first, the markers that lead to it.
 func (s *sealer) sealPart(id string, write func(*archive.Writer) error) error {
-	m := &meter{check: func(int64) error { return spool.CheckRoom(s.box.Dir, spool.ForEvidence) }}
-	if err := s.seal(archive.PartItem(id), m, write); err != nil {
+	if err := s.seal(archive.PartItem(id), &meter{sealer: s, purpose: spool.ForEvidence}, write); err != nil {
 		return err
 	}
 	if !s.hasPart {
@@ -117,8 +152,7 @@ func (s *sealer) sealPart(id string, write func(*archive.Writer) error) error {
 			names = []slurm.JobName{alias, names[0]}
 		}
 		for _, name := range names {
-			marker := spool.Object{Key: layout.Marker{Name: name, Job: job}.Key(), SHA256: sha256.New().Sum(nil)}
-			if err := s.box.Seal(func(io.Writer) (spool.Object, error) { return marker, nil }); err != nil {
+			if err := s.box.SealMarker(layout.Marker{Name: name, Job: job}.Key()); err != nil {
 				return err
 			}
 		}
@@ -128,15 +162,12 @@ func (s *sealer) sealPart(id string, write func(*archive.Writer) error) error {
 }
 
 func (s *sealer) sealBulk(item archive.Item, write func(*archive.Writer) error) error {
-	m := &meter{check: s.checkRoom}
-	if err := s.seal(item, m, write); err != nil {
-		return err
+	m := &meter{sealer: s, purpose: spool.ForBulk}
+	err := s.seal(item, m, write)
+	if err == nil {
+		s.room -= m.size
 	}
-	s.room -= m.size
-	if item.Kind() != archive.KindCore {
-		return nil
-	}
-	return s.box.Sync() // the worker may now delete the only other copy
+	return err
 }
 
 func (s *sealer) seal(item archive.Item, m *meter, write func(*archive.Writer) error) error {
@@ -147,34 +178,44 @@ func (s *sealer) seal(item archive.Item, m *meter, write func(*archive.Writer) e
 		if err == nil {
 			err = w.Close()
 		}
-		object := spool.Object{Key: s.job().Key(item), Size: m.size, SHA256: digest.Sum(nil), NotBefore: s.bulkAt}
-		if item.Kind() == archive.KindPart {
-			object.NotBefore = s.evidenceAt
+		object := spool.Object{Key: s.job().Key(item), Size: m.size, SHA256: digest.Sum(nil), NotBefore: s.evidenceAt}
+		if item.IsBulk() {
+			object.NotBefore, object.Part, object.Array = s.bulkAt, s.request.Part.ID, s.array()
 		}
 		return object, err
 	})
 }
 
-func (s *sealer) checkRoom(size int64) error {
-	if size > s.room {
-		return &settingError{"the job has used its share of the node's spool", "capture.node_limit"}
+// array returns the id of the job's array, or 0. Away from the batch step it is the
+// user's word, by which they can evade only the smaller of two quotas.
+func (s *sealer) array() uint32 {
+	if alias, ok := slurm.ParseJobName(s.request.Part.Job.Alias); ok && alias.Separator == "_" {
+		return alias.Base
 	}
-	err := spool.CheckRoom(s.box.Dir, spool.ForBulk)
-	if errors.Is(err, spool.ErrFull) {
-		return &settingError{err.Error(), "spool"}
+	for _, step := range s.request.Journal.Steps {
+		if id, err := strconv.ParseUint(step.Env.Get("SLURM_ARRAY_JOB_ID"), 10, 32); err == nil && step.Step != slurm.BatchStep {
+			return uint32(id)
+		}
 	}
-	return err
+	return 0
 }
 
-// meter counts bytes, and fails when check does.
+// meter counts an object's bytes, and refuses those for which there is no room.
 type meter struct {
-	size  int64
-	check func(size int64) error
+	*sealer
+	purpose spool.Purpose
+	size    int64
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	m.size += int64(len(p))
-	if err := m.check(m.size); err != nil {
+	if m.size += int64(len(p)); m.purpose == spool.ForBulk && m.size > m.room {
+		return 0, &settingError{"the job has used its share of the node's spool", corepipe.OverNodeLimit(m.request.Capture).Setting}
+	}
+	err := spool.CheckRoom(m.box.Dir, m.purpose)
+	if err == nil {
+		err = m.keeper.Take(config.Size(len(p)), m.purpose)
+	}
+	if err != nil {
 		return 0, err
 	}
 	return len(p), nil

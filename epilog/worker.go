@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -149,11 +150,16 @@ type pipeSink struct{ sender }
 func (p *pipeSink) Part(part *archive.Part) error {
 	record, err := archive.EncodePart(part)
 	if err == nil {
-		_, err = p.send(header{Kind: archive.KindPart}, bytes.NewReader(record))
+		_, err = p.send(header{Kind: archive.KindPart, Gaps: uint16(min(len(part.Gaps), math.MaxUint16))}, bytes.NewReader(record))
 	}
 	return err
 }
 
 func (p *pipeSink) Bulk(b gather.Bulk) (bool, error) {
 	return p.send(header{Kind: b.Item.Kind(), What: b.What, SHA256: b.SHA256}, b.Content)
+}
+
+func (p *pipeSink) Done() error {
+	_, err := p.send(header{Kind: kindDone}, strings.NewReader(""))
+	return err
 }

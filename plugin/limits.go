@@ -58,7 +58,7 @@ func (s *step) chooseCoreLimit(env []string) (limit uint64, set bool) {
 	wanted := uint64(s.config.Capture.CoreLimit)
 	// jobcrash's handler needs no limit, and another may keep cores because of it.
 	pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern")
-	if kind := corepattern.KindOf(string(pattern)); s.facts.Off || kind == corepattern.Jobcrash || kind == corepattern.Other {
+	if kind := corepattern.KindOf(string(pattern)); s.facts.Off || s.config.Capture.StacksOnly || kind == corepattern.Jobcrash || kind == corepattern.Other {
 		wanted = 0
 	}
 	asked, hard := requestedLimit(env, "core", unix.RLIMIT_CORE)

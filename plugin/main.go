@@ -33,7 +33,7 @@ func jobcrash_hook_2(call *C.struct_jobcrash_call) {
 		}
 	}()
 	if call.hook == C.JOBCRASH_STEP_INIT {
-		if current, err = begin(configPath(call), describe(call)); current != nil {
+		if current, err = begin(configPath(call), describe(call), goStrings(call.env)); current != nil {
 			current.memory.allocated = uint64(call.memory_mib) << 20
 			err = errors.Join(err, current.startRecorder(C.GoString(call.library_dir)))
 		}

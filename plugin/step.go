@@ -42,17 +42,22 @@ type step struct {
 	patience   time.Duration
 }
 
-// begin returns nil for a step that cannot be recorded. It may return both a
+// begin returns nil for a step that is not to be recorded, or cannot be. It may return both a
 // step and something to log.
-func begin(configPath string, facts journal.Launch) (*step, error) {
+func begin(configPath string, facts journal.Launch, env journal.Strings) (*step, error) {
 	cfg, err := config.Load(configPath)
 	if err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
+	}
+	// These are the user's word, so the epilog decides again by Slurm's.
+	if !cfg.Jobs.Include(env.Get("SLURM_JOB_PARTITION"), env.Get("SLURM_JOB_ACCOUNT"), env.Get("SLURM_JOB_USER"), facts.UID) {
+		return nil, nil
 	}
 	dir, stale, err := spool.At(cfg.Spool).MakeJobDir(facts.Job, facts.UID)
 	if err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
 	}
+	spool.At(cfg.Spool).Fit(cfg, 0)
 	facts.Time = time.Now()
 	s := &step{config: cfg, facts: facts, dir: dir, stepd: os.Getpid()}
 	// A step that cannot be recorded must not get cores, so find out now.

@@ -6,29 +6,28 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobcrash/jobcrash/epilog"
 	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/upload"
 )
 
 func uploadCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "upload", Short: "Send what this node's spool still holds (as root)", Args: operands,
+		Long: "Finish any epilog that was interrupted, send what this node's spool still holds, and evict what is\n" +
+			"then past a retention limit. Run it as root, from a timer.",
 		RunE: verb(func(cmd *cobra.Command, _ []string, out io.Writer) error {
-			cfg, err := loadConfig(cmd)
-			if err != nil {
+			if path := configPath(cmd); config.IsOff(path) {
+				warn("nothing is sent while %s exists", config.OffFile(path))
+				return nil
+			}
+			if _, err := loadConfig(cmd); err != nil { // for its warnings
 				return err
 			}
-			u, err := upload.New(cfg, logging.New(cfg.LogFile, cfg.LogFormat))
-			if err != nil {
-				return err
+			objects, bytes, err := epilog.Upload(cmd.Context(), configPath(cmd))
+			if err == nil {
+				fmt.Fprintf(out, "sent %d objects (%s)\n", objects, config.Size(bytes))
 			}
-			if err := u.Spool(cmd.Context(), spool.At(cfg.Spool)); err != nil {
-				return err
-			}
-			fmt.Fprintf(out, "sent %d objects (%s)\n", u.Objects, config.Size(u.Bytes))
-			return nil
+			return err
 		}),
 	}
 }

@@ -67,19 +67,7 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 // Load reads the evidence of an attempt, and none of its bulk.
 func (c *Catalog) Load(ctx context.Context, name string, a *Attempt) (*evidence.Job, error) {
 	source := &objects{ctx: ctx, store: c.Store, listed: a.objects, open: map[archive.Item][]io.Closer{}}
-	jobs := map[layout.Job]bool{} // several, if it is heterogeneous
-	for _, item := range a.parts {
-		job, _, _ := layout.ParseKey(a.objects[item].Key)
-		jobs[job] = true
-	}
-	source.overLimit = func(item archive.Item) bool {
-		for job := range jobs {
-			if item.Kind() == archive.KindCore && a.others[job.OverLimitKey(item)] {
-				return true
-			}
-		}
-		return false
-	}
+	source.leftOut = a.leftOut()
 	return evidence.Load(name, source, a.parts)
 }
 

@@ -10,16 +10,17 @@ import (
 	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/store"
 )
 
 // objects is an evidence.Source in a store, where each item is an archive.
 type objects struct {
-	ctx       context.Context
-	store     store.Store
-	listed    map[archive.Item]store.Object
-	overLimit func(archive.Item) bool
-	staging   string // where Stage put its copies
+	ctx     context.Context
+	store   store.Store
+	listed  map[archive.Item]store.Object
+	leftOut func(archive.Item) string
+	staging string // where Stage put its copies
 
 	mu   sync.Mutex
 	open map[archive.Item][]io.Closer
@@ -55,15 +56,19 @@ func (o *objects) Size(item archive.Item) (int64, bool) {
 }
 
 func (o *objects) Absence(item archive.Item) string {
-	if o.overLimit(item) {
-		return "left out by upload.job_limit"
+	switch reason := o.leftOut(item); reason {
+	case "":
+		return "still on its way to the store, or lost"
+	case layout.NotSealed:
+		return "its node could not keep it"
+	default:
+		return "left out by " + reason
 	}
-	return "still on its way to the store, or lost"
 }
 
 func (o *objects) Pending(item archive.Item) bool {
 	_, stored := o.listed[item]
-	return !stored && !o.overLimit(item)
+	return !stored && o.leftOut(item) == ""
 }
 
 func (o *objects) Verify(items []archive.Item) error {

@@ -49,14 +49,16 @@ func handle(cfg *config.Config, args []string, core *os.File) error {
 		return err
 	}
 	var job *owner
-	if err = c.attach(); err == nil && c.isPlain() && cfg.Capture.CoreLimit > 0 {
-		job, err = findOwner(spool.At(cfg.Spool), c)
+	s, wanted := spool.At(cfg.Spool), cfg.Capture.CoreLimit > 0 && !cfg.Capture.StacksOnly && !config.IsOff(cfg.Path)
+	if err = c.attach(); err == nil && c.isPlain() && wanted {
+		job, err = findOwner(s, c)
 	}
 	pattern := cfg.Capture.EarlierPattern
-	switch {
-	case job == nil:
+	if job == nil {
 		return errors.Join(err, passOn(pattern, c, core))
-	case c.limit == 0 || journal.IsLentLimit(c.limit):
+	}
+	s.Fit(cfg, s.Used()-spool.SizeOf(job.dir))
+	if c.limit == 0 || journal.IsLentLimit(c.limit) {
 		return keep(cfg.Capture, job, c, core)
 	}
 	// The user asked for a core, and gets one as before.

@@ -3,6 +3,7 @@
 package corepipe
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -23,7 +24,7 @@ func OverCoreLimit(c config.Capture) *Cut {
 
 // OverNodeLimit is the cut of a core for which the job has no room left.
 func OverNodeLimit(c config.Capture) *Cut {
-	return &Cut{"capture.node_limit", fmt.Sprintf("a job may keep %s on a node", c.NodeLimit)}
+	return &Cut{cmp.Or(c.NodeLimitKey, "capture.node_limit"), fmt.Sprintf("a job may keep %s on a node", c.NodeLimit)}
 }
 
 // OverFullCores is the cut of a core that is like enough earlier ones.

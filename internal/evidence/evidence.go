@@ -65,6 +65,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	}
 	_ = group.Wait() // errors are kept by part
 	job.Parts = slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil })
+	job.Parts = withoutReplaced(job.Parts)
 	job.Unreadable = slices.DeleteFunc(job.Unreadable, func(err error) bool { return err == nil })
 	if len(job.Parts) == 0 {
 		source.Close()
@@ -74,6 +75,16 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.ID, b.ID))
 	})
 	return job, nil
+}
+
+func withoutReplaced(parts []*archive.Part) []*archive.Part {
+	replaced := map[string]bool{}
+	for _, p := range parts {
+		for _, id := range p.Replaces {
+			replaced[id] = true
+		}
+	}
+	return slices.DeleteFunc(parts, func(p *archive.Part) bool { return replaced[p.ID] })
 }
 
 // Items lists the parts and then the bulk they refer to, whether it is there or not.

@@ -94,19 +94,20 @@ func (g *gatherer) slimLimit() int64 {
 	return int64(g.request.Capture.NodeLimit)
 }
 
-func (g *gatherer) sendCores(cores []*core, sink Sink) (err error) {
+// sendCores returns the cores that are done with: sealed, or not to be kept.
+func (g *gatherer) sendCores(cores []*core, sink Sink) (done []*core, err error) {
 	for _, c := range cores {
-		done := true // with a core beyond the limit, whose stacks are sealed
+		sealed := false
 		if c.item != "" {
-			if done, err = g.sendCore(c, sink); err != nil {
-				return err
+			if sealed, err = g.sendCore(c, sink); err != nil {
+				return nil, err
 			}
 		}
-		if done && c.piped == nil && !c.systemd && g.onlyForUs(c) {
-			c.remove()
+		if sealed || c.item == "" {
+			done = append(done, c)
 		}
 	}
-	return nil
+	return done, nil
 }
 
 func (g *gatherer) sendCore(c *core, sink Sink) (sealed bool, err error) {

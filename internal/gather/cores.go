@@ -143,7 +143,7 @@ func (g *gatherer) noteMissingCores(cores []*core) {
 	for _, e := range g.request.Piped {
 		delete(missing, e.PID) // it has a gap of its own
 	}
-	if len(missing) == 0 {
+	if len(missing) == 0 || g.request.Capture.StacksOnly {
 		return
 	}
 	pattern := g.Node.CorePattern

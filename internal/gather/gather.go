@@ -5,6 +5,7 @@
 package gather
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -43,6 +44,8 @@ type Sink interface {
 	Part(*archive.Part) error
 	// Bulk reports whether the item is safe. If not, the sink has noted the gap.
 	Bulk(Bulk) (sealed bool, err error)
+	// Done comes last. After it, the files that sealed cores came from are removed.
+	Done() error
 }
 
 // Bulk is an item other than a part.
@@ -68,7 +71,7 @@ type gatherer struct {
 
 // Run gathers and hands the result to sink. record is the recorder's file, which may be empty,
 // and piped are those of the request's piped cores.
-func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) error {
+func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) (err error) {
 	part := request.Part
 	g := &gatherer{
 		Builder: archive.NewBuilder(&part), request: request, room: int64(request.Capture.NodeLimit),
@@ -92,29 +95,57 @@ func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink
 	g.addTexts()
 	g.describeModules()
 	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)
-	if !dumped && (!failed && !request.Failed || slices.Contains(request.Capture.Ignore, verdict.Ending)) {
+	if !dumped && !failed && !request.Failed {
 		return nil
+	}
+	kind := verdict.Kind
+	if !dumped {
+		kind = cmp.Or(verdict.Ending, kind)
+	}
+	if slices.Contains(request.Capture.Ignore, kind) {
+		return g.finish(cores, sink)
 	}
 	g.describeNode()
 	g.measureSharedMemory()
 	g.addSideLogs(verdict.Origins)
 	g.addKernelMessages()
-	// A core is of little use without its binaries, so they have first claim on the room.
-	files := g.planFiles()
-	g.planCores(cores)
+	var files []Bulk
+	if request.Capture.StacksOnly {
+		g.AddGap("capture.stacks_only", "no cores, memory or binaries were kept")
+	} else {
+		// A core is of little use without its binaries, so they have first claim on the room.
+		files = g.planFiles()
+		g.planCores(cores)
+	}
 	g.digestModules()
 	if err := sink.Part(&part); err != nil {
 		return err
 	}
+	if request.Capture.Notice {
+		g.addNotice(verdict)
+	}
 	if err := g.sendImages(sink); err != nil {
 		return err
 	}
-	if err := g.sendCores(cores, sink); err != nil {
+	if cores, err = g.sendCores(cores, sink); err != nil {
 		return err
 	}
 	for _, file := range files {
 		if _, err := sink.Bulk(file); err != nil {
 			return err
+		}
+	}
+	return g.finish(cores, sink)
+}
+
+// finish removes those of the cores that exist only for jobcrash.
+func (g *gatherer) finish(cores []*core, sink Sink) error {
+	if err := sink.Done(); err != nil {
+		return err
+	}
+	for _, c := range cores {
+		if c.piped == nil && !c.systemd && g.onlyForUs(c) {
+			c.remove()
 		}
 	}
 	return nil
@@ -123,8 +154,8 @@ func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink
 // reserve takes size bytes of the node's limit, or notes that what is left out.
 func (g *gatherer) reserve(what string, size int64) bool {
 	if size > g.room {
-		g.AddGap("capture.node_limit", "%s (%s) was not kept: a job may keep %s on a node",
-			what, config.Size(size), g.request.Capture.NodeLimit)
+		cut := corepipe.OverNodeLimit(g.request.Capture)
+		g.AddGap(cut.Setting, "%s (%s) was not kept: %s", what, config.Size(size), cut.Reason)
 		return false
 	}
 	g.room -= size

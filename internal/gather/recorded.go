@@ -91,8 +91,11 @@ func (g *gatherer) addEvent(p *archive.Process, r *recording.Process, e recordin
 	}
 	s.Taken, s.Signal = e.Time, e.Signal
 	added, _ := g.addSnapshot(p, archive.SourceRecorder, s)
-	g.images = append(g.images, image{load: e.Load, environ: r.Env})
-	added.Handled, added.Image, g.Memory = e.Handled, len(g.images), archive.MemoryItem(g.ID)
+	added.Handled = e.Handled
+	if !g.request.Capture.StacksOnly {
+		g.images = append(g.images, image{load: e.Load, environ: r.Env})
+		added.Image, g.Memory = len(g.images), archive.MemoryItem(g.ID)
+	}
 }
 
 func (g *gatherer) setStrings(p *archive.Process, args, environ []string) {

@@ -4,7 +4,6 @@ package gather
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/journal"
@@ -12,16 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
-func getenv(environ []string) func(string) string {
-	return func(name string) string {
-		for _, v := range environ {
-			if rest, ok := strings.CutPrefix(v, name); ok && strings.HasPrefix(rest, "=") {
-				return rest[1:]
-			}
-		}
-		return ""
-	}
-}
+func getenv(environ []string) func(string) string { return journal.Strings(environ).Get }
 
 // reported returns what a step's tasks reported alike.
 func reported(s *journal.Step) *journal.Exit {

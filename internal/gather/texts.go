@@ -21,8 +21,10 @@ const maxOutputs = 16
 
 // openRegular never blocks on a FIFO, and does not follow a link in the last
 // element: the paths it is given came from the kernel.
-func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW|syscall.O_NOCTTY, 0)
+func openRegular(path string) (*os.File, fs.FileInfo, error) { return openFile(path, os.O_RDONLY) }
+
+func openFile(path string, flag int) (*os.File, fs.FileInfo, error) {
+	f, err := os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOFOLLOW|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,16 +62,20 @@ func (g *gatherer) addTexts() {
 // left a step running, a preemption from a failure, or ranks that finished from
 // ranks that left the others waiting.
 func (g *gatherer) outputElsewhere() []archive.Text {
-	steps := g.request.Journal.Steps
-	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
-		return nil
-	}
-	path := slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[0].Env))
-	text, err := readText(archive.TextOutput, path, 64<<10)
+	text, err := readText(archive.TextOutput, g.scriptOutput(), 64<<10)
 	if err != nil {
 		return nil // the node that ran the script reports on it
 	}
 	return []archive.Text{text}
+}
+
+// scriptOutput returns where the script's errors probably go, or "" on the node that ran it.
+func (g *gatherer) scriptOutput() string {
+	steps := g.request.Journal.Steps
+	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
+		return ""
+	}
+	return slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[0].Env))
 }
 
 // outputPaths lists the script's output, then that of tasks that failed, then the rest.

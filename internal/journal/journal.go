@@ -78,6 +78,16 @@ type line struct {
 // Strings are C strings. They pass through JSON as bytes, since they need not be UTF-8.
 type Strings []string
 
+// Get returns the value of a variable, where s is an environment.
+func (s Strings) Get(name string) string {
+	for _, v := range s {
+		if rest, ok := strings.CutPrefix(v, name); ok && strings.HasPrefix(rest, "=") {
+			return rest[1:]
+		}
+	}
+	return ""
+}
+
 // MarshalJSON implements json.Marshaler.
 func (s Strings) MarshalJSON() ([]byte, error) {
 	var joined []byte

@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	indexFolder     = "index"
-	objectSuffix    = ".zip"
-	overLimitFolder = "over-limit"
+	indexFolder   = "index"
+	objectSuffix  = ".zip"
+	leftOutFolder = "left-out"
+	quotaFolder   = "quota"
 )
 
 // Job is the folder of all attempts of a job id by one user.
@@ -36,10 +37,35 @@ func (j Job) Prefix() string { return fmt.Sprintf("%s%d/", UserPrefix(j.Cluster,
 // Key names the archive that holds one item.
 func (j Job) Key(item archive.Item) string { return j.Prefix() + string(item) + objectSuffix }
 
-// OverLimitKey names the empty object which says that a core, and every later
-// one of its part, was left out because the job had reached its limit.
-func (j Job) OverLimitKey(core archive.Item) string {
-	return j.Prefix() + overLimitFolder + "/" + strings.TrimSuffix(core.Name(), path.Ext(core.Name()))
+// The reasons in a LeftOutKey that readers tell from the rest, which are keys of
+// the configuration too.
+const (
+	JobLimit  = "upload.job_limit" // it leaves out only cores
+	NotSealed = "not-sealed"
+)
+
+// LeftOutKey names the empty object which says that the bulk of a part that is not
+// in the store will never come, and why.
+func (j Job) LeftOutKey(reason, part string) string {
+	return j.Prefix() + path.Join(leftOutFolder, reason, part)
+}
+
+// ParseLeftOutKey undoes LeftOutKey.
+func ParseLeftOutKey(key string) (reason, part string, ok bool) {
+	if fields := strings.Split(key, "/"); len(fields) == 6 && fields[3] == leftOutFolder {
+		return fields[4], fields[5], true
+	}
+	return "", "", false
+}
+
+// DayQuota starts the keys of the claims of the user's jobs that ended on one day.
+func (j Job) DayQuota(t time.Time) string {
+	return fmt.Sprintf("%s/%s/%d/day.%s/", j.Cluster, quotaFolder, j.UID, t.UTC().Format(time.DateOnly))
+}
+
+// ArrayQuota starts the keys of the claims of an array's elements.
+func (j Job) ArrayQuota(array uint32) string {
+	return fmt.Sprintf("%s/%s/%d/array.%d/", j.Cluster, quotaFolder, j.UID, array)
 }
 
 // ParseKey undoes Key.

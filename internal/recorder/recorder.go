@@ -13,6 +13,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/perf"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
@@ -22,7 +23,7 @@ const (
 	// idleLimit ends a recorder whose epilog never comes. A later step starts
 	// another, which continues the recording.
 	idleLimit = 10 * time.Minute
-	// longestSleep is how soon a recorder notices that its directory is gone.
+	// longestSleep is how soon a recorder notices that its directory is gone, or that it is switched off.
 	longestSleep = 30 * time.Second
 )
 
@@ -35,6 +36,7 @@ type recorder struct {
 	session  *perf.Session
 	refusal  error // why there is no session
 	lastBusy time.Time
+	lastLook time.Time
 }
 
 // Run is the recorder that control.Start starts. It returns when the job has
@@ -103,12 +105,25 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 				r.session.Flush()
 			}
 		}
+		if r.switchedOff() {
+			_ = r.finish() // the epilog discards the recording
+			return
+		}
 		if len(r.processes) > 0 {
 			r.lastBusy = time.Now()
 		}
 		r.store.publish()
 		alarm.Reset(min(r.inspectDue(), longestSleep))
 	}
+}
+
+// switchedOff looks for the file that turns jobcrash off, once a second at most.
+func (r *recorder) switchedOff() bool {
+	if time.Since(r.lastLook) < time.Second {
+		return false
+	}
+	r.lastLook = time.Now()
+	return config.IsOff(r.Config)
 }
 
 func (r *recorder) register(task control.Request) error {

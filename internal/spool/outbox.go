@@ -2,12 +2,13 @@ package spool
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // The files of an outbox that are not sealed objects.
@@ -19,29 +20,32 @@ const (
 // Outbox holds what one epilog gathers, until the store has it all. Whoever
 // fills it holds a lock on its directory.
 type Outbox struct {
-	Dir    string
-	sealed int
+	Dir  string
+	next int // the number of the object that was sealed last
 }
 
 // Claim makes an outbox and moves a job's records into it, so that a requeued
 // job starts afresh. The outbox is being filled for as long as lock, or a
 // descriptor inherited from it, is open.
-func (s Spool) Claim(job uint32, name string) (box *Outbox, lock *os.File, err error) {
+func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, err error) {
 	if err := s.make(); err != nil {
 		return nil, nil, err
 	}
-	// Until it is locked, it has a name that no uploader looks at.
-	unlocked, err := os.MkdirTemp(s.dir, "new."+s.host+".")
+	box = &Outbox{Dir: s.path(outboxKind, strconv.Itoa(int(job))+"."+strconv.FormatInt(ended.UnixNano(), 10))}
+	// An uploader may take it for one that is done with, before it is locked.
+	for range 100 {
+		if err = os.MkdirAll(box.Dir, 0o700); err != nil {
+			break
+		}
+		if lock, err = lockFile(box.Dir, os.O_RDONLY, 0); err == nil {
+			if _, err = os.Stat(box.Dir); err == nil {
+				break
+			}
+			lock.Close()
+		}
+	}
 	if err != nil {
 		return nil, nil, err
-	}
-	box = &Outbox{Dir: filepath.Join(s.dir, s.outboxPrefix()+name)}
-	if lock, err = lockFile(unlocked, os.O_RDONLY, 0); err == nil {
-		err = os.Rename(unlocked, box.Dir)
-	}
-	if err != nil {
-		lock.Close()
-		return nil, nil, errors.Join(err, os.Remove(unlocked))
 	}
 	if err := os.Rename(s.JobDir(job), box.Records()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		lock.Close()
@@ -50,27 +54,30 @@ func (s Spool) Claim(job uint32, name string) (box *Outbox, lock *os.File, err e
 	return box, lock, nil
 }
 
-func (s Spool) outboxPrefix() string { return "out." + s.host + "." }
-
 // Outboxes lists this host's outboxes.
 func (s Spool) Outboxes() ([]*Outbox, error) {
-	if err := s.Check(); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(s.dir)
-	var boxes []*Outbox
-	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), s.outboxPrefix()) {
-			boxes = append(boxes, &Outbox{Dir: filepath.Join(s.dir, e.Name())})
-		}
+	dirs, err := s.list(outboxKind)
+	boxes := make([]*Outbox, len(dirs))
+	for i, dir := range dirs {
+		boxes[i] = &Outbox{Dir: dir}
 	}
 	return boxes, err
 }
 
-// Records is where the job's records are once claimed.
+// Ended returns when the outbox's job left the node.
+func (b *Outbox) Ended() time.Time {
+	nanoseconds, _ := strconv.ParseInt(b.Dir[strings.LastIndexByte(b.Dir, '.')+1:], 10, 64) // Claim wrote it
+	return time.Unix(0, nanoseconds)
+}
+
+// Records is where the job's records are once claimed, until they are gathered.
 func (b *Outbox) Records() string { return filepath.Join(b.Dir, recordsName) }
+
+// LockFilling makes the caller the one who fills the outbox, until it closes the
+// result. It fails with syscall.EWOULDBLOCK if there is another.
+func (b *Outbox) LockFilling() (*os.File, error) {
+	return lockFile(b.Dir, os.O_RDONLY, syscall.LOCK_NB)
+}
 
 // LockSending makes the caller the outbox's only sender until it closes the
 // result. Without wait, it fails with syscall.EWOULDBLOCK if there is another.
@@ -82,22 +89,47 @@ func (b *Outbox) LockSending(wait bool) (*os.File, error) {
 	return lockFile(filepath.Join(b.Dir, sendLockName), os.O_RDWR|os.O_CREATE, how)
 }
 
-// RemoveIfDone removes the outbox if nobody is filling it and nothing is left.
+// IsTaken reports whether err only means that another process has the outbox, or
+// has finished it.
+func IsTaken(err error) bool {
+	return errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist)
+}
+
+// RemoveIfDone removes the outbox if nothing is left in it to gather or to send.
 func (b *Outbox) RemoveIfDone() error {
-	lock, err := lockFile(b.Dir, os.O_RDONLY, syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+	lock, err := b.LockFilling()
+	if IsTaken(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if left, err := b.Sealed(); err != nil || len(left) > 0 {
+	if left, err := b.Sealed(); IsTaken(err) {
+		return nil
+	} else if err != nil || len(left) > 0 {
 		return err
 	}
 	if _, err := os.Stat(b.Records()); err == nil {
-		return fmt.Errorf("gathering was interrupted; what the job left is kept in %s", b.Records())
+		return nil
 	}
-	return os.RemoveAll(b.Dir)
+	return b.Remove()
+}
+
+// Remove deletes the outbox, whatever it holds.
+func (b *Outbox) Remove() error {
+	err := os.RemoveAll(b.Dir)
+	if errors.Is(err, syscall.ENOTEMPTY) {
+		err = os.RemoveAll(b.Dir) // a sender has just made its lock
+	}
+	return err
+}
+
+// Lock keeps other processes of this host that call it waiting until the result is closed.
+func (s Spool) Lock() (*os.File, error) {
+	if err := s.make(); err != nil {
+		return nil, err
+	}
+	return lockFile(s.dir, os.O_RDONLY, 0)
 }
 
 func lockFile(path string, flag, how int) (*os.File, error) {

@@ -2,12 +2,15 @@ package spool
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -25,6 +28,9 @@ type Object struct {
 	SHA256 []byte `json:"sha256"`
 	// NotBefore spreads the uploads of a large job's nodes.
 	NotBefore time.Time `json:"not_before,omitzero"`
+	// Part is the id of the part that bulk belongs to, and Array that of its job's array.
+	Part  string `json:"part,omitempty"`
+	Array uint32 `json:"array,omitempty"`
 
 	stem string
 }
@@ -32,10 +38,12 @@ type Object struct {
 // Seal adds the object that fill writes and describes. Objects are sent in the
 // order they were sealed. The data is on disk before the seal that points to it.
 func (b *Outbox) Seal(fill func(io.Writer) (Object, error)) error {
-	stem := filepath.Join(b.Dir, fmt.Sprintf("%08d", b.sealed))
-	b.sealed++
+	stem, err := b.nextStem()
+	if err != nil {
+		return err
+	}
 	var object Object
-	err := writeSynced(stem+dataSuffix, func(w io.Writer) (err error) {
+	err = writeSynced(stem+dataSuffix, func(w io.Writer) (err error) {
 		object, err = fill(w)
 		return err
 	})
@@ -47,6 +55,41 @@ func (b *Outbox) Seal(fill func(io.Writer) (Object, error)) error {
 	}
 	if err != nil {
 		_ = os.Remove(stem + dataSuffix) // whatever stays goes with the outbox
+	}
+	return err
+}
+
+// SealMarker adds an empty object.
+func (b *Outbox) SealMarker(key string) error {
+	return b.Seal(func(io.Writer) (Object, error) { return Object{Key: key, SHA256: sha256.New().Sum(nil)}, nil })
+}
+
+// nextStem returns a name that sorts after all in use, whoever sealed those.
+func (b *Outbox) nextStem() (string, error) {
+	if b.next == 0 {
+		entries, err := os.ReadDir(b.Dir)
+		if err != nil {
+			return "", err
+		}
+		for _, e := range entries {
+			if n, err := strconv.Atoi(strings.TrimSuffix(e.Name(), filepath.Ext(e.Name()))); err == nil {
+				b.next = max(b.next, n)
+			}
+		}
+	}
+	b.next++
+	return filepath.Join(b.Dir, fmt.Sprintf("%08d", b.next)), nil
+}
+
+// RemoveUnsealed removes the data that a filler was writing when it died.
+func (b *Outbox) RemoveUnsealed() error {
+	entries, err := os.ReadDir(b.Dir)
+	for _, e := range entries {
+		if stem, ok := strings.CutSuffix(filepath.Join(b.Dir, e.Name()), dataSuffix); ok {
+			if _, missing := os.Stat(stem + sealSuffix); errors.Is(missing, fs.ErrNotExist) {
+				err = errors.Join(err, os.RemoveAll(stem+dataSuffix))
+			}
+		}
 	}
 	return err
 }
@@ -98,7 +141,9 @@ func (b *Outbox) Sealed() ([]Object, error) {
 		if err == nil {
 			err = json.Unmarshal(seal, &object)
 		}
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // it has just been sent
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", stem+sealSuffix, err)
 		}
 		objects = append(objects, object)
@@ -114,5 +159,5 @@ func (o Object) ProgressPath() string { return o.stem + ".progress" }
 
 // Remove takes the object out of the spool.
 func (o Object) Remove() error {
-	return errors.Join(os.Remove(o.stem+sealSuffix), os.Remove(o.stem+dataSuffix))
+	return errors.Join(os.Remove(o.stem+sealSuffix), os.RemoveAll(o.stem+dataSuffix))
 }

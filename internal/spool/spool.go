@@ -26,55 +26,28 @@ func At(dir string) Spool {
 	return Spool{dir: dir, host: host}
 }
 
-// JobDir is where a running job's records are.
-func (s Spool) JobDir(job uint32) string {
-	return filepath.Join(s.dir, fmt.Sprintf("job.%s.%d", s.host, job))
-}
+// The kinds of directory in a spool.
+const (
+	jobKind    = "job"
+	outboxKind = "out"
+)
 
-// ownerName is a link whose text is the uid and the boot that a job's records are of.
-const ownerName = "owner"
+func (s Spool) path(kind, name string) string { return filepath.Join(s.dir, kind+"."+s.host+"."+name) }
 
-// MakeJobDir makes sure that JobDir exists, and holds nothing of an earlier job
-// with that id, whose epilog never ran. It reports whether it found such records.
-func (s Spool) MakeJobDir(job, uid uint32) (dir string, stale bool, err error) {
-	if err := s.make(); err != nil {
-		return "", false, err
+// list returns this host's directories of one kind.
+func (s Spool) list(kind string) (dirs []string, err error) {
+	if err := s.Check(); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the uid decides
-	dir, owner := s.JobDir(job), fmt.Sprintf("%d %s", uid, strings.TrimSpace(string(boot)))
-	if s.owner(job) == owner {
-		return dir, false, nil
+	entries, err := os.ReadDir(s.dir)
+	for _, e := range entries {
+		if dir := filepath.Join(s.dir, e.Name()); strings.HasPrefix(dir, s.path(kind, "")) {
+			dirs = append(dirs, dir)
+		}
 	}
-	if err := CheckRoom(s.dir, ForRecords); err != nil {
-		return "", false, fmt.Errorf("spool %s: %w", s.dir, err)
-	}
-	found := s.owner(job)
-	if stale = found != "" && found != owner; stale {
-		err = os.RemoveAll(dir)
-	}
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err == nil {
-		err = os.Symlink(owner, filepath.Join(dir, ownerName))
-	}
-	if errors.Is(err, fs.ErrExist) {
-		err = nil // another step of the job came first
-	}
-	return dir, stale, err
-}
-
-// Disown removes a job's records if they are of another user's job with that id.
-func (s Spool) Disown(job, uid uint32) error {
-	if owner := s.owner(job); owner != "" && !strings.HasPrefix(owner, fmt.Sprint(uid, " ")) {
-		return os.RemoveAll(s.JobDir(job))
-	}
-	return nil
-}
-
-func (s Spool) owner(job uint32) string {
-	owner, _ := os.Readlink(filepath.Join(s.JobDir(job), ownerName)) // "" if there are no records
-	return owner
+	return dirs, err
 }
 
 func (s Spool) make() error {

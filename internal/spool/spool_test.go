@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"time"
 )
 
 func TestRecordsNeverPassToAnotherUsersJob(t *testing.T) {
@@ -31,12 +32,12 @@ func TestRecordsNeverPassToAnotherUsersJob(t *testing.T) {
 func TestRecordsOutliveACollectorThatDied(t *testing.T) {
 	s := At(t.TempDir() + "/spool")
 	_, _, err := s.MakeJobDir(7, 1001)
-	box, lock, claimErr := s.Claim(7, "x")
+	box, lock, claimErr := s.Claim(7, time.Now())
 	if err := errors.Join(err, claimErr, lock.Close()); err != nil {
 		t.Fatal(err)
 	}
 	err = box.RemoveIfDone()
-	if _, statErr := os.Stat(box.Records()); err == nil || statErr != nil {
+	if _, statErr := os.Stat(box.Records()); err != nil || statErr != nil {
 		t.Errorf("got %v, and the records: %v", err, statErr)
 	}
 }

@@ -288,10 +288,11 @@ func (q *inquiry) scriptStatus() archive.Status {
 // part does not hold, and whether that alone shows that the job failed.
 func NodeVerdict(p *archive.Part, output ...archive.Text) (v Verdict, failed bool) {
 	q := inquire([]*archive.Part{p}, output...)
-	for _, try := range []func() *Verdict{q.wrongLauncher, q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded, q.killedMPI} {
+	for _, try := range []func() *Verdict{q.wrongLauncher, q.failedMPI, q.outOfMemory, q.slurmEndedMPI, q.crashedProcess, q.slurmEnded} {
 		if v := try(); v != nil {
 			return *v, true
 		}
 	}
-	return v, false
+	failed = q.killedMPI() != nil
+	return q.judge(), failed
 }

@@ -3,52 +3,91 @@ package upload
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/metrics"
 	"github.com/jobcrash/jobcrash/internal/spool"
 )
 
-func TestNodesShareFilesAndTheJobsLimit(t *testing.T) {
-	cfg := &config.Config{Spool: t.TempDir() + "/spool", Store: "file://" + t.TempDir(), Upload: config.Upload{JobLimit: 15}}
-	u, err := New(cfg, slog.New(slog.DiscardHandler))
+// site is a spool and a store, with one uploader between them.
+type site struct {
+	*Uploader
+	t     *testing.T
+	spool spool.Spool
+}
+
+func newSite(t *testing.T, limits config.Upload) site {
+	cfg := &config.Config{Spool: t.TempDir() + "/spool", Store: "file://" + t.TempDir(), Upload: limits}
+	u, err := New(cfg, slog.New(slog.DiscardHandler), new(metrics.Tally))
 	if err != nil {
 		t.Fatal(err)
 	}
+	return site{u, t, spool.At(cfg.Spool)}
+}
+
+// deliver seals and sends items of ten bytes each.
+func (s site) deliver(job, array uint32, ended time.Time, part string, items ...string) {
 	const content = "ten bytes."
 	sum := sha256.Sum256([]byte(content))
-	for _, node := range []string{"a", "b", "c"} {
-		box, lock, err := spool.At(cfg.Spool).Claim(7, node)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, item := range []string{"cores/" + node + ".0", "files/same"} {
-			err = errors.Join(err, box.Seal(func(w io.Writer) (spool.Object, error) {
-				n, err := io.WriteString(w, content)
-				return spool.Object{Key: "lab/0/7/" + item + ".zip", Size: int64(n), SHA256: sum[:]}, err
-			}))
-		}
-		if err := errors.Join(err, lock.Close(), u.Spool(t.Context(), spool.At(cfg.Spool))); err != nil {
-			t.Fatal(err)
-		}
+	box, lock, err := s.spool.Claim(job, ended)
+	if err != nil {
+		s.t.Fatal(err)
 	}
-	objects, err := u.Store.List(t.Context(), "lab/")
+	for _, item := range items {
+		err = errors.Join(err, box.Seal(func(w io.Writer) (spool.Object, error) {
+			n, err := io.WriteString(w, content)
+			return spool.Object{Key: fmt.Sprintf("lab/0/%d/%s.zip", job, item), Size: int64(n), SHA256: sum[:], Part: part, Array: array}, err
+		}))
+	}
+	if err := errors.Join(err, lock.Close(), s.Spool(s.t.Context(), s.spool)); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s site) holds(want ...string) {
+	s.t.Helper()
+	objects, err := s.Store.List(s.t.Context(), "lab/0/")
 	var keys []string
 	for _, o := range objects {
-		keys = append(keys, strings.TrimPrefix(o.Key, "lab/0/7/"))
+		keys = append(keys, strings.TrimPrefix(o.Key, "lab/0/"))
 	}
-	if want := []string{"cores/a.0.zip", "cores/b.0.zip", "files/same.zip", "over-limit/c"}; !slices.Equal(keys, want) || u.Objects != 3 {
-		t.Errorf("sent %d objects, and the store holds %q (%v)", u.Objects, keys, err)
+	if !slices.Equal(keys, want) {
+		s.t.Errorf("the store holds %q (%v), want %q", keys, err, want)
 	}
-	if left, _ := os.ReadDir(cfg.Spool); len(left) > 0 {
-		t.Errorf("the spool holds %v", left)
+	if left, err := s.spool.Outboxes(); len(left) > 0 || err != nil {
+		s.t.Errorf("the spool holds %v (%v)", left, err)
 	}
+}
+
+func TestNodesShareFilesAndTheJobsLimit(t *testing.T) {
+	s := newSite(t, config.Upload{JobLimit: 15})
+	for _, node := range []string{"a", "b", "c"} {
+		s.deliver(7, 0, time.Now(), node, "cores/"+node+".0", "files/same")
+	}
+	s.holds("7/cores/a.0.zip", "7/cores/b.0.zip", "7/files/same.zip", "7/left-out/upload.job_limit/c")
+	if s.Objects != 3 {
+		t.Errorf("sent %d objects, want 3", s.Objects)
+	}
+}
+
+func TestQuotasCountJobsAndNotNodes(t *testing.T) {
+	s := newSite(t, config.Upload{FullPerArray: 1, FullPerUser: 2})
+	day := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	s.deliver(1, 1, day, "a", "cores/a.0")
+	s.deliver(2, 1, day, "a", "parts/a", "cores/a.0")
+	s.deliver(1, 1, day, "b", "cores/b.0")
+	s.deliver(3, 0, day, "a", "cores/a.0")
+	s.deliver(4, 0, day, "a", "parts/a", "cores/a.0", "files/x")
+	s.deliver(5, 0, day.AddDate(0, 0, 1), "a", "cores/a.0")
+	s.holds("1/cores/a.0.zip", "1/cores/b.0.zip", "2/left-out/upload.full_per_array/a", "2/parts/a.zip",
+		"3/cores/a.0.zip", "4/left-out/upload.full_per_user/a", "4/parts/a.zip", "5/cores/a.0.zip")
 }
 
 func TestTenThousandNodesDoNotSendAtOnce(t *testing.T) {

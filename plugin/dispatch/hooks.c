@@ -3,8 +3,10 @@
  * too, where a Go runtime would change the limits that jobs inherit, so the
  * logic is in a library that only slurmstepd opens. No hook ever fails.
  */
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "dispatch.h"
 
@@ -50,6 +52,17 @@ static void dispatch_task(spank_t sp, enum jobcrash_hook hook)
 	dispatch(sp, hook);
 }
 
+/* As config.IsOff, but before any Go has run, in case that is what does harm. */
+static int switched_off(void)
+{
+	const char *config = call.config ? call.config : "/etc/jobcrash/";
+	const char *slash = strrchr(config, '/');
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%.*sjobcrash.off", slash ? (int)(slash + 1 - config) : 0, config);
+	return !access(path, F_OK);
+}
+
 int slurm_spank_init(spank_t sp, int ac, char **av)
 {
 	(void)ac, (void)av;
@@ -72,7 +85,7 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 		else
 			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
 	}
-	if (!(loaded = library_load()))
+	if (switched_off() || !(loaded = library_load()))
 		return ESPANK_SUCCESS;
 	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);
 	spank_get_item(sp, S_JOB_ID, &call.job);

@@ -2,8 +2,6 @@ package e2e_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,7 +16,7 @@ func TestJobsInOneDirectoryKeepTheirOwnCores(t *testing.T) {
 	for name, node := range map[string]string{"one node": "n1", "two nodes": "n2"} {
 		t.Run(name, func(t *testing.T) {
 			l := lab.Use(t)
-			dir, program := l.Dir(lab.User1), serial(l)
+			dir, program := l.Dir(lab.User1), probe.Serial(l)
 			const await = "until [ -e %s ]; do sleep 0.05; done; "
 			first := l.Submit(lab.User1, dir,
 				fmt.Sprintf("WHOSE=first srun %s; touch a; "+await, program, "b"), "--nodelist=n1")
@@ -52,7 +50,7 @@ func TestCoreThatTheUserAskedForStays(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := lab.Use(t)
-			job := l.Submit(lab.User1, l.Dir(lab.User1), fmt.Sprintf(script, serial(l)))
+			job := l.Submit(lab.User1, l.Dir(lab.User1), fmt.Sprintf(script, probe.Serial(l)))
 			if r := probe.Show(t, l, job); !r.Origin(t).Core || len(coresIn(t, job.Dir)) != 1 {
 				t.Errorf("the directory holds %q:\n%s", coresIn(t, job.Dir), r.Text)
 			}
@@ -62,7 +60,7 @@ func TestCoreThatTheUserAskedForStays(t *testing.T) {
 		t.Parallel()
 		l := lab.Use(t)
 		dir := l.Dir(lab.User1)
-		id := l.Run(lab.User1, dir, "bash", "-c", "ulimit -c 100000; sbatch --parsable --wait --wrap 'srun "+serial(l)+"'").Stdout
+		id := l.Run(lab.User1, dir, "bash", "-c", "ulimit -c 100000; sbatch --parsable --wait --wrap 'srun "+probe.Serial(l)+"'").Stdout
 		id = strings.TrimSpace(id)
 		if out := l.Run(lab.User1, dir, "jobcrash", "fetch", "--wait=10m", id); out.Status != 0 || out.Stderr != "" {
 			t.Fatalf("%+v", out)
@@ -80,7 +78,7 @@ func TestChangedExecutableGivesNoWrongNames(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := lab.Use(t)
-			r := probe.Show(t, l, l.Submit(lab.User1, l.Dir(lab.User1), "cp "+serial(l)+" app; srun ./app; "+change))
+			r := probe.Show(t, l, l.Submit(lab.User1, l.Dir(lab.User1), "cp "+probe.Serial(l)+" app; srun ./app; "+change))
 			f := r.Origin(t).Frames[0]
 			if f.Function != "" || f.Module != "app" || f.BuildID == "" || f.Offset == "0x0" || !r.HasGap("/app") {
 				t.Errorf("wrong frame or no gap:\n%s", r.Text)
@@ -94,7 +92,7 @@ func TestLimitsAreGapsThatNameTheirSetting(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			l := lab.Use(t)
 			l.SetConfig(l.Config() + "\n[capture]\n" + setting + " = '16 MiB'\n")
-			job := l.Submit(lab.User1, l.Dir(lab.User1), "srun "+serial(l)+" 32")
+			job := l.Submit(lab.User1, l.Dir(lab.User1), "srun "+probe.Serial(l)+" 32")
 			r := probe.Show(t, l, job)
 			if r.Origin(t).Frames[0].Function != "store" || !r.HasGap(message) || !strings.Contains(r.Text, "capture."+setting) {
 				t.Errorf("wrong frame or no gap:\n%s", r.Text)
@@ -103,23 +101,5 @@ func TestLimitsAreGapsThatNameTheirSetting(t *testing.T) {
 				t.Errorf("left in the user's directory: %q", cores)
 			}
 		})
-	}
-}
-
-func TestTrapsInPlaceOfFilesGiveNothingAway(t *testing.T) {
-	t.Parallel()
-	l := lab.Use(t)
-	dir := l.Dir(lab.User1)
-	secret := filepath.Join(dir, "secret")
-	if err := os.WriteFile(secret, []byte("only root may read this"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	job := l.Submit(lab.User1, dir, "mkfifo core; ln -f -s secret err; rm out; mv secret out; exit 3", "--output=out", "--error=err")
-	if r := probe.Show(t, l, job); r.Verdict.Kind != "exit" || !r.HasGap("permission denied") || !r.HasGap("symbolic links") {
-		t.Errorf("wrong report:\n%s", r.Text)
-	}
-	probe.Jobcrash(t, l, job, "extract", job.ID, "x")
-	if kept := glob(t, dir, "x/nodes/*/output/*"); len(kept) > 0 {
-		t.Errorf("kept %q", kept)
 	}
 }

@@ -59,7 +59,7 @@ func TestExtractGivesPlainTextAndNoSecrets(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
 	dir := l.Dir(lab.User1)
-	script := "echo first line; seq 400000; echo last line; echo complaint >&2\nmkdir sub; cd sub; srun " + serial(l)
+	script := "echo first line; seq 400000; echo last line; echo complaint >&2\nmkdir sub; cd sub; srun " + probe.Serial(l)
 	job := l.Submit(lab.User1, dir, script, "--job-name=tide\x1b[31m", "--error=errors-%j.txt",
 		"--export=ALL,My_Api_Token=hunter2,PLAIN=visible,PROXY=http://me:hunter2@proxy.example")
 	if r := probe.Show(t, l, job); !r.HasGap("of the middle of") {
@@ -86,7 +86,7 @@ func TestExtractGivesPlainTextAndNoSecrets(t *testing.T) {
 func TestFetchedFileOpensWithOrdinaryTools(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
-	job := l.Submit(lab.User1, l.Dir(lab.User1), serial(l))
+	job := l.Submit(lab.User1, l.Dir(lab.User1), probe.Serial(l))
 	probe.Jobcrash(t, l, job, "fetch", "--wait=10m", "--no-cores", "-o", "small.zip", job.ID)
 	wantText(t, "unzip", l.Run(job.User, job.Dir, "unzip", "-p", "small.zip", "report.txt").Stdout, "SIGSEGV", "serial.c:")
 	listing := l.Run(job.User, job.Dir, "bsdtar", "-xvf", "small.zip")

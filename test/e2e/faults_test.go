@@ -24,7 +24,7 @@ func TestUploadDeliversWhatTheStoreMissed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := lab.Use(t)
 			mend := breakStore(l)
-			job := l.Submit(lab.User1, l.Dir(lab.User1), "srun "+serial(l), "--nodelist=n1")
+			job := l.Submit(lab.User1, l.Dir(lab.User1), "srun "+probe.Serial(l), "--nodelist=n1")
 			if end := job.Wait(); end.ExitCode != 139 && end.Signal != 11 {
 				t.Errorf("the job ended as %+v", end)
 			}
@@ -74,7 +74,7 @@ func TestBadConfigurationHarmsNoJob(t *testing.T) {
 func TestUnknownKeyIsReportedAndCaptureGoesOn(t *testing.T) {
 	l := lab.Use(t)
 	l.SetConfig("spoool = '/x'\n" + l.Config())
-	job := l.Submit(lab.User1, l.Dir(lab.User1), serial(l), "--nodelist=n1")
+	job := l.Submit(lab.User1, l.Dir(lab.User1), probe.Serial(l), "--nodelist=n1")
 	probe.Show(t, l, job).Origin(t)
 	wantText(t, "the epilog's log", l.EpilogLog("n1"), "spoool")
 	wantText(t, "the CLI", l.Run(lab.User1, job.Dir, "jobcrash", "list").Stderr, "spoool")
@@ -83,7 +83,7 @@ func TestUnknownKeyIsReportedAndCaptureGoesOn(t *testing.T) {
 func TestJobLimitIsAGapAndNothingToWaitFor(t *testing.T) {
 	l := lab.Use(t)
 	l.SetConfig(l.Config() + "\n[upload]\njob_limit = 1\n")
-	job := l.Submit(lab.User1, l.Dir(lab.User1), "mkdir a b; srun -D a "+serial(l)+"; srun -D b "+serial(l))
+	job := l.Submit(lab.User1, l.Dir(lab.User1), "mkdir a b; srun -D a "+probe.Serial(l)+"; srun -D b "+probe.Serial(l))
 	if r := probe.Show(t, l, job); !r.Origin(t).Core || !r.HasGap("cores (1): left out by upload.job_limit") {
 		t.Errorf("wrong report:\n%s", r.Text)
 	}
@@ -94,7 +94,7 @@ func TestDirectoryAsStore(t *testing.T) {
 	l := lab.Use(t)
 	store := filepath.Join(filepath.Dir(l.Dir(lab.User1)), "store")
 	l.SetConfig("spool = '" + lab.NodeSpool + "'\nstore = 'file://" + store + "'\n")
-	job := l.Submit(lab.User1, l.Dir(lab.User1), serial(l))
+	job := l.Submit(lab.User1, l.Dir(lab.User1), probe.Serial(l))
 	if r := probe.Show(t, l, job); !r.Origin(t).Core {
 		t.Errorf("no core:\n%s", r.Text)
 	}

@@ -68,7 +68,7 @@ func TestOptingOut(t *testing.T) {
 	t.Parallel()
 	t.Run("sbatch", func(t *testing.T) {
 		l := lab.Use(t)
-		job := l.Submit(lab.User1, l.Dir(lab.User1), "ulimit -c; srun -N1 -n1 "+serial(l), "--nodes=2", "--jobcrash=off")
+		job := l.Submit(lab.User1, l.Dir(lab.User1), "ulimit -c; srun -N1 -n1 "+probe.Serial(l), "--nodes=2", "--jobcrash=off")
 		probe.NotArchived(t, l, job)
 		if cores := coresIn(t, job.Dir); len(cores) > 0 || !strings.HasPrefix(job.Output(), "0\n") {
 			t.Errorf("cores %q, output %q", cores, job.Output())
@@ -76,7 +76,7 @@ func TestOptingOut(t *testing.T) {
 	})
 	t.Run("one step", func(t *testing.T) {
 		l := lab.Use(t)
-		job := l.Submit(lab.User1, l.Dir(lab.User1), "srun --jobcrash=off "+serial(l)+"; true")
+		job := l.Submit(lab.User1, l.Dir(lab.User1), "srun --jobcrash=off "+probe.Serial(l)+"; true")
 		probe.NotArchived(t, l, job)
 		if cores := coresIn(t, job.Dir); len(cores) > 0 {
 			t.Errorf("the step wrote %q", cores)
@@ -86,7 +86,7 @@ func TestOptingOut(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			l := lab.Use(t)
 			dir := l.Dir(lab.User1)
-			id := l.Run(lab.User1, dir, append(strings.Fields(command), "sh", "-c", "printf $SLURM_JOB_ID; exec "+serial(l))...).Stdout
+			id := l.Run(lab.User1, dir, append(strings.Fields(command), "sh", "-c", "printf $SLURM_JOB_ID; exec "+probe.Serial(l))...).Stdout
 			l.Await("the job to end", func() bool { return l.Run(lab.User1, dir, "squeue", "-h", "-j", id).Stdout == "" })
 			out := l.Run(lab.User1, dir, "jobcrash", "show", id)
 			if !strings.Contains(out.Stderr, "not in the store") || len(coresIn(t, dir))+len(probe.Leftovers(l, id)) > 0 {

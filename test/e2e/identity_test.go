@@ -24,7 +24,7 @@ func TestArrayElementsResolve(t *testing.T) {
 
 func TestHeterogeneousComponentsResolve(t *testing.T) {
 	l := lab.Use(t)
-	job := l.Submit(lab.User1, l.Dir(lab.User1), "srun --het-group=0 true : --het-group=1 "+serial(l),
+	job := l.Submit(lab.User1, l.Dir(lab.User1), "srun --het-group=0 true : --het-group=1 "+probe.Serial(l),
 		"--nodelist=n1", ":", "--nodelist=n2")
 	for _, name := range []string{job.ID + "+1", job.ID} {
 		if origin := probe.Show(t, l, job, name).Origin(t); origin.Host != "n2" || origin.Rank != 1 || !origin.Core {
@@ -40,7 +40,7 @@ func TestRequeuedJobKeepsItsAttemptsApart(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
 	job := l.Submit(lab.User1, l.Dir(lab.User1),
-		`[ -n "$SLURM_RESTART_COUNT" ] && exit 9; ulimit -c unlimited; `+serial(l)+"; echo crashed; sleep 600", "--requeue")
+		`[ -n "$SLURM_RESTART_COUNT" ] && exit 9; ulimit -c unlimited; `+probe.Serial(l)+"; echo crashed; sleep 600", "--requeue")
 	job.AwaitOutput("crashed")
 	job.Requeue()
 	// The first attempt's core is still in the directory when the second ends.

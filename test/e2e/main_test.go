@@ -15,8 +15,6 @@ func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
 
 var twoByTwo = []string{"--nodes=2", "--ntasks-per-node=2"}
 
-func serial(l *lab.T) string { return l.Compile(lab.Program{Source: "testdata/serial.c"}) }
-
 func halo(l *lab.T, m lab.MPI) string {
 	return l.Compile(lab.Program{Source: "testdata/halo.cc", MPI: m})
 }

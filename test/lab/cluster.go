@@ -80,6 +80,10 @@ func (c *Cluster) startSlurm() error {
 			return err
 		}
 	}
+	return c.awaitIdle()
+}
+
+func (c *Cluster) awaitIdle() error {
 	return c.awaitDaemons("the nodes to be idle", func() (bool, error) {
 		out, err := c.slurm(Root, "sinfo", "--noheader", "--Node", "--format=%T")
 		return strings.Count(out, "idle\n") == len(Nodes), err

@@ -43,7 +43,7 @@ func (c *Cluster) SetPlugin(on bool) error {
 		stack = fmt.Sprintf("optional %s/lib/jobcrash/spank_jobcrash.so config=%s\n", Prefix, ConfigFile)
 		epilog += fmt.Sprintf("%s/bin/jobcrash epilog --config %s 2>>%s\nexit 0\n", Prefix, ConfigFile, nodeLog)
 	}
-	return errors.Join(replaceFile(plugstackFile, stack, 0o644), replaceFile(epilogFile, epilog, 0o755))
+	return errors.Join(replaceFile(plugstackFile, stack, 0o644), replaceFile(EpilogFile, epilog, 0o755))
 }
 
 // Spool returns the path by which a test reaches the node's spool.

@@ -19,6 +19,8 @@ type Options struct {
 	Cgroups Cgroups
 	// WithoutJobcrash leaves jobcrash unbuilt and the plugin off.
 	WithoutJobcrash bool
+	// FirstJob is the first job's id, if not 1.
+	FirstJob int
 }
 
 // shared is the cluster that Main started for the package's tests.

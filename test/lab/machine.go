@@ -22,6 +22,8 @@ const (
 	Prefix = root + "/prefix"
 	// ConfigFile is jobcrash's configuration, at its default path.
 	ConfigFile = "/etc/jobcrash/jobcrash.toml"
+	// EpilogFile is the script that Slurm runs as its Epilog.
+	EpilogFile = "/etc/slurm/epilog"
 	// CredentialsFile holds the S3 keys. Users can read it.
 	CredentialsFile = "/etc/jobcrash/credentials"
 	// NodeSpool is the spool as each node sees it. Tests use Cluster.Spool.

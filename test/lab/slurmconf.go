@@ -13,7 +13,6 @@ import (
 const (
 	slurmConfFile  = "/etc/slurm/slurm.conf"
 	plugstackFile  = "/etc/slurm/plugstack.conf"
-	epilogFile     = "/etc/slurm/epilog"
 	controllerPort = "6817"
 )
 
@@ -29,7 +28,7 @@ SlurmdPidFile=` + localDir + `/slurmd/pid
 SlurmdLogFile=` + root + `/log/slurmd-%n.log
 SlurmctldLogFile=` + root + `/log/slurmctld.log
 PlugStackConfig=` + plugstackFile + `
-Epilog=` + epilogFile + `
+Epilog=` + EpilogFile + `
 MailProg=/bin/true
 MpiDefault=none
 ReturnToService=2
@@ -61,7 +60,7 @@ func (c *Cluster) configureSlurm() error {
 	if vm.Inside() {
 		expiry = 60
 	}
-	conf := fmt.Sprintf("%s%sAuthInfo=cred_expire=%d\n", slurmConf, mode.slurmConf, expiry)
+	conf := fmt.Sprintf("%s%sAuthInfo=cred_expire=%d\nFirstJobId=%d\n", slurmConf, mode.slurmConf, expiry, max(c.Options.FirstJob, 1))
 	for i, node := range Nodes {
 		conf += fmt.Sprintf("NodeName=%s Port=%d CPUs=64 RealMemory=65536\n", node, 6821+i)
 	}

@@ -69,6 +69,14 @@ func (l *T) Run(u User, dir string, args ...string) Output {
 	return l.Exec(Command{User: u, Dir: dir, Args: args})
 }
 
+// Shell runs a script as root on a node, and returns its output. It must succeed.
+func (l *T) Shell(node, script string, args ...string) string {
+	l.t.Helper()
+	out, err := l.succeed(Command{Node: node, Args: append([]string{"sh", "-ec", script, "sh"}, args...)})
+	l.check(err)
+	return out
+}
+
 // Await polls until done returns true.
 func (l *T) Await(what string, done func() bool) {
 	l.t.Helper()

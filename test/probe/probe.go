@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -146,3 +148,27 @@ func Line(t testing.TB, source, mark string) int {
 	}
 	return strings.Count(before, "\n") + 1
 }
+
+// Keys lists what the configured store holds.
+func Keys(t testing.TB, l *lab.T) (keys []string) {
+	t.Helper()
+	cfg, err := config.Load(lab.ConfigFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := store.Open(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	objects, err := s.List(t.Context(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range objects {
+		keys = append(keys, o.Key)
+	}
+	return keys
+}
+
+// Serial is a program that fills as many MiB as its argument says, and segfaults in store.
+func Serial(l *lab.T) string { return l.Compile(lab.Program{Source: "../e2e/testdata/serial.c"}) }

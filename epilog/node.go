@@ -1,0 +1,61 @@
+//go:build linux
+
+package epilog
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/logging"
+	"github.com/jobcrash/jobcrash/internal/metrics"
+	"github.com/jobcrash/jobcrash/internal/retention"
+	"github.com/jobcrash/jobcrash/internal/spool"
+)
+
+// node is what every stage that runs as root works with.
+type node struct {
+	cfg   *config.Config
+	spool spool.Spool
+	log   *slog.Logger
+	tally metrics.Tally
+}
+
+func newNode(cfg *config.Config) *node {
+	return &node{cfg: cfg, spool: spool.At(cfg.Spool), log: logging.New(cfg.LogFile, cfg.LogFormat)}
+}
+
+func (n *node) keeper() *retention.Keeper {
+	return &retention.Keeper{Spool: n.spool, Limits: n.cfg.Retention, Log: n.log, Tally: &n.tally}
+}
+
+// publish brings the metrics file up to date, if there is one.
+func (n *node) publish() {
+	if n.cfg.MetricsFile == "" {
+		return
+	}
+	lock, err := n.spool.Lock()
+	if err == nil {
+		defer lock.Close()
+		err = n.tally.Publish(n.cfg.MetricsFile, n.gauges())
+	}
+	if err != nil {
+		n.log.Warn("metrics not written", "error", err)
+	}
+}
+
+func (n *node) gauges() map[metrics.Name]int64 {
+	limit, _ := n.spool.Limit(n.cfg.Retention)
+	boxes, _ := n.spool.Outboxes() // the spool could be locked, so it can be read
+	var size, oldest int64
+	for _, box := range boxes {
+		size += int64(spool.SizeOf(box.Dir))
+		if ended := box.Ended().Unix(); oldest == 0 || ended < oldest {
+			oldest = ended
+		}
+	}
+	return map[metrics.Name]int64{
+		metrics.BacklogJobs: int64(len(boxes)), metrics.BacklogBytes: size, metrics.BacklogOldest: oldest,
+		metrics.SpoolBytes: int64(n.spool.Used()), metrics.SpoolLimit: int64(limit), metrics.Updated: time.Now().Unix(),
+	}
+}
