@@ -86,7 +86,8 @@ func (g *gatherer) workingDirs() []string {
 	}
 	for _, p := range g.recorded {
 		if diedDumping(p) {
-			dirs[p.Dir] = true
+			// One that died at once was never asked where it is, but its shell knew.
+			dirs[p.Dir], dirs[getenv(p.Env)("PWD")] = true, true
 		}
 	}
 	delete(dirs, "")
