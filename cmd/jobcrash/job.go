@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os/user"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/catalog"
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/gateway"
 	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/internal/symbolstore"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
@@ -40,17 +38,13 @@ func (v *view) open(cmd *cobra.Command) (*catalog.Catalog, error) {
 	}
 	c := &catalog.Catalog{Cluster: cmp.Or(v.cluster, cfg.Cluster)}
 	if v.user != "" {
-		id := v.user
-		if u, err := user.Lookup(v.user); err == nil {
-			id = u.Uid
-		}
-		uid, err := strconv.ParseUint(id, 10, 32)
+		uid, err := gateway.LookupUser(cmd.Context(), v.user)
 		if err != nil {
-			return nil, fmt.Errorf("no user %q in /etc/passwd; give the uid, from 'id -u NAME'", v.user)
+			return nil, err
 		}
-		c.UID = new(uint32(uid))
+		c.UID = &uid
 	}
-	if c.Store, err = store.Open(cfg); err != nil {
+	if c.Store, err = gateway.OpenStore(cfg); err != nil {
 		return nil, err
 	}
 	v.catalog = c

@@ -27,10 +27,13 @@ type Attempt struct {
 	others  map[string]bool               // keys that name no item
 }
 
-// groupAttempts sorts parts into attempts, oldest first. Slurm's restart counts
+// Parts returns the attempt's parts.
+func (a *Attempt) Parts() []archive.Item { return a.parts }
+
+// Attempts sorts parts into attempts, oldest first. Slurm's restart counts
 // collide, but all stays of an attempt include the moment it ended, and the next
 // attempt starts only after every epilog.
-func groupAttempts(listing []store.Object) []*Attempt {
+func Attempts(listing []store.Object) []*Attempt {
 	type place struct {
 		job  layout.Job
 		node string
@@ -92,7 +95,7 @@ func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
 			}
 		}
 		for _, objects := range byJob {
-			attempts = append(attempts, groupAttempts(objects)...)
+			attempts = append(attempts, Attempts(objects)...)
 		}
 	}
 	slices.SortFunc(attempts, func(a, b *Attempt) int {

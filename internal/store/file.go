@@ -57,7 +57,16 @@ func statObject(f *os.File) (fs.FileInfo, error) {
 	return info, nil
 }
 
-func (s fileStore) Delete(_ context.Context, key string) (err error) {
+func (s fileStore) Delete(_ context.Context, key string) error {
+	for _, path := range pathsOf(key) {
+		if err := s.remove(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s fileStore) remove(key string) (err error) {
 	defer func() { err = s.explain("delete", key, err) }()
 	t, name, err := s.follow(key, (*trail).enter)
 	defer t.close()

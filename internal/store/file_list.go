@@ -3,17 +3,22 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 )
 
 func (s fileStore) List(ctx context.Context, prefix string) ([]Object, error) {
-	t, start, err := s.follow(prefix, (*trail).enter)
-	defer t.close()
 	var objects []Object
-	if err == nil {
-		err = collect(ctx, t, start, &objects)
+	add := func(_ *trail, key string, info fs.FileInfo) error {
+		objects = append(objects, Object{keyOf(key), info.Size(), info.ModTime()})
+		return nil
+	}
+	err := s.search(ctx, prefix, search{IsKey, hidden, add})
+	if own, ok := ownPrefix(prefix); ok && errors.Is(err, fs.ErrPermission) {
+		err = s.search(ctx, own, search{func(path string) bool { return IsKey(keyOf(path)) }, hidden, add})
 	}
 	if err != nil && !hidden(err) {
 		return nil, s.explain("list", prefix, err)
@@ -22,9 +27,51 @@ func (s fileStore) List(ctx context.Context, prefix string) ([]Object, error) {
 	return objects, nil
 }
 
-// collect adds the objects in and below those entries of the trail's last
-// folder whose names begin with start.
-func collect(ctx context.Context, t *trail, start string, objects *[]Object) error {
+// walk passes over files that a user has put in their own folder, or one vast
+// sparse file would make prune delete everyone's jobs. A folder that it may not
+// read is an error, since its callers answer for the whole store.
+func (s fileStore) walk(ctx context.Context, prefix string, visit func(Object) error) error {
+	err := s.search(ctx, prefix, search{IsKey, absent, func(t *trail, key string, info fs.FileInfo) error {
+		if owner := ownerOf(info); owner != 0 && len(t.folders) > 1 {
+			if cluster, err := t.folders[1].Stat("."); err != nil || ownerOf(cluster) != owner {
+				return err
+			}
+		}
+		return visit(Object{key, info.Size(), info.ModTime()})
+	}})
+	return s.explainWhole(prefix, err)
+}
+
+func (s fileStore) explainWhole(prefix string, err error) error {
+	if absent(err) {
+		return nil
+	} else if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; this needs root, on a mount without root_squash", err)
+	}
+	return s.explain("list", prefix, err)
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+
+// search is a way through the folders.
+type search struct {
+	wanted   func(path string) bool // it bounds the depth too
+	harmless func(error) bool
+	// visit is given a file in the trail's last folder.
+	visit func(t *trail, path string, info fs.FileInfo) error
+}
+
+// search visits the files whose paths start with prefix.
+func (s fileStore) search(ctx context.Context, prefix string, how search) error {
+	t, start, err := s.follow(prefix, (*trail).enter)
+	defer t.close()
+	if err != nil {
+		return err
+	}
+	return t.search(ctx, start, how)
+}
+
+func (t *trail) search(ctx context.Context, start string, how search) error {
 	entries, err := fs.ReadDir(t.last().FS(), ".")
 	if err != nil {
 		return err
@@ -32,8 +79,7 @@ func collect(ctx context.Context, t *trail, start string, objects *[]Object) err
 	folder := path.Join(t.names...)
 	for _, entry := range entries {
 		key := path.Join(folder, entry.Name())
-		// isKey also hides temporary files, and bounds the depth.
-		if !strings.HasPrefix(entry.Name(), start) || !isKey(key) {
+		if !strings.HasPrefix(entry.Name(), start) || !how.wanted(key) {
 			continue
 		}
 		info, err := t.last().Lstat(entry.Name())
@@ -42,14 +88,14 @@ func collect(ctx context.Context, t *trail, start string, objects *[]Object) err
 			return ctx.Err()
 		case err != nil:
 		case info.Mode().IsRegular():
-			*objects = append(*objects, Object{key, info.Size(), info.ModTime()})
+			err = how.visit(t, key, info)
 		case info.IsDir():
 			if err = t.enter(entry.Name()); err == nil {
-				err = collect(ctx, t, "", objects)
+				err = t.search(ctx, "", how)
 				t.leave()
 			}
 		}
-		if err != nil && !hidden(err) {
+		if err != nil && !how.harmless(err) {
 			return err
 		}
 	}
@@ -68,7 +114,7 @@ func (s fileStore) Folders(_ context.Context, prefix string) ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if entry.IsDir() && isKey(entry.Name()) {
+		if entry.IsDir() && IsKey(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}

@@ -14,13 +14,25 @@ import (
 	"syscall"
 )
 
-// Everything but a user's folder is readable by all: that folder is the fence.
+// The folders in a cluster's are the fences. All else is readable by all.
 const (
 	folderMode fs.FileMode = 0o755
 	objectMode fs.FileMode = 0o644
 )
 
-func (s fileStore) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
+// temporaryPrefix starts the name of a file that is being written. No key holds it.
+const temporaryPrefix = "~"
+
+func (s fileStore) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
+	for _, path := range pathsOf(key) {
+		if err := s.put(ctx, path, src, size, sum); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s fileStore) put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
 	defer func() { err = s.explain("put", key, err) }()
 	if err := makeStoreDir(s.dir); err != nil {
 		return err
@@ -44,7 +56,7 @@ func (s fileStore) Put(ctx context.Context, key string, src io.ReaderAt, size in
 }
 
 func writeObject(ctx context.Context, folder *os.Root, name string, src io.ReaderAt, size int64, sum [32]byte) error {
-	temporary := "~" + rand.Text() // no key holds a tilde
+	temporary := temporaryPrefix + rand.Text()
 	f, err := folder.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -67,11 +79,11 @@ func writeObject(ctx context.Context, folder *os.Root, name string, src io.Reade
 }
 
 // folderAccess returns the owner and mode of a folder named name, depth folders
-// below the store's directory. Of the folders in a cluster's, only the index is
-// public, and one named by a uid is that user's to read.
+// below the store's directory. Of the folders in a cluster's, one named by a
+// uid is that user's to read, and the rest are private.
 func folderAccess(depth int, name string) (owner int, mode fs.FileMode) {
 	self := os.Geteuid()
-	if depth != 1 || name == "index" {
+	if depth != 1 {
 		return self, folderMode
 	}
 	if uid, err := strconv.ParseUint(name, 10, 32); err == nil && self == 0 {
@@ -99,7 +111,7 @@ func (t *trail) create(name string) error {
 	if err != nil {
 		return err
 	}
-	if int(info.Sys().(*syscall.Stat_t).Uid) != owner {
+	if ownerOf(info) != owner {
 		if mode == folderMode {
 			return nil // someone else's to manage, and not a fence
 		}

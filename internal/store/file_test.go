@@ -30,15 +30,18 @@ func sharedStore(t *testing.T) (Store, string) {
 	return mustOpen(t, fileConfig(dir), testTuning), dir
 }
 
-// asUser runs f with a user's file rights, on a thread that then ends.
+// asUser runs f with a user's rights, on a thread that then ends.
 func asUser(t *testing.T, uid int, f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
-		if err := errors.Join(unix.Setfsgid(uid), unix.Setfsuid(uid)); err != nil {
-			t.Error(err)
-			return
+		// Raw, since the library's calls change every thread.
+		for _, call := range []uintptr{unix.SYS_SETRESGID, unix.SYS_SETRESUID} {
+			if _, _, errno := unix.RawSyscall(call, 0, uintptr(uid), 0); errno != 0 {
+				t.Error(errno)
+				return
+			}
 		}
 		f()
 	}()
@@ -58,19 +61,25 @@ func TestUsersAreFencedWhateverTheUmask(t *testing.T) {
 	for _, umask := range []int{0, 0o777} {
 		s, dir := sharedStore(t)
 		old := syscall.Umask(umask)
-		for _, key := range []string{"lab/1001/7/bulk/a", "lab/1002/8/a", "lab/index/7/m", "lab/other/a"} {
+		for _, key := range []string{"lab/1001/7/bulk/a", "lab/1002/8/a", "lab/index/7/7.1001.7", "lab/index/7/7.1002.7", "lab/index/8/8.1002.8", "lab/quota/1001/array.7/7"} {
 			must(t, put(t, s, key, []byte(key)))
 		}
 		syscall.Umask(old)
 		wantFence(t, dir+"/lab/1001", 1001)
 
 		asUser(t, 1001, func() {
-			wantKeys(t, s, "", "lab/1001/7/bulk/a lab/index/7/m")
+			wantKeys(t, s, "", "lab/1001/7/bulk/a")
+			wantKeys(t, s, "lab/index/7/", "lab/index/7/7.1001.7")
+			wantKeys(t, s, "lab/index/8/", "")
+			wantFolders(t, s, "lab/index/", "")
+			wantFolders(t, s, "lab/1001/", "7")
 			wantKeys(t, s, "lab/1002/8/", "")
 			wantFolders(t, s, "lab/1002/", "")
 			wantObject(t, s, "lab/1001/7/bulk/a", []byte("lab/1001/7/bulk/a"))
 			_, getErr := get(t, s, "lab/1002/8/a", 0, -1)
-			for _, err := range []error{getErr, s.Delete(t.Context(), "lab/index/7/m"), os.Mkdir(dir+"/lab/1003", 0o700)} {
+			_, statErr := os.Stat(dir + "/lab/index/8")
+			walkErr := mustOpenWhole(t, fileConfig(dir)).Walk(t.Context(), "", func(Object) error { return nil })
+			for _, err := range []error{getErr, walkErr, statErr, s.Delete(t.Context(), "lab/index/7/7.1001.7"), os.Mkdir(dir+"/lab/1003", 0o700)} {
 				if !errors.Is(err, fs.ErrPermission) {
 					t.Errorf("umask %o: got %v, want a refusal", umask, err)
 				}

@@ -47,11 +47,16 @@ func startServer(t testing.TB) (*s3server.Server, *config.Config) {
 	t.Helper()
 	server, err := s3server.Start(t.TempDir())
 	must(t, err)
+	return server, configFor(t, server)
+}
+
+// configFor also stops the server when the test ends.
+func configFor(t testing.TB, server *s3server.Server) *config.Config {
 	t.Cleanup(server.Stop)
 	cfg := config.Default()
 	cfg.Store = "s3://" + server.Bucket + "/some/prefix"
 	cfg.S3.Endpoint, cfg.S3.CredentialsFile = server.Endpoint, server.CredentialsFile
-	return server, cfg
+	return cfg
 }
 
 func fileConfig(dir string) *config.Config {
@@ -61,6 +66,13 @@ func fileConfig(dir string) *config.Config {
 func mustOpen(t testing.TB, cfg *config.Config, tune tuning) Store {
 	t.Helper()
 	s, err := open(cfg, tune)
+	must(t, err)
+	return s
+}
+
+func mustOpenWhole(t testing.TB, cfg *config.Config) *Whole {
+	t.Helper()
+	s, err := openWhole(cfg, testTuning)
 	must(t, err)
 	return s
 }

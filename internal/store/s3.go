@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/jobcrash/jobcrash/internal/config"
@@ -24,6 +25,7 @@ type s3Store struct {
 	prefix   string
 	keysFrom string // where the credentials came from, for messages
 	tuning   tuning
+	encrypt  encrypt.ServerSide // or nil
 }
 
 func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error) {
@@ -47,6 +49,13 @@ func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error)
 	if err != nil {
 		return nil, err
 	}
+	encryption, err := serverSide(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if encryption != nil {
+		transport = confirmingTransport{transport}
+	}
 	core, err := minio.NewCore(endpoint.Host, &minio.Options{
 		Creds:      keys,
 		Secure:     secure,
@@ -57,7 +66,7 @@ func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error)
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
 	}
-	return &s3Store{core, cfg.Endpoint, location.Bucket, location.Prefix, keysFrom, t}, nil
+	return &s3Store{core, cfg.Endpoint, location.Bucket, location.Prefix, keysFrom, t, encryption}, nil
 }
 
 func (s *s3Store) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
@@ -127,7 +136,7 @@ func (s s3Stream) Read(p []byte) (int, error) {
 func (s *s3Store) List(ctx context.Context, prefix string) ([]Object, error) {
 	objects, err := s.list(ctx, prefix, true)
 	// Other tools leave folder markers and names that Get would refuse.
-	objects = slices.DeleteFunc(objects, func(o Object) bool { return !isKey(o.Key) })
+	objects = slices.DeleteFunc(objects, func(o Object) bool { return !IsKey(o.Key) })
 	sortByKey(objects)
 	return objects, err
 }
@@ -136,7 +145,7 @@ func (s *s3Store) Folders(ctx context.Context, prefix string) ([]string, error) 
 	objects, err := s.list(ctx, prefix, false)
 	var names []string
 	for _, o := range objects {
-		if name, ok := strings.CutSuffix(strings.TrimPrefix(o.Key, prefix), "/"); ok && isKey(name) {
+		if name, ok := strings.CutSuffix(strings.TrimPrefix(o.Key, prefix), "/"); ok && IsKey(name) {
 			names = append(names, name)
 		}
 	}

@@ -3,18 +3,15 @@
 package store
 
 import (
-	"encoding/pem"
 	"errors"
-	"io"
 	"io/fs"
-	"log"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/test/s3server"
 )
 
 func writeFile(t *testing.T, text string) string {
@@ -108,20 +105,19 @@ func TestCredentials(t *testing.T) {
 }
 
 func TestPrivateAuthority(t *testing.T) {
-	_, cfg := startServer(t)
-	front := httptest.NewUnstartedServer(newProxy(t, cfg))
-	front.Config.ErrorLog = log.New(io.Discard, "", 0)
-	front.StartTLS()
-	defer front.Close()
-	cfg.S3.Endpoint = front.URL
+	server, err := s3server.StartTLS(t.TempDir())
+	must(t, err)
+	cfg := configFor(t, server)
 	wantError(t, put(t, mustOpen(t, cfg, testTuning), partKey, nil), "s3.ca_file")
 
 	cfg.S3.CAFile = writeFile(t, "no certificate")
-	_, err := Open(cfg)
+	_, err = Open(cfg)
 	wantError(t, err, "s3.ca_file", "no PEM certificate")
 
-	cfg.S3.CAFile = writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
+	cfg.S3.CAFile = server.CAFile
 	s := mustOpen(t, cfg, testTuning)
-	must(t, put(t, s, partKey, noise(100)))
-	wantObject(t, s, partKey, noise(100))
+	for _, size := range []int{100, multipartSize} {
+		must(t, put(t, s, partKey, noise(size)))
+		wantObject(t, s, partKey, noise(size))
+	}
 }

@@ -79,6 +79,9 @@ func (s *s3Store) refusalHint(verb string, response minio.ErrorResponse) string 
 	case "RequestTimeTooSkewed":
 		return "check this machine's clock"
 	}
+	if strings.HasPrefix(strings.ToLower(response.Code), "kms") || response.Code == "NotImplemented" && s.encrypt != nil {
+		return "check s3.encryption, s3.kms_key and the server's key service"
+	}
 	if response.StatusCode == http.StatusForbidden || response.StatusCode == http.StatusUnauthorized {
 		return fmt.Sprintf("check that the bucket's policy lets the keys from %s %s there", s.keysFrom, verb)
 	}
@@ -88,6 +91,9 @@ func (s *s3Store) refusalHint(verb string, response minio.ErrorResponse) string 
 func judgeConnection(err error) (hint string, transient bool) {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "check s3.endpoint, and name a private authority in s3.ca_file", false
+	}
+	if errors.Is(err, errUnencrypted) {
+		return "turn encryption on there, or remove s3.encryption", false
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return "check whether s3.endpoint should start with http://", false

@@ -39,7 +39,7 @@ func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int
 		return s.describe("put", key, err)
 	}
 	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(paced(src), 0, size), size,
-		"", hex.EncodeToString(sum[:]), minio.PutObjectOptions{DisableContentSha256: true})
+		"", hex.EncodeToString(sum[:]), minio.PutObjectOptions{DisableContentSha256: true, ServerSideEncryption: s.encrypt})
 	if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Op != "dial" && size > socketBuffer {
 		err = cmp.Or(s.refusal(ctx, key), err)
 	}
@@ -65,7 +65,8 @@ func (s *s3Store) putMultipart(ctx context.Context, key string, src io.ReaderAt,
 	m := resume(src)
 	resumed := m.ID != ""
 	if !resumed {
-		if m.ID, err = s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{}); err != nil {
+		options := minio.PutObjectOptions{ServerSideEncryption: s.encrypt}
+		if m.ID, err = s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, options); err != nil {
 			return s.explain("put", key, err)
 		}
 		m.PartSize = max(s.tuning.partSize, size/maxParts+1)

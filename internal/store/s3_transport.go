@@ -21,14 +21,15 @@ func newTransport(secure bool, caFile string, t tuning) (http.RoundTripper, erro
 	transport.DialContext = (&net.Dialer{Timeout: t.dialTimeout}).DialContext
 	transport.ResponseHeaderTimeout = 0 // idleTransport covers it
 	if secure && caFile != "" {
-		if transport.TLSClientConfig.RootCAs, err = loadAuthorities(caFile); err != nil {
+		if transport.TLSClientConfig.RootCAs, err = Authorities(caFile); err != nil {
 			return nil, fmt.Errorf("s3.ca_file: %w", err)
 		}
 	}
 	return idleTransport{transport, t.idleTimeout}, nil
 }
 
-func loadAuthorities(path string) (*x509.CertPool, error) {
+// Authorities returns the system's certificates and those of a PEM file.
+func Authorities(path string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -54,14 +54,16 @@ type Store interface {
 }
 
 // Open returns the store that cfg names. It sends nothing over the network.
-func Open(cfg *config.Config) (Store, error) {
-	return open(cfg, tuning{
+func Open(cfg *config.Config) (Store, error) { return open(cfg, defaultTuning()) }
+
+func defaultTuning() tuning {
+	return tuning{
 		// Two connection attempts that get no answer take about 10 s.
 		dialTimeout: 5 * time.Second,
 		backoff:     backoff{first: 100 * time.Millisecond, patience: 5 * time.Second},
 		idleTimeout: 20 * time.Second,
 		partSize:    64 << 20,
-	})
+	}
 }
 
 // tuning holds the sizes and times that tests shrink.
@@ -73,17 +75,11 @@ type tuning struct {
 }
 
 func open(cfg *config.Config, t tuning) (Store, error) {
-	location, err := config.ParseLocation(cfg.Store)
+	whole, err := openWhole(cfg, t)
 	if err != nil {
 		return nil, err
 	}
-	var backend Store = fileStore{location.Dir}
-	if location.Bucket != "" {
-		if backend, err = openS3(cfg.S3, location, t); err != nil {
-			return nil, err
-		}
-	}
-	return validating{retrying{backend, t.backoff}}, nil
+	return whole.Store, nil
 }
 
 func sortByKey(objects []Object) {

@@ -14,7 +14,8 @@ const (
 	maxNameLength = 255  // a file system's
 )
 
-func isKey(key string) bool {
+// IsKey reports whether an object can have that key.
+func IsKey(key string) bool {
 	for name := range strings.SplitSeq(key, "/") {
 		if !config.IsName(name) || len(name) > maxNameLength {
 			return false
@@ -23,9 +24,9 @@ func isKey(key string) bool {
 	return len(key) <= maxKeyLength
 }
 
-// isPrefix reports whether some key could start with prefix.
-func isPrefix(prefix string) bool {
-	return isKey(prefix) || isKey(prefix+"x")
+// IsPrefix reports whether some key could start with prefix.
+func IsPrefix(prefix string) bool {
+	return IsKey(prefix) || IsKey(prefix+"x")
 }
 
 func badKey(key string) error {
@@ -36,7 +37,7 @@ func badKey(key string) error {
 type validating struct{ next Store }
 
 func (v validating) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sha256 [32]byte) error {
-	if !isKey(key) {
+	if !IsKey(key) {
 		return badKey(key)
 	}
 	if size < 0 {
@@ -46,7 +47,7 @@ func (v validating) Put(ctx context.Context, key string, src io.ReaderAt, size i
 }
 
 func (v validating) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	if !isKey(key) {
+	if !IsKey(key) {
 		return nil, badKey(key)
 	}
 	if offset < 0 || length < -1 || (length > 0 && offset+length < 0) {
@@ -56,7 +57,7 @@ func (v validating) Get(ctx context.Context, key string, offset, length int64) (
 }
 
 func (v validating) List(ctx context.Context, prefix string) ([]Object, error) {
-	if !isPrefix(prefix) {
+	if !IsPrefix(prefix) {
 		return nil, badKey(prefix)
 	}
 	return v.next.List(ctx, prefix)
@@ -66,14 +67,14 @@ func (v validating) Folders(ctx context.Context, prefix string) ([]string, error
 	if prefix != "" && !strings.HasSuffix(prefix, "/") {
 		prefix += "/"
 	}
-	if !isPrefix(prefix) {
+	if !IsPrefix(prefix) {
 		return nil, badKey(prefix)
 	}
 	return v.next.Folders(ctx, prefix)
 }
 
 func (v validating) Delete(ctx context.Context, key string) error {
-	if !isKey(key) {
+	if !IsKey(key) {
 		return badKey(key)
 	}
 	return v.next.Delete(ctx, key)

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package s3server runs a real S3 server, versitygw, on loopback for tests and
-// the demo. It keeps everything in one directory and dies with its parent.
+// Package s3server runs a real S3 server on loopback for tests and the demo. It
+// keeps everything in one directory and dies with its parent.
 package s3server
 
 import (
@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"syscall"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/jobcrash/jobcrash/test/authority"
 )
 
 const (
@@ -28,16 +29,18 @@ const (
 
 // errExited marks a server that ended before it answered, as it does when
 // another process took its port first.
-var errExited = errors.New("versitygw exited")
+var errExited = errors.New("the server exited")
 
 // Server is a running S3 server with one bucket. Its methods are not safe for
 // concurrent use.
 type Server struct {
-	Endpoint        string // http://127.0.0.1:PORT
+	Endpoint        string // http://127.0.0.1:PORT, or https://
 	Region          string
 	Bucket          string
 	CredentialsFile string // AWS shared-credentials format, readable by all
+	CAFile          string // the authority of a server from StartTLS
 
+	tls     *authority.Files
 	dir     string
 	address string
 	secret  string
@@ -45,9 +48,20 @@ type Server struct {
 	exited  chan struct{}
 }
 
-// Start runs the versitygw on PATH, with its data and log in dir, and returns
-// once the bucket exists.
-func Start(dir string) (*Server, error) {
+// Start runs the server, with its data and log in dir, and returns once the
+// bucket exists.
+func Start(dir string) (*Server, error) { return start(dir, nil) }
+
+// StartTLS is Start for a server with a certificate from a private authority.
+func StartTLS(dir string) (*Server, error) {
+	files, err := authority.New(filepath.Join(dir, "tls"))
+	if err != nil {
+		return nil, err
+	}
+	return start(dir, files)
+}
+
+func start(dir string, tls *authority.Files) (*Server, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -56,13 +70,14 @@ func Start(dir string) (*Server, error) {
 		Region:          "us-east-1",
 		Bucket:          "jobcrash",
 		CredentialsFile: filepath.Join(dir, "credentials"),
+		tls:             tls,
 		dir:             dir,
 		secret:          rand.Text(),
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "data"), 0o755); err != nil {
+	if err := os.MkdirAll(s.DataDir(), 0o755); err != nil {
 		return nil, err
 	}
-	if err := s.writeCredentials(); err != nil {
+	if err := writeCredentials(s.CredentialsFile, credentials.Value{AccessKeyID: accessKey, SecretAccessKey: s.secret}); err != nil {
 		return nil, err
 	}
 	for range 3 {
@@ -70,6 +85,9 @@ func Start(dir string) (*Server, error) {
 			return nil, err
 		}
 		s.Endpoint = "http://" + s.address
+		if tls != nil {
+			s.Endpoint, s.CAFile = "https://"+s.address, tls.CA
+		}
 		if err = s.Restart(); !errors.Is(err, errExited) {
 			break
 		}
@@ -79,6 +97,9 @@ func Start(dir string) (*Server, error) {
 	}
 	return s, nil
 }
+
+// DataDir is where the server keeps the objects.
+func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
 
 // Stop kills the server and waits for it. Stopping it twice is harmless.
 func (s *Server) Stop() {
@@ -93,7 +114,7 @@ func (s *Server) Stop() {
 // Restart stops the server if it runs, and starts it on the same port and data.
 func (s *Server) Restart() error {
 	s.Stop()
-	logPath := filepath.Join(s.dir, "versitygw.log")
+	logPath := filepath.Join(s.dir, "server.log")
 	if err := s.spawn(logPath); err != nil {
 		return err
 	}
@@ -105,12 +126,15 @@ func (s *Server) Restart() error {
 	return nil
 }
 
-func (s *Server) writeCredentials() error {
-	text := fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n", accessKey, s.secret)
-	if err := os.WriteFile(s.CredentialsFile, []byte(text), 0o644); err != nil {
+func writeCredentials(path string, keys credentials.Value) error {
+	text := fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n", keys.AccessKeyID, keys.SecretAccessKey)
+	if keys.SessionToken != "" {
+		text += "aws_session_token = " + keys.SessionToken + "\n"
+	}
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 		return err
 	}
-	return os.Chmod(s.CredentialsFile, 0o644) // whatever the umask
+	return os.Chmod(path, 0o644) // whatever the umask
 }
 
 func (s *Server) spawn(logPath string) error {
@@ -120,10 +144,7 @@ func (s *Server) spawn(logPath string) error {
 	}
 	defer log.Close()
 
-	cmd := exec.Command("versitygw", "--quiet", "--keep-alive", "--port", s.address, "--region", s.Region,
-		"posix", filepath.Join(s.dir, "data"))
-	// Nothing is inherited: VGW_* variables would open other ports and services.
-	cmd.Env = []string{"ROOT_ACCESS_KEY=" + accessKey, "ROOT_SECRET_KEY=" + s.secret}
+	cmd, install := s.command()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 
@@ -140,20 +161,31 @@ func (s *Server) spawn(logPath string) error {
 		}
 	}()
 	if err := <-started; err != nil {
-		return fmt.Errorf("%w; install it with: go install github.com/versity/versitygw/cmd/versitygw@v1.8.0", err)
+		return fmt.Errorf("%w; install it with: %s", err, install)
 	}
 	s.process, s.exited = cmd.Process, exited
 	return nil
 }
 
+// Client has every right.
+func (s *Server) Client() (*minio.Core, error) {
+	transport, err := minio.DefaultTransport(s.tls != nil)
+	if err != nil {
+		return nil, err
+	}
+	if s.tls != nil {
+		transport.TLSClientConfig.RootCAs = s.tls.Pool
+	}
+	return minio.NewCore(s.address, &minio.Options{
+		Creds:  credentials.NewStaticV4(accessKey, s.secret, ""),
+		Secure: s.tls != nil, Transport: transport, Region: s.Region, MaxRetries: 1,
+	})
+}
+
 // awaitBucket makes the bucket as soon as the server answers. The secret is
 // random, so no other server on the port can pass for this one.
 func (s *Server) awaitBucket() error {
-	client, err := minio.New(s.address, &minio.Options{
-		Creds:      credentials.NewStaticV4(accessKey, s.secret, ""),
-		Region:     s.Region,
-		MaxRetries: 1,
-	})
+	client, err := s.Client()
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func TestRestartKeepsPortAndData(t *testing.T) {
 
 func TestMissingProgramSaysHowToInstall(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	if _, err := Start(t.TempDir()); err == nil || !strings.Contains(err.Error(), "go install") {
+	if _, err := Start(t.TempDir()); err == nil || !strings.Contains(err.Error(), "install it with") {
 		t.Fatalf("got %v", err)
 	}
 }

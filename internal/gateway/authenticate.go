@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// authenticate learns who made a request.
+func (s *Server) authenticate(x *exchange) error {
+	host, _, _ := net.SplitHostPort(x.request.RemoteAddr)
+	switch scheme, proof, _ := strings.Cut(x.request.Header.Get("Authorization"), " "); scheme {
+	case sessionScheme:
+		uid, ok := s.sessions.verify(proof, host, time.Now())
+		if !ok {
+			return refusal{http.StatusUnauthorized, "the session has ended"}
+		}
+		x.caller, x.proof = &caller{uid, s.admins[uid]}, "session"
+	case mungeScheme:
+		uid, err := s.decode(x, proof)
+		if err != nil {
+			return err
+		}
+		x.caller, x.proof = &caller{uid, s.admins[uid]}, "munge"
+		x.Header().Set(sessionHeader, s.sessions.issue(uid, host, time.Now()))
+	default:
+		return refusal{http.StatusUnauthorized, "a MUNGE credential is needed"}
+	}
+	return nil
+}
+
+func (s *Server) decode(x *exchange, credential string) (uint32, error) {
+	release, err := s.limits.fork(x.request.Context())
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	s.metrics.decoded.Add(1)
+	uid, payload, err := decode(x.request.Context(), credential)
+	if refused, ok := errors.AsType[refusedError](err); ok {
+		return 0, refusal{http.StatusUnauthorized, refused.Error()}
+	} else if err != nil {
+		return 0, errors.Join(refusal{http.StatusBadGateway, "the gateway cannot reach MUNGE"}, err)
+	}
+	if payload != purpose(s.service, x.request.URL.RequestURI()) {
+		return 0, refusal{http.StatusUnauthorized, "the credential is for another request or service; gateway.url must be " + s.service}
+	}
+	return uid, nil
+}
+
+// LookupUser returns the uid for a name or a number.
+func LookupUser(ctx context.Context, name string) (uint32, error) {
+	id := name
+	if u, err := user.Lookup(name); err == nil {
+		id = u.Uid
+	} else if strings.Trim(name, "0123456789") != "" {
+		// A static binary reads only /etc/passwd, and clusters keep users in LDAP.
+		out, _ := exec.CommandContext(ctx, "id", "-u", "--", name).Output() // nothing, for no such user
+		id = strings.TrimSpace(string(out))
+	}
+	uid, err := strconv.ParseUint(id, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("there is no user %q here; give the uid", name)
+	}
+	return uint32(uid), nil
+}
