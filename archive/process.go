@@ -128,6 +128,9 @@ type Frame struct {
 	Method     string `codec:"method,omitempty"` // how the unwinder found it
 	// Skipped counts frames of a very deep stack left out before this one.
 	Skipped int `codec:"skipped,omitempty"`
+	// Python marks a call of a Python function. It has no module or offset, and
+	// follows the native frame that runs it.
+	Python bool `codec:"python,omitempty"`
 }
 
 // Module is an executable or a shared library.

@@ -67,6 +67,8 @@ type gatherer struct {
 	recorded []*recording.Process // the first of the part's processes, in the same order
 	images   []image
 	losses   []loss
+
+	missingPython map[int]error // by pid
 }
 
 // Run gathers and hands the result to sink. record is the recorder's file, which may be empty,
@@ -92,6 +94,7 @@ func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink
 		return nil
 	}
 	g.noteMissingCores(cores)
+	g.noteMissingPython()
 	g.addTexts()
 	g.describeModules()
 	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)

@@ -3,10 +3,17 @@
 package gather
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/python"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/triage"
 	"github.com/jobcrash/jobcrash/internal/unwind"
 )
 
@@ -14,16 +21,58 @@ import (
 func (g *gatherer) addSnapshot(p *archive.Process, source string, s *snapshot.Snapshot) (*archive.Snapshot, *symbols.Space) {
 	space := g.addModules(p, s)
 	out := archive.Snapshot{Source: source, Time: s.Taken, Signal: convertSignal(s.Signal)}
-	for i, t := range s.Threads {
-		stack := unwind.Thread(space, s, t)
+	for i, stack := range g.unwindThreads(p.PID, space, s) {
 		if i == 0 && stack.Fault != nil {
 			out.Fault, out.FaultFrame = convertSignal(stack.Fault), stack.FaultAt
 		}
-		out.Threads = append(out.Threads, archive.Thread{ID: t.TID, Stack: g.AddStack(g.convertStack(stack))})
+		out.Threads = append(out.Threads, archive.Thread{ID: s.Threads[i].TID, Stack: g.AddStack(g.convertStack(stack))})
 	}
 	locateFault(&out, s)
 	p.Snapshots = append(p.Snapshots, out)
 	return &p.Snapshots[len(p.Snapshots)-1], space
+}
+
+// unwindThreads returns the stack of each thread, with its Python frames.
+func (g *gatherer) unwindThreads(pid int, space *symbols.Space, s *snapshot.Snapshot) []unwind.Stack {
+	stacks, evaluating := make([]unwind.Stack, len(s.Threads)), false
+	for i, t := range s.Threads {
+		stacks[i] = unwind.Thread(space, s, t)
+		evaluating = evaluating || stacks[i].Truncated ||
+			slices.ContainsFunc(stacks[i].Frames, func(f unwind.Frame) bool { return python.Evaluates(f.Function) })
+	}
+	// This comes second, as a compressed core allows only so many reads out of order.
+	interpreted := python.Read(space, s)
+	if interpreted == nil {
+		return stacks
+	}
+	for i, t := range s.Threads {
+		stacks[i] = interpreted.Merge(t.TID, stacks[i])
+	}
+	// A process's core comes after its samples, and makes up for them.
+	if evaluating {
+		if g.missingPython == nil {
+			g.missingPython = map[int]error{}
+		}
+		g.missingPython[pid] = interpreted.Missing
+	}
+	return stacks
+}
+
+// noteMissingPython notes one gap for all the processes that lack Python frames for one reason.
+func (g *gatherer) noteMissingPython() {
+	pids := map[string][]int{}
+	for pid, err := range g.missingPython {
+		if errors.Is(err, python.ErrNoMemory) {
+			err = fmt.Errorf("%w; whole cores, 'jobcrash run' and 'jobcrash snapshot' have it", err)
+		}
+		if err != nil {
+			pids[err.Error()] = append(pids[err.Error()], pid)
+		}
+	}
+	for _, why := range slices.Sorted(maps.Keys(pids)) {
+		slices.Sort(pids[why])
+		g.AddGap("", "Python frames of pid %s are missing: %s", triage.Ranges(pids[why], 8), why)
+	}
 }
 
 // addModules adds the modules that s has mapped to those of p.
@@ -45,7 +94,7 @@ func (g *gatherer) convertStack(s unwind.Stack) archive.Stack {
 	for i, f := range s.Frames {
 		frames[i] = archive.Frame{
 			Module: archive.None, Offset: f.PC, Function: f.Function, File: f.File, Line: f.Line,
-			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method,
+			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method, Python: f.Python,
 		}
 		if f.Module != nil {
 			frames[i].Module, frames[i].Offset = g.moduleIndex(f.Module), f.Offset

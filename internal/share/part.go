@@ -100,7 +100,7 @@ func copyStack(s archive.Stack) archive.Stack {
 	return archive.Stack{Truncated: s.Truncated, Frames: each(s.Frames, func(f archive.Frame) archive.Frame {
 		return archive.Frame{
 			Module: f.Module, Offset: f.Offset, Function: f.Function, File: f.File, Line: f.Line,
-			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method, Skipped: f.Skipped,
+			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method, Skipped: f.Skipped, Python: f.Python,
 		}
 	})}
 }

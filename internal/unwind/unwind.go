@@ -40,6 +40,9 @@ type Frame struct {
 	Inlined        bool // into the next frame, whose PC it shares
 	Method         string
 	Trampoline     bool // the kernel's signal-return frame; those before it are a handler's
+	// The call's part of the stack lies between these. CallerSP is 0 if no caller was found.
+	SP, CallerSP uint64
+	Python       bool // merged in by package python, with only a function, file and line
 }
 
 // Stack is a thread's frames, innermost first.
@@ -59,10 +62,11 @@ type Stack struct {
 
 // call is a frame before it is named.
 type call struct {
-	pc, lookup uint64
-	method     string
-	trampoline bool
-	faulted    bool
+	pc, lookup   uint64
+	sp, callerSP uint64
+	method       string
+	trampoline   bool
+	faulted      bool
 }
 
 // Thread unwinds t, a thread of s, whose modules space holds.
@@ -79,7 +83,11 @@ func Thread(space *symbols.Space, s *snapshot.Snapshot, t snapshot.Thread) Stack
 	for n := 0; result == stepped && n < maxSteps && signals < maxSignalFrames; n++ {
 		var c call
 		var fault *snapshot.Signal
+		sp, _ := f.registers.Get(w.sp)
 		c, fault, result = w.step(&f)
+		if c.sp = sp; result == stepped {
+			c.callerSP, _ = f.registers.Get(w.sp)
+		}
 		if c.faulted, faulted = faulted, fault != nil; faulted {
 			stack.Fault = fault
 		}
@@ -115,7 +123,7 @@ func (s *Stack) name(space *symbols.Space, calls []call) {
 		if c.faulted {
 			s.FaultAt = len(s.Frames)
 		}
-		f := Frame{PC: c.pc, Method: c.method, Trampoline: c.trampoline}
+		f := Frame{PC: c.pc, Method: c.method, Trampoline: c.trampoline, SP: c.sp, CallerSP: c.callerSP}
 		var locations []symbols.Location
 		if loaded, ok := space.Find(c.lookup); ok {
 			f.Module, f.Offset = loaded.Module, c.lookup-loaded.Bias
