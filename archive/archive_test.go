@@ -16,6 +16,7 @@ import (
 	"github.com/ugorji/go/codec"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/test/memcap"
 )
 
 var (
@@ -171,6 +172,7 @@ func forge(t *testing.T, format int, header *zip.FileHeader, content []byte) []b
 }
 
 func TestRefusals(t *testing.T) {
+	memcap.Allow(t, 384)
 	link := &zip.FileHeader{Name: "files/a/content"}
 	link.SetMode(fs.ModeSymlink)
 	part := func() *zip.FileHeader { return &zip.FileHeader{Name: "parts/p/part.cbor"} }

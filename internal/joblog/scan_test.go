@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/jobcrash/jobcrash/internal/joblog"
+	"github.com/jobcrash/jobcrash/test/memcap"
 )
 
 func TestEvents(t *testing.T) {
@@ -52,6 +53,16 @@ func TestMessageAnywhereInALongLine(t *testing.T) {
 		if len(log.Events) != 1 || log.Events[0].Rank != 12 || log.Events[0].Signal != 11 || log.Events[0].Line != 1 {
 			t.Fatalf("at offset %d: %+v", offset, log.Events)
 		}
+	}
+}
+
+func TestLineLargerThanMemory(t *testing.T) {
+	memcap.Allow(t, 192)
+	var log joblog.Log
+	line := io.NewSectionReader(&memcap.Padded{Fill: 'x'}, 0, 400<<20)
+	err := log.Scan(io.MultiReader(line, strings.NewReader("\nsrun: error: a1: task 3: Segmentation fault\n")))
+	if err != nil || len(log.Events) != 1 || log.Events[0].Task != 3 {
+		t.Errorf("got %+v, %v", log.Events, err)
 	}
 }
 
