@@ -34,7 +34,7 @@ func pruneCommand() *cobra.Command {
 		if p.Store, err = store.OpenWhole(cfg); err != nil {
 			return err
 		}
-		p.Now, p.Log = time.Now(), logging.New(cfg.LogFile, cfg.LogFormat)
+		p.Cluster, p.Now, p.Log = cfg.Cluster, time.Now(), logging.New(cfg.LogFile, cfg.LogFormat)
 		return p.Run(cmd.Context())
 	})
 	return cmd

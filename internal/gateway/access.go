@@ -17,6 +17,8 @@ const (
 type caller struct {
 	uid   uint32
 	admin bool
+	// cluster is the only one in which the uid means this user, or "" for all.
+	cluster string
 }
 
 func (c caller) folder() string { return strconv.FormatUint(uint64(c.uid), 10) }
@@ -29,7 +31,7 @@ func (c caller) sees(key string) bool {
 		return false
 	case c.admin:
 		return true
-	case len(names) < 3:
+	case len(names) < 3, c.cluster != "" && names[0] != layout.Clean(c.cluster):
 		return false
 	case names[1] == indexFolder:
 		m, ok := layout.ParseMarker(key)

@@ -22,13 +22,13 @@ func (s *Server) authenticate(x *exchange) error {
 		if !ok {
 			return refusal{http.StatusUnauthorized, "the session has ended"}
 		}
-		x.caller, x.proof = &caller{uid, s.admins[uid]}, "session"
+		x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "session"
 	case mungeScheme:
 		uid, err := s.decode(x, proof)
 		if err != nil {
 			return err
 		}
-		x.caller, x.proof = &caller{uid, s.admins[uid]}, "munge"
+		x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "munge"
 		x.Header().Set(sessionHeader, s.sessions.issue(uid, host, time.Now()))
 	default:
 		return refusal{http.StatusUnauthorized, "a MUNGE credential is needed"}

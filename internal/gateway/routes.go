@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/store"
 )
 
@@ -99,7 +100,11 @@ func (s *Server) visibleFolders(ctx context.Context, c caller, prefix string) (n
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		cluster, _, _ := strings.Cut(prefix+name, "/")
-		found, findErr := s.holdsAny(ctx, cluster+"/"+c.folder()+"/")
+		own := layout.UserPrefix(cluster, c.uid)
+		if !c.sees(own) {
+			return true
+		}
+		found, findErr := s.holdsAny(ctx, own)
 		err = cmp.Or(err, findErr)
 		return !found
 	})

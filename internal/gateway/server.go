@@ -26,6 +26,7 @@ const stopTimeout = 10 * time.Second
 type Server struct {
 	config      config.Gateway
 	service     string
+	cluster     string
 	certificate tls.Certificate
 	admins      map[uint32]bool
 	store       *store.Whole
@@ -44,7 +45,7 @@ func NewServer(ctx context.Context, cfg *config.Config, log *slog.Logger) (s *Se
 		return nil, fmt.Errorf("%s: serve needs url, certificate_file and key_file under [gateway]", cfg.Path)
 	}
 	s = &Server{
-		config: g, service: serviceName(g.URL), log: log, sessions: newSessions(), limits: newLimits(g),
+		config: g, service: serviceName(g.URL), cluster: cfg.Cluster, log: log, sessions: newSessions(), limits: newLimits(g),
 		metrics: metrics{requests: map[string]int64{}},
 		admins:  map[uint32]bool{0: true}, // who can read the MUNGE key, and so be anyone
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/store"
 )
 
@@ -31,6 +33,8 @@ const (
 // Pruner prunes a store once.
 type Pruner struct {
 	Store *store.Whole
+	// Cluster is the only one to prune, or "" for all.
+	Cluster string
 	// Age and Size are the limits; 0 is none.
 	Age    config.Duration
 	Size   config.Size
@@ -63,6 +67,7 @@ func (p *Pruner) Run(ctx context.Context) error {
 
 func (p *Pruner) run(ctx context.Context) error {
 	clusters, err := p.Store.Folders(ctx, "")
+	clusters = slices.DeleteFunc(clusters, p.spares)
 	if err == nil && (p.Age > 0 || p.Size > 0) {
 		err = p.pruneJobs(ctx, clusters)
 	}
@@ -75,6 +80,12 @@ func (p *Pruner) run(ctx context.Context) error {
 		return err
 	}
 	return p.pruneUploads(ctx)
+}
+
+// spares reports whether a key is in a cluster that is not to be pruned.
+func (p *Pruner) spares(key string) bool {
+	cluster, _, _ := strings.Cut(key, "/")
+	return p.Cluster != "" && cluster != layout.Clean(p.Cluster)
 }
 
 // tolerate notes a failure, and returns it only if the rest would fail too.
@@ -106,7 +117,7 @@ func (p *Pruner) pruneQuota(ctx context.Context, cluster string) error {
 func (p *Pruner) pruneUploads(ctx context.Context) error {
 	uploads, err := p.Store.Uploads(ctx)
 	for _, u := range uploads {
-		if err != nil || p.Now.Sub(u.Since) < abandonedAge || !isJobcrashs(u.Key) {
+		if err != nil || p.Now.Sub(u.Since) < abandonedAge || !isJobcrashs(u.Key) || p.spares(u.Key) {
 			continue
 		}
 		if !p.DryRun {

@@ -19,6 +19,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/store"
 	"github.com/jobcrash/jobcrash/test/s3server"
 )
@@ -60,11 +61,11 @@ func (f fixture) put(age time.Duration, size int, keys ...string) []string {
 }
 
 // attempt stores 3,000 bytes, and markers, as a node does.
-func (f fixture) attempt(age time.Duration, uid, id int) []string {
+func (f fixture) attempt(age time.Duration, uid, id uint32) []string {
 	end := time.Now().Add(-age).Unix()
 	job, part := fmt.Sprintf("lab/%d/%d/", uid, id), fmt.Sprintf("n1.%d.%d.a", end-60, end)
 	return append(f.put(age, 1000, job+"parts/"+part+".zip", job+"cores/"+part+".0.zip", job+"memory/"+part+".zip"),
-		f.put(age, 0, job+"left-out/upload.job_limit/"+part, fmt.Sprintf("lab/index/%d/%[1]d.%d.%[1]d", id, uid))...)
+		f.put(age, 0, layout.Job{Cluster: "lab", UID: uid, ID: id}.LeftOutKey(layout.JobLimit, part), fmt.Sprintf("lab/index/%d/%[1]d.%d.%[1]d", id, uid))...)
 }
 
 func (f fixture) prune(p Pruner, want ...string) {
@@ -102,8 +103,9 @@ func TestByAge(t *testing.T) {
 	late := append(f.attempt(40*day, 1000, 8), f.put(day, 1, "lab/1000/8/files/ab.zip")...)
 	f.prune(Pruner{}, "jobs: 0")
 	f.prune(Pruner{Age: config.Duration(30 * day), DryRun: true}, "would delete job 7 of uid 1000 on lab", "jobs: 1,")
+	f.prune(Pruner{Age: config.Duration(30 * day), Cluster: "other"}, "jobs: 0")
 	f.holds(old, sameID, recent, late)
-	f.prune(Pruner{Age: config.Duration(30 * day)}, "deleted job 7 of uid 1000 on lab", "jobs: 1,")
+	f.prune(Pruner{Age: config.Duration(30 * day), Cluster: "lab"}, "deleted job 7 of uid 1000 on lab", "jobs: 1,")
 	f.holds(sameID, recent, late)
 
 	f.prune(Pruner{Age: config.Duration(time.Hour)}, "jobs: 3,")
@@ -137,7 +139,8 @@ func TestLeftovers(t *testing.T) {
 	f := inFolder(t)
 	f.put(40*day, 1, "lab/1000/3/cores/n1.1.2.a.0.zip") // of a run that was cut short
 	f.put(2*day, 0, "lab/index/4/4.1000.4")
-	f.put(36*day, 0, "lab/quota/1000/day.2026-01-01/3", "lab/quota/1000/array.2/3")
+	job := layout.Job{Cluster: "lab", UID: 1000}
+	f.put(36*day, 0, job.DayQuota(time.Now().Add(-36*day))+"3", job.ArrayQuota(2)+"3")
 	kept := append(f.put(34*day, 0, "lab/quota/1000/array.2/4"), f.put(time.Hour, 0, "lab/index/5/5.1000.5")...)
 	foreign := f.put(400*day, 9000, "backups/2026/12/db.tar", "backups/2026/12/daily/db.tar", "backups/quota/report", "notes")
 	f.prune(Pruner{Age: config.Duration(30 * day), Size: 100}, "jobs: 1,", "stale markers: 3")
@@ -152,6 +155,7 @@ func TestAbandonedFiles(t *testing.T) {
 		must(t, os.WriteFile(path, nil, 0o600))
 		must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
 	}
+	f.prune(Pruner{Cluster: "other"}, "abandoned uploads: 0")
 	f.prune(Pruner{DryRun: true}, "abandoned uploads: 1")
 	f.prune(Pruner{}, "deleted the upload lab/1000/7/cores/~OLD")
 	if left, _ := fs.Glob(os.DirFS(f.dir), "lab/1000/7/cores/~*"); !slices.Equal(left, []string{"lab/1000/7/cores/~NEW"}) {

@@ -46,6 +46,9 @@ func TestRealJobFromCrashToPrune(t *testing.T) {
 	must(t, err)
 	id, err := strconv.ParseUint(job.ID, 10, 32)
 	must(t, err)
+	if claims, err := owner.List(t.Context(), "lab/quota/"); err != nil || len(claims) != 1 {
+		t.Errorf("the node's claims on the quota: %v, %v", claims, err)
+	}
 	putJob(t, owner, lab.User2, uint32(id), noise(100))
 	for _, u := range []lab.User{lab.User1, lab.User2} {
 		wantOnlyOwn(t, u, s.succeed(s.command(u, "show", "--json", job.ID)))
@@ -143,4 +146,19 @@ func TestAdministratorsSeeAllButQuotas(t *testing.T) {
 		}
 	}
 	wantText(t, s.audit(), `"uid":60902,"admin":true`)
+}
+
+func TestSameUIDOnAnotherClusterIsAnotherUser(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	s := newSite(t, l, "cluster = 'lab'\n"+ownStore(l), "")
+	putJob(t, s.store, lab.User1, 7, noise(100))
+	put(t, s.store, "other/60901/8/a", []byte("other"))
+	put(t, s.store, "other/index/8/8.60901.8", nil)
+	s.succeed(s.command(lab.User1, "verify", "7"))
+	for _, uri := range []string{"/v1/folders", "/v1/list?prefix=other/60901/", "/v1/list?prefix=other/index/8/", "/v1/object?key=other/60901/8/a"} {
+		if user, root := s.getAs(lab.User1, uri), s.getAs(lab.Root, uri); strings.Contains(user.Body, "other") || !strings.Contains(root.Body, "other") {
+			t.Errorf("%s: the user got %+v and root %+v", uri, user, root)
+		}
+	}
 }
