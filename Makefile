@@ -64,7 +64,7 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint test matrix soak fuzz bench demo
+.PHONY: setup lint test matrix minio soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
@@ -102,6 +102,11 @@ matrix: setup
 	@status=0; for part in $(MATRIX); do \
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
+
+minio: setup $(VMEXEC)
+	@test/s3server/minio.sh
+	@$(MAKE) --no-print-directory all
+	JOBCRASH_S3=minio $(GO_TEST) -parallel 4 $(TESTFLAGS) ./internal/store ./internal/prune ./internal/fetch ./test/gateway
 
 soak: setup
 	@$(MAKE) --no-print-directory all
