@@ -13,6 +13,7 @@ export PATH := $(JOBCRASH_TOOLS)/bin:$(PATH)
 CLI        := $(BUILD)/bin/jobcrash
 DISPATCHER := $(BUILD)/lib/jobcrash/spank_jobcrash.so
 STEP       := $(BUILD)/lib/jobcrash/libjobcrash_step.so
+MANUAL     := $(BUILD)/share/man/man1/jobcrash.1
 
 GO_BUILD := $(GO) build -trimpath -ldflags "-X github.com/jobcrash/jobcrash/internal/version.Version=$(VERSION)"
 C_CHECKS := -Wall -Wextra -Werror -I$(SLURM_PREFIX)/include
@@ -23,30 +24,44 @@ GO_SOURCES := go.mod go.sum $(shell find archive cmd epilog internal plugin \
 	-name testdata -prune -o ! -name '*_test.go' -print 2>/dev/null)
 C_SOURCES  := $(wildcard plugin/dispatch/*.c)
 
-.PHONY: all install clean FORCE
+.PHONY: all install packages clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(CLI) $(DISPATCHER) $(STEP)
+all: $(CLI) $(DISPATCHER) $(STEP) $(MANUAL)
 
-# A new version or Slurm is a reason to build again, but not to "make install",
-# which installs what was built whether or not it is told them again.
-$(BUILD)/settings: $(if $(filter install,$(MAKECMDGOALS)),,FORCE)
-	@mkdir -p $(@D)
-	@echo '$(VERSION) $(SLURM_PREFIX)' | cmp -s - $@ || echo '$(VERSION) $(SLURM_PREFIX)' >$@
+# A new version or Slurm is a reason to build again. "make install" installs what
+# was built, unless it is told of another Slurm.
+INSTALLING := $(filter install,$(MAKECMDGOALS))
+remember    = mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' >$@
 
-$(CLI) $(DISPATCHER) $(STEP): $(BUILD)/settings
+$(BUILD)/version: $(if $(INSTALLING),,FORCE)
+	@$(call remember,$(VERSION))
+
+$(BUILD)/slurm: $(if $(and $(INSTALLING),$(filter file,$(origin SLURM_PREFIX))),,FORCE)
+	@test -f '$(SLURM_PREFIX)/include/slurm/spank.h' || { echo "$(SLURM_PREFIX)/include/slurm/spank.h is missing:" \
+		"install Slurm's headers (libslurm-dev or slurm-devel), or set SLURM_PREFIX" >&2; exit 1; }
+	@$(call remember,$(SLURM_PREFIX))
+
+$(CLI) $(STEP): $(BUILD)/version
+$(DISPATCHER): $(BUILD)/slurm
 
 $(CLI): $(GO_SOURCES)
 	CGO_ENABLED=0 $(GO_BUILD) -o $@ ./cmd/jobcrash
 	@touch $@
 
 $(STEP): $(GO_SOURCES)
-	CGO_ENABLED=1 CGO_CPPFLAGS="$(CGO_CPPFLAGS) -I$(SLURM_PREFIX)/include" $(GO_BUILD) -buildmode=c-shared -o $@ ./plugin
+	CGO_ENABLED=1 $(GO_BUILD) -buildmode=c-shared -o $@ ./plugin
 	@touch $@
 
-$(DISPATCHER): $(C_SOURCES) $(wildcard plugin/*.h plugin/dispatch/*.h $(SLURM_PREFIX)/include/slurm/spank.h)
+# nodelete keeps its signal handler in place when Slurm closes it.
+$(DISPATCHER): $(C_SOURCES) $(wildcard plugin/*.h plugin/dispatch/*.h $(SLURM_PREFIX)/include/slurm/s*.h)
 	@mkdir -p $(@D)
-	$(CC) -shared -fPIC $(CFLAGS) $(C_CHECKS) $(LDFLAGS) -o $@ $(C_SOURCES) -ldl
+	$(CC) -shared -fPIC -pthread -Wl,-z,nodelete $(CFLAGS) $(C_CHECKS) $(LDFLAGS) -o $@ $(C_SOURCES) -ldl
+
+# Man pages and completions follow the verbs.
+$(MANUAL): $(wildcard cmd/jobcrash/*.go) go.mod
+	@rm -rf $(BUILD)/share
+	CGO_ENABLED=0 GOOS= GOARCH= $(GO) run -trimpath -tags manual ./cmd/jobcrash manual $(BUILD)/share
 
 # Running jobs have these files mapped, so each is replaced by rename. The
 # dispatcher goes last because it loads the others.
@@ -58,13 +73,19 @@ install: all
 		install -m 755 "$(BUILD)/$$file" "$$to.new"; \
 		mv -f "$$to.new" "$$to"; \
 	done
+	@contrib/install-data.sh '$(BUILD)' '$(DESTDIR)' '$(PREFIX)'
+
+packages: all
+	@rm -rf $(BUILD)/package-root
+	@$(MAKE) -s install DESTDIR='$(abspath $(BUILD))/package-root' PREFIX=/usr >/dev/null
+	@contrib/packages/build.sh $(BUILD)/package-root $(BUILD)/packages
 
 clean:
 	rm -rf $(BUILD)
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint test matrix minio soak fuzz bench demo
+.PHONY: setup lint test test-packages matrix minio soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
@@ -111,6 +132,10 @@ minio: setup $(VMEXEC)
 soak: setup
 	@$(MAKE) --no-print-directory all
 	JOBCRASH_SOAK=full $(GO) test -count=1 -timeout 2h -v $(TESTFLAGS) ./test/soak
+
+test-packages:
+	@test/setup.sh packages
+	test/packages/run.sh $(TESTFLAGS)
 
 fuzz: setup
 	test/fuzz.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what the demo or the tests need on Debian or Ubuntu, and nothing
-# that is there already. Usage: test/setup.sh demo|test|bench [--dry-run]
+# that is there already. Usage: test/setup.sh demo|test|bench|packages [--dry-run]
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -43,13 +43,19 @@ demo)
 	vm=false
 	if demo_needs_vm; then vm=true; fi
 	;;
+packages)
+	vm=false
+	if demo_needs_vm; then vm=true; fi
+	packages+=(git rpm systemd man-db)
+	go_tools+=(github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
+	;;
 test | bench)
 	vm=true
 	if [ "$level" = bench ]; then packages+=(lammps); fi
 	packages+=("${test_packages[@]}")
 	go_tools+=(github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
 	;;
-*) die "usage: $0 demo|test|bench [--dry-run]" ;;
+*) die "usage: $0 demo|test|bench|packages [--dry-run]" ;;
 esac
 command -v dpkg-query >/dev/null || die "this needs Debian or Ubuntu"
 command -v go >/dev/null || die "this needs Go on PATH"

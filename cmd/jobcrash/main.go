@@ -26,7 +26,11 @@ type failure struct{ error }
 // usageError is a mistake on the command line that a verb itself noticed.
 type usageError struct{ error }
 
+// buildCommands are verbs that only the build itself has.
+var buildCommands []*cobra.Command
+
 func run(args []string) int {
+	version.Resolve()
 	root := &cobra.Command{
 		Use:   "jobcrash",
 		Short: "Find out why a Slurm job failed",
@@ -39,7 +43,9 @@ func run(args []string) int {
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
 	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand())
 	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand())
+	root.AddCommand(doctorCommand(), versionCommand())
 	root.AddCommand(operatorCommands()...)
+	root.AddCommand(buildCommands...)
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())

@@ -2,5 +2,19 @@
 // what wrote them.
 package version
 
-// Version is set by the linker.
-var Version = "devel"
+import "runtime/debug"
+
+const unset = "devel"
+
+// Version is set by the linker, or else by Resolve.
+var Version = unset
+
+// Resolve names a build that the Makefile did not make, such as go install's.
+func Resolve() {
+	if Version != unset {
+		return
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		Version = info.Main.Version
+	}
+}

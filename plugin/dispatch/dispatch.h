@@ -14,6 +14,10 @@
 int library_load(void);
 void library_call(struct jobcrash_call *call);
 
+/* sigchld.c: before Go is loaded, and after each call into it. */
+void sigchld_guard(void);
+void sigchld_block_again(void);
+
 /* task.c */
 struct task_facts {
 	char dir[PATH_MAX], out[PATH_MAX], err[PATH_MAX];

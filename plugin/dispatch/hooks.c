@@ -80,9 +80,10 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 		return ESPANK_SUCCESS;
 	}
 	for (int i = 0; i < ac; i++) {
+		av[i][strcspn(av[i], "\r")] = '\0'; /* Slurm leaves a DOS line end on the last word */
 		if (!strncmp(av[i], "config=", strlen("config=")))
 			call.config = av[i] + strlen("config=");
-		else
+		else if (av[i][0])
 			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
 	}
 	if (switched_off() || !(loaded = library_load()))

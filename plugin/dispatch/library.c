@@ -68,6 +68,7 @@ int library_load(void)
 		return 0;
 	}
 	save_inherited();
+	sigchld_guard();
 	if (!(library = dlopen(path, RTLD_NOW | RTLD_LOCAL)) || !(entry = dlsym(library, JOBCRASH_ENTRY))) {
 		slurm_info("jobcrash: off for this step: %s", dlerror());
 		return 0;
@@ -79,6 +80,7 @@ void library_call(struct jobcrash_call *call)
 {
 	call->library_dir = directory;
 	entry(call);
+	sigchld_block_again();
 	/* The runtime starts on a thread of its own; the first call waits for it. */
 	if (!restored) {
 		restore_inherited();

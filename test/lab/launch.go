@@ -149,7 +149,7 @@ func install(ctx context.Context, prefix string) error {
 	}
 	checkout := filepath.Dir(strings.TrimSpace(string(gomod)))
 	// Packages are tested side by side, and all of them build into one folder.
-	cmd := exec.CommandContext(ctx, "flock", checkout, "make", "-s", "-C", checkout, "install", "PREFIX="+prefix, "DESTDIR=")
+	cmd := exec.CommandContext(ctx, "flock", checkout, "make", "-s", "-C", checkout, "install", "PREFIX="+prefix, "DESTDIR=", "SLURM_PREFIX="+slurmPrefix())
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("make install: %w\n%s", err, out)
 	}

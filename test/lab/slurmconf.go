@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
@@ -61,6 +62,9 @@ func (c *Cluster) configureSlurm() error {
 		expiry = 60
 	}
 	conf := fmt.Sprintf("%s%sAuthInfo=cred_expire=%d\nFirstJobId=%d\n", slurmConf, mode.slurmConf, expiry, max(c.Options.FirstJob, 1))
+	if more := os.Getenv("JOBCRASH_LAB_SLURMD"); more != "" {
+		conf = strings.Replace(conf, "SlurmdParameters=", "SlurmdParameters="+more+",", 1)
+	}
 	for i, node := range Nodes {
 		conf += fmt.Sprintf("NodeName=%s Port=%d CPUs=64 RealMemory=65536\n", node, 6821+i)
 	}

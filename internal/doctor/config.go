@@ -1,0 +1,27 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+)
+
+func checkConfig(_ context.Context, n *node) Result {
+	switch {
+	case errors.Is(n.configErr, fs.ErrNotExist):
+		return say(Fail, "%s does not exist", n.configPath).
+			fix("copy %s/share/jobcrash/jobcrash.toml there and set store in it, or name another with --config", n.prefix)
+	case errors.Is(n.configErr, fs.ErrPermission):
+		return say(Fail, "%v", n.configErr).fix("let everyone read it: it holds no secret, and users' commands need it")
+	case n.configErr != nil:
+		return say(Fail, "%v", n.configErr).fix("edit %s; until then jobs run as without jobcrash", n.configPath)
+	case len(n.config.Warnings) > 0:
+		return say(Warn, "%s", strings.Join(n.config.Warnings, "\n")).fix("correct or remove each, unless it is for a newer jobcrash")
+	}
+	// It names a program that the core handler runs. A user's own file on a login node is harmless.
+	if r, found := unguarded(n.configPath); found && n.role == Compute {
+		return r
+	}
+	return say(Pass, "%s", n.configPath)
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package doctor
+
+import "context"
+
+func checkCgroups(context.Context, *node) Result { return say(Skip, "only for Linux") }
+
+func checkPerfEvents(context.Context, *node) Result { return say(Skip, "only for Linux") }
+
+func checkSpoolSpace(context.Context, *node) Result { return say(Skip, "only for Linux") }

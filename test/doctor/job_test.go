@@ -1,0 +1,73 @@
+package doctor_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/probe"
+)
+
+func follow(t *testing.T, l *lab.T, u lab.User, args ...string) report {
+	t.Helper()
+	return parse(t, l.Run(u, "", append([]string{"jobcrash", "doctor", "--json", "--job"}, args...)...))
+}
+
+func TestJobIsFollowedToTheStore(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	follow(t, l, lab.User1, "--", "--nodelist=n2").want(t, "pass job: on n2 crashed, and is in the store with a stack")
+	follow(t, l, lab.Root, "--user=user2", "--partition=main").want(t, "pass job: with a stack")
+	follow(t, l, lab.Root).want(t, "pass job: with a stack")
+	if out := l.Run(lab.Root, "", "jobcrash", "list", "--user=user2"); !strings.Contains(out.Stdout, "jobcrash-doctor") {
+		t.Errorf("user2 has no job: %+v", out)
+	}
+}
+
+func TestJobThatCannotRun(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	follow(t, l, lab.User1, "--partition=none").want(t, "fail job: invalid partition")
+	follow(t, l, lab.User1, "--user=user2").want(t, "fail job: only root")
+	follow(t, l, lab.User1, "--wait=1s", "--", "--hold").want(t, "fail job: still PENDING (JobHeldUser)")
+	if out := l.Run(lab.Root, "", "squeue", "--noheader", "--format=%r"); strings.Contains(out.Stdout, "JobHeldUser") {
+		t.Errorf("the job was left in the queue: %+v", out)
+	}
+}
+
+func TestJobThatIsNotCaptured(t *testing.T) {
+	l := lab.Use(t)
+	l.SetPlugin(false)
+	follow(t, l, lab.User1, "--wait=6s").want(t, "fail job: did not reach the store")
+}
+
+func TestPluginReadsItsLineWithCRLF(t *testing.T) {
+	l := lab.Use(t)
+	l.SetPlugin(true) // and afterwards restores the file
+	if out := l.Run(lab.Root, "", "sed", "-i", `s/$/\r/`, "/etc/slurm/plugstack.conf"); out.Status != 0 {
+		t.Fatalf("%+v", out)
+	}
+	follow(t, l, lab.User1).want(t, "pass job: with a stack")
+}
+
+func TestBacklog(t *testing.T) {
+	l := lab.Use(t)
+	l.SetConfig(strings.Replace(l.Config(), "s3://", "s3://no-", 1))
+	job := l.Submit(lab.User1, l.Dir(lab.User1), "exit 3", "--nodelist=n1")
+	job.Wait()
+	// The collector holds this lock until it has sealed all.
+	const after = `for box in ` + lab.NodeSpool + `/out.*; do flock $box true; done; `
+	examineNode := func(script string) report {
+		return parse(t, l.Exec(lab.Command{Node: "n1", Args: []string{"sh", "-c", script + "jobcrash doctor --json"}}))
+	}
+	examineNode(after).want(t, "pass backlog: wait for the store")
+	examineNode("touch -d '2 hours ago' "+lab.NodeSpool+"/out.*/*; ").want(t, "warn backlog: the oldest for 2h0m")
+	if err := l.Cluster.SetConfig(l.Config()); err != nil {
+		t.Fatal(err)
+	}
+	l.Await("the spool to empty", func() bool {
+		l.Exec(lab.Command{Node: "n1", Args: []string{"jobcrash", "upload"}})
+		return len(probe.Leftovers(l, job.ID)) == 0
+	})
+	examineNode("").want(t, "pass backlog: nothing waits")
+}

@@ -1,0 +1,134 @@
+package doctor_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/internal/doctor"
+	"github.com/jobcrash/jobcrash/test/lab"
+)
+
+func TestSoundNodePassesEveryCheck(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	r := examine(t, l, "")
+	var ids []string
+	for _, c := range r.Checks {
+		if ids = append(ids, c.ID); c.Status != doctor.Pass {
+			t.Errorf("%+v", c)
+		}
+	}
+	const promised = "config enabled slurm plugstack plugin epilog core-pattern cgroups perf-events spool spool-space backlog store"
+	if got := strings.Join(ids, " "); got != promised || r.Role != "compute" || r.Host != "n1" {
+		t.Errorf("%s is a %s node with the checks %s", r.Host, r.Role, got)
+	}
+	if out := l.Run(lab.User2, "", "jobcrash", "list"); out.Status != 0 || strings.Contains(out.Stdout+out.Stderr, "doctor/") {
+		t.Errorf("doctor's object is in the way: %+v", out)
+	}
+}
+
+func TestUserOnALoginNode(t *testing.T) {
+	t.Parallel()
+	r := parse(t, lab.Use(t).Run(lab.User1, "", "jobcrash", "doctor", "--json"))
+	for _, expected := range []string{"pass plugin: built for Slurm", "skip spool: only for compute nodes", "pass store: listed s3://"} {
+		r.want(t, expected)
+	}
+}
+
+// Slurm gives its HealthCheckProgram no PATH.
+func TestEmptyEnvironment(t *testing.T) {
+	t.Parallel()
+	out := lab.Use(t).Exec(lab.Command{Node: "n2", Args: []string{"env", "-i", lab.Prefix + "/bin/jobcrash", "doctor", "--json"}})
+	parse(t, out).want(t, "pass slurm: /etc/slurm/slurm.conf")
+}
+
+func TestTextNamesTheFixAndObeysNoEscape(t *testing.T) {
+	t.Parallel()
+	out := script(lab.Use(t), `printf 'Epilog=/no/\033[2Jsuch\n' >>slurm.conf; jobcrash doctor`)
+	for _, wanted := range []string{"pass  config ", "FAIL  epilog ", "fix: copy "} {
+		if !strings.Contains(out.Stdout, wanted) {
+			t.Errorf("no %q in:\n%s", wanted, out.Stdout)
+		}
+	}
+	if out.Status != 1 || strings.Contains(out.Stdout, "\033") || !strings.Contains(out.Stderr, "1 failed") {
+		t.Errorf("%+v", out)
+	}
+}
+
+func TestWrongUsage(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	for _, args := range []string{"--role=head", "--partition=main", "n1", "--job --wait=0s"} {
+		if out := l.Run(lab.User1, "", strings.Fields("jobcrash doctor "+args)...); out.Status != 2 || out.Stdout != "" {
+			t.Errorf("%s: %+v", args, out)
+		}
+	}
+}
+
+func TestConfiguration(t *testing.T) {
+	run(t, []fault{
+		{"missing", `rm jobcrash.toml`, "fail config: does not exist"},
+		{"unedited", `cp $PREFIX/share/jobcrash/jobcrash.toml .`, "fail config: store"},
+		{"wrong value", `printf '[capture]\ncore_limit = "lots"\n' >>jobcrash.toml`, "fail config: core_limit"},
+		{"unknown key", `echo 'regoin = "x"' >>jobcrash.toml`, "warn config: regoin"},
+		{"writable", `chmod 666 jobcrash.toml`, "warn config: chmod go-w"},
+		{"switched off", `touch jobcrash.off`, "warn enabled: jobcrash.off"},
+		{"some jobs", `printf '[jobs]\nusers = ["user2"]\n' >>jobcrash.toml`, "pass enabled: jobs.users (user2)"},
+	})
+}
+
+func TestPlugin(t *testing.T) {
+	const forSlurm2108 = `echo 'const unsigned plugin_version = 0x150802;' | cc -shared -fPIC -xc -o $PLUGIN -`
+	run(t, []fault{
+		{"missing", `own_prefix; rm $PLUGIN`, "fail plugin: no such file"},
+		{"no ELF", `own_prefix; echo text >$PLUGIN`, "fail plugin: is not a plugin"},
+		{"another Slurm", "own_prefix; " + forSlurm2108, "fail plugin: built for Slurm 21.08.2"},
+		{"no library", `own_prefix; rm prefix/lib/jobcrash/libjobcrash_step.so`, "fail plugin: cannot load"},
+		{"half an upgrade", `own_prefix; sed -i 's/jobcrash_hook_./jobcrash_hook_0/' $PLUGIN`, "fail plugin: different versions"},
+		{"no recorder", `own_prefix; rm prefix/bin/jobcrash`, "fail plugin: cannot start the recorder"},
+		{"a user's", `own_prefix; chown user1 prefix/bin/jobcrash`, "warn plugin: chown root"},
+	})
+}
+
+func TestKernel(t *testing.T) {
+	const handler = `kernel core_pattern "|$PREFIX/bin/jobcrash core %P %I %u %g %d %s %t %c"; mount --bind jobcrash.toml ` + lab.ConfigFile + "; "
+	run(t, []fault{
+		{"apport", `kernel core_pattern '|/usr/share/apport/apport %p'`, "warn core-pattern: cannot collect"},
+		{"one name", `kernel core_pattern core; kernel core_uses_pid 0`, "warn core-pattern: overwrite each other"},
+		{"no folder", `kernel core_pattern /no/such/core.%p`, "warn core-pattern: mkdir -m 1777 /no/such"},
+		{"root's folder", `kernel core_pattern $D/core.%p`, "warn core-pattern: users cannot write"},
+		{"handler", handler + `kernel core_pipe_limit 1024`, "pass core-pattern: jobcrash core"},
+		{"no pipe limit", handler + `kernel core_pipe_limit 0`, "warn core-pattern: core_pipe_limit is 0"},
+		{"handler cut short", `kernel core_pattern "|$PREFIX/bin/jobcrash core %P %I"`, "fail core-pattern: 127 bytes"},
+		{"handler removed", `kernel core_pattern '|/no/jobcrash core %P %I %u %g %d %s %t %c'`, "fail core-pattern: every core is lost"},
+		{"no cgroups", `umount --recursive --lazy /sys/fs/cgroup`, "fail cgroups: perf_event"},
+		{"no capability", `RUN='setpriv --bounding-set -sys_admin,-perfmon'`, "fail perf-events: CAP_SYS_ADMIN"},
+	})
+}
+
+func TestSpool(t *testing.T) {
+	const small = `mkdir spool; mount -t tmpfs -o mode=700,size=10m tmpfs spool; `
+	run(t, []fault{
+		{"a user's", `install -d -o user1 spool`, "fail spool: chown root"},
+		{"writable", `mkdir -m 777 spool`, "fail spool: mode 0777"},
+		{"readable", `mkdir -m 755 spool`, "warn spool: chmod 700"},
+		{"a file", `touch spool`, "fail spool: not a folder"},
+		{"read-only", small + `mount -o remount,ro spool`, "fail spool: cannot write"},
+		{"nearly full", small + `fallocate -l 9500K spool/x`, "warn spool-space: cores and binaries are not kept"},
+		{"full", small + `fallocate -l 10M spool/x`, "fail spool-space: new jobs are not recorded"},
+		{"no inodes", small + `mount -o remount,nr_inodes=8 spool`, "fail spool-space: inodes"},
+		{"at its limit", `mkdir -m 700 spool spool/job.n1.7; truncate -s 64G spool/job.n1.7/x`, "warn spool-space: raise retention.spool_size"},
+	})
+}
+
+func TestStore(t *testing.T) {
+	const folder = `sed -i "s|^store.*|store = 'file://$D/store'|" jobcrash.toml; mkdir store; `
+	run(t, []fault{
+		{"no keys", `rm credentials`, "fail store: credentials"},
+		{"wrong keys", `sed -i '/secret/s/$/x/' credentials`, "fail store: may put"},
+		{"no bucket", `sed -i 's|s3://|s3://no-|' jobcrash.toml`, "fail store: the store exists"},
+		{"no server", `sed -i 's|^endpoint.*|endpoint = "http://127.0.0.1:1"|' jobcrash.toml`, "fail store: check s3.endpoint"},
+		{"folder", folder, "pass store: wrote and listed"},
+		{"read-only folder", folder + `mount -t tmpfs -o ro tmpfs store`, "fail store: read-only"},
+	})
+}
