@@ -35,6 +35,12 @@ func TestUserOnALoginNode(t *testing.T) {
 	}
 }
 
+func TestUserIsToldOfTheGateway(t *testing.T) {
+	t.Parallel()
+	examine(t, lab.Use(t), `printf '[gateway]\nurl = "https://127.0.0.1:1"\n' >>jobcrash.toml; RUN='setpriv --reuid user1'`).
+		want(t, "fail store: jobcrash-serve.service")
+}
+
 // Slurm gives its HealthCheckProgram no PATH.
 func TestEmptyEnvironment(t *testing.T) {
 	t.Parallel()
