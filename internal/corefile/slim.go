@@ -29,13 +29,17 @@ type Slim struct {
 }
 
 // Slim plans a slim core of at most limit bytes, unless its notes alone are more.
-// It reads the core's memory in ascending order.
-func (c *Core) Slim(limit int64) *Slim {
+// It also keeps the pages at the wanted addresses, and reads the core's memory in
+// ascending order.
+func (c *Core) Slim(limit int64, wanted ...uint64) *Slim {
 	notes := c.encodeNotes()
 	overhead := int64(len(notes)+4*len(c.Segments)*elffile.ProgramSize) + 16*page
 	p := &plan{core: c, room: uint64(min(max(limit-overhead, 0), maxSlim))}
 	p.keepStacks()
 	p.keepLinked()
+	for _, address := range wanted {
+		p.keep(address, 0, 1)
+	}
 	p.keepSegments()
 	return c.slim(notes, p.merged())
 }

@@ -38,7 +38,7 @@ func stackLines(frames []triage.Frame, truncated bool) (lines []string) {
 		if f.File != "" {
 			line += " at " + clip(source(f), nameBytes)
 		}
-		if f.Function != "" {
+		if f.Function != "" && !f.Python {
 			line += " (" + clip(address(f), nameBytes) + ")"
 		}
 		lines = append(lines, line)

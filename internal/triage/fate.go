@@ -75,6 +75,7 @@ func (n *Node) fateOf(p *archive.Process) fate {
 			break
 		}
 	}
+	n.preferPython(&f, p)
 	if p.Exit != nil && p.Exit.OOM {
 		f.way = outOfMemory
 	}

@@ -18,6 +18,10 @@ type Frame struct {
 	Path     string `json:"path,omitempty"` // File as it was compiled
 	Inlined  bool   `json:"inlined,omitempty"`
 	Skipped  int    `json:"skipped,omitempty"`
+	// Python marks a call of a Python function, which has no module or offset.
+	// FromOutput means that it is known only from a traceback that the rank printed.
+	Python     bool `json:"python,omitempty"`
+	FromOutput bool `json:"from_output,omitempty"`
 
 	Trampoline bool  `json:"-"`
 	Layer      Layer `json:"-"`
@@ -28,7 +32,10 @@ func resolve(p *archive.Part, stack int) []Frame {
 	for i, f := range p.Stacks[stack].Frames {
 		frames[i] = Frame{
 			Function: f.Function, Line: f.Line, Offset: fmt.Sprintf("%#x", f.Offset), Path: f.File,
-			Inlined: f.Inlined, Skipped: f.Skipped, Trampoline: f.Trampoline,
+			Inlined: f.Inlined, Skipped: f.Skipped, Trampoline: f.Trampoline, Python: f.Python,
+		}
+		if f.Python {
+			frames[i].Offset = ""
 		}
 		if f.File != "" {
 			frames[i].File = path.Base(f.File)
@@ -57,6 +64,8 @@ func (f Frame) Place() string {
 	switch {
 	case f.File != "" && f.Line > 0:
 		return fmt.Sprintf("%s:%d", f.File, f.Line)
+	case f.Python:
+		return f.File
 	case f.Function != "":
 		return f.Module
 	}
@@ -69,3 +78,5 @@ func (f Frame) String() string {
 	}
 	return f.Name()
 }
+
+func sameInstruction(f, g Frame) bool { return f.Offset == g.Offset && f.Module == g.Module }

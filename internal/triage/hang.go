@@ -14,21 +14,30 @@ type Wait struct {
 
 // position tells places apart as a person would: by the MPI call and the
 // application's line, not by where the library happened to be.
-func position(s *Stack) string {
+func position(s *Stack, withPython bool) string {
 	at := ""
-	if i := s.Culprit(); i >= 0 {
+	if i := slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Application && f.Module != "" }); i >= 0 {
 		f := s.Frames[i]
 		if at = f.Module + " " + f.Offset; f.Line > 0 {
 			at = fmt.Sprintf("%s:%d", f.File, f.Line)
 		}
 	}
+	if i := s.pythonCaller(); withPython && i >= 0 {
+		at += " " + s.Frames[i].Place()
+	}
 	return s.Call + " " + at
+}
+
+// allShowPython reports whether ranks may be compared by their lines of Python.
+// If only some show them, that alone would set them apart.
+func allShowPython(ranks ...*Rank) bool {
+	return !slices.ContainsFunc(ranks, func(r *Rank) bool { return r.fate.stack.lacksPython() })
 }
 
 // Waits groups the ranks that were still running at the end, largest group first.
 func (l *Launch) Waits() []Wait {
 	var waits []Wait
-	index := map[string]int{}
+	index, withPython := map[string]int{}, allShowPython(l.Ranks...)
 	for _, r := range l.Ranks {
 		s := r.fate.stack
 		if r.fate.way == exited || len(s.Frames) == 0 {
@@ -36,7 +45,7 @@ func (l *Launch) Waits() []Wait {
 		}
 		key := "" // ranks that compute are rarely on the same line
 		if s.Call != "" {
-			key = position(s)
+			key = position(s, withPython)
 		}
 		i, ok := index[key]
 		if !ok {

@@ -116,7 +116,7 @@ func (l *Launch) markAborts(log *joblog.Log) {
 // alike reports whether two ranks ended in the same place for the same reason.
 func alike(a, b *Rank) bool {
 	return a.fate.signal.Number == b.fate.signal.Number && a.fate.code == b.fate.code &&
-		len(a.Frames) > 0 && position(a.fate.stack) == position(b.fate.stack)
+		len(a.Frames) > 0 && position(a.fate.stack, allShowPython(a, b)) == position(b.fate.stack, allShowPython(a, b))
 }
 
 func killedItself(r *Rank) bool {

@@ -18,24 +18,29 @@ var varying = lazy.Regexp(`0x[0-9a-fA-F]+|\d+|[^\s'"` + "`" + `]*/`)
 
 // signature is the same for the same bug on other ranks, nodes and builds. It
 // leaves out lines and addresses, and the system's and the MPI library's frames
-// but for those in which a fault happened.
+// but for those in which a fault happened. Not every snapshot has Python frames,
+// so they count only where no native code of the application's is within them.
 func signature(v *Verdict, s *Stack, detail string) string {
 	parts := []string{v.Kind, v.Signal, s.Call, varying().ReplaceAllString(detail, "")}
 	own, library := 0, 0
-	for i, f := range s.Frames {
+	frames := s.Frames
+	if i := s.Culprit(); i >= 0 && !frames[i].Python {
+		frames = s.native()
+	}
+	for i, f := range frames {
 		name := f.Function
 		if name == "" {
 			name = f.Module + f.Offset // all there is, though a rebuild changes it
 		}
 		switch {
-		case f.Module == "" || name == parts[len(parts)-1]:
+		case f.Module == "" && !f.Python || name == parts[len(parts)-1]:
 		case f.Layer == Application && own < signatureDepth:
 			parts, own = append(parts, name), own+1
 			// A recursion overflows in whichever of its functions comes last.
-			if recursion := cycle(s.Frames[i:]); recursion != "" && v.Kind == KindSignal {
+			if recursion := cycle(frames[i:]); recursion != "" && v.Kind == KindSignal {
 				parts, own = append(parts[:len(parts)-own], recursion), signatureDepth
 			}
-		case f.Layer == MPI && own == 0 && library < signatureDepth && v.Kind == KindSignal:
+		case (f.Layer == MPI || f.Layer == Interpreter) && own == 0 && library < signatureDepth && v.Kind == KindSignal:
 			parts, library = append(parts, name), library+1
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	Application Layer = iota
 	System            // the C library and the language runtimes
 	MPI               // an MPI library and what it stands on
+	Interpreter       // the native code that runs Python, and joins it to other native code
 )
 
 var (
@@ -29,12 +30,15 @@ var (
 		`pthread_kill|__run_exit_handlers|malloc_printerr|malloc|realloc|c?free)$)`)
 )
 
-func layerOf(f *Frame) Layer {
+// layerOf takes the frame's module with its directory.
+func layerOf(f *Frame, module string) Layer {
 	switch {
 	case mpi.IsRuntimeLibrary(f.Module), mpi.IsRuntimeFunction(f.Function):
 		return MPI
 	case f.Trampoline, systemLibrary().MatchString(f.Module), systemFunction().MatchString(f.Function):
 		return System
+	case isInterpreterModule(module), isInterpreterFunction(f.Function):
+		return Interpreter
 	}
 	return Application
 }
@@ -48,6 +52,7 @@ type Stack struct {
 	CallAt int
 
 	callsAbort, aborts bool // by MPI_Abort; by any of the library's ways
+	raised             bool // its Python frames are those of an exception, which has since left them
 }
 
 var noStack = &Stack{Frames: []Frame{}}
@@ -84,12 +89,12 @@ func (s *Stack) has(match func(Frame) bool) bool { return slices.ContainsFunc(s.
 
 // Calls reports whether one of the functions is on the stack.
 func (s *Stack) Calls(functions ...string) bool {
-	return s.has(func(f Frame) bool { return slices.Contains(functions, f.Function) })
+	return s.has(func(f Frame) bool { return !f.Python && slices.Contains(functions, f.Function) })
 }
 
 // Culprit returns the index of the innermost frame that is the application's, or -1.
 func (s *Stack) Culprit() int {
-	return slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Application && f.Module != "" })
+	return slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Application && (f.Module != "" || f.Python) })
 }
 
 // InMPI reports whether the library is what is running, the system's code aside.
@@ -110,11 +115,11 @@ func (s *Stack) isService() bool {
 
 // find returns the index of the frame that is at the same instruction as f, or -1.
 func (s *Stack) find(f Frame) int {
-	return slices.IndexFunc(s.Frames, func(g Frame) bool { return g.Offset == f.Offset && g.Module == f.Module })
+	return slices.IndexFunc(s.Frames, func(g Frame) bool { return sameInstruction(f, g) })
 }
 
 func (s *Stack) startsAt(f Frame) bool {
-	return len(s.Frames) > 0 && s.Frames[0].Offset == f.Offset && s.Frames[0].Module == f.Module
+	return len(s.Frames) > 0 && sameInstruction(s.Frames[0], f)
 }
 
 // Node is a part, with what is worked out once for all of its processes.
@@ -145,10 +150,16 @@ func (n *Node) Stack(t archive.Thread) *Stack {
 		frames := resolve(n.Part, t.Stack)
 		for i := range frames {
 			f := &frames[i]
-			key := [2]string{f.Module, f.Function}
+			if f.Python {
+				continue // the application's, even if it is named like a function of the system
+			}
+			key := [2]string{"", f.Function}
+			if m := n.Stacks[t.Stack].Frames[i].Module; m != archive.None {
+				key[0] = n.Modules[m].Path
+			}
 			layer, ok := n.layers[key]
 			if !ok || f.Trampoline {
-				layer = layerOf(f)
+				layer = layerOf(f, key[0])
 				n.layers[key] = layer
 			}
 			if f.Layer = layer; strings.HasPrefix(f.Path, "/usr/include/") && layer == Application {

@@ -21,6 +21,7 @@ type Branch struct {
 var (
 	truncatedFrame = Frame{Function: "(outer frames missing)"}
 	absentFrame    = Frame{Function: "(no stack)"}
+	noPythonFrame  = Frame{Function: "(Python frames missing)"}
 )
 
 // branchKey leaves out the offset of a named frame: ranks on one line are in one place.
@@ -101,13 +102,16 @@ func (s *Stack) path(full bool) []Frame {
 		return path[max(0, len(path)-3):]
 	}
 	var folded []Frame
+	lacksPython := s.lacksPython()
 	for i, f := range path {
 		switch {
+		case lacksPython && isEvaluator(f):
+			folded, lacksPython = append(folded, noPythonFrame), false
 		case s.Call != "" && i == len(path)-1-s.CallAt:
 			folded = append(folded, Frame{Function: s.Call, Module: f.Module, Layer: MPI})
 		case f.Layer == Application:
 			folded = append(folded, f)
-		case i == innermost+1 && (s.Call == "" || s.CallAt > s.Culprit()):
+		case i == innermost+1 && f.Layer != Interpreter && (s.Call == "" || s.CallAt > s.Culprit()):
 			// What the application called, without the library's line.
 			folded = append(folded, Frame{Function: f.Function, Module: f.Module, Offset: f.Offset, Layer: f.Layer})
 		}

@@ -69,6 +69,7 @@ func inquire(parts []*archive.Part, more ...archive.Text) *inquiry {
 		q.nodes = append(q.nodes, NewNode(p))
 	}
 	q.census = takeCensus(q.nodes)
+	q.addTracebacks(q.log)
 	q.notice = findNotice(q.nodes, q.log)
 	return q
 }

@@ -76,9 +76,25 @@ func subject(ranks []*Rank) string {
 	return fmt.Sprintf("ranks %s on %s", Ranges(Numbers(ranks), 6), hosts)
 }
 
-// location says where a stack is, behind separator, or returns "": the
-// application's innermost frame, and what it had called or was called within.
+// location says where a stack is, behind separator, or returns "": its innermost
+// place, and the line of Python that led there.
 func location(s *Stack, separator string) string {
+	caller := s.pythonCaller()
+	switch {
+	case caller < 0 || caller == s.Culprit() && !s.raised:
+		return innermostPlace(s, separator)
+	case s.raised && s.Call == mpi.Finalize:
+		return fmt.Sprintf("%sin %s, after an exception in %s", separator, s.Call, s.Frames[caller])
+	case s.raised:
+		return fmt.Sprintf("%safter an exception in %s", separator, s.Frames[caller])
+	case s.Frames[s.Culprit()].Python && s.Call != "" && s.Call != mpi.Abort && s.CallAt < s.Culprit():
+		return fmt.Sprintf("%sin %s, called from %s", separator, s.Call, s.Frames[caller])
+	}
+	return fmt.Sprintf("%s, called from %s", innermostPlace(s, separator), s.Frames[caller])
+}
+
+// innermostPlace is the application's innermost frame, and what it had called or was called within.
+func innermostPlace(s *Stack, separator string) string {
 	i := s.Culprit()
 	switch {
 	case len(s.Frames) == 0:

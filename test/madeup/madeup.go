@@ -21,7 +21,8 @@ var Start = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 // Rank is how one rank ends.
 type Rank struct {
 	// Stack is innermost first: "function:line" in the program, "MPI_Name" or
-	// "ucp_name" in the MPI library, and any other word in the C library. A
+	// "ucp_name" in the MPI library, "function@line" in a Python script,
+	// "Py" names in its interpreter, and any other word in the C library. A
 	// last word of "..." marks it truncated.
 	Stack  string
 	Status archive.Status
@@ -96,6 +97,11 @@ func stack(text string) (s archive.Stack) {
 			f.Offset = uint64(f.Line)
 		} else if strings.HasPrefix(word, "MPI_") || strings.HasPrefix(word, "ucp_") {
 			f.Module = 1
+		} else if name, line, isPython := strings.Cut(word, "@"); isPython {
+			f = archive.Frame{Module: archive.None, Function: name, File: "/work/app.py", Python: true}
+			f.Line, _ = strconv.Atoi(line)
+		} else if strings.HasPrefix(strings.TrimPrefix(word, "_"), "Py") {
+			f.Module = 0
 		}
 		s.Frames = append(s.Frames, f)
 	}

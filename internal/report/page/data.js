@@ -27,7 +27,7 @@ const STATES = [
   { style: "launcher", sign: "◆", words: "launcher or proxy" },
 ];
 const [ORIGIN] = STATES;
-const LAYERS = ["application", "system", "mpi"];
+const LAYERS = ["application", "system", "mpi", "interpreter"];
 
 /** @type {Data} */
 const data = JSON.parse(byId("data").textContent ?? "");
