@@ -10,7 +10,7 @@ level=${1:-}
 packages=(gcc g++ make libc6-dev iproute2 slurmd slurmctld slurm-client
 	slurm-wlm-basic-plugins libslurm-dev munge mpich libmpich-dev)
 vm_packages=(qemu-system-x86 busybox-static cpio kmod e2fsprogs xz-utils zstd)
-test_packages=(openmpi-bin libopenmpi-dev libpmix-dev python3-mpi4py gfortran
+test_packages=(openmpi-bin libopenmpi-dev libpmix-dev python3-mpi4py python3-dev gfortran
 	gdb gdb-multiarch elfutils debuginfod dwz libc6-dbg strace libarchive-tools unzip shellcheck lz4
 	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross chromium fonts-dejavu-core node-typescript)
 go_tools=(github.com/versity/versitygw/cmd/versitygw@v1.8.0)
@@ -73,6 +73,8 @@ image=$tools/vm-$(sha256sum <"$here/lab/vm/image.sh" | cut -c 1-12)
 if $vm && [ ! -d "$image" ]; then missing_kernel=true; fi
 missing_coredump=false
 if [ "$level" = test ] && [ ! -d "$tools/systemd-coredump" ]; then missing_coredump=true; fi
+missing_python=false
+if [ "$level" = test ] && ! sha256sum <"$here/lab/python.sh" | cmp -s - "$tools/python/installed"; then missing_python=true; fi
 
 if [ ${#missing_packages[@]} -gt 0 ]; then
 	echo "setup: will install with apt, starting and enabling no service: ${missing_packages[*]}"
@@ -86,8 +88,14 @@ fi
 if $missing_coredump; then
 	echo "setup: will unpack systemd-coredump for the test VM into $tools, without installing it"
 fi
+if $missing_python; then
+	echo "setup: will install Python 3.12 and 3.13 from conda-forge into $tools/python"
+fi
 if [ "${2:-}" = --dry-run ]; then exit 0; fi
 
+if $missing_python; then
+	"$here/lab/python.sh" "$tools/python"
+fi
 if [ ${#missing_packages[@]} -gt 0 ] || $missing_kernel || $missing_coredump; then
 	as_root apt-get update -qq
 fi
