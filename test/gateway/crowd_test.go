@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -55,8 +56,7 @@ func fetchAtOnce(t testing.TB, size int) float64 {
 			if out, err := l.Cluster.Exec(s.command(u, "fetch", "7", "-o", path)); err != nil || out.Status != 0 {
 				return fmt.Errorf("fetch: %+v, %w", out, err)
 			}
-			defer os.Remove(path)
-			return check(path, u, core)
+			return errors.Join(check(path, u, core), os.Remove(path))
 		})
 	}
 	l.Await("all to connect", func() bool {

@@ -43,10 +43,10 @@ func TestSizeAndRateLimits(t *testing.T) {
 
 	response, err := s.send(t.Context(), uri, s.credential(lab.User1, uri), nil)
 	must(t, err)
-	must(t, response.Body.Close())
-	statuses := make(chan int, 40)
+	defer response.Body.Close()
+	session, statuses := "Bearer "+response.Header.Get("Jobcrash-Session"), make(chan int, 40)
 	for range cap(statuses) {
-		go func() { statuses <- s.status(t.Context(), uri, "Bearer "+response.Header.Get("Jobcrash-Session"), nil) }()
+		go func() { statuses <- s.status(t.Context(), uri, session, nil) }()
 	}
 	for served := 0; <-statuses != http.StatusTooManyRequests; {
 		if served++; served == cap(statuses) {
