@@ -99,8 +99,7 @@ func (n *node) hook() error {
 	o := &order{Ending: end, Config: n.cfg}
 	// A job that ran no step here has no records, and nothing to lose.
 	held, _ := o.save(n.spool.JobDir(job.ID))
-	defer held.Close()
-	box, lock, verdict, err := n.claim(o)
+	box, lock, verdict, err := n.claim(o, held)
 	if box == nil {
 		return err
 	}
@@ -109,15 +108,17 @@ func (n *node) hook() error {
 }
 
 // claim ends the job's recorder and decides. Unless the job is to be ignored, it
-// returns a locked outbox with the records and the order.
-func (n *node) claim(o *order) (box *spool.Outbox, lock *os.File, verdict decision, err error) {
+// returns a locked outbox with the records and the order. It closes the held order.
+func (n *node) claim(o *order, held io.Closer) (box *spool.Outbox, lock *os.File, verdict decision, err error) {
+	defer held.Close()
 	job := o.Ending.Job.ID
 	records := n.spool.JobDir(job)
 	if err := recorder.Stop(records); err != nil {
 		n.log.Warn("the recorder did not stop", "job", job, "error", err)
 	}
 	if verdict = decide(o.Ending, journal.Read(records), recording.ReadSummary(records)); verdict == ignore {
-		return nil, nil, verdict, os.RemoveAll(records)
+		held.Close() // NFS keeps a directory while a file in it is open
+		return nil, nil, verdict, discard(records)
 	}
 	if box, lock, err = n.spool.Claim(job, o.Ending.Time); err != nil {
 		return nil, nil, verdict, err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/jobcrash/jobcrash/internal/config"
 )
@@ -71,7 +72,14 @@ func takeOrder(records string) (*order, io.Closer, error) {
 }
 
 // discard removes records, the order first: half of them must never be gathered.
-func discard(records string) error {
+func discard(records string) (err error) {
 	_ = os.Remove(orderPath(records)) // if it stays, RemoveAll says why
-	return os.RemoveAll(records)
+	// On NFS the recorder's files stay until it has exited, just after its answer.
+	for pause := 10 * time.Millisecond; pause < time.Second; pause *= 3 {
+		if err = os.RemoveAll(records); !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.ENOTEMPTY) {
+			break
+		}
+		time.Sleep(pause)
+	}
+	return err
 }

@@ -68,7 +68,7 @@ func (n *node) recoverRecords(dir string) error {
 		if !requeued {
 			n.log.Warn("taking up an epilog that was interrupted", "job", o.Ending.Job.ID)
 			o.Config = n.cfg
-			_, lock, _, err := n.claim(o)
+			_, lock, _, err := n.claim(o, held)
 			lock.Close()
 			return err
 		}

@@ -11,7 +11,8 @@ import (
 	"time"
 )
 
-// The files of an outbox that are not sealed objects.
+// The directories in an outbox. Only directories are locked: NFS does that on the
+// host alone, and would not remove an outbox while a file in it is open.
 const (
 	recordsName  = "records"
 	sendLockName = "send.lock"
@@ -37,7 +38,7 @@ func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, e
 		if err = os.MkdirAll(box.Dir, 0o700); err != nil {
 			break
 		}
-		if lock, err = lockFile(box.Dir, os.O_RDONLY, 0); err == nil {
+		if lock, err = lockDir(box.Dir, 0); err == nil {
 			if _, err = os.Stat(box.Dir); err == nil {
 				break
 			}
@@ -47,6 +48,7 @@ func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, e
 	if err != nil {
 		return nil, nil, err
 	}
+	_ = os.Mkdir(box.sendLock(), 0o700) // now, since a full disk must not stop the sender
 	if err := os.Rename(s.JobDir(job), box.Records()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		lock.Close()
 		return nil, nil, err
@@ -76,7 +78,7 @@ func (b *Outbox) Records() string { return filepath.Join(b.Dir, recordsName) }
 // LockFilling makes the caller the one who fills the outbox, until it closes the
 // result. It fails with syscall.EWOULDBLOCK if there is another.
 func (b *Outbox) LockFilling() (*os.File, error) {
-	return lockFile(b.Dir, os.O_RDONLY, syscall.LOCK_NB)
+	return lockDir(b.Dir, syscall.LOCK_NB)
 }
 
 // LockSending makes the caller the outbox's only sender until it closes the
@@ -86,8 +88,13 @@ func (b *Outbox) LockSending(wait bool) (*os.File, error) {
 	if wait {
 		how = 0
 	}
-	return lockFile(filepath.Join(b.Dir, sendLockName), os.O_RDWR|os.O_CREATE, how)
+	if err := os.Mkdir(b.sendLock(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return lockDir(b.sendLock(), how)
 }
+
+func (b *Outbox) sendLock() string { return filepath.Join(b.Dir, sendLockName) }
 
 // IsTaken reports whether err only means that another process has the outbox, or
 // has finished it.
@@ -129,11 +136,11 @@ func (s Spool) Lock() (*os.File, error) {
 	if err := s.make(); err != nil {
 		return nil, err
 	}
-	return lockFile(s.dir, os.O_RDONLY, 0)
+	return lockDir(s.dir, 0)
 }
 
-func lockFile(path string, flag, how int) (*os.File, error) {
-	f, err := os.OpenFile(path, flag, 0o600)
+func lockDir(path string, how int) (*os.File, error) {
+	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
