@@ -68,19 +68,26 @@ func (r *round) hasPlace(ctx context.Context, job layout.Job, quota string, plac
 		return has || places == 0
 	}
 	claim := fmt.Sprint(quota, job.ID)
-	position := func() (ahead int, claimed bool) {
+	position := func() (ahead int, claimed, tied bool) {
 		claims, _ := r.Store.List(ctx, quota)
 		slices.SortFunc(claims, func(a, b store.Object) int {
 			return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Key, b.Key))
 		})
 		if i := slices.IndexFunc(claims, func(o store.Object) bool { return o.Key == claim }); i >= 0 {
-			return i, true
+			at := claims[i].Modified
+			return i, true, at.Nanosecond() == 0 &&
+				slices.ContainsFunc(claims, func(o store.Object) bool { return o.Key != claim && o.Modified.Equal(at) })
 		}
-		return len(claims), false
+		return len(claims), false, false
 	}
-	ahead, claimed := position()
+	ahead, claimed, tied := position()
 	if !claimed && ahead < places && r.mark(ctx, claim) == nil {
-		ahead, _ = position()
+		ahead, _, tied = position()
+	}
+	// S3 counts whole seconds, so in a burst a claim still to come may sort ahead.
+	if tied && ahead < places {
+		time.Sleep(time.Second)
+		ahead, _, _ = position()
 	}
 	r.places[quota] = ahead < places
 	return ahead < places

@@ -1,6 +1,7 @@
 package upload
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,8 +13,10 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/metrics"
 	"github.com/jobcrash/jobcrash/internal/spool"
+	"github.com/jobcrash/jobcrash/internal/store"
 )
 
 // site is a spool and a store, with one uploader between them.
@@ -88,6 +91,29 @@ func TestQuotasCountJobsAndNotNodes(t *testing.T) {
 	s.deliver(5, 0, day.AddDate(0, 0, 1), "a", "cores/a.0")
 	s.holds("1/cores/a.0.zip", "1/cores/b.0.zip", "2/left-out/upload.full_per_array/a", "2/parts/a.zip",
 		"3/cores/a.0.zip", "4/left-out/upload.full_per_user/a", "4/parts/a.zip", "5/cores/a.0.zip")
+}
+
+// burst is a store whose claims all fall in one second, and grow with each listing.
+type burst struct {
+	store.Store
+	listings [][]string
+}
+
+func (b *burst) List(_ context.Context, prefix string) (claims []store.Object, _ error) {
+	for _, job := range b.listings[0] {
+		claims = append(claims, store.Object{Key: prefix + job, Modified: time.Unix(1, 0)})
+	}
+	b.listings = b.listings[1:]
+	return claims, nil
+}
+
+func TestClaimsOfOneSecondDoNotShareAPlace(t *testing.T) {
+	s := newSite(t, config.Upload{})
+	s.Store = &burst{s.Store, [][]string{nil, {"5", "6"}, {"4", "5", "6"}}}
+	r := &round{Uploader: s.Uploader, places: map[string]bool{}, marked: map[string]bool{}}
+	if r.hasPlace(t.Context(), layout.Job{ID: 5}, "quota/", 1) {
+		t.Error("job 5 took the place that job 4 gets")
+	}
 }
 
 func TestTenThousandNodesDoNotSendAtOnce(t *testing.T) {
