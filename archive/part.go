@@ -46,7 +46,8 @@ type Job struct {
 	// Nodes is the allocation as a host list, such as "n[001-128]".
 	Nodes string `codec:"nodes,omitempty"`
 	// Status is that of the batch script, and StepStatus the highest among the
-	// steps. Both read 0 when the scheduler ended the job.
+	// steps. Both may read 0 when the scheduler ended the job, and Status 1 or
+	// 0xfffffffe when it lost a node.
 	Status     Status `codec:"status,omitempty"`
 	StepStatus Status `codec:"step_status,omitempty"`
 	Restarts   int    `codec:"restarts,omitempty"` // earlier attempts, as the job was told

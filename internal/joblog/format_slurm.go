@@ -16,11 +16,13 @@ var slurmFormats = []format{
 	{source: "slurm", kind: Cancelled, match: "{JOB|STEP} {step} CANCELLED AT {time} {text}", traits: unlabelled, fix: slurmReason},
 	{source: "slurm", kind: Note, match: "*** REASON: {text} ***", traits: unlabelled},
 	{source: "slurm", kind: Unkillable, match: "STEPD TERMINATED ON {host} AT {time} DUE TO JOB NOT ENDING", traits: unlabelled | victim | wraps},
+	{source: "slurm", kind: Launch, match: "STEPD TERMINATED ON {host} AT {time} DUE TO JOB NOT RUNNING", traits: unlabelled | wraps},
+	{source: "slurm", kind: Cleanup, match: "{JOB|STEP} {step} ON {id} FAILED (non-zero exit code", traits: unlabelled | victim},
 	{source: "slurm", kind: NodeFailure, match: "error: Node failure on {hosts}", traits: unlabelled},
 
 	{source: "slurm", kind: OutOfMemory, match: "Detected {#} oom{_kill event|-kill event}{*} in {StepId=|step }{step}", traits: unlabelled},
 	{source: "slurm", kind: OutOfMemory, match: "error: Exceeded job memory limit$", traits: unlabelled},
-	{source: "slurm", kind: OutOfMemory, match: "{step} exceeded memory limit ({#} > {#}), being killed", traits: unlabelled},
+	{source: "slurm", kind: OutOfMemory, match: "{step} exceeded {virtual |}memory limit ({#} > {#}), being killed", traits: unlabelled},
 
 	{source: "slurm", kind: Signal, match: "srun: error: {hosts}: {task|tasks} {tasks}: {text}", traits: secondHand, fix: taskEnd},
 

@@ -78,3 +78,8 @@ func (n JobName) String() string {
 // OutOfMemoryStatus is the wait status that Slurm reports for a step in which the
 // OOM killer struck.
 const OutOfMemoryStatus = 253
+
+// IsScriptStatus reports whether a job's status can be taken for its script's. The
+// controller writes 1, which reads as SIGHUP, or a value that no wait gives when
+// it fails a job itself, as for a lost node.
+func IsScriptStatus(status uint32) bool { return status > 1 && status <= 0xffff }

@@ -21,9 +21,14 @@ func OutputPath(pattern, dir string, getenv func(string) string) string {
 		}
 	}
 	hosts, _ := ExpandHosts(getenv("SLURM_JOB_NODELIST")) // without them, %N stays unknown
-	numbers := map[string]string{"j": job, "J": job, "A": cmp.Or(array, job), "a": cmp.Or(element, "4294967294"), "n": "0", "t": "0"}
+	element = cmp.Or(element, "4294967294")
+	numbers := map[string]string{
+		"j": job, "J": job, "A": cmp.Or(array, job), "a": element, "b": element[len(element)-1:], "n": "0", "t": "0",
+		"r": cmp.Or(getenv("SLURM_RESTART_COUNT"), "0"),
+	}
 	names := map[string]string{
 		"%": "%", "s": BatchStep, "u": getenv("SLURM_JOB_USER"), "x": getenv("SLURM_JOB_NAME"), "N": append(hosts, "")[0],
+		"S": getenv("SLURM_JOB_SLUID"),
 	}
 	name := strings.ReplaceAll(pattern, `\`, "")
 	if name == pattern { // a backslash turns expansion off

@@ -38,10 +38,11 @@ func TestParseJobName(t *testing.T) {
 }
 
 func TestOutputPath(t *testing.T) {
-	env := map[string]string{"SLURM_JOB_ID": "12", "SLURM_JOB_NAME": "tide", "SLURM_JOB_NODELIST": "n[3-4]"}
+	env := map[string]string{"SLURM_JOB_ID": "12", "SLURM_JOB_NAME": "tide", "SLURM_JOB_NODELIST": "n[3-4]", "SLURM_JOB_SLUID": "s8FX"}
 	for pattern, want := range map[string]string{
 		"":             "/work/slurm-12.out",
 		"%x/%4j.%N.%%": "/work/tide/0012.n3.%",
+		"%b.%2r.%S":    "/work/4.00.s8FX",
 		`/logs/\%j`:    "/logs/%j",
 	} {
 		if got := OutputPath(pattern, "/work", func(name string) string { return env[name] }); got != want {

@@ -131,6 +131,10 @@ func (n *Node) findFault(f *fate, p *archive.Process, last *archive.Snapshot) bo
 		}
 		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == f.signal.Number && known.Address != nil {
 			f.signal = *known
+			// Only a core gives the build id of a file that is gone.
+			if other := n.Stack(s.Threads[0]).from(s.FaultFrame); !f.stack.startsIdentified() && other.startsIdentified() {
+				f.stack = other
+			}
 		}
 		if other := n.Stack(s.Threads[0]); f.stack.Truncated && len(f.stack.Frames) > 0 {
 			if at := other.find(f.stack.Frames[0]); at >= 0 && len(other.Frames)-at > len(f.stack.Frames) {

@@ -81,7 +81,7 @@ func findNotice(nodes []*Node, log *joblog.Log) notice {
 		return found
 	}
 	if signal := script.Status.Signal(); signal == signals.TERM || signal == signals.KILL {
-		if found.kind == "" && nodes[0].Job.Status == 0 {
+		if found.kind == "" && !slurm.IsScriptStatus(uint32(nodes[0].Job.Status)) {
 			found = notice{kind: KindUnknown, summary: "Slurm ended it, and its output does not say why,"}
 		}
 		found.time = script.Time

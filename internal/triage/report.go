@@ -88,6 +88,10 @@ func describeJob(job *evidence.Job) Job {
 	}
 	for _, p := range job.Parts {
 		j.Name, j.Alias = cmp.Or(j.Name, p.Job.Name), cmp.Or(j.Alias, p.Job.Alias)
+		// A node that Slurm takes out of a job is told only its own name.
+		if j.Nodes == first.Node.Name && p.Job.Nodes != p.Node.Name {
+			j.Nodes = p.Job.Nodes
+		}
 		if p.Start.Before(j.Start) {
 			j.Start = p.Start
 		}

@@ -178,3 +178,8 @@ func (n *Node) Library(p *archive.Process) *archive.Module {
 	}
 	return n.libraries[p.Modules]
 }
+
+// startsIdentified reports whether the innermost frame has a name, or a build id to find one by.
+func (s *Stack) startsIdentified() bool {
+	return len(s.Frames) > 0 && (s.Frames[0].Function != "" || s.Frames[0].BuildID != "")
+}

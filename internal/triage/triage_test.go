@@ -98,3 +98,12 @@ func TestWhatAWrapperRanFirstIsNotTheRank(t *testing.T) {
 		t.Errorf("%s: %s", v.Kind, v.Summary)
 	}
 }
+
+func TestControllersStatusIsNoSignal(t *testing.T) {
+	for _, status := range []archive.Status{1, 0xfffffffe} {
+		p := &archive.Part{Job: archive.Job{ID: 7, Status: status}}
+		if v, _ := triage.NodeVerdict(p); v.Kind != "unknown" {
+			t.Errorf("status %#x: %s: %s", status, v.Kind, v.Summary)
+		}
+	}
+}

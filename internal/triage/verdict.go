@@ -275,7 +275,7 @@ func (q *inquiry) failedCommand() *Verdict {
 
 func (q *inquiry) scriptStatus() archive.Status {
 	for _, n := range q.nodes {
-		if n.Job.Status != 0 {
+		if slurm.IsScriptStatus(uint32(n.Job.Status)) {
 			return n.Job.Status
 		}
 	}
