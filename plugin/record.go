@@ -47,7 +47,8 @@ func (s *step) start(deadline time.Time) error {
 // recordTask returns once the recorder watches a task, which Slurm then releases.
 func (s *step) recordTask(pid int) error {
 	return s.withRecorder(func(deadline time.Time) error {
-		return control.Call(s.dir, control.Request{Step: s.facts.Step, PID: pid, Stepd: s.stepd}, deadline)
+		task := control.Request{Step: s.facts.Step, PID: pid, Stepd: s.stepd, Namespace: control.PIDNamespace()}
+		return control.Call(s.dir, task, deadline)
 	})
 }
 

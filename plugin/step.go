@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/internal/cgroup"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/procfs"
@@ -49,8 +51,7 @@ func begin(configPath string, facts journal.Launch, env journal.Strings) (*step,
 	if err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
 	}
-	// These are the user's word, so the epilog decides again by Slurm's.
-	if !cfg.Jobs.Include(env.Get("SLURM_JOB_PARTITION"), env.Get("SLURM_JOB_ACCOUNT"), env.Get("SLURM_JOB_USER"), facts.UID) {
+	if !chosen(cfg.Jobs, facts, env) {
 		return nil, nil
 	}
 	dir, stale, err := spool.At(cfg.Spool).MakeJobDir(facts.Job, facts.UID)
@@ -71,6 +72,22 @@ func begin(configPath string, facts journal.Launch, env journal.Strings) (*step,
 		err = errors.New(strings.Join(cfg.Warnings, "; "))
 	}
 	return s, err
+}
+
+// chosen goes partly by the user's word, so the epilog decides again by Slurm's.
+func chosen(jobs config.Jobs, facts journal.Launch, env journal.Strings) bool {
+	// The extern step has no environment to tell whether its job is excluded.
+	if facts.Step == slurm.ExternStep && len(jobs.Partitions)+len(jobs.Accounts) > 0 {
+		return false
+	}
+	name := env.Get("SLURM_JOB_USER")
+	// Slurm adds that to the batch step's environment only after the fork.
+	if len(jobs.Users) > 0 {
+		if u, err := user.LookupId(fmt.Sprint(facts.UID)); err == nil {
+			name = u.Username
+		}
+	}
+	return jobs.Include(env.Get("SLURM_JOB_PARTITION"), env.Get("SLURM_JOB_ACCOUNT"), name, facts.UID)
 }
 
 // readScript keeps the batch script, which Slurm deletes before the epilog. It
@@ -94,6 +111,9 @@ func (s *step) launch(args, env []string, groups []uint32) error {
 	if !s.facts.Off {
 		s.facts.Args, s.facts.Env, s.facts.Groups = args, env, groups
 		s.facts.Session, _ = unix.Getsid(0)
+		mounts, _ := cgroup.ReadMounts() // without them, the core handler goes by ancestry
+		own, _ := mounts.Of(s.stepd)
+		s.facts.SLUID = own.SLUID(s.facts.Step)
 		s.facts.Limits = taskLimits(env, s.facts.CoreLimit)
 	}
 	return s.journal.Launch(&s.facts)

@@ -32,6 +32,8 @@ func TestOutsideIsOnlyOfThisJob(t *testing.T) {
 	}{
 		{Group{Path: "/system.slice/slurmstepd.scope/job_7/step_0/slurm"}, "/system.slice/slurmstepd.scope/system"},
 		{Group{Path: "/system.slice/n1_slurmstepd.scope/s8FXJ4KA3G5T00/step_0/slurm"}, "/system.slice/n1_slurmstepd.scope/system"},
+		{Group{Path: "/system.slice/slurmstepd.scope/job_7/step_0+1/slurm"}, "/system.slice/slurmstepd.scope/system"},
+		{Group{Path: "/system.slice/slurmstepd.scope/job_7/step_01/slurm"}, ""},
 		{Group{Path: "/system.slice/slurmd.service"}, ""},
 		{Group{Path: "/slurm/uid_5/job_7/step_0", Controllers: v1}, "/"},
 		{Group{Path: "/box/slurm_n1/uid_5/job_7", Controllers: v1}, "/box"},
@@ -39,6 +41,14 @@ func TestOutsideIsOnlyOfThisJob(t *testing.T) {
 	} {
 		if got, ok := c.group.Outside(7, "0"); ok != (c.want != "") || ok && got.Path != c.want {
 			t.Errorf("outside %s is %s (%v), not %q", c.group.Path, got.Path, ok, c.want)
+		}
+	}
+}
+
+func TestSLUID(t *testing.T) {
+	for job, want := range map[string]string{"job_7": "", "s8FXJ4KA3G5T00": "s8FXJ4KA3G5T00"} {
+		if got := (Groups{{Path: "/system.slice/slurmstepd.scope/" + job + "/step_extern/slurm"}}).SLUID("extern"); got != want {
+			t.Errorf("in %s: got %q, want %q", job, got, want)
 		}
 	}
 }

@@ -11,12 +11,26 @@ import (
 // Step returns the group that Slurm made for the named step, if g is in it. Its
 // parent is the job's, whose own name differs between releases.
 func (g Group) Step(name string) (Group, bool) {
-	i := strings.LastIndex(g.Path+"/", "/step_"+name+"/")
-	if i <= 0 {
-		return Group{}, false
+	for ; len(g.Path) > 1; g = g.At("..") {
+		// A component of a heterogeneous step is in step_0+1.
+		if base, _, _ := strings.Cut(path.Base(g.Path), "+"); base == "step_"+name {
+			return g, path.Dir(g.Path) != "/"
+		}
 	}
-	g.Path = g.Path[:i] + "/step_" + name
-	return g, true
+	return Group{}, false
+}
+
+// SLUID returns the name of the job's group where that is not job_ID, as under
+// cgroup v2 from Slurm 26.05, given the groups of the named step's slurmstepd.
+func (gs Groups) SLUID(step string) string {
+	for _, g := range gs {
+		if own, ok := g.Step(step); ok && g.Unified() {
+			if name := path.Base(path.Dir(own.Path)); !strings.HasPrefix(name, "job_") {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // Outside returns the nearest place outside the job in which Slurm lets a

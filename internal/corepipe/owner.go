@@ -3,6 +3,7 @@
 package corepipe
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -76,7 +77,7 @@ func byCgroup(steps []owner, c *crash) (*owner, error) {
 	for i, o := range steps {
 		recorded, hasGroup := control.Group(o.dir)
 		for _, g := range groups {
-			if step, ok := g.Step(o.step.Step); ok && isJobGroup(step.At(".."), o.step.Job) {
+			if step, ok := g.Step(o.step.Step); ok && isJobGroup(step.At(".."), o.step) {
 				return &steps[i], nil
 			}
 			// The recorder's group holds all steps that did not opt out.
@@ -89,7 +90,7 @@ func byCgroup(steps []owner, c *crash) (*owner, error) {
 }
 
 // isJobGroup is false of a look-alike that a user made in a delegated subtree.
-func isJobGroup(g cgroup.Group, job uint32) bool {
+func isJobGroup(g cgroup.Group, step journal.Step) bool {
 	info, err := os.Stat(g.Dir())
-	return err == nil && info.Sys().(*syscall.Stat_t).Uid == 0 && path.Base(g.Path) == fmt.Sprint("job_", job)
+	return err == nil && info.Sys().(*syscall.Stat_t).Uid == 0 && path.Base(g.Path) == cmp.Or(step.SLUID, fmt.Sprint("job_", step.Job))
 }

@@ -32,6 +32,7 @@ type Launch struct {
 	Time                 time.Time
 	Job                  uint32
 	Step                 string
+	SLUID                string // if it names the job's cgroup
 	Alias                string // as an array element; only the batch step can vouch for it
 	Off                  bool   // the user opted out, and nothing below is recorded
 	UID, GID             uint32

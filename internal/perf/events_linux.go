@@ -26,8 +26,6 @@ const (
 	sendFilter = "result == 0 && (sig == 1 || sig == 2 || sig == 9 || sig == 10 || (sig > 11 && sig < 16))"
 )
 
-const perfBitBuildID = 1 << 34
-
 // exitProbe is at a fixed address, which the kernel is given as a number.
 var exitProbe = func() (name [32]byte) { copy(name[:], exitSymbol); return name }()
 
@@ -88,9 +86,9 @@ func describeEvents() (*Layout, []choices, error) {
 	// for the records of the process tree, and threads come and go unannounced.
 	tree := l.exec.event("sched_process_exec")
 	tree.attr.Wakeup = 1
+	// Build ids are not asked for. Kernels from 5.12 would then flag other events' mappings
+	// as having one too, and a profiler in the job would take a device number for it.
 	tree.attr.Bits |= unix.PerfBitTask | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
-	identified := tree
-	identified.attr.Bits |= perfBitBuildID // from Linux 5.12
 
 	// A syscall tracepoint slows every system call on the node, and a kprobe only its own.
 	var exits choices
@@ -106,7 +104,7 @@ func describeEvents() (*Layout, []choices, error) {
 	if exits == nil {
 		return nil, nil, errors.New("the kernel has neither kprobes nor syscall tracepoints")
 	}
-	return &l, []choices{{identified, tree}, {fatal}, {handled}, {send}, exits}, nil
+	return &l, []choices{{tree}, {fatal}, {handled}, {send}, exits}, nil
 }
 
 // open returns the first choice that the kernel accepts, and forgets those before it.

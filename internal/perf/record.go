@@ -33,7 +33,7 @@ type Record struct {
 	Parent   int
 
 	Start, End, Offset, Inode uint64
-	BuildID, Path             []byte
+	Path                      []byte
 
 	Count uint64 // of lost records
 
@@ -66,7 +66,6 @@ const (
 	typeMmap2  = 10
 
 	miscCommExec = 1 << 13
-	miscBuildID  = 1 << 14
 	abi64        = 2
 
 	headerSize  = 8
@@ -113,15 +112,10 @@ func (r *Record) sideband(kind uint32, misc uint16, f *fields) {
 	case typeMmap2:
 		r.Kind, r.PID, r.TID, r.Start = Map, f.int(), f.int(), f.u64()
 		r.End, r.Offset = r.Start+f.u64(), f.u64()
-		identity := fields{data: f.take(24)}
-		if misc&miscBuildID != 0 {
-			length := identity.u32() & 0xff
-			r.BuildID = identity.take(uint64(length))
-		} else {
-			identity.u64() // the device, which overlays and NFS report differently to stat
-			r.Inode = identity.u64()
-		}
-		f.u64() // protection and flags
+		f.u64() // the device, which overlays and NFS report differently to stat
+		// A flag that says "build id" here was meant for another program's event.
+		r.Inode = f.u64()
+		f.take(16) // generation, protection and flags
 		r.Path, _, _ = bytes.Cut(f.data, []byte{0})
 	}
 }

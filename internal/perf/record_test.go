@@ -38,6 +38,8 @@ func fault(room int, stack []byte) []byte {
 		uint64(room), stack, make([]byte, room-len(stack)), uint64(len(stack)))
 }
 
+const strayBuildID = 1 << 14
+
 var examples = []struct {
 	data []byte
 	want Record
@@ -52,8 +54,8 @@ var examples = []struct {
 		Record{Kind: Map, PID: 5, TID: 6, Start: 0x1000, End: 0x3000, Offset: 0x400, Inode: 77, Path: []byte("/lib")},
 	},
 	{
-		sideband(typeMmap2, miscBuildID, [2]uint32{5, 6}, [3]uint64{0x1000, 0x2000}, uint32(2), [28]byte{0xab, 0xcd}, []byte("/lib\x00\x00\x00\x00")),
-		Record{Kind: Map, PID: 5, TID: 6, Start: 0x1000, End: 0x3000, BuildID: []byte{0xab, 0xcd}, Path: []byte("/lib")},
+		sideband(typeMmap2, strayBuildID, [2]uint32{5, 6}, [7]uint64{0x1000, 0x2000, 0, 253, 77}, []byte("/lib\x00\x00\x00\x00")),
+		Record{Kind: Map, PID: 5, TID: 6, Start: 0x1000, End: 0x3000, Inode: 77, Path: []byte("/lib")},
 	},
 	{
 		fault(16, []byte("stack")),
@@ -82,7 +84,7 @@ func FuzzParse(f *testing.F) {
 		for len(data) > 0 {
 			r, rest, _ := layout.Parse(data)
 			used := len(data) - len(rest)
-			if used <= 0 || len(r.Stack)+len(r.Registers)+len(r.Path)+len(r.BuildID) > used {
+			if used <= 0 || len(r.Stack)+len(r.Registers)+len(r.Path) > used {
 				t.Fatalf("%d bytes gave %+v", used, r)
 			}
 			r.AppendRegisters(nil)

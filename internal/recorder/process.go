@@ -4,7 +4,6 @@ package recorder
 
 import (
 	"bytes"
-	"encoding/hex"
 	"math"
 	"path"
 	"slices"
@@ -71,7 +70,7 @@ func (p *process) addMapping(r *perf.Record) {
 	name, deleted := bytes.CutSuffix(r.Path, []byte(" (deleted)"))
 	m := snapshot.Mapping{
 		Start: r.Start, End: r.End, Offset: r.Offset, Deleted: deleted, Inode: r.Inode,
-		Path: unique.Make(string(name)).Value(), BuildID: hex.EncodeToString(r.BuildID),
+		Path: unique.Make(string(name)).Value(),
 	}
 	if !file {
 		m.Offset = 0

@@ -128,6 +128,9 @@ func (r *recorder) switchedOff() bool {
 
 func (r *recorder) register(task control.Request) error {
 	r.lastBusy = time.Now()
+	if task.Namespace != "" && task.Namespace != control.PIDNamespace() {
+		return errors.New("it runs in a PID namespace of its own")
+	}
 	err := r.refusal
 	if err == nil {
 		err = r.cover(r.session, r.Dir, task)

@@ -27,11 +27,14 @@ type tracker struct {
 	epoch     time.Time // the wall clock when the monotonic one was 0
 	held      int       // bytes of samples that wait in memory
 	buffer    []byte
+	// setuidUnseen is set under fs.suid_dumpable=1, where no record marks a privileged exec.
+	setuidUnseen bool
 	schedule
 }
 
 func newTracker(uid uint32, s *store) *tracker {
 	t := &tracker{store: s, inspector: newInspector(uid), kernelLog: openKernelLog(), processes: map[int]*process{}}
+	t.setuidUnseen = string(readFile("/proc/sys/fs/suid_dumpable")) == "1\n"
 	t.reach(0)
 	return t
 }
@@ -125,7 +128,9 @@ func (t *tracker) exec(p *process, now int64) {
 	t.discard(p)
 	// Slurm has made a task the user's for good by now. What else it forks, such
 	// as another plugin's helper, may be root's.
-	if p.launching && p.Task {
+	if t.setuidUnseen {
+		p.trusted = never
+	} else if p.launching && p.Task {
 		p.trusted = now
 	}
 	p.image = image{owner: t.store.newOwner(), loading: true}

@@ -32,6 +32,7 @@ func newScript(t *testing.T) script {
 		t.Fatal(err)
 	}
 	sc := script{newTracker(0, s), t}
+	sc.setuidUnseen = false
 	sc.follow(task, 1, "0")
 	sc.run(task, "/bin/sh", "/lib/libc.so")
 	return sc
@@ -99,6 +100,12 @@ func TestOnlyTrustedDescendantsAreKept(t *testing.T) {
 	s.run(task+7, "/bin/sh")
 	s.kill(task+7, 11)
 	s.kill(task+6, 11)
+
+	// A program that the kernel would not mark if it were setuid.
+	s.fork(task, task+9)
+	s.setuidUnseen = true
+	s.run(task+9, "/bin/su")
+	s.kill(task+9, 11)
 
 	// One whose exec may have been lost.
 	s.fork(task, task+8)

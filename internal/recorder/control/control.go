@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,15 @@ type Request struct {
 	PID  int
 	// Stepd is the slurmstepd that started the task.
 	Stepd int
+	// Namespace is the PIDNamespace in which PID and Stepd are valid.
+	Namespace string
+}
+
+// PIDNamespace names the caller's. Slurm's namespace/linux plugin can start
+// every step but the extern one in that of its job.
+func PIDNamespace() string {
+	name, _ := os.Readlink("/proc/self/ns/pid") // a kernel without them has only one
+	return name
 }
 
 // ErrAbsent says that no recorder is listening.
