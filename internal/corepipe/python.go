@@ -16,7 +16,7 @@ const pythonPatience = 250 * time.Millisecond
 
 // pythonPages returns the pages that hold a process's Python frames. They are
 // scattered over the heap, which a slim core leaves out.
-func pythonPages(s *snapshot.Snapshot) []uint64 {
+func pythonPages(s *snapshot.Snapshot, patience time.Duration) []uint64 {
 	// No file is opened for any other process, nor any but the interpreter's and the program's.
 	narrow := *s
 	narrow.Mappings = slices.DeleteFunc(slices.Clone(s.Mappings), func(m snapshot.Mapping) bool {
@@ -34,7 +34,7 @@ func pythonPages(s *snapshot.Snapshot) []uint64 {
 	select {
 	case pages := <-found:
 		return pages
-	case <-time.After(pythonPatience):
+	case <-time.After(patience):
 		return nil
 	}
 }

@@ -50,7 +50,7 @@ func read(limitText string, stream, memory, out *os.File) error {
 		return errors.New("the program is privileged")
 	}
 	widen(out)
-	slim := core.Slim(limit, pythonPages(core.Snapshot)...)
+	slim := core.Slim(limit, pythonPages(core.Snapshot, pythonPatience)...)
 	if err := binary.Write(out, binary.LittleEndian, opening{slim.Size, core.Size}); err != nil {
 		return err
 	}

@@ -22,6 +22,9 @@ const (
 	packedBlock  = 64 << 10
 	cachedBlocks = 1536 // 96 MiB
 	maxPasses    = 32
+	// Beyond a few whole passes, starting again may cost only so many bytes.
+	wholePasses = 3
+	spareBytes  = 4 << 30
 )
 
 type unpacker func(io.Reader) (io.ReadCloser, error)
@@ -56,6 +59,7 @@ type packed struct {
 	unpack unpacker
 	stream io.ReadCloser
 	passes int
+	spent  int64 // bytes, in all passes
 	next   int64 // the block that stream is at
 	buffer []byte
 	cache  map[int64][]byte
@@ -122,7 +126,11 @@ func (p *packed) block(number int64) ([]byte, error) {
 				p.nonzero += int64(n)
 			}
 		}
-		p.next++
+		// Who goes back follows pointers, as to Python frames, and will do so again.
+		if p.passes > 1 && len(p.cache) < cachedBlocks*3/4 && p.cache[p.next] == nil && !bytes.Equal(data, zeroBlock[:n]) {
+			p.cache[p.next] = bytes.Clone(data)
+		}
+		p.next, p.spent = p.next+1, p.spent+int64(n)
 	}
 	if len(p.cache) >= cachedBlocks {
 		// The lowest is the cheapest to reach again.
@@ -137,7 +145,7 @@ func (p *packed) block(number int64) ([]byte, error) {
 }
 
 func (p *packed) rewind() error {
-	if p.passes++; p.passes > maxPasses {
+	if p.passes++; p.passes > maxPasses || p.spent > wholePasses*p.size+spareBytes {
 		return errors.New("too much of a compressed core was needed out of order")
 	}
 	stream, err := p.unpack(io.NewSectionReader(p.file, 0, math.MaxInt64))

@@ -6,8 +6,12 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 	"testing"
 
+	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/unwind"
 	"github.com/jobcrash/jobcrash/test/coretest"
 )
 
@@ -32,5 +36,33 @@ func TestCompressedCoresReadAsThePlainOne(t *testing.T) {
 		if err := s.copySlim(&got, 1<<30); err != nil || !bytes.Equal(got.Bytes(), slim) {
 			t.Errorf("%s: the slim core differs (%v)", suffix, err)
 		}
+	}
+}
+
+func TestPythonFramesOfACompressedCore(t *testing.T) {
+	plain := coretest.Crash(t, "/usr/bin/python3", "-I", "-c", `import json, os, unittest
+class T(unittest.TestCase):
+    def test(self): json.loads("{}", object_hook=lambda _: os.abort())
+unittest.main()`)
+	coretest.Run(t, "zstd", "-1", plain)
+	f, err := os.Open(plain + ".zst")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := openPacked(f, unpackZstd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	core, err := corefile.Open(c, c.size)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cache := symbols.NewCache(symbols.Options{})
+	defer cache.Close()
+	stack := new(gatherer).unwindThreads(core.PID, cache.Space(core.Snapshot), core.Snapshot)[0]
+	whole := slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Function == "<module>" && f.Line == 4 })
+	if passes := c.ReaderAt.(*packed).passes; !whole || passes > 6 {
+		t.Errorf("%d passes gave %v", passes, stack.Frames)
 	}
 }
