@@ -15,6 +15,8 @@ type Part struct {
 	End    time.Time `codec:"end,omitempty"`    // when it left
 	Job    Job       `codec:"job"`
 	Node   Node      `codec:"node"`
+	// Ending is set when jobcrash itself knows why the processes were cut short.
+	Ending *Ending `codec:"ending,omitempty"`
 	// Replaces has the ids of parts from gatherings that were interrupted. A reader ignores those.
 	Replaces []string `codec:"replaces,omitempty"`
 
@@ -29,6 +31,22 @@ type Part struct {
 	Stacks       []Stack    `codec:"stacks,omitempty"`
 	Environments [][]string `codec:"environments,omitempty"` // NAME=value, sorted
 }
+
+// Ending is what came from outside.
+type Ending struct {
+	Reason string    `codec:"reason"`
+	Time   time.Time `codec:"time,omitempty"`
+}
+
+// The reasons of an Ending.
+const (
+	EndingTimeout     = "timeout"     // of jobcrash run
+	EndingInterrupted = "interrupted" // jobcrash run was told to end
+	EndingNone        = "none"        // the processes ran on
+)
+
+// CommandStep is the ID of the step that stands for a command which no scheduler started.
+const CommandStep = "command"
 
 // Job identifies a job and says how its scheduler saw it end.
 type Job struct {
@@ -74,7 +92,7 @@ type Node struct {
 
 // Step is the share of a job step that ran on the node.
 type Step struct {
-	ID        string    `codec:"id"` // a number, "batch", "extern" or "interactive"
+	ID        string    `codec:"id"` // a number, "batch", "extern", "interactive" or CommandStep
 	Start     time.Time `codec:"start,omitempty"`
 	Args      []string  `codec:"args,omitempty"`
 	Env       *Env      `codec:"env,omitempty"`

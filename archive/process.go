@@ -62,10 +62,11 @@ func (s Status) DumpedCore() bool { return s&0x80 != 0 }
 const (
 	SourceCore     = "core"
 	SourceRecorder = "recorder"
+	SourceTracer   = "tracer"
 )
 
-// Snapshot is the stacks of a process at one moment: when it took a signal, or
-// when it ended. The first thread is the one that took the signal or called exit,
+// Snapshot is the stacks of a process at one moment: when it took a signal, when
+// it was looked at, or when it ended. The first thread is the one that took the signal or called exit,
 // or else the main thread.
 type Snapshot struct {
 	Source string    `codec:"source"`
@@ -77,7 +78,12 @@ type Snapshot struct {
 	Fault      *Signal `codec:"fault,omitempty"`
 	FaultFrame int     `codec:"fault_frame,omitempty"`
 	// Handled means that a handler took Signal, so the process may have lived on.
-	Handled bool     `codec:"handled,omitempty"`
+	Handled bool `codec:"handled,omitempty"`
+	// Live means that the process was only looked at. State is then a digest of its own
+	// code's registers and stack frames, which stays the same for as long as it is stuck.
+	Live  bool   `codec:"live,omitempty"`
+	State uint64 `codec:"state,omitempty"`
+
 	Threads []Thread `codec:"threads,omitempty"`
 	Core    Item     `codec:"core,omitempty"`
 	// Slim means that Core has only stacks, data segments and the link map.

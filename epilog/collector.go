@@ -99,7 +99,11 @@ func collect(box *spool.Outbox) error {
 func (n *node) gather(box *spool.Outbox, o *order, sealed func()) (captured bool, err error) {
 	log := n.log.With("job", o.Ending.Job.ID)
 	err = recovering(func() (err error) {
-		captured, err = n.fill(box, o, log, sealed)
+		for captured, err = n.fill(box, o, log, sealed); errors.Is(err, errAgain); {
+			log.Warn("the worker was killed, and another is started")
+			n.tally.Add(metrics.Recoveries, 1)
+			captured, err = n.fill(box, o, log, sealed)
+		}
 		return err
 	})
 	if err != nil {
@@ -108,6 +112,8 @@ func (n *node) gather(box *spool.Outbox, o *order, sealed func()) (captured bool
 	}
 	return captured, discard(box.Records())
 }
+
+var errAgain = errors.New("the job is to be gathered again")
 
 // fill has the worker gather and seals what it sends.
 func (n *node) fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
@@ -120,7 +126,10 @@ func (n *node) fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()
 	}
 	s := newSealer(box, request, o.Config, n.keeper(), sealed)
 	workErr := runWorker(request, credential(o.Ending, request.Journal), s)
-	if workErr != nil {
+	// A site's own epilog may kill all that the user has left.
+	if errors.Is(workErr, errKilled) && !s.done && len(o.Parts) < maxGatherings {
+		return false, errAgain
+	} else if workErr != nil {
 		s.gaps = append(s.gaps, gapFor("gathering on this node stopped early", workErr))
 	}
 	// A worker that fails cannot say whether the ranks that were killed matter.

@@ -58,6 +58,7 @@ type sealer struct {
 	sealed             func()
 
 	hasPart   bool
+	done      bool
 	objects   int
 	cores     int
 	earlyGaps int // as the worker counted them
@@ -86,6 +87,7 @@ func (s *sealer) receive(h header, body io.Reader) (sealed bool, err error) {
 		if err := s.box.Sync(); err != nil {
 			return false, err
 		}
+		s.done = true
 		return true, os.RemoveAll(orderPath(s.box.Records()))
 	}
 	isPart := h.Kind == archive.KindPart

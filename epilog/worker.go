@@ -30,6 +30,8 @@ const (
 	workerHardMemory = 4 << 30
 )
 
+var errKilled = errors.New("the worker was killed")
+
 // runWorker gathers as the user. A worker that is stuck, perhaps on a dead
 // mount where even SIGKILL does not reach it, is abandoned at the time limit.
 func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) error {
@@ -82,8 +84,11 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 		return &settingError{fmt.Sprintf("it took longer than %s", timeout), "capture.timeout"}
 	}
 	// Its pipes are closed, so it has exited or is up to no good.
-	_ = cmd.Process.Kill()
-	if waitErr := cmd.Wait(); waitErr != nil && err == nil {
+	impatient := time.AfterFunc(time.Second, func() { _ = cmd.Process.Kill() })
+	waitErr := cmd.Wait()
+	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); impatient.Stop() && status.Signal() == syscall.SIGKILL {
+		return errKilled
+	} else if waitErr != nil && err == nil {
 		err = fmt.Errorf("%w %s", waitErr, strings.TrimSpace(string(complaint)))
 	}
 	return err

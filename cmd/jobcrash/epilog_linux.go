@@ -16,5 +16,5 @@ func captureCommands() []*cobra.Command {
 	}, {
 		Use: epilog.StageVerb, Hidden: true, DisableFlagParsing: true,
 		RunE: verb(func(_ *cobra.Command, args []string, _ io.Writer) error { return epilog.Stage(args) }),
-	}, uploadCommand(), recordCommand(), coreCommand(), coreStageCommand()}
+	}, runCommand(), runStageCommand(), snapshotCommand(), snapshotStageCommand(), uploadCommand(), recordCommand(), coreCommand(), coreStageCommand()}
 }

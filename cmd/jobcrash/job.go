@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/catalog"
 	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/folder"
 	"github.com/jobcrash/jobcrash/internal/gateway"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/symbolstore"
@@ -84,7 +86,12 @@ func (s *selector) open(cmd *cobra.Command, arg string) (job *evidence.Job, err 
 
 func (s *selector) find(cmd *cobra.Command, arg string) (*evidence.Job, error) {
 	name, isID := slurm.ParseJobName(arg)
-	if !isID {
+	if info, err := os.Stat(arg); !isID && err == nil && info.IsDir() {
+		folder.Folder(arg).Settle()
+		job, attempts, err := folder.Folder(arg).Open(int(s.attempt))
+		s.warnOfAttempts(arg, attempts)
+		return job, err
+	} else if !isID {
 		job, err := evidence.OpenFile(arg)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%q is neither a file nor a job id such as 123, 123_4 or 123+1", arg)
@@ -96,11 +103,15 @@ func (s *selector) find(cmd *cobra.Command, arg string) (*evidence.Job, error) {
 		return nil, err
 	}
 	job, attempts, err := c.Open(cmd.Context(), name, int(s.attempt))
+	s.warnOfAttempts("job "+name.String(), attempts)
+	return job, err
+}
+
+func (s *selector) warnOfAttempts(job string, attempts int) {
 	if attempts > 1 && s.attempt == 0 && !s.warned {
 		s.warned = true
-		warn("job %s failed %d times; this is the latest (see --attempt)", name, attempts)
+		warn("%s failed %d times; this is the latest (see --attempt)", job, attempts)
 	}
-	return job, err
 }
 
 // withJob completes a verb whose first operand is JOB.

@@ -168,3 +168,11 @@ func (c Capture) IsSecret(name string) bool {
 		return matched
 	})
 }
+
+// UseStore replaces the store. Where the file names no S3 endpoint, AWS's own variables do.
+func (c *Config) UseStore(location string) {
+	if c.Store = location; c.S3.Endpoint == "" {
+		c.S3.Region = cmp.Or(os.Getenv("AWS_REGION"), c.S3.Region)
+		c.S3.Endpoint = cmp.Or(os.Getenv("AWS_ENDPOINT_URL"), "https://s3."+c.S3.Region+".amazonaws.com")
+	}
+}

@@ -11,6 +11,7 @@ import (
 // Note types.
 const (
 	noteStatus      = 1
+	noteFloating    = 2
 	noteProcess     = 3
 	noteAuxv        = 6
 	notePointerAuth = 0x406
@@ -41,6 +42,18 @@ var cpus = map[elf.Machine]cpu{
 		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
 		17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
 	}},
+}
+
+// registersAt is where a status note has them.
+const registersAt = 112
+
+func machineOf(arch snapshot.Arch) elf.Machine {
+	for machine, cpu := range cpus {
+		if cpu.arch == arch {
+			return machine
+		}
+	}
+	return elf.EM_NONE
 }
 
 func (c *Core) parseNotes(cpu cpu) {
@@ -79,7 +92,7 @@ func (c *Core) parseStatus(data *cursor.Cursor, cpu cpu) {
 	signal := int(data.U16())
 	data.Seek(32)
 	thread := snapshot.Thread{TID: int(data.Int(4))}
-	data.Seek(112)
+	data.Seek(registersAt)
 	for _, number := range cpu.registers {
 		thread.Registers.Set(number, data.U64())
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/internal/symbols/elffile"
 )
 
@@ -90,11 +89,8 @@ func (c *Core) slim(notes []byte, spans []span) *Slim {
 
 func (c *Core) header(programs int) elf.Header64 {
 	h := elf.Header64{
-		Type: uint16(elf.ET_CORE), Machine: uint16(elf.EM_X86_64), Version: uint32(elf.EV_CURRENT),
+		Type: uint16(elf.ET_CORE), Machine: uint16(machineOf(c.Snapshot.Arch)), Version: uint32(elf.EV_CURRENT),
 		Phoff: elffile.HeaderSize, Ehsize: elffile.HeaderSize, Phentsize: elffile.ProgramSize, Phnum: uint16(programs),
-	}
-	if c.Snapshot.Arch == snapshot.ARM64 {
-		h.Machine = uint16(elf.EM_AARCH64)
 	}
 	copy(h.Ident[:], elf.ELFMAG+"\x02\x01\x01")
 	return h
@@ -124,11 +120,7 @@ func (s *Slim) Read(p []byte) (int, error) {
 	}
 	next := &s.spans[0]
 	p = p[:min(uint64(len(p)), next.end-next.start)]
-	n := s.memory.ReadMemory(next.start, p)
-	if n == 0 {
-		n = min(len(p), int(page-next.start%page))
-		clear(p[:n])
-	}
+	n := readOrZero(s.memory, next.start, p)
 	if next.start += uint64(n); next.start == next.end {
 		s.spans = s.spans[1:]
 	}

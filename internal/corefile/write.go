@@ -32,12 +32,7 @@ var order = binary.LittleEndian
 // Write writes an ELF core with the threads and memory of p, and with the
 // loader's records by which a debugger places the program and its libraries.
 func Write(w io.Writer, p *Process) error {
-	var machine elf.Machine
-	for m, cpu := range cpus {
-		if cpu.arch == p.Arch {
-			machine = m
-		}
-	}
+	machine := machineOf(p.Arch)
 	if machine == elf.EM_NONE {
 		return fmt.Errorf("no core can be made for the architecture %q", p.Arch)
 	}
@@ -81,7 +76,6 @@ func loadHeader(s snapshot.Segment, offset uint64) elf.Prog64 {
 
 // statusNote must have exactly the kernel's size, by which debuggers know its layout.
 func (p *Process) statusNote(t *snapshot.Thread, cpu cpu) []byte {
-	const registersAt = 112
 	size := 336
 	if cpu.arch == snapshot.ARM64 {
 		size = 392

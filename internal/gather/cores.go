@@ -67,7 +67,7 @@ func (g *gatherer) addCore(c *openCore) {
 	if p.Env == nil {
 		g.setStrings(p, c.args, c.env)
 	}
-	if p.Rank == nil && c.task != nil && c.step.Step != slurm.BatchStep {
+	if p.Rank == nil && c.task != nil && c.step.Step != slurm.BatchStep && c.step.Step != archive.CommandStep {
 		p.Rank = &archive.Rank{Number: c.task.Task, Size: c.step.TaskCount}
 	}
 	c.snapshot = len(p.Snapshots)
@@ -146,6 +146,11 @@ func (g *gatherer) noteMissingCores(cores []*core) {
 	if len(missing) == 0 || g.request.Capture.StacksOnly {
 		return
 	}
+	pids := triage.Ranges(slices.Sorted(maps.Keys(missing)), 8)
+	if g.source == archive.SourceTracer {
+		g.AddGap("", "no core of pid %s was taken: too many processes had crashed, or it was killed at once", pids)
+		return
+	}
 	pattern := g.Node.CorePattern
 	why := fmt.Sprintf("it was overwritten under the pattern %q, moved, or never written", pattern)
 	switch corepattern.KindOf(pattern) {
@@ -156,5 +161,5 @@ func (g *gatherer) noteMissingCores(cores []*core) {
 	case corepattern.Other:
 		why = fmt.Sprintf("it went to another handler (%s)", pattern)
 	}
-	g.AddGap("kernel.core_pattern", "no core of pid %s was found: %s", triage.Ranges(slices.Sorted(maps.Keys(missing)), 8), why)
+	g.AddGap("kernel.core_pattern", "no core of pid %s was found: %s", pids, why)
 }

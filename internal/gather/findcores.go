@@ -26,10 +26,9 @@ import (
 // fileClockSkew is how far a file server's clock may be behind the node's.
 const fileClockSkew = time.Minute
 
-// findSources returns what may be the job's cores, oldest first. piped has a
-// file for each of the request's entries that names one.
-func (g *gatherer) findSources(piped []*os.File) (sources []*source) {
-	// Whatever the pattern is now, it may have been the handler during the job.
+// pipedSources takes a file for each of the request's entries that names one. Whatever
+// the pattern is now, it may have been the handler during the job.
+func (g *gatherer) pipedSources(piped []*os.File) (sources []*source) {
 	for i, e := range g.request.Piped {
 		if e.File == "" {
 			g.noteLoss(e.PID, isDropped, &e.Cut)
@@ -37,9 +36,14 @@ func (g *gatherer) findSources(piped []*os.File) (sources []*source) {
 		}
 		sources, piped = append(sources, &source{piped: &g.request.Piped[i], file: piped[0]}), piped[1:]
 	}
+	return sources
+}
+
+// findSources returns the files that may be the job's cores, oldest first.
+func (g *gatherer) findSources() []*source {
 	switch pattern := g.Node.CorePattern; corepattern.KindOf(pattern) {
 	case corepattern.Systemd:
-		return append(sources, g.systemdSources()...)
+		return g.systemdSources()
 	case corepattern.File:
 		glob := coreGlob(pattern, readProc("sys/kernel/core_uses_pid") != "0",
 			strconv.Itoa(int(g.Job.UID)), readProc("sys/kernel/hostname"))
@@ -47,11 +51,9 @@ func (g *gatherer) findSources(piped []*os.File) (sources []*source) {
 		if !strings.HasPrefix(glob, "/") {
 			dirs = g.workingDirs()
 		}
-		return append(sources, g.search(dirs, glob, func(info fs.FileInfo) bool {
-			return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID
-		})...)
+		return g.search(dirs, glob, func(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID })
 	}
-	return sources
+	return nil
 }
 
 // search returns the files written during the job that match glob and are plausible.

@@ -36,6 +36,10 @@ type Request struct {
 	// Failed means that the job is known to have ended abnormally. Otherwise
 	// nothing is written unless the stacks or a core show a failure.
 	Failed bool
+	// OutputStart has the sizes that output files had before the job, where that is known.
+	OutputStart map[string]int64
+	// Unsaved means that the part is only to be shown, so nobody misses its bulk.
+	Unsaved bool
 }
 
 // Sink takes the part, and then each item that it refers to. The cores come in
@@ -60,6 +64,7 @@ type Bulk struct {
 type gatherer struct {
 	*archive.Builder
 	request *Request
+	source  string // of the snapshots that are not cores
 	symbols *symbols.Cache
 	modules map[*symbols.Module]int
 	room    int64 // what is left of the node's limit
@@ -73,16 +78,24 @@ type gatherer struct {
 
 // Run gathers and hands the result to sink. record is the recorder's file, which may be empty,
 // and piped are those of the request's piped cores.
-func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) (err error) {
-	part := request.Part
-	g := &gatherer{
-		Builder: archive.NewBuilder(&part), request: request, room: int64(request.Capture.NodeLimit),
-		symbols: symbols.NewCache(symbols.Options{}), modules: map[*symbols.Module]int{},
-	}
+func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) error {
+	g := newGatherer(request, archive.SourceRecorder, symbols.NewCache(symbols.Options{}))
 	defer g.symbols.Close()
-	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
 	g.readRecording(record)
-	sources := g.findSources(piped)
+	return g.run(append(g.pipedSources(piped), g.findSources()...), sink)
+}
+
+func newGatherer(request *Request, source string, modules *symbols.Cache) *gatherer {
+	g := &gatherer{
+		Builder: archive.NewBuilder(new(request.Part)), request: request, source: source, room: int64(request.Capture.NodeLimit),
+		symbols: modules, modules: map[*symbols.Module]int{},
+	}
+	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
+	return g
+}
+
+func (g *gatherer) run(sources []*source, sink Sink) (err error) {
+	request := g.request
 	if !request.Failed && len(sources)+len(request.Piped)+len(g.recorded) == 0 {
 		return nil
 	}
@@ -114,14 +127,16 @@ func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink
 	g.addKernelMessages()
 	var files []Bulk
 	if request.Capture.StacksOnly {
-		g.AddGap("capture.stacks_only", "no cores, memory or binaries were kept")
+		if !request.Unsaved {
+			g.AddGap("capture.stacks_only", "no cores, memory or binaries were kept")
+		}
 	} else {
 		// A core is of little use without its binaries, so they have first claim on the room.
 		files = g.planFiles()
 		g.planCores(cores)
 	}
 	g.digestModules()
-	if err := sink.Part(&part); err != nil {
+	if err := sink.Part(g.Part); err != nil {
 		return err
 	}
 	if request.Capture.Notice {

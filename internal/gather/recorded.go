@@ -90,8 +90,10 @@ func (g *gatherer) addEvent(p *archive.Process, r *recording.Process, e recordin
 		return
 	}
 	s.Taken, s.Signal = e.Time, e.Signal
-	added, _ := g.addSnapshot(p, archive.SourceRecorder, s)
-	added.Handled = e.Handled
+	added, space := g.addSnapshot(p, g.source, s)
+	if added.Handled, added.Live = e.Handled, e.Kind == recording.KindLive; added.Live {
+		added.State = stateOf(space, s)
+	}
 	if !g.request.Capture.StacksOnly {
 		g.images = append(g.images, image{load: e.Load, environ: r.Env})
 		added.Image, g.Memory = len(g.images), archive.MemoryItem(g.ID)

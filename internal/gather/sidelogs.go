@@ -40,7 +40,7 @@ func (g *gatherer) addSideLogs(origins []*triage.Rank) {
 	limit := g.request.Capture.SideLogLimit
 	logs := slices.DeleteFunc(g.findSideLogs(origins), func(l sideLog) bool { return !g.writtenByJob(l.path) })
 	for _, l := range logs[:min(len(logs), maxSideLogs)] {
-		text, err := readText(archive.TextSideLog, l.path, int64(limit))
+		text, err := readText(archive.TextSideLog, l.path, 0, int64(limit))
 		if err != nil {
 			g.AddGap("", "a side log could not be read: %v", err)
 			continue

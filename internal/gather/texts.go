@@ -62,7 +62,7 @@ func (g *gatherer) addTexts() {
 // left a step running, a preemption from a failure, or ranks that finished from
 // ranks that left the others waiting.
 func (g *gatherer) outputElsewhere() []archive.Text {
-	text, err := readText(archive.TextOutput, g.scriptOutput(), 64<<10)
+	text, err := readText(archive.TextOutput, g.scriptOutput(), 0, 64<<10)
 	if err != nil {
 		return nil // the node that ran the script reports on it
 	}
@@ -102,7 +102,7 @@ func (g *gatherer) outputPaths() []string {
 }
 
 func (g *gatherer) addText(kind, path string, limit int64) {
-	text, err := readText(kind, path, limit)
+	text, err := readText(kind, path, g.request.OutputStart[path], limit)
 	if err != nil {
 		g.AddGap("", "the job's %s could not be read: %v", kind, err)
 		return
@@ -113,21 +113,21 @@ func (g *gatherer) addText(kind, path string, limit int64) {
 	g.Texts = append(g.Texts, text)
 }
 
-// readText reads a file, or its two ends: the start tells how the job was set
+// readText reads a file from an offset on, or the two ends of that: the start tells how the job was set
 // up, and the end how it died.
-func readText(kind, path string, limit int64) (text archive.Text, err error) {
+func readText(kind, path string, from, limit int64) (text archive.Text, err error) {
 	f, info, err := openRegular(path)
 	if err != nil {
 		return text, err
 	}
 	defer f.Close()
-	text = archive.Text{Kind: kind, Path: path, Size: info.Size()}
+	text = archive.Text{Kind: kind, Path: path, Size: max(info.Size()-from, 0)}
 	head, tail := text.Size, int64(0)
 	if text.Size > limit {
 		head, tail = limit/4, limit-limit/4
 	}
-	if text.Head, err = io.ReadAll(io.NewSectionReader(f, 0, head)); err == nil {
-		text.Tail, err = io.ReadAll(io.NewSectionReader(f, text.Size-tail, tail))
+	if text.Head, err = io.ReadAll(io.NewSectionReader(f, from, head)); err == nil {
+		text.Tail, err = io.ReadAll(io.NewSectionReader(f, from+text.Size-tail, tail))
 	}
 	return text, err
 }

@@ -29,6 +29,14 @@ func IsLauncher(executable string) bool { return slices.Contains(launchers, prog
 // each node, and that starts the ranks there.
 func IsProxy(executable string) bool { return slices.Contains(proxies, program(executable)) }
 
+// IsSrun reports whether an executable has Slurm's daemons start its processes.
+func IsSrun(executable string) bool { return program(executable) == "srun" }
+
+// IsRemoteShell reports whether an executable is one by which launchers reach other hosts.
+func IsRemoteShell(executable string) bool {
+	return slices.Contains([]string{"ssh", "rsh", "qrsh", "blaunch", "pbs_tmrsh"}, program(executable))
+}
+
 // IsWrapper reports whether an executable is a shell or a tool that runs another program.
 func IsWrapper(executable string) bool { return slices.Contains(wrappers, path.Base(executable)) }
 

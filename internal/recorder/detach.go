@@ -6,24 +6,19 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/cgroup"
+	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
 )
 
 // detach sheds what the recorder has inherited from slurmstepd.
 func detach(job uint32, step string) error {
-	// Slurm waits for some of its pipes to close. Go's own descriptors are all close-on-exec.
-	for _, fd := range numbersIn("/proc/self/fd") {
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags == 0 && fd > control.ListenerDescriptor {
-			unix.Close(fd)
-		}
-	}
+	procfs.CloseInherited(control.ListenerDescriptor) // Slurm waits for some of its pipes to close
 	// The job's ranks may spin on every CPU. Where this is refused, the recorder only lags.
-	for _, tid := range numbersIn("/proc/self/task") {
+	for _, tid := range procfs.Numbers("/proc/self/task") {
 		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, -20)
 	}
 	// A collection can stop the real-time thread, so a burst should seldom meet one.
@@ -46,14 +41,4 @@ func detach(job uint32, step string) error {
 		}
 	}
 	return nil
-}
-
-func numbersIn(dir string) (numbers []int) {
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		if n, err := strconv.Atoi(e.Name()); err == nil {
-			numbers = append(numbers, n)
-		}
-	}
-	return numbers
 }

@@ -3,11 +3,8 @@
 package recorder
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"io/fs"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -17,6 +14,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/perf"
+	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 )
 
@@ -103,7 +101,7 @@ func (i *inspection) run(uid uint32) {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
 	i.dir, _ = os.Readlink(dir + "/cwd")
-	i.limits = parseLimits(string(readFile(dir + "/limits")))
+	i.limits = procfs.ParseLimits(readFile(dir + "/limits"))
 	if i.wantStrings {
 		i.args, i.env = readFile(dir+"/cmdline"), readFile(dir+"/environ")
 	}
@@ -115,29 +113,15 @@ func (i *inspection) run(uid uint32) {
 	}
 }
 
-func readFile(path string) []byte {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	text := bytes.NewBuffer(make([]byte, 0, 4096))
-	_, _ = text.ReadFrom(io.LimitReader(f, maxStrings)) // the process may end at any point
-	return text.Bytes()
-}
+func readFile(path string) []byte { return procfs.Read(path, maxStrings) }
 
 func (i *inspection) readStatus(dir string, uid uint32) {
 	i.standing = dying
 	// The kernel gives the files of a non-dumpable process to root, and those of
 	// one without memory too. The status is read later, to tell which.
 	info, err := os.Stat(dir + "/status")
-	status := string(readFile(dir + "/status"))
+	field := procfs.Status(readFile(dir + "/status")).Field
 	i.time = perf.Now()
-	field := func(name string) string {
-		_, rest, _ := strings.Cut(status, "\n"+name+":")
-		value, _, _ := strings.Cut(rest, "\n")
-		return strings.TrimSpace(value)
-	}
 	peak, alive := strings.CutSuffix(field("VmHWM"), " kB")
 	if err != nil || !alive {
 		return
@@ -173,26 +157,4 @@ func readStack(tid int, address uint64) (found []snapshot.Segment) {
 		}
 	}
 	return found
-}
-
-var limitNames = [][2]string{
-	{"as", "address space"}, {"core", "core file size"}, {"cpu", "cpu time"}, {"data", "data size"}, {"fsize", "file size"},
-	{"memlock", "locked memory"}, {"nofile", "open files"}, {"nproc", "processes"}, {"stack", "stack size"},
-}
-
-func parseLimits(text string) (limits []journal.Limit) {
-	value := func(word string) uint64 {
-		if n, err := strconv.ParseUint(word, 10, 64); err == nil {
-			return n
-		}
-		return math.MaxUint64
-	}
-	for _, name := range limitNames {
-		_, rest, _ := strings.Cut(text, "\nMax "+name[1])
-		line, _, _ := strings.Cut(rest, "\n")
-		if words := strings.Fields(line); len(words) >= 2 {
-			limits = append(limits, journal.Limit{Name: name[0], Soft: value(words[0]), Hard: value(words[1])})
-		}
-	}
-	return limits
 }

@@ -46,6 +46,8 @@ const (
 	// KindExit is the end of the process, with a sample of every thread. It has
 	// a Signal if one killed the process, a fault included, and else an ExitCode.
 	KindExit = "exit"
+	// KindLive is a look at every thread of a process that went on running.
+	KindLive = "live"
 )
 
 // Event is one moment of a process.

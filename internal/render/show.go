@@ -22,7 +22,9 @@ const (
 // With full, nothing is folded or left out.
 func Show(w io.Writer, r *triage.Report, full bool) {
 	summarize(w, r, full)
-	printf(w, "\nNext: %s", Command(next(r)...))
+	if r.Evidence.Name != "" { // else nothing was saved
+		printf(w, "\nNext: %s", Command(next(r)...))
+	}
 }
 
 func next(r *triage.Report) []string {
@@ -136,12 +138,28 @@ func Report(w io.Writer, r *triage.Report) {
 // JobID returns the id as Slurm prints it.
 func JobID(j triage.Job) string { return cmp.Or(j.Alias, fmt.Sprint(j.ID)) }
 
+// Title names the job, which has no id if no scheduler ran it.
+func Title(j triage.Job) string {
+	if j.ID == 0 {
+		return "The command"
+	}
+	return "Job " + JobID(j)
+}
+
+// Outcome continues a sentence that Title began.
+func Outcome(v triage.Verdict) string {
+	if v.Kind == triage.KindNone {
+		return "has not ended"
+	}
+	return "failed"
+}
+
 func headline(w io.Writer, r *triage.Report) {
 	name := ""
 	if r.Job.Name != "" {
 		name = " (" + r.Job.Name + ")"
 	}
-	printf(w, "Job %s%s failed: %s.", JobID(r.Job), name, r.Verdict.Summary)
+	printf(w, "%s%s %s: %s.", Title(r.Job), name, Outcome(r.Verdict), r.Verdict.Summary)
 }
 
 // writeGaps says each thing once, with the hosts that it is true of.
@@ -153,7 +171,9 @@ func writeGaps(w io.Writer, gaps []triage.Gap, most int) {
 		if hosts[key] == nil {
 			order = append(order, key)
 		}
-		hosts[key] = append(hosts[key], g.Host)
+		if known := hosts[key]; len(known) == 0 || known[len(known)-1] != g.Host { // a host may have many parts
+			hosts[key] = append(known, g.Host)
+		}
 	}
 	if len(order) > 0 {
 		printf(w, "\nGaps")

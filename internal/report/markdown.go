@@ -37,7 +37,7 @@ var sections = []struct {
 // Markdown writes a bug report for an MPI library's tracker.
 func Markdown(w io.Writer, r *triage.Report) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "# Job %d failed: %s\n", r.Job.ID, r.Verdict.Kind)
+	fmt.Fprintf(&out, "# %s %s: %s\n", render.Title(triage.Job{ID: r.Job.ID}), render.Outcome(r.Verdict), r.Verdict.Kind)
 	for _, kind := range sections {
 		s := section{room: kind.room}
 		if kind.write(&s, r); s.text.Len()+s.cut == 0 {

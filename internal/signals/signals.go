@@ -46,3 +46,8 @@ func IsFault(number int) bool {
 	}
 	return false
 }
+
+// TellsToEnd reports whether the signal is how a user or a launcher ends a process.
+func TellsToEnd(number int) bool {
+	return number == TERM || number == INT || number == HUP || number == KILL || number == QUIT
+}

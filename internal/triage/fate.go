@@ -16,6 +16,7 @@ type way int
 
 const (
 	unseen      way = iota
+	running         // when it was last looked at
 	killed          // or told to end
 	exited          // from its own code, with any status
 	aborted         // by MPI_Abort
@@ -57,6 +58,9 @@ func (n *Node) fateOf(p *archive.Process) fate {
 		if !last.Time.IsZero() {
 			f.time = last.Time
 		}
+		if last.Live {
+			f.way = running
+		}
 		if !n.findFault(&f, p, last) {
 			n.readThreads(&f, last)
 		} else if f.signal.Number != signals.ABRT && f.stack.InMPI() && f.stack.aborts {
@@ -65,7 +69,7 @@ func (n *Node) fateOf(p *archive.Process) fate {
 	}
 	// Whatever a process does once it has been told to end is a consequence.
 	for _, s := range p.Snapshots {
-		if s.Handled && s.Signal != nil && tellsToEnd(s.Signal.Number) && !s.Time.After(f.time) && len(s.Threads) > 0 {
+		if s.Handled && s.Signal != nil && signals.TellsToEnd(s.Signal.Number) && !s.Time.After(f.time) && len(s.Threads) > 0 {
 			f.way, f.time, f.signal, f.told = killed, s.Time, *s.Signal, true
 			if main := n.threadStack(&s, p.PID); main != nil {
 				f.thread, f.stack = p.PID, main
@@ -80,10 +84,6 @@ func (n *Node) fateOf(p *archive.Process) fate {
 		f.way = outOfMemory
 	}
 	return f
-}
-
-func tellsToEnd(signal int) bool {
-	return signal == signals.TERM || signal == signals.INT || signal == signals.HUP || signal == signals.KILL || signal == signals.QUIT
 }
 
 // lastSnapshot returns the snapshot of a process's end, or nil. The recorder's

@@ -27,7 +27,7 @@ func readLog(parts []*archive.Part, texts []archive.Text) *joblog.Log {
 	return log
 }
 
-// notice is why Slurm ended the job. Its kind is "" if Slurm did not.
+// notice is why the job was ended from outside. Its kind is "" if it was not.
 type notice struct {
 	kind, ending, summary string
 	hosts                 []string
@@ -46,9 +46,31 @@ var notices = []struct {
 	{joblog.Cancelled, notice{kind: KindCancelled, ending: "cancelled", summary: "it was cancelled"}},
 }
 
-// findNotice reads the reason from the job's output, the only place where Slurm
-// gives it to a node.
+var ownNotices = map[string]notice{
+	archive.EndingTimeout:     {kind: KindTimeout, ending: "timeout", summary: "it reached its time limit"},
+	archive.EndingInterrupted: {kind: KindCancelled, ending: "cancelled", summary: "it was interrupted"},
+	archive.EndingNone:        {kind: KindNone, summary: "it is running"},
+}
+
+// findNotice prefers Slurm's reason, since Slurm may be what interrupted jobcrash run.
 func findNotice(nodes []*Node, log *joblog.Log) notice {
+	found := slurmNotice(nodes, log)
+	for _, n := range nodes {
+		if e := n.Ending; e != nil {
+			if found.kind == "" || e.Reason == archive.EndingNone {
+				found = ownNotices[e.Reason]
+			}
+			if found.time.IsZero() || e.Time.Before(found.time) {
+				found.time = e.Time
+			}
+		}
+	}
+	return found
+}
+
+// slurmNotice reads the reason from the job's output, the only place where Slurm
+// gives it to a node.
+func slurmNotice(nodes []*Node, log *joblog.Log) notice {
 	script := scriptExit(nodes)
 	// The file may be shared with other jobs, or appended to by each attempt.
 	ours := func(e joblog.Event) bool {

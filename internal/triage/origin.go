@@ -77,7 +77,9 @@ func findCause(l *Launch, log *joblog.Log, ended time.Time) *cause {
 			return r.fate.way == first.fate.way && (alike(r, first) || r.fate.time.Sub(first.fate.time) < together)
 		})}
 	}
-	if ranks := before(0, func(f *fate) bool { return f.way == killed && !tellsToEnd(f.signal.Number) && f.signal.Number != 0 }); ranks != nil && l.MPI {
+	if ranks := before(0, func(f *fate) bool {
+		return f.way == killed && !signals.TellsToEnd(f.signal.Number) && f.signal.Number != 0
+	}); ranks != nil && l.MPI {
 		return &cause{l, killed, ranks}
 	}
 	if ranks := where(l.Ranks, killedItself); ranks != nil && l.MPI {

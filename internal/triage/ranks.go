@@ -16,6 +16,7 @@ const (
 	RoleOrigin   = "origin"
 	RoleVictim   = "victim"
 	RoleFinished = "finished"
+	RoleRunning  = "running" // only in a snapshot of a job that ran on
 )
 
 // Rank is the process that did a rank's work.
@@ -31,6 +32,7 @@ type Rank struct {
 	CPUs       string  `json:"cpus,omitempty"`
 	PeakMemory uint64  `json:"peak_memory,omitempty"`
 	Truncated  bool    `json:"truncated,omitempty"`
+	Progress   string  `json:"progress,omitempty"`
 	Frames     []Frame `json:"frames"`
 
 	Node    *Node            `json:"-"`
@@ -166,7 +168,7 @@ func withTasks(n *Node) []*archive.Process {
 }
 
 func isNumbered(step string) bool {
-	return step != slurm.BatchStep && step != slurm.InteractiveStep && step != slurm.ExternStep && step != ""
+	return step != slurm.BatchStep && step != slurm.InteractiveStep && step != slurm.ExternStep && step != archive.CommandStep && step != ""
 }
 
 func programOf(p *archive.Process) string {
@@ -187,6 +189,11 @@ func newRank(n *Node, p *archive.Process) *Rank {
 	}
 	if r.fate.way == exited && r.fate.code == 0 {
 		r.Role = RoleFinished
+	} else if r.fate.way == running {
+		r.End, r.Progress = "running", n.progressOf(p)
+		if n.Ending != nil && n.Ending.Reason == archive.EndingNone {
+			r.Role = RoleRunning
+		}
 	}
 	return r
 }

@@ -43,6 +43,11 @@ func layerOf(f *Frame, module string) Layer {
 	return Application
 }
 
+// IsApplication reports whether a function in the module of this file name is the job's own.
+func IsApplication(module, function string) bool {
+	return module != "" && layerOf(&Frame{Module: module, Function: function}) == Application
+}
+
 // Stack is a backtrace, innermost frame first. Ranks in the same place share one.
 type Stack struct {
 	Frames    []Frame

@@ -198,6 +198,7 @@ func (q *inquiry) slurmEnded() *Verdict {
 		func(l *Launch) bool { return l.MPI },
 		func(l *Launch) bool { return !l.Direct },
 		func(l *Launch) bool { return !mpi.IsWrapper(l.Ranks[0].Program) },
+		func(l *Launch) bool { return l.Ranks[0].fate.way == running },
 	} {
 		if l == nil {
 			l = q.last(func(l *Launch) bool { return l.cut() && match(l) })
@@ -205,6 +206,9 @@ func (q *inquiry) slurmEnded() *Verdict {
 	}
 	if l == nil || v.Kind == KindNodeFailure {
 		return v.blame(l, nil, "")
+	}
+	if v.Kind == KindNone {
+		return stillRunning(v, l)
 	}
 	return hang(v, l)
 }
@@ -257,18 +261,23 @@ func (q *inquiry) failedCommand() *Verdict {
 		ranks := where(l.Ranks, func(r *Rank) bool {
 			f := r.fate
 			return (!l.Direct || !mpi.IsWrapper(r.Program)) &&
-				(f.way == exited && f.code != 0 && f.code == status.Code() || f.way == killed && 128+f.signal.Number == status.Code())
+				(f.way == exited && f.code != 0 && f.code == status.Code() || f.way == killed && 128+f.signal.Number == status.Code() ||
+					f.way == killed && f.signal.Number == status.Signal() && r.Step == archive.CommandStep)
 		})
 		if ranks != nil {
 			return q.explain(&cause{l, ranks[0].fate.way, ranks})
 		}
 	}
-	v := &Verdict{Kind: KindExit, Summary: fmt.Sprintf("the script exited with status %d", status.Code())}
+	script := "the script"
+	if steps := q.nodes[0].Steps; len(steps) > 0 && steps[0].ID == archive.CommandStep {
+		script = "the command"
+	}
+	v := &Verdict{Kind: KindExit, Summary: fmt.Sprintf("%s exited with status %d", script, status.Code())}
 	if status == slurm.OutOfMemoryStatus {
 		v.Kind, v.Summary = KindOOM, "the job ran out of memory"
 	} else if status.Signal() != 0 {
 		v.Kind, v.Signal = KindSignal, signals.Name(status.Signal())
-		v.Summary = "the script was killed by " + v.Signal
+		v.Summary = script + " was killed by " + v.Signal
 	}
 	return v.blame(nil, nil, fmt.Sprintf("%c", 'A'+status.Code()))
 }

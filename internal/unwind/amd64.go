@@ -8,7 +8,8 @@ import (
 )
 
 var amd64 = cpu{
-	pc: snapshot.AMD64.PC(), sp: snapshot.AMD64.SP(), fp: 6, link: -1,
+	preserved: []int{3, 6, 7, 12, 13, 14, 15},
+	pc:        snapshot.AMD64.PC(), sp: snapshot.AMD64.SP(), fp: 6, link: -1,
 	sigreturn:       []byte{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05}, // mov $15,%rax; syscall
 	savedSP:         amd64Registers + 15*8,
 	callTarget:      amd64CallTarget,

@@ -6,7 +6,8 @@ import (
 )
 
 var arm64 = cpu{
-	pc: snapshot.ARM64.PC(), sp: snapshot.ARM64.SP(), fp: 29, link: 30,
+	preserved: []int{19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 31},
+	pc:        snapshot.ARM64.PC(), sp: snapshot.ARM64.SP(), fp: 29, link: 30,
 	sigreturn:       []byte{0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4}, // mov x8, #139; svc #0
 	savedSP:         arm64Context + 32*8,
 	callTarget:      arm64CallTarget,

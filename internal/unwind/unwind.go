@@ -138,3 +138,23 @@ func (s *Stack) name(space *symbols.Space, calls []call) {
 		}
 	}
 }
+
+// RegistersAt returns the registers of the frame that follows inner, which are the
+// first that Thread gave. Unless it was interrupted, only those that calls preserve are known.
+func RegistersAt(space *symbols.Space, s *snapshot.Snapshot, t snapshot.Thread, inner []Frame) (known snapshot.Registers) {
+	w, f := newWalker(space, s), frame{registers: t.Registers, method: ByRegisters, interrupted: true}
+	for _, called := range inner {
+		if !called.Inlined {
+			w.step(&f)
+		}
+	}
+	if f.interrupted {
+		return f.registers
+	}
+	for _, n := range w.preserved {
+		if value, ok := f.registers.Get(n); ok {
+			known.Set(n, value)
+		}
+	}
+	return known
+}

@@ -14,6 +14,8 @@ type cpu struct {
 	// link is the register in which a call leaves the return address, or -1 if
 	// it pushes it.
 	link int
+	// preserved are the registers that a call leaves as they were.
+	preserved []int
 	// sigreturn is the code to which a signal handler returns.
 	sigreturn []byte
 	// savedSP is where a signal frame has the interrupted sp, which pc follows.

@@ -11,6 +11,9 @@ import (
 const nodeLog = localDir + "/jobcrash.log"
 
 func (c *Cluster) configureJobcrash() error {
+	if c.Options.Unconfigured {
+		return nil
+	}
 	keys, err := os.ReadFile(c.S3.CredentialsFile)
 	if err != nil {
 		return err

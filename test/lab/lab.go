@@ -19,6 +19,8 @@ type Options struct {
 	Cgroups Cgroups
 	// WithoutJobcrash leaves jobcrash unbuilt and the plugin off.
 	WithoutJobcrash bool
+	// Unconfigured installs jobcrash, with the plugin off and no configuration file.
+	Unconfigured bool
 	// FirstJob is the first job's id, if not 1.
 	FirstJob int
 }

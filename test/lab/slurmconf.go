@@ -71,7 +71,7 @@ func (c *Cluster) configureSlurm() error {
 	return errors.Join(
 		replaceFile(slurmConfFile, conf, 0o644),
 		replaceFile("/etc/slurm/cgroup.conf", mode.cgroupConf, 0o644),
-		c.SetPlugin(!c.Options.WithoutJobcrash))
+		c.SetPlugin(!c.Options.WithoutJobcrash && !c.Options.Unconfigured))
 }
 
 func controllerListens() (bool, error) {

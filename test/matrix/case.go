@@ -26,6 +26,9 @@ type Case struct {
 	End     Ending
 	Racy    bool // the origin and its victims die within moments of each other
 
+	// Output is where "jobcrash run" writes, if that and not the plugin captures the job.
+	Output string
+
 	Kind, Signal string   // a job of no kind must not be archived
 	Words        []string // in the summary
 	AnyRanks     bool     // every rank tries to fail, and whichever got there are the origin
@@ -69,4 +72,10 @@ func (c Case) others() []string {
 		return []string{"wait_in_mpi"}
 	}
 	return c.Others
+}
+
+// OnOneNode returns the case with all its ranks on n1.
+func (c Case) OnOneNode() Case {
+	c.Nodes, c.PerNode = 1, c.size()
+	return c
 }

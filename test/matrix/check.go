@@ -25,10 +25,14 @@ func (c Case) Check(t *testing.T, l *lab.T, job *lab.TestJob) {
 		if end.State != "COMPLETED" {
 			t.Errorf("the job ended as %+v", end)
 		}
-		probe.NotArchived(t, l, job)
+		if c.Output == "" {
+			probe.NotArchived(t, l, job)
+		} else if out := l.Run(job.User, job.Dir, "jobcrash", "show", c.Output); out.Status != 1 {
+			t.Errorf("the job was archived: %+v", out)
+		}
 		return
 	}
-	k := checker{Case: c, report: probe.Show(t, l, job), job: job}
+	k := checker{Case: c, report: probe.Show(t, l, job, cmp.Or(c.Output, job.ID)), job: job}
 	if c.Function != "" {
 		k.line = probe.Line(t, filepath.Join(Sources, c.source()), "FAULT "+c.Function)
 	}

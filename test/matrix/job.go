@@ -79,7 +79,8 @@ func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 	}
 	switch c.End {
 	case ByItself:
-		if len(c.Ranks) > 0 {
+		// Around a launcher, the job outlives the origin for as long as the archive takes.
+		if len(c.Ranks) > 0 && (c.Output == "" || c.nodes() > 1) {
 			cancelIfLeft(t, l, job, awaitMark(t, l, job, "pid", c.Ranks[0]))
 		}
 	case Cancel:

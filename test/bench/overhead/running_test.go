@@ -82,12 +82,36 @@ func recorderStatus(job string) string {
 	return ""
 }
 
+// compare times some work in two jobs that exist at once, which brings the rounds
+// within milliseconds of each other.
+func compare(b *testing.B, work string, count, jobs int, start func(on bool) *worker) {
+	var p pairs
+	// Each pair of jobs has its own luck with addresses and caches.
+	for range jobs {
+		workers := map[bool]*worker{false: start(false), true: start(true)}
+		for range 200 / max(jobs, 4) {
+			p.add(func(on bool) float64 { return workers[on].measure(work, count) })
+		}
+		workers[true].stop()
+		workers[false].stop()
+	}
+	p.reportRatio(b)
+}
+
+func serialWork(l *lab.T) string {
+	return "taskset -c 0 " + l.Compile(lab.Program{Source: "testdata/work.c", Flags: []string{"-O2"}})
+}
+
+func parallelWork(l *lab.T, m lab.MPI) string {
+	return l.Compile(lab.Program{Source: "testdata/work.c", MPI: m, Flags: []string{"-O2", "-DWITH_MPI"}})
+}
+
+var twoCPUs = lab.MPICH.UnderMpiexec().Command + " -bind-to user:0,1 -genv UCX_TLS self,sm "
+
 // BenchmarkRunning times work inside jobs.
 func BenchmarkRunning(b *testing.B) {
 	l := lab.Use(b)
-	serial := "taskset -c 0 " + l.Compile(lab.Program{Source: "testdata/work.c", Flags: []string{"-O2"}})
-	parallel := lab.MPICH.UnderMpiexec().Command + " -bind-to user:0,1 -genv UCX_TLS self,sm " +
-		l.Compile(lab.Program{Source: "testdata/work.c", MPI: lab.MPICH, Flags: []string{"-O2", "-DWITH_MPI"}})
+	serial, parallel := serialWork(l), twoCPUs+parallelWork(l, lab.MPICH)
 	scale := 1
 	if vm.Inside() {
 		scale = 20
@@ -98,23 +122,9 @@ func BenchmarkRunning(b *testing.B) {
 	}{
 		{"latency", parallel, 2, 4000}, {"compute", serial, 1, 100}, {"thread", serial, 1, 400}, {"command", serial, 1, 40},
 	} {
-		// Nothing here makes many system calls, so both jobs may exist at once,
-		// which brings the rounds within milliseconds of each other.
+		// Nothing here makes many system calls, so both jobs may exist at once.
 		b.Run(work.name, func(b *testing.B) {
-			var p pairs
-			// Each pair of jobs has its own luck with addresses and caches.
-			for range max(1, 4/scale) {
-				workers := map[bool]*worker{}
-				for _, on := range []bool{false, true} {
-					workers[on] = startWorker(b, l, on, work.command, work.ranks)
-				}
-				for range 50 {
-					p.add(func(on bool) float64 { return workers[on].measure(work.name, work.count/scale) })
-				}
-				workers[true].stop()
-				workers[false].stop()
-			}
-			p.reportRatio(b)
+			compare(b, work.name, work.count/scale, max(1, 20/scale), func(on bool) *worker { return startWorker(b, l, on, work.command, work.ranks) })
 		})
 	}
 	// A syscall tracepoint costs the whole node, so here no recorder may exist in the rounds without.

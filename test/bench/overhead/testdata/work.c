@@ -57,6 +57,17 @@ static double now(void)
 	return t.tv_sec * 1e9 + t.tv_nsec;
 }
 
+/* The longest time for which this thread did not run, over some milliseconds. */
+static double longest_pause(int milliseconds)
+{
+	double longest = 0, last = now();
+
+	for (double end = last + milliseconds * 1e6, t; last < end; last = t)
+		if ((t = now()) - last > longest)
+			longest = t - last;
+	return longest;
+}
+
 static const struct {
 	const char *name;
 	void (*unit)(void);
@@ -79,6 +90,10 @@ int main(int argc, char **argv)
 	requests = fopen(rank ? "requests1" : "requests0", "r");
 	answers = fopen(rank ? "/dev/null" : "answers", "w");
 	while (fscanf(requests, "%31s %d", name, &count) == 2 && count) {
+		if (!strcmp(name, "pause")) {
+			fprintf(answers, "%f\n", longest_pause(count));
+			fflush(answers);
+		}
 		for (size_t w = 0; w < sizeof(works) / sizeof(*works); w++) {
 			double start;
 

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/internal/finding"
+	"github.com/jobcrash/jobcrash/internal/folder"
+	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/survey"
+)
+
+func snapshotCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "snapshot [JOBID]", Short: "Show where the ranks of a running job are, and whether they move", Args: operands}
+	var o survey.Options
+	output := cmd.Flags().StringP("output", "o", "", "save an archive too, in this `file`")
+	pid := cmd.Flags().Int("pid", 0, "look at this local process and its descendants instead of a job")
+	cmd.Flags().IntVar(&o.Samples, "samples", 3, "look `N` times, to tell stuck ranks from those that move")
+	cmd.Flags().DurationVar(&o.Interval, "interval", 200*time.Millisecond, "time between samples")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, as show does")
+	full := cmd.Flags().Bool("full", false, "fold nothing")
+	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) (err error) {
+		name, isID := slurm.ParseJobName(strings.Join(args, ""))
+		switch {
+		case (len(args) == 0) == (*pid <= 0):
+			return usageError{errors.New("snapshot needs either a JOBID or --pid")}
+		case len(args) > 0 && !isID:
+			return usageError{fmt.Errorf("%q is not a job id such as 123, 123_4 or 123+1", args[0])}
+		case o.Samples < 1 || o.Samples > survey.MaxSamples || o.Interval < 0:
+			return usageError{fmt.Errorf("--samples must be from 1 to %d, and --interval not negative", survey.MaxSamples)}
+		}
+		cfg, err := optionalConfig(cmd, "")
+		if err != nil {
+			return err
+		}
+		o.Capture, o.Save = cfg.Capture, *output != ""
+		staging, err := folder.Beside(cmp.Or(*output, os.TempDir()+"/jobcrash-snapshot"))
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(string(staging))
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		if err := take(ctx, name, *pid, o, staging); err != nil {
+			return err
+		}
+		job, err := staging.OpenAll()
+		if err != nil {
+			return err
+		}
+		defer job.Close()
+		job.Name = *output
+		if o.Save {
+			if err := folder.Save(ctx, job, *output); err != nil {
+				return err
+			}
+		}
+		if *asJSON {
+			return render.JSON(out, finding.Analyze(job))
+		}
+		render.Show(out, finding.Analyze(job), *full)
+		return nil
+	})
+	return cmd
+}
+
+func take(ctx context.Context, name slurm.JobName, pid int, o survey.Options, into folder.Folder) error {
+	if pid > 0 {
+		return survey.Tree(ctx, pid, o, into.Put)
+	}
+	complaints, err := survey.Job(ctx, name, o, into.Put)
+	if complaints != "" {
+		warn("%s", strings.TrimSpace(complaints))
+	}
+	return err
+}
+
+func snapshotStageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: survey.StageVerb + " ORDER", Hidden: true, Args: operands,
+		RunE: verb(func(cmd *cobra.Command, args []string, _ io.Writer) error {
+			return survey.Stage(cmd.Context(), args[0])
+		}),
+	}
+}

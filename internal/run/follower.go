@@ -1,0 +1,173 @@
+//go:build linux
+
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/folder"
+	"github.com/jobcrash/jobcrash/internal/gather"
+	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/tracer"
+)
+
+// StageVerb is the argument with which the front runs its own executable as the follower.
+const StageVerb = "run-stage"
+
+// stragglers is how long processes get to end after the command: Hydra's mpiexec
+// exits before its ranks are killed.
+const stragglers = 2 * time.Second
+
+type follower struct {
+	order
+	tracer.Tracer
+	front    *link
+	rank     *archive.Rank
+	start    time.Time
+	outputs  [2]string        // the command's standard output and error, where they are files
+	earlier  map[string]int64 // how much they held before
+	ending   *archive.Ending
+	folder   folder.Folder
+	presence *folder.Presence // of a rank
+	cores    cores
+}
+
+// Follow is the follower.
+func Follow() error {
+	const socket = 3
+	procfs.CloseInherited(socket) // a launcher learns of a rank's death from its PMI socket
+	signal.Ignore(passed...)
+	f := &follower{front: newLink(os.NewFile(socket, "front")), start: time.Now()}
+	if err := f.front.Decode(&f.order); err != nil {
+		return err
+	}
+	f.rank, f.Modules, f.Ending = f.Rank(), symbols.NewCache(symbols.Options{}), f.takeCore
+	var err error
+	tracer.OnOwnThread(func() { err = f.follow() })
+	if err != nil {
+		return f.front.Encode(report{Problem: err.Error()})
+	}
+	if f.Root == nil {
+		f.leave()
+		return nil // it could not be executed, as the front has said
+	}
+	r := f.conclude(f.ending != nil && f.ending.Reason == archive.EndingTimeout || f.Root.Status != nil && *f.Root.Status != 0)
+	_ = f.front.Encode(r) // it may have been killed
+	if f.presence != nil && r.Saved == "" && r.Problem == "" && f.Ranks && f.presence.AwaitOthers() {
+		f.conclude(true)
+	}
+	return nil
+}
+
+func (f *follower) follow() (err error) {
+	if err := f.Tracer.Follow(f.PID, f.TID); err != nil {
+		return err
+	}
+	if f.rank != nil {
+		f.folder = folder.Folder(f.Output)
+		if f.presence, err = f.folder.Enter(f.label()); err != nil {
+			return err
+		}
+	}
+	f.noteOutputs()
+	if err := f.front.Encode(report{}); err != nil {
+		return err
+	}
+	endings := make(chan archive.Ending)
+	go func() {
+		for e := (archive.Ending{}); f.front.Decode(&e) == nil; {
+			endings <- e
+		}
+	}()
+	for {
+		e, told := tracer.Until(&f.Tracer, func() bool { return f.Ended }, endings)
+		if !told {
+			break
+		}
+		// Under a launcher, a signal is as likely to be the answer to another rank's failure.
+		if e.Reason == archive.EndingTimeout || f.rank == nil {
+			f.ending = cmp.Or(f.ending, &e)
+		}
+		if e.Reason == archive.EndingTimeout {
+			f.Freeze()
+			_ = f.front.Encode(report{}) // it may have been killed
+		}
+	}
+	if f.Root != nil && (f.Ranks || f.Root.Status == nil || *f.Root.Status != 0) {
+		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(stragglers))
+		if f.Root.Status != nil && *f.Root.Status != 0 {
+			f.Freeze()
+		}
+	}
+	if f.ending != nil && f.ending.Reason == archive.EndingTimeout {
+		f.Kill()
+	}
+	return nil
+}
+
+func (f *follower) leave() {
+	if f.presence != nil {
+		f.presence.Leave()
+	}
+	for _, claim := range f.cores.claims {
+		f.folder.Release(claim)
+	}
+}
+
+// conclude writes the part, if the run is known to have failed or its stacks show that it did.
+func (f *follower) conclude(failed bool) (r report) {
+	defer f.leave()
+	r.Origin, r.Elsewhere = len(f.cores.entries) > 0, f.Elsewhere
+	if !failed && !f.Ranks && !r.Origin {
+		return r
+	}
+	if f.presence != nil {
+		defer f.keepPresent()()
+	}
+	request := f.request(failed || r.Origin)
+	sink := &gather.ItemSink{Put: f.put}
+	err := gather.Traced(request, f.Processes, f.Modules, f.cores.files, sink)
+	if len(sink.Items) > 0 && f.folder != "" {
+		if f.Upload {
+			uploadErr := upload(context.Background(), f.Config, &request.Part, f.folder, sink.Items)
+			if err = errors.Join(err, uploadErr); uploadErr == nil {
+				r.Uploaded = f.JobID
+			}
+		}
+		var joinErr error
+		if f.rank == nil {
+			joinErr = f.folder.Join(context.Background(), f.Output)
+		}
+		if err = errors.Join(err, joinErr); joinErr == nil {
+			r.Saved = f.Output
+		}
+	}
+	if err != nil {
+		r.Problem = fmt.Sprintf("the failure was not kept in full: %v", err)
+	}
+	return r
+}
+
+// keepPresent renews the presence until the result is called.
+func (f *follower) keepPresent() (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		for {
+			_ = f.presence.Renew() // without it, a reader may come too early
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	}()
+	return func() { done <- struct{}{} }
+}

@@ -1,0 +1,140 @@
+//go:build linux
+
+// Package survey takes the stacks of processes that run on: a tree on this
+// machine, or a Slurm job on all its nodes.
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/gather"
+	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/layout"
+	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/symbols"
+	"github.com/jobcrash/jobcrash/internal/tracer"
+)
+
+// MaxSamples bounds Options.Samples.
+const MaxSamples = 100
+
+// Options say how to look.
+type Options struct {
+	Samples  int
+	Interval time.Duration
+	// Save keeps the stacks' memory and the binaries too.
+	Save    bool
+	Capture config.Capture
+}
+
+// Put takes an item's archive.
+type Put = func(archive.Item, func(io.Writer) error) error
+
+// family is the machine's processes, by their parents.
+type family map[int][]int
+
+func readFamily() family {
+	f := family{}
+	for _, pid := range procfs.Numbers("/proc") {
+		if stat, err := procfs.ReadStat(pid); err == nil {
+			f[stat.Parent] = append(f[stat.Parent], pid)
+		}
+	}
+	return f
+}
+
+// tree lists a process and its descendants, without this process.
+func (f family) tree(pid, parent int, step string, start time.Time) []*recording.Process {
+	if pid == os.Getpid() {
+		return nil
+	}
+	all := []*recording.Process{{PID: pid, Parent: parent, Step: step, Start: start}}
+	for _, child := range f[pid] {
+		// Only the order of the start times matters.
+		all = append(all, f.tree(child, pid, step, start.Add(time.Microsecond))...)
+	}
+	return all
+}
+
+// Tree looks at a local process and its descendants.
+func Tree(ctx context.Context, pid int, o Options, put Put) error {
+	stat, err := procfs.ReadStat(pid)
+	if err != nil {
+		return fmt.Errorf("there is no process %d", pid)
+	} else if owner := procfs.ReadStatus(pid).Number("Uid"); owner != os.Getuid() && os.Getuid() != 0 {
+		return fmt.Errorf("process %d belongs to uid %d, and only its owner can look into it", pid, owner)
+	}
+	name, _ := os.Readlink(procfs.Path(pid, "exe")) // if it is another's, looking says so
+	job := archive.Job{Name: filepath.Base(name)}
+	return look(ctx, readFamily().tree(pid, stat.Parent, archive.CommandStep, time.Now()), job, o, put)
+}
+
+// look fails only if no process can be looked at.
+func look(ctx context.Context, processes []*recording.Process, job archive.Job, o Options, put Put) error {
+	// Stopped in the middle of a look, this process would hold another with it.
+	signal.Ignore(syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	modules := symbols.NewCache(symbols.Options{})
+	defer modules.Close()
+	start, refusals := time.Now(), map[*recording.Process]error{}
+	for sample := range o.Samples {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(time.Until(start.Add(time.Duration(sample) * o.Interval))):
+		}
+		for _, p := range processes {
+			if refusals[p] == nil {
+				refusals[p] = tracer.Look(p, modules)
+			}
+		}
+	}
+	r := gather.NewTracedRequest(&config.Config{Capture: o.Capture}, job.ID, start)
+	r.Failed, r.Unsaved, r.Capture.StacksOnly = true, !o.Save, r.Capture.StacksOnly || !o.Save
+	r.Part.Job.Name, r.Part.Job.Nodes, r.Part.Job.Alias = job.Name, job.Nodes, job.Alias
+	r.Part.Ending = &archive.Ending{Reason: archive.EndingNone, Time: r.Part.End}
+	r.Part.ID = layout.Stay{Node: r.Part.Node.Name, Start: start, End: r.Part.End}.NewPartID()
+	var seen []*recording.Process
+	var refusal error
+	for _, p := range processes {
+		if err := refusals[p]; err != nil {
+			refusal = explain(p.PID, err)
+			r.Summary.Gaps = append(r.Summary.Gaps, recording.Gap{Message: refusal.Error()})
+		}
+		if len(p.Events) > 0 {
+			seen = append(seen, p)
+		}
+	}
+	if len(seen) == 0 && refusal != nil {
+		return refusal
+	}
+	for _, p := range seen {
+		if !slices.ContainsFunc(r.Journal.Steps, func(s journal.Step) bool { return s.Step == p.Step }) {
+			r.Journal.Steps = append(r.Journal.Steps, journal.Step{Launch: journal.Launch{Step: p.Step, Time: start, Args: p.Args, Limits: p.Limits}})
+		}
+	}
+	return gather.Traced(r, seen, modules, nil, &gather.ItemSink{Put: put})
+}
+
+func explain(pid int, err error) error {
+	yama, ok := errors.AsType[*tracer.YamaError](err)
+	if !ok {
+		return fmt.Errorf("cannot attach to pid %d: %w", pid, err)
+	}
+	ways := "ask the administrator to set it to 0; or, where jobcrash's plugin is installed, scancel the job and run 'jobcrash show JOBID'"
+	if yama.Scope == "1" {
+		ways = "start the command under 'jobcrash run', and interrupt it or give it a --timeout; " + ways
+	}
+	return fmt.Errorf("cannot attach, because %w. The ways that remain: %s", err, ways)
+}

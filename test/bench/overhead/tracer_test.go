@@ -1,0 +1,98 @@
+package overhead_test
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/probe"
+)
+
+// BenchmarkRun times work under jobcrash run, with no plugin.
+func BenchmarkRun(b *testing.B) {
+	l := lab.Use(b)
+	prefix := map[bool]string{true: "jobcrash run -- "}
+	b.Run("latency", func(b *testing.B) {
+		compare(b, "latency", 4000, 20, func(on bool) *worker {
+			return startWorker(b, l, false, twoCPUs+prefix[on]+parallelWork(l, lab.MPICH), 2)
+		})
+	})
+	for work, count := range map[string]int{"compute": 100, "thread": 100, "command": 20} {
+		b.Run(work, func(b *testing.B) {
+			compare(b, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, prefix[on]+serialWork(l), 1) })
+		})
+	}
+	b.Run("start", func(b *testing.B) {
+		var p pairs
+		for range 3 * launches {
+			p.add(func(on bool) float64 {
+				cmd := exec.Command("date", "+%s%N")
+				if on {
+					cmd = exec.Command(lab.Prefix+"/bin/jobcrash", "run", "-o", b.TempDir(), "--", "date", "+%s%N")
+				}
+				began := time.Now()
+				out, err := cmd.Output()
+				check(b, err)
+				ran, err := strconv.ParseInt(strings.TrimSpace(string(out)), 10, 64)
+				check(b, err)
+				return milliseconds(time.Unix(0, ran).Sub(began))
+			})
+		}
+		p.reportAdded(b)
+	})
+}
+
+// local returns the pid of a job's script, and those of its ranks.
+func local(b *testing.B, l *lab.T, w *worker) (script string, ranks []probe.Rank) {
+	script = strings.Fields(w.job.Output())[0]
+	out := l.Run(lab.User1, "/", "jobcrash", "snapshot", "--json", "--samples=1", "--pid", script)
+	return script, probe.Parse(b, out.Stdout).Ranks
+}
+
+// BenchmarkSnapshotPause has a rank with the library's threads watch the clock.
+func BenchmarkSnapshotPause(b *testing.B) {
+	l := lab.Use(b)
+	w := startWorker(b, l, false, "echo $$; "+lab.OpenMPI.UnderMpiexec().Command+" taskset -c 0 "+parallelWork(l, lab.OpenMPI), 1)
+	defer w.stop()
+	script, _ := local(b, l, w)
+	var pauses []float64
+	for range 21 {
+		snapshot := l.Cmd(b.Context(), lab.Command{User: lab.User1, Args: []string{"taskset", "-c", "1", "jobcrash", "snapshot", "--pid", script}})
+		check(b, snapshot.Start())
+		pauses = append(pauses, w.measure("pause", 800)/1e6)
+		check(b, snapshot.Wait())
+	}
+	middle, _ := median(pauses)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle, "ms-median")
+	b.ReportMetric(slices.Max(pauses), "ms-longest")
+}
+
+// BenchmarkSnapshot64 looks at ranks that sleep, so that they leave both tools the CPUs.
+func BenchmarkSnapshot64(b *testing.B) {
+	l := lab.Use(b)
+	w := startWorker(b, l, false, "echo $$; "+lab.OpenMPI.UnderMpiexec().Command+" "+parallelWork(l, lab.OpenMPI), 64)
+	defer w.job.Cancel()
+	script, ranks := local(b, l, w)
+	timed := func(args ...string) float64 {
+		began := time.Now()
+		if out := l.Run(lab.User1, "/", args...); len(ranks) != 64 || !strings.Contains(out.Stdout, "work.c") {
+			b.Fatalf("%d ranks; %q: %+v", len(ranks), args, out)
+		}
+		return time.Since(began).Seconds()
+	}
+	one, three, gdb := timed("jobcrash", "snapshot", "--samples=1", "--pid", script), timed("jobcrash", "snapshot", "--pid", script), 0.0
+	for _, rank := range ranks {
+		gdb += timed("gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p", fmt.Sprint(rank.PID))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(one, "s-one-sample")
+	b.ReportMetric(three, "s-three-samples")
+	b.ReportMetric(gdb, "s-gdb")
+	b.ReportMetric(gdb/one, "times-faster")
+}

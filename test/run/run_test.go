@@ -1,0 +1,175 @@
+package run_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+)
+
+func TestCrashGivesACoreWhateverTheLimit(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want("ulimit -c 0; jobcrash run -o a.zip -- $CRASH 8", 139, "died of SIGSEGV at address 0x0, in store (serial.c:6)")
+	if r := s.show("a.zip"); !r.Origin(t).Core || !slices.Equal(s.files(), []string{"a.zip"}) {
+		t.Errorf("the directory holds %q:\n%s", s.files(), r.Text)
+	}
+	s.want("jobcrash verify a.zip && jobcrash debug a.zip -- -batch -ex up -ex 'p size' -ex 'p argv[1]'", 0, "= 8388608", `"8"`)
+}
+
+func TestCommandNoticesNothing(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	const script = `ulimit -Sn 777; trap '' HUP; exec 7</etc/hosts; echo input | %s bash -c '
+		cat; ls /proc/self/fd; cat /proc/self/limits; grep -E "^Sig(Blk|Ign)" /proc/self/status; env | grep -v ^_=; read a <&7; echo $a >&2'`
+	if diff := cmp.Diff(s.want(fmt.Sprintf(script, ""), 0, "input", "localhost"), s.run(fmt.Sprintf(script, "jobcrash run --"))); diff != "" {
+		t.Errorf("bare (-) and under run (+):\n%s", diff)
+	}
+	s.want("echo 'echo no hash-bang' >/tmp/plain.$$; chmod +x /tmp/plain.$$; jobcrash run /tmp/plain.$$; rm /tmp/plain.$$", 0, "no hash-bang")
+	if len(s.files()) > 0 {
+		t.Errorf("success wrote %q", s.files())
+	}
+}
+
+func TestEarlierOutputIsNotTheCommands(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(`echo 'srun: error: n1: task 0: Segmentation fault' >log
+		jobcrash run -- sh -c 'exit 3' 2>>log; s=$?; cat log; exit $s`, 3, "the command exited with status 3")
+}
+
+const await = `await() { until eval "$1"; do sleep 0.02; done; }; `
+
+func TestSignalsArriveOnce(t *testing.T) {
+	t.Parallel()
+	for name, target := range map[string]string{"to jobcrash": "$!", "to its group": "-$!"} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			s.want(await+`set -m; jobcrash run -- python3 -c '
+import signal, time
+got = []
+signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
+open("ready", "w")
+while not got: time.sleep(0.01)
+time.sleep(0.4)
+print("signals:", len(got))' &
+			await '[ -e ready ]'; kill -USR1 -- `+target+`; wait $!`, 0, "signals: 1\n")
+		})
+	}
+}
+
+func TestTerminalAndJobControl(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	command := s.command("python3 -")
+	command.Stdin = `
+import os, pty, time
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execvp("bash", ["bash", "--norc", "-i"])
+seen = b""
+def step(keys, answer):
+    global seen
+    os.write(terminal, keys)
+    start = len(seen)
+    while answer not in seen[start:]:
+        seen += os.read(terminal, 4096)
+step(b"jobcrash run -o i.zip -- sh -c 'echo $$ >pid; [ -t 0 ] && echo a $((6*7)); read w; echo got $w; exec sleep 600'\n", b"a 42")
+step(b"\x1a", b"Stopped")
+while open("/proc/%d/stat" % int(open("pid").read())).read().split()[2] not in "tT":
+    time.sleep(0.01)
+step(b"fg\n", b"sleep 600")
+step(b"word\n", b"got word")
+step(b"\x03", b"it was interrupted")
+step(b"echo status $?\n", b"status 130")
+`
+	if out := s.Exec(command); out.Status != 0 {
+		t.Fatalf("%+v", out)
+	}
+	if r := s.show("i.zip"); r.Verdict.Kind != "cancelled" || len(r.Ranks) != 1 || len(r.Ranks[0].Frames) == 0 {
+		t.Errorf("wrong report:\n%s", r.Text)
+	}
+}
+
+func TestCommandOutlivesJobcrash(t *testing.T) {
+	t.Parallel()
+	for name, victims := range map[string]string{"the front": "$!", "both": "$! $(cat tracer)"} {
+		t.Run(name, func(t *testing.T) {
+			newShell(t).want(await+`jobcrash run -- sh -c 'sed -n "s/^TracerPid://p" /proc/$$/status >t; mv t tracer
+				until [ -e go ]; do sleep 0.02; done; touch finished' &
+				await '[ -e tracer ]'; kill -KILL `+victims+`; touch go; await '[ -e finished ]'`, 0)
+		})
+	}
+}
+
+func TestTimeoutNamesTheOddRank(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	program := s.Compile(lab.Program{Source: "testdata/steps.c", MPI: lab.MPICH})
+	s.want("jobcrash run -o t.zip --timeout=6s -- env "+lab.MPICH.UnderMpiexec().Finishing().Command+" -n 3 "+program+" 1", 124)
+	r := s.show("t.zip")
+	if r.Verdict.Kind != "timeout" || !slices.Equal(r.Verdict.Ranks, []int{1}) || len(r.Ranks) != 3 {
+		t.Errorf("wrong report:\n%s", r.Text)
+	}
+	for _, rank := range r.Ranks {
+		s.Await("the ranks to end", func() bool { return s.run(fmt.Sprintf("readlink /proc/%d/exe", rank.PID)).Status != 0 })
+	}
+}
+
+func TestRepeatStopsAtTheFirstFailure(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want(`jobcrash run -o r.zip --repeat 9 -- sh -c 'echo >>runs; [ $(wc -l <runs) != 4 ] || exec $CRASH'; echo status $? after $(wc -l <runs)`,
+		0, "run 4 of 9 failed", "status 139 after 4", "in store")
+	s.want(`jobcrash run --repeat 3 -- echo -n x`, 0, "xxx")
+}
+
+func TestStoreKeepsWhatTheNodeWillNot(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	keys := s.Shell("", `sed -n 's/^aws_\(.*\) = /export AWS_\U\1\E=/p' $1`, s.S3.CredentialsFile) + "export AWS_ENDPOINT_URL=" + s.S3.Endpoint + "\n"
+	location := "s3://" + s.S3.Bucket + "/cloud"
+	s.want(keys+"mpiexec.mpich -n 2 jobcrash run --store="+location+" --job-id 77 -o out -- sh -c 'sleep 1; exec $CRASH'; rm -r out", 0, "in the store as job 77")
+	s.want(fmt.Sprintf(`printf 'store = "%s"\n[s3]\nendpoint = "%s"\n' >c.toml`, location, s.S3.Endpoint), 0)
+	s.want(keys+"jobcrash --config c.toml show 77", 0, "Job 77", "in store (serial.c:6)")
+}
+
+func TestRanksOutOfReachAreNamed(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	job := l.Submit(lab.User1, l.Dir(lab.User1), "jobcrash run -- env "+lab.MPICH.UnderMpiexec().Command+" true", "--nodes=2")
+	if end := job.Wait(); end.State != "COMPLETED" || !strings.Contains(job.Output(), "jobcrash run -o DIR -- ./app") {
+		t.Errorf("the job ended as %+v", end)
+	}
+}
+
+func TestFolderKeepsRunsApartAndEveryVerbReadsIt(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want(`export PMI_RANK=0 PMI_SIZE=1; jobcrash run -o a/b -- sh -c 'exit 4'; sleep 1.1; jobcrash run -o a/b -- $CRASH`, 139, "jobcrash show a/b")
+	s.want("jobcrash show a/b", 0, "failed 2 times", "SIGSEGV")
+	s.want("jobcrash show a/b --attempt 1", 0, "status 4")
+	s.want(`set -e; for verb in stacks env report verify; do jobcrash $verb a/b; done; jobcrash extract a/b x; ls x/cores/*.core
+		jobcrash fetch a/b -o one.zip; jobcrash verify one.zip; jobcrash debug a/b -- -batch -ex bt`, 0, "store (place=0x0)")
+	s.want("jobcrash show x", 1, "holds no rank's report")
+}
+
+func TestBadInput(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want("jobcrash run -- no-such-command", 127, "no-such-command: command not found")
+	s.want("jobcrash run -- /etc/hosts", 126, "permission denied")
+	s.want("jobcrash run -- /etc", 126, "/etc")
+	s.want("jobcrash run -o /etc/a.zip -- touch started", 1, "cannot write /etc/a.zip")
+	s.want("PMI_RANK=0 jobcrash run -o /etc/a -- touch started", 1, "cannot write into the folder /etc/a")
+	s.want("jobcrash run --store -- touch started", 1, "does not exist")
+	s.want("jobcrash run --store=ftp://x -- touch started", 1, "ftp")
+	s.want("jobcrash run", 2, "needs a command")
+	if len(s.files()) > 0 {
+		t.Errorf("the directory holds %q", s.files())
+	}
+	s.want("strace -f -o /dev/null jobcrash run -- sh -c 'echo ran; exit 5'", 5, "ran", "untraced", "already traced by pid")
+}
