@@ -145,6 +145,6 @@ func FuzzRead(f *testing.F) {
 			words[s.words[int(binary.LittleEndian.Uint16(edits))%len(s.words)]] = value
 		}
 		_ = s.damaged(t, words) // damage may go unnoticed
-		s.merged(overwritten{s.copied, words})
+		_, _ = s.merged(overwritten{s.copied, words})
 	})
 }

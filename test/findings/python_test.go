@@ -60,6 +60,7 @@ func TestPythonCaller(t *testing.T) {
 				t.Errorf("the interpreter's frames are not folded:\n%s", tree)
 			}
 			s.says(job, []string{"show", "--full", job.ID}, "_PyEval_EvalFrameDefault", "löse")
+			s.says(job, []string{"stacks", "--debug-dir", "/usr/lib/debug", job.ID}, "löse", "app.py:4")
 			s.says(job, []string{"report", "--format", "md", job.ID}, "löse at app.py:4\n")
 		})
 	}
