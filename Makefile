@@ -89,7 +89,7 @@ clean:
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
-MATRIX    ?= internal/mpi test/matrix/cgroups test/matrix
+MATRIX    ?= internal/mpi test/matrix test/run test/matrix/cgroups
 VMEXEC    := $(BUILD)/test/vmexec
 GO_TEST   := $(GO) test -count=1 -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
 

@@ -75,7 +75,8 @@ func (g *gatherer) scriptOutput() string {
 	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
 		return ""
 	}
-	return slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[0].Env))
+	hasEnv := func(s journal.Step) bool { return len(s.Env) > 0 } // the extern step has none
+	return slurm.OutputPath(g.request.Output, g.Job.Dir, getenv(steps[max(slices.IndexFunc(steps, hasEnv), 0)].Env))
 }
 
 // outputPaths lists the script's output, then that of tasks that failed, then the rest.

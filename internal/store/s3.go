@@ -66,6 +66,7 @@ func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error)
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
 	}
+	core.SetS3EnableDualstack(false) // or an AWS endpoint is swapped for another
 	return &s3Store{core, cfg.Endpoint, location.Bucket, location.Prefix, keysFrom, t, encryption}, nil
 }
 
