@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"os"
-	"path"
 	"slices"
 	"time"
 
@@ -71,7 +70,7 @@ func stateOf(space *symbols.Space, s *snapshot.Snapshot) uint64 {
 	for _, t := range s.Threads {
 		frames := unwind.Thread(space, s, t).Frames
 		i := slices.IndexFunc(frames, func(f unwind.Frame) bool {
-			return f.Module != nil && triage.IsApplication(path.Base(f.Module.Path), f.Function)
+			return f.Module != nil && triage.IsApplication(f.Module.Path, f.Function)
 		})
 		if i < 0 {
 			continue

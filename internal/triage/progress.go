@@ -28,10 +28,10 @@ func (n *Node) progressOf(p *archive.Process) string {
 	if len(all) < 2 {
 		return ""
 	}
-	// An interpreter keeps its state on the heap, so only its line shows that it moved.
+	// An interpreter keeps much of its state on the heap, so its line counts too.
 	line := func(s *archive.Snapshot) string {
-		if stack := n.Stack(s.Threads[0]); stack.Culprit() >= 0 && stack.Frames[stack.Culprit()].Line > 0 {
-			return position(stack)
+		if stack := n.Stack(s.Threads[0]); stack.pythonCaller() >= 0 {
+			return stack.Frames[stack.pythonCaller()].Place()
 		}
 		return ""
 	}

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -43,9 +44,11 @@ func layerOf(f *Frame, module string) Layer {
 	return Application
 }
 
-// IsApplication reports whether a function in the module of this file name is the job's own.
+// IsApplication reports whether a function of the module at a path does the job's
+// own work, as an interpreter does too.
 func IsApplication(module, function string) bool {
-	return module != "" && layerOf(&Frame{Module: module, Function: function}) == Application
+	layer := layerOf(&Frame{Module: path.Base(module), Function: function}, module)
+	return layer == Application || layer == Interpreter
 }
 
 // Stack is a backtrace, innermost frame first. Ranks in the same place share one.

@@ -68,7 +68,7 @@ func TestSnapshotOfALocalTree(t *testing.T) {
 import time
 def nap(): open("ready", "w"); time.sleep(600)
 nap()' & await '[ -e ready ]'; jobcrash snapshot --pid $!; kill -STOP $!; jobcrash snapshot --pid $! >/dev/null
-		await "grep -q 'State:.T' /proc/$!/status"; kill -KILL $!`, 0, "did not move", "nap")
+		await "grep -q 'State:.T' /proc/$!/status"; kill -KILL $!`, 0, "did not move", "nap (<string>:3)")
 }
 
 func TestSnapshotBadInput(t *testing.T) {
