@@ -60,8 +60,8 @@ func TestExtractGivesPlainTextAndNoSecrets(t *testing.T) {
 	l := lab.Use(t)
 	dir := l.Dir(lab.User1)
 	script := "echo first line; seq 400000; echo last line; echo complaint >&2\nmkdir sub; cd sub; srun " + probe.Serial(l)
-	job := l.Submit(lab.User1, dir, script, "--job-name=tide\x1b[31m", "--error=errors-%j.txt",
-		"--export=ALL,My_Api_Token=hunter2,PLAIN=visible,PROXY=http://me:hunter2@proxy.example")
+	env := []string{"My_Api_Token=hunter2", "PLAIN=visible", "PROXY=http://me:hunter2@proxy.example"}
+	job := l.SubmitWith(env, lab.User1, dir, script, "--job-name=tide\x1b[31m", "--error=errors-%j.txt")
 	if r := probe.Show(t, l, job); !r.HasGap("of the middle of") {
 		t.Errorf("the cut output is no gap:\n%s", r.Text)
 	}

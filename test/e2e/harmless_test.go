@@ -23,7 +23,7 @@ END
 sh describe; echo ---; srun sh describe; echo complaint >&2`
 
 // These differ between any two jobs.
-var perJob = regexp.MustCompile(`(?m)^(SLURM_(JOB_?ID|TASK_PID|\w+_PORT|JOB_(START|END)_TIME))=.*$`)
+var perJob = regexp.MustCompile(`(?m)^(SLURM_(JOB_?ID|TASK_PID|\w+_PORT|JOB_(START|END)_TIME|JOB_SLUID))=.*$`)
 
 func TestJobIsTheSameWithAndWithoutThePlugin(t *testing.T) {
 	l := lab.Use(t)

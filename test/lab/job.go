@@ -33,11 +33,15 @@ var activeStates = []string{"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "C
 
 // Submit runs sbatch as the user in dir. A script without a #! line is for bash.
 func (c *Cluster) Submit(u User, dir, script string, sbatchArgs ...string) (*Job, error) {
+	return c.submit(nil, u, dir, script, sbatchArgs)
+}
+
+func (c *Cluster) submit(env []string, u User, dir, script string, sbatchArgs []string) (*Job, error) {
 	if !strings.HasPrefix(script, "#!") {
 		script = "#!/bin/bash\n" + script + "\n"
 	}
 	args := append([]string{"sbatch", "--parsable"}, sbatchArgs...)
-	out, err := c.succeed(Command{User: u, Dir: dir, Args: args, Stdin: script})
+	out, err := c.succeed(Command{User: u, Dir: dir, Args: args, Env: env, Stdin: script})
 	if err != nil {
 		return nil, err
 	}

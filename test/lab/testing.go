@@ -114,7 +114,13 @@ type TestJob struct {
 // the job is cancelled, so that it does not hold up the others.
 func (l *T) Submit(u User, dir, script string, sbatchArgs ...string) *TestJob {
 	l.t.Helper()
-	job, err := l.Cluster.Submit(u, dir, script, sbatchArgs...)
+	return l.SubmitWith(nil, u, dir, script, sbatchArgs...)
+}
+
+// SubmitWith adds to sbatch's environment. A list in --export would make Slurm log in as the user.
+func (l *T) SubmitWith(env []string, u User, dir, script string, sbatchArgs ...string) *TestJob {
+	l.t.Helper()
+	job, err := l.submit(env, u, dir, script, sbatchArgs)
 	l.check(err)
 	l.t.Cleanup(func() {
 		if l.t.Failed() {

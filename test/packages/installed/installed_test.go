@@ -22,9 +22,10 @@ func TestMain(m *testing.M) { lab.Main(m, lab.Options{WithoutJobcrash: true}) }
 type way struct{ name, prefix, install, remove string }
 
 var ways = []way{
-	{"deb", "/usr", "dpkg --install --force-confold --no-triggers build/packages/*.deb", "dpkg --remove --no-triggers jobcrash"},
-	// This machine's glibc is in no rpm database.
-	{"rpm", "/usr", "rpm --upgrade --nodeps build/packages/*.rpm", "rpm --erase jobcrash"},
+	// The machine's overrides name groups that the lab lacks.
+	{"deb", "/usr", ": >/var/lib/dpkg/statoverride; dpkg --install --force-confold --no-triggers build/packages/*.deb", "dpkg --remove --no-triggers jobcrash"},
+	// Debian's rpm knows of no glibc, and keeps its database in the home that both nodes share.
+	{"rpm", "/usr", "rpm --dbpath /var/lib/rpm --upgrade --nodeps build/packages/*.rpm", "rpm --dbpath /var/lib/rpm --erase jobcrash"},
 	{"git", "/usr/local", "make install", "rm -r /usr/local/{bin,lib,share}/jobcrash"},
 }
 
@@ -118,7 +119,9 @@ func (s site) checkCapture(job *lab.TestJob) {
 		for _, rank := range r.Ranks {
 			hosts[rank.Host] = hosts[rank.Host] || rank.Calls("store")
 		}
-		if r.Verdict.Signal != "SIGSEGV" || !hosts["n1"] || !hosts["n2"] || len(r.Gaps) > 0 {
+		// Under the pattern "core", one of the two tasks overwrites the other's.
+		whole := len(r.Gaps) == 0 || len(r.Gaps) == 1 && r.HasGap("overwritten")
+		if r.Verdict.Signal != "SIGSEGV" || !hosts["n1"] || !hosts["n2"] || !whole {
 			s.t.Errorf("%s:\n%s", show, r.Text)
 		}
 	}
@@ -128,8 +131,9 @@ func (s site) checkManualAndUnits(prefix string) {
 	s.t.Helper()
 	s.want(s.shell("n1", lab.User1, "", "man -M "+prefix+"/share/man jobcrash-doctor"), "--job", "SBATCH ARGS")
 	s.want(s.shell("n1", lab.User1, "", `bash -c '. `+prefix+`/share/bash-completion/completions/jobcrash; complete -p jobcrash'; jobcrash __complete doc`), "__start_jobcrash", "doctor")
+	s.shell("n1", lab.User1, prefix+"/lib/systemd/system", `man -M `+prefix+`/share/man $(sed -n 's/^Documentation=man://p' jobcrash-*)`)
 	// It exits 0 after some mistakes, such as an unknown key.
-	if out := s.shell("n1", lab.Root, prefix+"/lib/systemd/system", "systemd-analyze verify --recursive-errors=no ./jobcrash-* 2>&1"); out != "" {
+	if out := s.shell("n1", lab.Root, prefix+"/lib/systemd/system", "systemd-analyze verify --man=no --recursive-errors=no ./jobcrash-* 2>&1"); out != "" {
 		s.t.Errorf("systemd-analyze verify: %s", out)
 	}
 	s.want(s.shell("n1", lab.Root, prefix+"/lib/systemd/system", `sed -n 's/^ExecStart=//p' jobcrash-* | while read -r line; do $line --help; done`),
