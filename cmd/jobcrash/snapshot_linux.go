@@ -49,7 +49,7 @@ func snapshotCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(string(staging))
+		defer func() { err = errors.Join(err, os.RemoveAll(string(staging))) }()
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		if err := take(ctx, name, *pid, o, staging); err != nil {

@@ -65,8 +65,8 @@ func holds(t *testing.T, k *Keeper, want ...string) {
 
 func TestAgeEvictsBulkAndThenEvidence(t *testing.T) {
 	k := newKeeper(t, 1<<30)
-	for job, hours := range []time.Duration{25, 15, 5} {
-		fill(t, k, uint32(job), hours*time.Hour).Close()
+	for job, hours := range []int{25, 15, 5} {
+		fill(t, k, uint32(job), time.Duration(hours)*time.Hour).Close()
 	}
 	k.Trim()
 	holds(t, k, "1/parts/p.zip", "1/left-out/retention.spool_bulk_age/p", "2/parts/p.zip", "2/cores/p.0.zip")

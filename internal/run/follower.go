@@ -68,7 +68,7 @@ func Follow() error {
 }
 
 func (f *follower) follow() (err error) {
-	if err := f.Tracer.Follow(f.PID, f.TID); err != nil {
+	if err := f.Follow(f.PID, f.TID); err != nil {
 		return err
 	}
 	if f.rank != nil {

@@ -1,7 +1,9 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -19,7 +21,7 @@ func ShowJob(ctx context.Context, name string) (records []JobRecord, err error) 
 		}
 	}
 	if len(records) == 0 {
-		return nil, fmt.Errorf("scontrol show job %s: %v: %s", name, err, strings.TrimSpace(string(out)))
+		return nil, fmt.Errorf("scontrol show job %s: %w: %s", name, cmp.Or(err, errors.New("no job in its answer")), strings.TrimSpace(string(out)))
 	}
 	return records, nil
 }

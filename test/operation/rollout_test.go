@@ -91,7 +91,7 @@ func TestOneFileTurnsEverythingOff(t *testing.T) {
 	if err := os.WriteFile(off, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	defer os.Remove(off)
+	defer l.Shell("", "rm $1", off)
 	l.Await("the recorder to end", func() bool {
 		return !strings.Contains(fmt.Sprint(l.Processes("n1")), "jobcrash record")
 	})
