@@ -74,7 +74,13 @@ if $vm && [ ! -d "$image" ]; then missing_kernel=true; fi
 missing_coredump=false
 if [ "$level" = test ] && [ ! -d "$tools/systemd-coredump" ]; then missing_coredump=true; fi
 missing_python=false
-if [ "$level" = test ] && ! sha256sum <"$here/lab/python.sh" | cmp -s - "$tools/python/installed"; then missing_python=true; fi
+if [ "$level" = test ] && ! sha256sum <"$here/lab/python.sh" | cmp -s - "$tools/python/installed"; then
+	if [ -n "${CI:-}" ] || command -v micromamba >/dev/null; then
+		missing_python=true
+	else
+		echo "setup: micromamba is not on PATH, so Python 3.12 and 3.13 will not be tested"
+	fi
+fi
 
 if [ ${#missing_packages[@]} -gt 0 ]; then
 	echo "setup: will install with apt, starting and enabling no service: ${missing_packages[*]}"

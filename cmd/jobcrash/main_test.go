@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -15,7 +16,12 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"jobcrash": main}) }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){
+	released := func(env *testscript.Env) error {
+		dir, err := filepath.Abs("testdata/format1")
+		env.Setenv("FORMAT1", dir)
+		return err
+	}
+	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: released, Cmds: map[string]func(*testscript.TestScript, bool, []string){
 		"status": status, "archives": writeArchives,
 	}})
 }

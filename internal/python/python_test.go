@@ -33,6 +33,9 @@ func installed(t testing.TB, version string) (program, include string) {
 			t.Fatal(err)
 		}
 		prefix = filepath.Join(tools, "python", version)
+		if _, err := os.Stat(prefix); err != nil && os.Getenv("CI") == "" {
+			t.Skipf("Python %s is not installed: test/setup.sh needs micromamba for that", version)
+		}
 	}
 	return prefix + "/bin/python" + version, "-I" + prefix + "/include/python" + version
 }

@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"os"
+	"reflect"
 	"testing"
 	"time"
 )
@@ -39,5 +40,25 @@ func TestRecordsOutliveACollectorThatDied(t *testing.T) {
 	err = box.RemoveIfDone()
 	if _, statErr := os.Stat(box.Records()); err != nil || statErr != nil {
 		t.Errorf("got %v, and the records: %v", err, statErr)
+	}
+}
+
+// This is what release 1 leaves in a spool, which a later one must still send.
+func TestFormat1OutboxOpens(t *testing.T) {
+	s := Spool{dir: t.TempDir() + "/spool", host: "n1"}
+	dir := s.dir + "/out.n1.7.1800000000000000000"
+	const seal = `{"key":"lab/0/7/cores/p.0.zip","size":2,"sha256":"AQI=","not_before":"2027-01-15T08:00:00Z","part":"p","array":5}`
+	if err := errors.Join(os.MkdirAll(dir, 0o700),
+		os.WriteFile(dir+"/00000001.seal", []byte(seal), 0o600), os.WriteFile(dir+"/00000001.data", []byte("hi"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	boxes, err := s.Outboxes()
+	if len(boxes) != 1 {
+		t.Fatal(boxes, err)
+	}
+	ended := time.Unix(1800000000, 0).UTC()
+	want := []Object{{"lab/0/7/cores/p.0.zip", 2, []byte{1, 2}, ended, "p", 5, dir + "/00000001"}}
+	if got, err := boxes[0].Sealed(); !reflect.DeepEqual(got, want) || !boxes[0].Ended().Equal(ended) {
+		t.Errorf("got %+v (%v)", got, err)
 	}
 }
