@@ -93,6 +93,7 @@ MATRIX    ?= internal/mpi test/matrix test/run test/matrix/cgroups
 VMEXEC    := $(BUILD)/test/vmexec
 GO_TEST   := $(GO) test -count=1 -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
 
+UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false' -ldflags=-w
 SCRIPTS    = .ci/run $(shell find . -name '*.sh' ! -path './$(BUILD)/*')
 # The project's own build tags, so that the code behind them is linted too.
 TAGS       = $(filter-out go build linux darwin windows unix amd64 arm64 cgo race ignore, \
@@ -108,8 +109,8 @@ lint: setup
 	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
 	shellcheck $(SCRIPTS)
 	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/report/page/*.js
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build -o /dev/null ./cmd/jobcrash
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build $(UNOPTIMIZED) -o /dev/null ./cmd/jobcrash
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build $(UNOPTIMIZED) -o /dev/null ./cmd/jobcrash
 
 test: lint $(VMEXEC)
 	@$(MAKE) --no-print-directory all

@@ -56,14 +56,21 @@ func deliberate(d triage.Difference, ranks, nodes int) bool {
 // onlyMPIPrefix recognises search paths that differ only in the MPI's own
 // directories, which Open MPI adds on all nodes but the first.
 func onlyMPIPrefix(d triage.Difference, r *triage.Rank) bool {
-	library := r.Node.Library(r.Process)
-	if library == nil || !strings.HasSuffix(d.Name, "PATH") {
+	var own []string
+	if library := r.Node.Library(r.Process); library != nil {
+		own = append(own, library.Path)
+	}
+	for _, p := range r.Node.Processes {
+		if mpi.IsLauncher(p.Executable) || mpi.IsProxy(p.Executable) {
+			own = append(own, p.Executable)
+		}
+	}
+	if !strings.HasSuffix(d.Name, "PATH") {
 		return false
 	}
-	lib := path.Dir(library.Path)
 	others := func(v triage.Value) []string {
 		return slices.DeleteFunc(strings.Split(v.Value, ":"), func(dir string) bool {
-			return dir == "" || dir == lib || dir == path.Join(lib, "../bin")
+			return dir == "" || slices.ContainsFunc(own, func(file string) bool { return path.Dir(dir) == path.Join(file, "../..") })
 		})
 	}
 	return !slices.ContainsFunc(d.Values, func(v triage.Value) bool { return !slices.Equal(others(v), others(d.Values[0])) })

@@ -32,6 +32,8 @@ type process struct {
 	// trusted is the time from which it is known to be the user's and unprivileged.
 	trusted int64
 	leads   bool // a rank descends from it
+	// underProxy is noted at the fork, since a proxy may have a rank variable of its own, and end first.
+	underProxy bool
 
 	image
 	visits
@@ -117,7 +119,7 @@ func (p *process) static() bool {
 
 // isRank leaves out the commands that a rank or its wrapper runs, which inherit its variables.
 func (p *process) isRank() bool {
-	return p.linksMPI || p.rankVariable && (p.parent == nil || !p.parent.rankVariable || p.static())
+	return p.linksMPI || p.rankVariable && (p.parent == nil || !p.parent.rankVariable || p.underProxy || p.static())
 }
 
 var launchers = []string{"srun", "mpiexec", "mpirun", "orterun", "prterun", "prte"}

@@ -5,6 +5,7 @@ package recorder
 import (
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/perf"
 	"github.com/jobcrash/jobcrash/internal/recording"
 )
@@ -115,7 +116,7 @@ func (t *tracker) fork(r *perf.Record) {
 	}
 	p.parent, p.Parent, p.Step, p.Dir = parent, parent.PID, parent.Step, parent.Dir
 	p.launching, p.trusted, p.rankVariable = parent.launching, parent.trusted, parent.rankVariable
-	p.Executable, p.Mappings = parent.Executable, parent.Mappings
+	p.Executable, p.Mappings, p.underProxy = parent.Executable, parent.Mappings, mpi.IsProxy(parent.Executable)
 	p.sharedMappings, parent.sharedMappings = true, true
 	p.Ancestors = append([]int{parent.PID}, parent.Ancestors...)
 	if n := len(p.Ancestors); n > maxAncestors {

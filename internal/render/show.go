@@ -130,7 +130,7 @@ func Report(w io.Writer, r *triage.Report) {
 		printf(w, "\n%s in %s\n  device: %s\n  configured with: %s", l.String(), l.Path, l.Device, l.Configure)
 	}
 	for _, k := range r.Verdict.Origins[:min(len(r.Verdict.Origins), 8)] {
-		printf(w, "\nRank %d on %s", k.Rank, k.Host)
+		printf(w, "\nThe threads of %s", triage.Subject([]*triage.Rank{k}))
 		Process(w, k.Node, k.Process)
 	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -63,7 +64,7 @@ func shorten(text string, most int) string {
 
 func (d *treeDrawing) count(ranks []*triage.Rank) string {
 	width := len(fmt.Sprint(len(d.report.Ranks)))
-	return fmt.Sprintf("  %*d [%s]", width, len(ranks), triage.Ranges(triage.Numbers(ranks), 3))
+	return fmt.Sprintf("  %*d [%s]", width, len(ranks), cmp.Or(triage.Ranges(triage.Numbers(ranks), 3), fmt.Sprint("pid ", ranks[0].PID)))
 }
 
 // children draws the calls made from b. Those of the root hang from nothing.

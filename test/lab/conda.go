@@ -27,7 +27,8 @@ var (
 	MPICH5   = condaBuild("mpich5", "MPICH", "pmi2", "python", MPICH.Env)
 	OpenMPI5 = condaBuild("openmpi5", "OMPI", "pmix", "python", []string{
 		"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
-		"PMIX_MCA_psec=native", // it lacks the MUNGE plugin that Debian's PMIx offers
+		"PMIX_MCA_psec=native",                           // it lacks the MUNGE plugin that Debian's PMIx offers
+		"LD_LIBRARY_PATH=" + condaRoot + "/openmpi5/lib", // prted would set it on all nodes but the first, a real skew
 		"PRTE_MCA_prte_if_include=" + loopbackBridge, "PRTE_MCA_hwloc_default_binding_policy=none", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio",
 	})
 

@@ -21,6 +21,7 @@ func (c Case) Check(t *testing.T, l *lab.T, job *lab.TestJob) {
 			t.Fatalf("rank %d never started, so the job did not end as the case says", rank)
 		}
 	}
+	t.Cleanup(func() { c.endOrphans(job) })
 	if c.Kind == "" {
 		if end.State != "COMPLETED" {
 			t.Errorf("the job ended as %+v", end)
@@ -134,12 +135,13 @@ func (k *checker) calls(r probe.Rank, functions []string) {
 	}
 }
 
+// named takes a large-count variant for the call itself.
 func named(f probe.Frame, function string) bool {
 	// Open MPI's MPI_Finalize ends in a jump to this, and so leaves no frame.
 	if function == "MPI_Finalize" && f.Function == "ompi_mpi_finalize" {
 		return true
 	}
-	return f.Function == function || strings.HasSuffix(f.Function, "::"+function)
+	return strings.TrimSuffix(f.Function, "_c") == function || strings.HasSuffix(f.Function, "::"+function)
 }
 
 // digest gives the verdict, each rank and each gap a line.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -134,4 +135,14 @@ func awaitMark(t *testing.T, l *lab.T, job *lab.TestJob, what string, rank int) 
 		t.Fatalf("the job ended before rank %d wrote %s.%d", rank, what, rank)
 	}
 	return pid
+}
+
+// endOrphans ends the ranks that a launcher left running, which without cgroups Slurm cannot find.
+func (c Case) endOrphans(job *lab.TestJob) {
+	for rank := range c.size() {
+		pid := readMark(job, "pid", rank)
+		if dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)); dir == job.Dir {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
+		}
+	}
 }

@@ -12,11 +12,13 @@ static int *volatile nowhere;
 /* Makes the file, which holds the pid. */
 static void mark(const char *what)
 {
-	char name[64];
+	char name[64], draft[72];
 	snprintf(name, sizeof name, "%s.%d", what, rank);
-	int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+	snprintf(draft, sizeof draft, ".%s", name);
+	int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC, 0644);
 	dprintf(fd, "%d\n", getpid());
 	close(fd);
+	rename(draft, name);
 }
 
 static void await_mark(const char *what, int of)
