@@ -15,7 +15,7 @@ type Part struct {
 	End    time.Time `codec:"end,omitempty"`    // when it left
 	Job    Job       `codec:"job"`
 	Node   Node      `codec:"node"`
-	// Ending is set when jobcrash itself knows why the processes were cut short.
+	// Ending is set when jobcrash itself cut the processes short, or left them running.
 	Ending *Ending `codec:"ending,omitempty"`
 	// Replaces has the ids of parts from gatherings that were interrupted. A reader ignores those.
 	Replaces []string `codec:"replaces,omitempty"`
@@ -32,7 +32,7 @@ type Part struct {
 	Environments [][]string `codec:"environments,omitempty"` // NAME=value, sorted
 }
 
-// Ending is what came from outside.
+// Ending says why a capture by jobcrash run or snapshot stopped where it did.
 type Ending struct {
 	Reason string    `codec:"reason"`
 	Time   time.Time `codec:"time,omitempty"`

@@ -42,7 +42,7 @@ type Exit struct {
 	Status Status    `codec:"status"`
 	// OOM means that the kernel chose it to free memory.
 	OOM bool `codec:"oom,omitempty"`
-	// Killer is the process of the job that sent the fatal signal, if one is known to have.
+	// Killer is the pid of the job's process that sent the fatal signal, if one is known to have.
 	Killer int `codec:"killer,omitempty"`
 }
 

@@ -37,6 +37,7 @@ func fetchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
 	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
 	only := choiceFlags(cmd)
+	cmd.Flag("rank").Usage = "keep cores, memory and binaries only of these `ranks`, as 2 or 0-3,7; all stacks stay"
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
 		options.Only = *only
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -82,15 +83,16 @@ func outputPath(flag string, job *evidence.Job, shared bool) string {
 	if info, err := os.Stat(flag); flag != "" && (err != nil || !info.IsDir()) {
 		return flag
 	}
-	name := "jobcrash-" + job.Name + ".zip"
-	if _, isID := slurm.ParseJobName(job.Name); shared && isID {
-		name = "jobcrash-" + job.Name + "-share.zip"
-	} else if first := job.Parts[0].Job; shared {
-		name = "jobcrash-" + layout.Clean(cmp.Or(first.Alias, fmt.Sprint(first.ID))) + "-share.zip"
-	} else if !isID {
-		name = layout.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")) + "-copy.zip"
+	name, suffix := layout.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")), "-copy"
+	if _, isID := slurm.ParseJobName(job.Name); isID {
+		name, suffix = "jobcrash-"+job.Name, ""
+	} else if first := job.Parts[0].Job; shared && first.ID != 0 {
+		name = "jobcrash-" + layout.Clean(cmp.Or(first.Alias, fmt.Sprint(first.ID)))
 	}
-	return filepath.Join(flag, name)
+	if shared {
+		suffix = "-share"
+	}
+	return filepath.Join(flag, name+suffix+".zip")
 }
 
 // progress draws a bar if standard error is a terminal.

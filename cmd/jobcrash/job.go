@@ -26,8 +26,8 @@ type view struct {
 }
 
 func (v *view) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&v.cluster, "cluster", "", "look only at this cluster's jobs")
-	cmd.Flags().StringVarP(&v.user, "user", "u", "", "look only at this user's jobs (name or uid)")
+	cmd.Flags().StringVar(&v.cluster, "cluster", "", "look only at the jobs of this `cluster`")
+	cmd.Flags().StringVarP(&v.user, "user", "u", "", "look only at the jobs of this `user` (name or uid)")
 }
 
 func (v *view) open(cmd *cobra.Command) (*catalog.Catalog, error) {
@@ -65,7 +65,7 @@ type selector struct {
 
 func (s *selector) addFlags(cmd *cobra.Command) {
 	s.view.addFlags(cmd)
-	cmd.Flags().Uint16Var(&s.attempt, "attempt", 0, "of a requeued job or a reused id, take the `N`th (default the latest)")
+	cmd.Flags().Uint16Var(&s.attempt, "attempt", 0, "of a requeued job, a reused id or a folder's runs, take the `N`th (default the latest)")
 	cmd.Flags().StringArrayVar(&s.debugDirs, "debug-dir", nil,
 		"name frames from the binaries and debug files in this `folder` (repeatable; DEBUGINFOD_URLS works too)")
 }

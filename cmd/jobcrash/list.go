@@ -21,7 +21,7 @@ func listCommand() *cobra.Command {
 	cmd.Flags().Var(&since, "since", "only jobs that ended since then: 2026-01-31, 2026-01-31T14:00, 12h or 7d")
 	cmd.Flags().Var(&until, "until", "only jobs that ended before then")
 	kinds := cmd.Flags().StringSlice("kind", nil, "only these `kinds` of failure: "+strings.Join(triage.Kinds, ", "))
-	signature := cmd.Flags().String("signature", "", "only jobs whose signature starts so")
+	signature := cmd.Flags().String("signature", "", "only jobs whose signature starts with this `prefix`")
 	group := cmd.Flags().Bool("group", false, "group the jobs by signature, which is the same for the same bug")
 	limit := cmd.Flags().UintP("limit", "n", 100, "take at most `N` jobs; 0 for all")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")

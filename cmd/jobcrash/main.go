@@ -35,7 +35,7 @@ func run(args []string) int {
 		Use:   "jobcrash",
 		Short: "Find out why a Slurm job failed",
 		Long: "Find out why a Slurm job failed.\n\n" +
-			"JOB is a job id as Slurm prints it (123, 123_4, 123+1) or the path of an archive.",
+			"JOB is a job id as Slurm prints it (123, 123_4, 123+1), or the path of an archive\nor of a folder that 'jobcrash run' wrote.",
 		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -43,8 +43,7 @@ func run(args []string) int {
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
 	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand())
 	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand())
-	root.AddCommand(doctorCommand(), versionCommand())
-	root.AddCommand(operatorCommands()...)
+	root.AddCommand(doctorCommand(), serveCommand(), pruneCommand(), versionCommand())
 	root.AddCommand(buildCommands...)
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)

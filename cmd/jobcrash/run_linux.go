@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -85,10 +87,11 @@ func runUntilFailure(o runner.Options, repeat uint) error {
 			break
 		}
 		failed := r.Status != 0 || r.TimedOut || r.Saved != ""
-		if failed && repeat > 1 {
-			warn("run %d of %d failed", n, repeat)
-		}
 		if failed || n == repeat || front.Interrupted {
+			signal.Ignore(syscall.SIGPIPE) // the status is the command's even if nobody reads the verdict
+			if failed && repeat > 1 {
+				warn("run %d of %d failed", n, repeat)
+			}
 			tell(o, r)
 			r.Exit()
 		}

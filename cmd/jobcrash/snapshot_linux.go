@@ -25,15 +25,15 @@ func snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "snapshot [JOBID]", Short: "Show where the ranks of a running job are, and whether they move", Args: operands}
 	var o survey.Options
 	output := cmd.Flags().StringP("output", "o", "", "save an archive too, in this `file`")
-	pid := cmd.Flags().Int("pid", 0, "look at this local process and its descendants instead of a job")
+	pid := cmd.Flags().Int("pid", 0, "look at the local process `N` and its descendants instead of a job")
 	cmd.Flags().IntVar(&o.Samples, "samples", 3, "look `N` times, to tell stuck ranks from those that move")
 	cmd.Flags().DurationVar(&o.Interval, "interval", 200*time.Millisecond, "time between samples")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, as show does")
-	full := cmd.Flags().Bool("full", false, "fold nothing")
+	full := cmd.Flags().Bool("full", false, "fold nothing, as show does")
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) (err error) {
 		name, isID := slurm.ParseJobName(strings.Join(args, ""))
 		switch {
-		case (len(args) == 0) == (*pid <= 0):
+		case (len(args) == 0) == (*pid == 0) || *pid < 0:
 			return usageError{errors.New("snapshot needs either a JOBID or --pid")}
 		case len(args) > 0 && !isID:
 			return usageError{fmt.Errorf("%q is not a job id such as 123, 123_4 or 123+1", args[0])}

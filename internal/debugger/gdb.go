@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/jobcrash/jobcrash/internal/terminal"
 )
 
 // signalled plus a signal's number is the status of a command that it ended.
@@ -58,7 +58,7 @@ func run(gdb string, args []string, signals <-chan os.Signal) (int, error) {
 		select {
 		case sig := <-signals:
 			// The terminal has sent its own signals to gdb as well.
-			if typed := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !typed || !inForeground() {
+			if !terminal.MayHaveSent(sig) {
 				_ = cmd.Process.Signal(sig) // it may just have ended
 			}
 		case err := <-ended:
@@ -71,14 +71,4 @@ func run(gdb string, args []string, signals <-chan os.Signal) (int, error) {
 			return cmd.ProcessState.ExitCode(), nil
 		}
 	}
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

@@ -3,6 +3,7 @@ package finding
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/signals"
 	"github.com/jobcrash/jobcrash/internal/triage"
@@ -35,7 +36,7 @@ func stackOverflow(j *job) *triage.Finding {
 		f.Message = sentence("%s overflowed the stack, whose limit (ulimit -s) was %s", triage.Subject(ranks), size)
 	}
 	if isDeep(r.Stack()) {
-		f.Advice = fmt.Sprintf("Check that the recursion through %s ends. If it does: %s", place(r), f.Advice)
+		f.Advice = fmt.Sprintf("Check that the recursion through %s ends. If it does, %s", place(r), strings.ToLower(f.Advice[:1])+f.Advice[1:])
 	}
 	return f
 }

@@ -119,7 +119,7 @@ func writeMemory(w io.Writer, ranks []*triage.Rank) {
 		} else if i == 0 {
 			printf(w, "\nPeak memory")
 		}
-		printf(w, "  rank %d on %s: %s", k.Rank, k.Host, config.Size(k.PeakMemory))
+		printf(w, "  %s: %s", triage.Subject([]*triage.Rank{k}), config.Size(k.PeakMemory))
 	}
 }
 

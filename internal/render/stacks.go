@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/triage"
@@ -68,13 +69,26 @@ func writeGroup(w io.Writer, group []RankStacks) {
 	for i, r := range group {
 		ranks[i] = r.Rank
 	}
-	if len(group) == 1 {
-		printf(w, "Rank %d on %s, pid %d (%s, %s)", first.Rank.Rank, first.Host, first.PID, first.Role, first.End)
+	state, hosts := first.Role, triage.FewOf(triage.Hosts(ranks))
+	if first.End != first.Role {
+		state += ", " + first.End
+	}
+	if numbers := triage.Numbers(ranks); len(group) == 1 {
+		printf(w, "%s on %s, pid %d (%s)", rankName(first.Rank), hosts, first.PID, state)
+	} else if len(numbers) == 0 {
+		printf(w, "%d processes on %s (%s)", len(group), hosts, state)
 	} else {
-		printf(w, "Ranks %s on %s (%s, %s)",
-			triage.Ranges(triage.Numbers(ranks), len(ranks)), triage.FewOf(triage.Hosts(ranks)), first.Role, first.End)
+		printf(w, "Ranks %s on %s (%s)", triage.Ranges(numbers, len(ranks)), hosts, state)
 	}
 	writeThreads(w, first.Threads, len(group) == 1)
+}
+
+// rankName names a process that is no rank by its program.
+func rankName(r *triage.Rank) string {
+	if r.Rank < 0 {
+		return path.Base(r.Program)
+	}
+	return fmt.Sprint("Rank ", r.Rank)
 }
 
 func writeThreads(w io.Writer, threads []triage.Thread, withIDs bool) {

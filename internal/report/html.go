@@ -39,11 +39,11 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 // page is what the template is given.
 type page struct {
 	*triage.Report
-	ID, Version, Duration, Policy string
-	RankCount                     int
-	GapLines                      []string
-	Outputs                       []output
-	MoreGaps, MoreOutputs         int
+	Title, Version, Duration, Policy string
+	RankCount                        int
+	GapLines                         []string
+	Outputs                          []output
+	MoreGaps, MoreOutputs            int
 
 	Style  template.CSS
 	Script template.JS
@@ -67,7 +67,7 @@ func HTML(w io.Writer, r *triage.Report) error {
 		return err
 	}
 	p := page{
-		Report: r, ID: render.JobID(r.Job), Version: version.Version, RankCount: len(subject(r)),
+		Report: r, Title: render.Title(r.Job), Version: version.Version, RankCount: len(subject(r)),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
 		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r),

@@ -37,7 +37,11 @@ var sections = []struct {
 // Markdown writes a bug report for an MPI library's tracker.
 func Markdown(w io.Writer, r *triage.Report) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "# %s %s: %s\n", render.Title(triage.Job{ID: r.Job.ID}), render.Outcome(r.Verdict), r.Verdict.Kind)
+	fmt.Fprintf(&out, "# %s %s", render.Title(triage.Job{ID: r.Job.ID}), render.Outcome(r.Verdict))
+	if r.Verdict.Kind != triage.KindNone {
+		out.WriteString(": " + r.Verdict.Kind)
+	}
+	out.WriteString("\n")
 	for _, kind := range sections {
 		s := section{room: kind.room}
 		if kind.write(&s, r); s.text.Len()+s.cut == 0 {
@@ -58,7 +62,9 @@ func writeVerdict(s *section, r *triage.Report) {
 	s.fact("Message", v.Message)
 	s.fact("Phase", v.Phase)
 	s.fact("Signature", v.Signature)
-	s.fact("Job", render.JobID(j)+" ("+j.Name+")")
+	if j.ID != 0 {
+		s.fact("Job", render.JobID(j)+" ("+j.Name+")")
+	}
 	ranks := subject(r)
 	if len(ranks) > 0 {
 		s.add("- Program: %s; ranks: %d; nodes: %d", code(path.Base(ranks[0].Program)), len(ranks), len(triage.Hosts(ranks)))

@@ -44,7 +44,7 @@ type follower struct {
 func Follow() error {
 	const socket = 3
 	procfs.CloseInherited(socket) // a launcher learns of a rank's death from its PMI socket
-	signal.Ignore(passed...)
+	signal.Ignore(append(seldomPassed(), passed...)...)
 	f := &follower{front: newLink(os.NewFile(socket, "front")), start: time.Now()}
 	if err := f.front.Decode(&f.order); err != nil {
 		return err
@@ -98,7 +98,7 @@ func (f *follower) follow() (err error) {
 		}
 		if e.Reason == archive.EndingTimeout {
 			f.Freeze()
-			_ = f.front.Encode(report{}) // it may have been killed
+			_ = f.front.Encode(report{Frozen: true}) // it may have been killed
 		}
 	}
 	if f.Root != nil && (f.Ranks || f.Root.Status == nil || *f.Root.Status != 0) {

@@ -3,29 +3,21 @@
 package run
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/signals"
+	"github.com/jobcrash/jobcrash/internal/terminal"
 	"github.com/jobcrash/jobcrash/internal/tracer"
 )
-
-// order is the front's first message. Each later one is an archive.Ending.
-type order struct {
-	Options
-	PID, TID int
-}
 
 // killPatience is how long a command that has timed out gets to end by SIGTERM.
 const killPatience = 5 * time.Second
@@ -34,6 +26,18 @@ const killPatience = 5 * time.Second
 // it goes to the process group.
 var passed = []os.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGXCPU,
+}
+
+// seldomPassed are the other signals that would end the command, and that Go lets a program have.
+// SIGPIPE is left out, as the front's own write to a dead follower raises it.
+func seldomPassed() []os.Signal {
+	all := []os.Signal{
+		unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGVTALRM, unix.SIGIO, unix.SIGPWR, unix.SIGSYS,
+	}
+	for realTime := syscall.Signal(35); realTime <= 64; realTime++ {
+		all = append(all, realTime)
+	}
+	return all
 }
 
 // Front runs a command, perhaps many times.
@@ -68,50 +72,8 @@ func New(o Options, warn func(string, ...any)) (f *Front, err error) {
 			signal.Notify(f.incoming, s)
 		}
 	}
+	go signal.Notify(f.incoming, seldomPassed()...) // each costs two thread switches, so while the follower starts
 	return f, nil
-}
-
-// link is the front's end of its socket to the follower.
-type link struct {
-	*os.File
-	*json.Encoder
-	*json.Decoder
-}
-
-func newLink(f *os.File) *link { return &link{f, json.NewEncoder(f), json.NewDecoder(f)} }
-
-// startFollower returns once the calling thread is traced.
-func (f *Front) startFollower() (*link, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	l := newLink(os.NewFile(uintptr(pair[0]), "follower"))
-	// Under Yama only an ancestor may attach unasked. Without Yama this fails, and is not needed.
-	_ = unix.Prctl(unix.PR_SET_PTRACER, ^uintptr(0), 0, 0, 0)
-	defer func() { _ = unix.Prctl(unix.PR_SET_PTRACER, 0, 0, 0, 0) }()
-	// It gets none of the streams, since a launcher waits for those to close.
-	shell, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" >/dev/null 2>&1 &`, "sh", self, StageVerb}, &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{^uintptr(0), ^uintptr(0), ^uintptr(0), uintptr(pair[1])}, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	unix.Close(pair[1])
-	var attached report
-	if err == nil {
-		err = errors.Join(l.Encode(order{f.Options, os.Getpid(), unix.Gettid()}), l.Decode(&attached))
-		wait(shell)
-	}
-	if err == nil && attached.Problem != "" {
-		err = errors.New(attached.Problem)
-	}
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
 }
 
 func wait(pid int) (status syscall.WaitStatus) {
@@ -122,45 +84,34 @@ func wait(pid int) (status syscall.WaitStatus) {
 	}
 }
 
-// start leaves every descriptor to the command that the front was given.
-func (f *Front) start() (int, error) {
-	attr := &syscall.ProcAttr{Env: f.environ(), Files: []uintptr{0, 1, 2}}
-	pid, err := syscall.ForkExec(f.path, f.Command, attr)
-	if err == syscall.ENOEXEC { // a script without #!
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", f.path}, f.Command[1:]...), attr)
-	}
-	if err != nil {
-		return 0, startError(f.Command[0], err)
-	}
-	return pid, nil
-}
-
 // Run runs the command once.
 func (f *Front) Run() (r Result, err error) {
 	var follower *link
-	var pid int
+	var reported bool
+	// The thread lasts as long as the command, for which its end is the parent's death (PR_SET_PDEATHSIG).
 	tracer.OnOwnThread(func() {
 		if follower, err = f.startFollower(); err != nil {
 			f.warned.Do(func() { f.Warn("the command runs untraced, so a failure will not be captured: %v", err) })
 		}
-		pid, err = f.start()
+		var pid int
+		if pid, err = f.start(); err == nil {
+			reported = f.supervise(pid, follower, &r)
+		}
 	})
-	if follower != nil {
-		defer follower.Close()
-	}
-	if err != nil {
+	if follower == nil {
 		return r, err
 	}
-	f.supervise(pid, follower, &r)
-	if follower != nil {
+	defer follower.Close()
+	if err == nil && !reported {
 		if err := follower.Decode(&r.report); err != nil {
 			r.Problem = fmt.Sprintf("the process that traced the command was killed (%v)", err)
 		}
 	}
-	return r, nil
+	return r, err
 }
 
-func (f *Front) supervise(pid int, follower *link, r *Result) {
+// supervise returns when the command has ended, and says whether r has the follower's report already.
+func (f *Front) supervise(pid int, follower *link, r *Result) (reported bool) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -181,20 +132,23 @@ func (f *Front) supervise(pid int, follower *link, r *Result) {
 		select {
 		case <-ended:
 			r.Status = wait(pid)
-			return
+			return reported
 		case s := <-f.incoming:
 			if send = s.(syscall.Signal); signals.TellsToEnd(int(send)) {
 				f.Interrupted = true
 				tell(archive.EndingInterrupted)
 			}
 			// The follower cannot drop the echo if it is absent, or the command uses sigwait.
-			if (send == unix.SIGINT || send == unix.SIGQUIT) && (follower == nil || mpi.IsSrun(f.path)) && inForeground() {
+			if (follower == nil || mpi.IsSrun(f.path)) && terminal.MayHaveSent(s) {
 				continue
 			}
 		case <-timeout:
-			if r.TimedOut = true; tell(archive.EndingTimeout) {
-				_ = follower.Decode(new(report)) // the stacks are taken, or the follower is dead
+			var answer report
+			if tell(archive.EndingTimeout) && follower.Decode(&answer) == nil && !answer.Frozen {
+				r.report, reported = answer, true // the command has ended just in time
+				continue
 			}
+			r.TimedOut = true
 			if term = time.After(0); f.Rank() != nil {
 				term = time.After(time.Second) // the other ranks' timers come first
 			}
@@ -206,30 +160,4 @@ func (f *Front) supervise(pid int, follower *link, r *Result) {
 		}
 		_ = unix.Kill(pid, send) // it fails only for a setuid command
 	}
-}
-
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
-}
-
-// Exit ends the front as the command ended, or with 124 after a time-out.
-func (r Result) Exit() {
-	if r.TimedOut {
-		os.Exit(124)
-	} else if !r.Status.Signaled() {
-		os.Exit(r.Status.ExitStatus())
-	}
-	// Go has no way to restore the default action. A core of the front would overwrite the command's.
-	var defaultAction [4]uint64
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(r.Status.Signal()), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	_ = unix.Kill(os.Getpid(), r.Status.Signal())
-	time.Sleep(time.Second)
-	os.Exit(128 + int(r.Status.Signal()))
 }

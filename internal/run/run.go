@@ -12,13 +12,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -37,61 +33,6 @@ type Options struct {
 	Config  *config.Config
 	Upload  bool
 	JobID   uint32 // 0 for Slurm's, or none
-}
-
-// Result is how one run went.
-type Result struct {
-	Status   syscall.WaitStatus
-	TimedOut bool
-	report
-}
-
-// report is the follower's last word.
-type report struct {
-	// Saved is the archive or folder that has the failure, or "".
-	Saved string
-	// Origin says that a process here brought about its own end.
-	Origin bool
-	// Uploaded is the id under which the store has it, or 0.
-	Uploaded uint32
-	// Elsewhere says that ranks were started out of the follower's reach.
-	Elsewhere bool
-	Problem   string
-}
-
-// StartError is a command that could not be started. Status is what a shell would exit with.
-type StartError struct {
-	error
-	Status int
-}
-
-func startError(name string, err error) error {
-	if failure, ok := errors.AsType[*exec.Error](err); ok {
-		err = failure.Err
-	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &StartError{fmt.Errorf("%s: command not found", name), 127}
-	}
-	return &StartError{fmt.Errorf("%s: %w", name, err), 126}
-}
-
-// lookPath finds a command as a shell does.
-func lookPath(name string) (string, error) {
-	path, err := exec.LookPath(name)
-	if errors.Is(err, exec.ErrNotFound) {
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-			if info, statErr := os.Stat(filepath.Join(dir, name)); statErr == nil && !info.IsDir() {
-				err = syscall.EACCES
-			}
-		}
-	}
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return "", startError(name, err)
-	}
-	return path, nil
 }
 
 // Rank returns the rank that a launcher has made of this process, or nil.
@@ -151,23 +92,4 @@ func checkFolder(dir string) error {
 		return fmt.Errorf("cannot write into the folder %s: %w", dir, err)
 	}
 	return nil
-}
-
-// environ keeps Hydra's ranks within reach in an allocation of this node alone,
-// where it would otherwise have srun start them.
-func (o *Options) environ() []string {
-	env := os.Environ()
-	if node := os.Getenv("SLURMD_NODENAME"); node == "" || node != os.Getenv("SLURM_JOB_NODELIST") || o.Rank() != nil {
-		return env
-	}
-	// Slurm sets some of them to "slurm" itself.
-	for _, name := range []string{"HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"} {
-		if value := os.Getenv(name); value == "" || value == "slurm" {
-			env = slices.DeleteFunc(env, func(v string) bool {
-				return strings.HasPrefix(v, name+"=") || strings.HasPrefix(v, name+"_EXTRA_ARGS=") || strings.HasPrefix(v, name+"_EXEC_EXTRA_ARGS=")
-			})
-			env = append(env, name+"=fork")
-		}
-	}
-	return env
 }

@@ -33,9 +33,10 @@ func (k *Kept) isPublic(name string) bool {
 // Print lists what was kept and what was not.
 func (k *Kept) Print(w io.Writer) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, render.Line(fmt.Sprintf(format, args...))) }
-	processes, lines := 0, 0
+	processes, lines, hosts := 0, 0, map[string]bool{}
 	for _, n := range k.report.Nodes {
 		processes += len(n.Processes)
+		hosts[n.Node.Name] = true // a node may have many parts
 		for _, t := range n.Texts {
 			for l := range bytes.Lines(slices.Concat(t.Head, t.Tail)) {
 				if string(l) != placeholder {
@@ -46,7 +47,7 @@ func (k *Kept) Print(w io.Writer) {
 	}
 	variables := slices.DeleteFunc(slices.Sorted(maps.Keys(k.variables)), func(name string) bool { return !k.variables[name] })
 	line("Kept, in %.2f MB:", float64(k.size)/1e6)
-	line("  stacks:    of %d processes on %d nodes, with function names, source paths, exits and limits", processes, len(k.report.Nodes))
+	line("  stacks:    with function names, source paths, exits and limits (processes: %d; nodes: %d)", processes, len(hosts))
 	line("  names:     of the job, its user, cluster, nodes, programs and libraries; facts of the nodes")
 	line("  output:    %d lines: its end, and the messages that the verdict rests on", lines)
 	line("  variables: %s", orNone(variables))

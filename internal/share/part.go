@@ -23,6 +23,7 @@ func copyPart(p *archive.Part, isPublic func(name string) bool) *archive.Part {
 	}
 	return &archive.Part{
 		ID: p.ID, Writer: p.Writer, Start: p.Start, End: p.End, Memory: p.Memory,
+		Ending: optional(p.Ending, func(e archive.Ending) archive.Ending { return archive.Ending{Reason: e.Reason, Time: e.Time} }),
 		Job: archive.Job{
 			Cluster: j.Cluster, ID: j.ID, Alias: j.Alias, UID: j.UID, User: j.User, Name: j.Name,
 			Nodes: j.Nodes, Status: j.Status, StepStatus: j.StepStatus, Restarts: j.Restarts,
@@ -91,7 +92,7 @@ func copySignal(s archive.Signal) archive.Signal {
 func copySnapshot(s archive.Snapshot) archive.Snapshot {
 	return archive.Snapshot{
 		Source: s.Source, Time: s.Time, Signal: optional(s.Signal, copySignal), Fault: optional(s.Fault, copySignal),
-		FaultFrame: s.FaultFrame, Handled: s.Handled, Core: s.Core,
+		FaultFrame: s.FaultFrame, Handled: s.Handled, Core: s.Core, Live: s.Live, State: s.State,
 		Threads: each(s.Threads, func(t archive.Thread) archive.Thread { return archive.Thread{ID: t.ID, Stack: t.Stack} }),
 	}
 }

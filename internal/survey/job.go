@@ -17,20 +17,8 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/lazy"
-	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
-
-// StageVerb is the first argument with which Job runs its own executable on each node.
-const StageVerb = "snapshot-stage"
-
-// order is the second.
-type order struct {
-	Options
-	Job archive.Job
-}
 
 // Job looks at a running job of the user's on all its nodes. What a node
 // complained of is returned, and is an error only if none reported.
@@ -111,36 +99,4 @@ func onNodes(ctx context.Context, r slurm.JobRecord, o Options, put Put) (items 
 		fmt.Fprintf(&stderr, "%s must be on a file system that the nodes share\n", self)
 	}
 	return items, stderr.String(), errors.Join(err, context.Cause(ctx))
-}
-
-var stepTitle = lazy.Regexp(`^slurmstepd: \[(\d+)\.(\w+)`)
-
-// Stage runs on a node. The job's processes are the user's below its slurmstepds.
-func Stage(ctx context.Context, text string) error {
-	var o order
-	if err := json.Unmarshal([]byte(text), &o); err != nil {
-		return err
-	}
-	namespace := func(pid int, kind string) string {
-		name, _ := os.Readlink(procfs.Path(pid, "ns/"+kind)) // "" for another user's
-		return name
-	}
-	self, f, now := os.Getpid(), readFamily(), time.Now()
-	var processes []*recording.Process
-	for stepd, children := range f {
-		m := stepTitle().FindSubmatch(procfs.Read(procfs.Path(stepd, "cmdline"), 256))
-		if m == nil || string(m[1]) != fmt.Sprint(o.Job.ID) {
-			continue
-		}
-		number, _ := strconv.Atoi(string(m[2])) // the batch step is the first
-		for _, task := range children {
-			// Where one machine runs several slurmds, each node has a host name of its own.
-			elsewhere := namespace(task, "uts") != namespace(self, "uts") && namespace(task, "pid") == namespace(self, "pid")
-			if procfs.ReadStatus(task).Number("Uid") == os.Getuid() && !elsewhere {
-				processes = append(processes, f.tree(task, stepd, string(m[2]), now.Add(time.Duration(number)*time.Millisecond))...)
-			}
-		}
-	}
-	slices.SortFunc(processes, func(a, b *recording.Process) int { return a.PID - b.PID })
-	return look(ctx, processes, o.Job, o.Options, sender(os.Stdout))
 }

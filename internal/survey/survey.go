@@ -95,10 +95,13 @@ func look(ctx context.Context, processes []*recording.Process, job archive.Job, 
 		case <-time.After(time.Until(start.Add(time.Duration(sample) * o.Interval))):
 		}
 		for _, p := range processes {
-			if refusals[p] == nil {
+			if refusals[p] == nil && ctx.Err() == nil {
 				refusals[p] = tracer.Look(p, modules)
 			}
 		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
 	r := gather.NewTracedRequest(&config.Config{Capture: o.Capture}, job.ID, start)
 	r.Failed, r.Unsaved, r.Capture.StacksOnly = true, !o.Save, r.Capture.StacksOnly || !o.Save
@@ -116,8 +119,11 @@ func look(ctx context.Context, processes []*recording.Process, job archive.Job, 
 			seen = append(seen, p)
 		}
 	}
-	if len(seen) == 0 && refusal != nil {
+	// Of a command under "jobcrash run", only the front can be seen, and that tells nothing.
+	if refusal != nil && !slices.ContainsFunc(seen, func(p *recording.Process) bool { return filepath.Base(p.Executable) != "jobcrash" }) {
 		return refusal
+	} else if len(seen) == 0 && job.ID == 0 {
+		return errors.New("the process has ended, or is the kernel's, and has no stack")
 	}
 	for _, p := range seen {
 		if !slices.ContainsFunc(r.Journal.Steps, func(s journal.Step) bool { return s.Step == p.Step }) {

@@ -70,8 +70,11 @@ func receive(in io.Reader, put Put) (items int, err error) {
 		if len(words) != 3 {
 			continue
 		}
+		if _, isOpen := open[words[0]]; isOpen && words[1] == wordBegin {
+			_ = finish(words[0], io.ErrUnexpectedEOF) // the node gave that one up
+		}
 		switch t, isOpen := open[words[0]]; {
-		case words[1] == wordBegin && !isOpen && archive.Item(words[2]).Valid():
+		case words[1] == wordBegin && archive.Item(words[2]).Valid():
 			r, w := io.Pipe()
 			t = transfer{w, make(chan error)}
 			open[words[0]] = t

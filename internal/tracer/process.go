@@ -3,6 +3,7 @@
 package tracer
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -53,7 +54,8 @@ func executable(tid int) string {
 // describe reads the process through one of its threads, and returns its address space.
 func (p *process) describe(tid int) []procfs.Region {
 	status, regions := procfs.ReadStatus(tid), procfs.ReadRegions(tid, "maps")
-	p.Executable, p.Args, p.Env = executable(tid), readStrings(tid, "cmdline"), readStrings(tid, "environ")
+	p.Executable = cmp.Or(executable(tid), p.Executable) // it may have made itself non-dumpable
+	p.Args, p.Env = readStrings(tid, "cmdline"), readStrings(tid, "environ")
 	p.Dir, _ = os.Readlink(procfs.Path(tid, "cwd"))
 	p.CPUs, p.PeakMemory = status.Field("Cpus_allowed_list"), uint64(status.Number("VmHWM"))<<10
 	p.Limits = procfs.ParseLimits(procfs.Read(procfs.Path(tid, "limits"), maxStrings))

@@ -23,7 +23,9 @@ const (
 // signalled reports whether the signal is to be delivered.
 func (t *Tracer) signalled(p *process, e event, number int) bool {
 	info := readSiginfo(e.tid)
-	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) {
+	// A handler often ends by sending its signal again. That is no echo, though the
+	// front's is one if the command chose its whole group.
+	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) && t.threads[info.sender()] == nil {
 		return false
 	}
 	if p.frozen {

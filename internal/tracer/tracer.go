@@ -36,6 +36,7 @@ type Tracer struct {
 	Dropped int
 
 	front     int
+	starter   int // the front's thread that starts the command
 	threads   map[int]*process
 	events    chan event
 	others    []*recording.Process // kept only because they failed
@@ -51,14 +52,14 @@ type event struct {
 // resumption is how a stopped thread goes on.
 type resumption struct{ request, signal int }
 
-// Follow traces whatever a thread of the process front starts from now on.
+// Follow traces the command that a thread of the process front is about to start.
 func (t *Tracer) Follow(front, tid int) error {
 	const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
 		unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
 	if err := seize(tid, options); err != nil {
 		return err
 	}
-	t.front, t.threads, t.events = front, map[int]*process{}, make(chan event, 4096)
+	t.front, t.starter, t.threads, t.events = front, tid, map[int]*process{}, make(chan event, 4096)
 	// Apart from the handling, so that a slow core does not falsify the times of others.
 	go func() {
 		defer close(t.events)
@@ -161,6 +162,9 @@ func (t *Tracer) handle(e event) {
 	case kind == unix.PTRACE_EVENT_EXIT:
 		t.exiting(p, e, unix.WaitStatus(message()))
 	}
+	if p == nil && e.tid == t.starter && t.Root != nil {
+		next.request = unix.PTRACE_DETACH
+	}
 	if p != nil && p.held != nil && p.threads[e.tid] {
 		p.held[e.tid] = next
 		return
@@ -174,8 +178,9 @@ func (t *Tracer) executed(p *process, formerTID int) {
 	}
 	p.program, p.Events, p.threads = program{}, nil, map[int]bool{p.PID: true}
 	p.Executable = executable(p.PID)
-	if p.Parent == t.front {
+	if t.Root == nil && p.Parent == t.front {
 		t.Root = p.Process
+		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
 	}
 	for above := p.parent; above != nil && !t.Elsewhere; above = above.parent {
 		t.Elsewhere = mpi.IsRemoteShell(p.Executable) && mpi.IsLauncher(above.Executable)

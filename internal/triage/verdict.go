@@ -49,7 +49,7 @@ type Verdict struct {
 	// of its ranks that the verdict names.
 	Launch  *Launch `json:"-"`
 	Origins []*Rank `json:"-"`
-	// Hang means that Slurm ended ranks that had not failed.
+	// Hang means that the ranks had not failed when they were ended or looked at.
 	Hang bool `json:"-"`
 	// Ending is Slurm's reason, as capture.ignore names it, if that is the verdict.
 	Ending string `json:"-"`

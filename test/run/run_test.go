@@ -69,6 +69,28 @@ print("signals:", len(got))' &
 	}
 }
 
+func TestHandlerMaySendItsSignalAgain(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(await+`jobcrash run -- sh -c 'trap "trap - TERM; kill \$\$; exit 9" TERM; sleep 20 >/dev/null 2>&1 & echo $! >child; wait' &
+		await '[ -s child ]'; kill $!; wait $!; s=$?; kill $(cat child); exit $s`, 143, "interrupted")
+}
+
+func TestUncommonSignalsArePassedOn(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(await+`for s in RTMIN+1 SEGV; do
+		jobcrash run -- sh -c "touch $s; exec sleep 20" & await "[ -e $s ]"; kill -$s $!; wait $!; echo $s $?; done`, 0, "RTMIN+1 163", "SEGV 139")
+}
+
+func TestStatusSurvivesAClosedStandardError(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(`jobcrash run -- sh -c 'yes; exit 3' 2>&1 | true; exit ${PIPESTATUS[0]}`, 3)
+}
+
+func TestParentSeemsToLiveOn(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(`jobcrash run --repeat 10 -- setpriv --pdeathsig KILL sleep 0.02`, 0)
+}
+
 func TestTerminalAndJobControl(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
@@ -170,6 +192,7 @@ func TestBadInput(t *testing.T) {
 	s := newShell(t)
 	s.want("jobcrash run -- no-such-command", 127, "no-such-command: command not found")
 	s.want("jobcrash run -- /etc/hosts", 126, "permission denied")
+	s.want("echo '#!/no/such' >s; chmod +x s; jobcrash run ./s; s=$?; rm s; exit $s", 127, "interpreter")
 	s.want("jobcrash run -- /etc", 126, "/etc")
 	s.want("jobcrash run -o /etc/a.zip -- touch started", 1, "cannot write /etc/a.zip")
 	s.want("PMI_RANK=0 jobcrash run -o /etc/a -- touch started", 1, "cannot write into the folder /etc/a")

@@ -67,8 +67,10 @@ func TestSnapshotOfALocalTree(t *testing.T) {
 	s.want(await+`python3 -c '
 import time
 def nap(): open("ready", "w"); time.sleep(600)
-nap()' & await '[ -e ready ]'; jobcrash snapshot --pid $!; kill -STOP $!; jobcrash snapshot --pid $! >/dev/null
+nap()' & await '[ -e ready ]'; jobcrash snapshot -o s.zip --pid $!; kill -STOP $!; jobcrash snapshot --pid $! >/dev/null
 		await "grep -q 'State:.T' /proc/$!/status"; kill -KILL $!`, 0, "did not move", "nap (<string>:3)")
+	s.want("jobcrash fetch --share s.zip && jobcrash show s-share.zip", 0, "has not ended: it did not move")
+	s.want("jobcrash stacks s.zip | head -1", 0, "python3", "(running)")
 }
 
 func TestSnapshotBadInput(t *testing.T) {
@@ -80,5 +82,10 @@ func TestSnapshotBadInput(t *testing.T) {
 	s.want("jobcrash snapshot 99999", 1, "not known to Slurm")
 	s.want("jobcrash snapshot", 2, "JOBID or --pid")
 	s.want("jobcrash snapshot --pid 4000000", 1, "no process")
+	s.want(`python3 -c '
+import os, subprocess, sys
+zombie = os.fork() or os._exit(0)
+os.waitid(os.P_PID, zombie, os.WEXITED | os.WNOWAIT)
+sys.exit(subprocess.call(["jobcrash", "snapshot", "--pid", str(zombie)]))'`, 1, "has ended")
 	s.want(fmt.Sprint("jobcrash snapshot --pid ", s.SlurmdPID("n1")), 1, "belongs to uid 0")
 }
