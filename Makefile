@@ -85,15 +85,19 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint test test-packages matrix minio soak fuzz bench demo
+.PHONY: setup lint cross test test-long test-packages matrix minio soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
 MATRIX    ?= internal/mpi test/matrix test/run test/matrix/cgroups
 VMEXEC    := $(BUILD)/test/vmexec
-GO_TEST   := $(GO) test -count=1 -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
+GO_TEST   := $(GO) test -count=1 -vet=off -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
 
-UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false' -ldflags=-w
+# With the CLI's settings throughout, each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS     += -trimpath
+
+NOT_CGO    = $(addsuffix /...,./archive ./cmd ./epilog ./internal ./test)
 SCRIPTS    = .ci/run $(shell find . -name '*.sh' ! -path './$(BUILD)/*')
 # The project's own build tags, so that the code behind them is linted too.
 TAGS       = $(filter-out go build linux darwin windows unix amd64 arm64 cgo race ignore, \
@@ -104,17 +108,22 @@ setup:
 
 lint: setup
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt:" $$unformatted; exit 1; }
-	$(GO) vet -tags '$(TAGS)' ./...
-	golangci-lint run --build-tags "$$(echo $(TAGS) | tr ' ' ,)" ./...
+	$(GO) vet -tags '$(TAGS)' $(NOT_CGO)
+	golangci-lint run --build-tags "$$(echo $(TAGS) | tr ' ' ,)" $(NOT_CGO)
+	CGO_ENABLED=1 $(GO) vet ./plugin
+	CGO_ENABLED=1 golangci-lint run ./plugin
 	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
 	shellcheck $(SCRIPTS)
 	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/report/page/*.js
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build $(UNOPTIMIZED) -o /dev/null ./cmd/jobcrash
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build $(UNOPTIMIZED) -o /dev/null ./cmd/jobcrash
 
-test: lint $(VMEXEC)
+cross:
+	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o $(BUILD)/cross/jobcrash-darwin-arm64 ./cmd/jobcrash
+	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o $(BUILD)/cross/jobcrash-linux-arm64 ./cmd/jobcrash
+
+test: SHARE := -short
+test test-long: lint $(VMEXEC)
 	@$(MAKE) --no-print-directory all
-	$(GO_TEST) -parallel 4 $(TESTFLAGS) $(PACKAGES)
+	$(GO_TEST) -parallel 4 $(SHARE) $(TESTFLAGS) $(PACKAGES)
 
 # Run in its own folder, a test shows its output, the table included. Every part
 # runs whatever became of the one before.
@@ -126,7 +135,8 @@ matrix: setup
 	done; exit $$status
 
 minio: setup $(VMEXEC)
-	@test/s3server/minio.sh
+	@test/lab/forge.sh '$(JOBCRASH_TOOLS)/minio' minio-server
+	@ln -sf ../minio/bin/minio '$(JOBCRASH_TOOLS)/bin/minio'
 	@$(MAKE) --no-print-directory all
 	JOBCRASH_S3=minio $(GO_TEST) -parallel 4 $(TESTFLAGS) ./internal/store ./internal/prune ./internal/fetch ./test/gateway
 

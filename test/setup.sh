@@ -14,6 +14,9 @@ test_packages=(openmpi-bin libopenmpi-dev libpmix-dev python3-mpi4py python3-dev
 	gdb gdb-multiarch elfutils debuginfod dwz libc6-dbg strace libarchive-tools unzip shellcheck lz4
 	qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross chromium fonts-dejavu-core node-typescript)
 go_tools=(github.com/versity/versitygw/cmd/versitygw@v1.8.0)
+linter=2.12.2
+# By folder under $tools. Each needs no other package: the tests import only Python's built-in modules.
+declare -A forge=()
 
 die() {
 	echo "setup: $*" >&2
@@ -53,7 +56,13 @@ test | bench)
 	vm=true
 	if [ "$level" = bench ]; then packages+=(lammps); fi
 	packages+=("${test_packages[@]}")
-	go_tools+=(github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+	if [ -n "${CI:-}" ] || command -v micromamba >/dev/null; then
+		forge=([linter]="golangci-lint=$linter" [python/3.12]='python=3.12'
+			[python/3.13]='python=3.13.*=*_cp313' [python/3.13t]='python=3.13.*=*_cp313t')
+	else
+		echo "setup: micromamba is not on PATH, so Python 3.12 and 3.13 will not be tested"
+		go_tools+=("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$linter")
+	fi
 	;;
 *) die "usage: $0 demo|test|bench|packages [--dry-run]" ;;
 esac
@@ -61,7 +70,7 @@ command -v dpkg-query >/dev/null || die "this needs Debian or Ubuntu"
 command -v go >/dev/null || die "this needs Go on PATH"
 if $vm; then packages+=("${vm_packages[@]}"); fi
 
-missing_packages=() missing_tools=() missing_kernel=false
+missing_packages=() missing_tools=() missing_forge=() missing_kernel=false
 for package in "${packages[@]}"; do
 	has_package "$package" || missing_packages+=("$package")
 done
@@ -73,14 +82,9 @@ image=$tools/vm-$(sha256sum <"$here/lab/vm/image.sh" | cut -c 1-12)
 if $vm && [ ! -d "$image" ]; then missing_kernel=true; fi
 missing_coredump=false
 if [ "$level" = test ] && [ ! -d "$tools/systemd-coredump" ]; then missing_coredump=true; fi
-missing_python=false
-if [ "$level" = test ] && ! sha256sum <"$here/lab/python.sh" | cmp -s - "$tools/python/installed"; then
-	if [ -n "${CI:-}" ] || command -v micromamba >/dev/null; then
-		missing_python=true
-	else
-		echo "setup: micromamba is not on PATH, so Python 3.12 and 3.13 will not be tested"
-	fi
-fi
+for name in "${!forge[@]}"; do
+	grep -qsF -- "${forge[$name]}" "$tools/$name/installed" || missing_forge+=("$name")
+done
 
 if [ ${#missing_packages[@]} -gt 0 ]; then
 	echo "setup: will install with apt, starting and enabling no service: ${missing_packages[*]}"
@@ -94,26 +98,40 @@ fi
 if $missing_coredump; then
 	echo "setup: will unpack systemd-coredump for the test VM into $tools, without installing it"
 fi
-if $missing_python; then
-	echo "setup: will install Python 3.12 and 3.13 from conda-forge into $tools/python"
+if [ ${#missing_forge[@]} -gt 0 ]; then
+	echo "setup: will install from conda-forge into $tools: ${missing_forge[*]}"
 fi
 if [ "${2:-}" = --dry-run ]; then exit 0; fi
 
-if $missing_python; then
-	"$here/lab/python.sh" "$tools/python"
-fi
+# Most of the S3 server is clients for clouds and queues, which the tests never run.
+build_tools() {
+	local flags=() owner
+	for owner in aws Azure AzureAD hashicorp segmentio nats-io; do
+		flags+=("-gcflags=github.com/$owner/...=-N -l -dwarf=false")
+	done
+	for tool in "${missing_tools[@]}"; do
+		CGO_ENABLED=0 GOGC=400 GOBIN=$tools/bin go install -trimpath -ldflags=-w "${flags[@]}" "$tool"
+	done
+}
+
+# The compiler can use the CPUs that the installers leave idle.
+mkdir -p "$tools/bin"
+build_tools &
+trap wait EXIT
+for name in "${missing_forge[@]}"; do
+	"$here/lab/forge.sh" "$tools/$name" --no-deps "${forge[$name]}"
+	if [ "$name" = linter ]; then ln -sf ../linter/bin/golangci-lint "$tools/bin/"; fi
+done
 if [ ${#missing_packages[@]} -gt 0 ] || $missing_kernel || $missing_coredump; then
 	as_root apt-get update -qq
 fi
 if [ ${#missing_packages[@]} -gt 0 ]; then
 	as_root "$here/lab/install-packages.sh" "${missing_packages[@]}"
 fi
-for tool in "${missing_tools[@]}"; do
-	GOBIN=$tools/bin go install "$tool"
-done
 if $missing_kernel; then
 	"$here/lab/vm/image.sh" "$image"
 fi
 if $missing_coredump; then
 	"$here/lab/vm/coredump.sh" "$tools/systemd-coredump"
 fi
+wait $!

@@ -8,6 +8,7 @@ import (
 )
 
 func TestFilePatternWithSpecifiers(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	configure(l, "")
 	dir := l.Dir(lab.User1)
@@ -26,6 +27,7 @@ func TestFilePatternWithSpecifiers(t *testing.T) {
 
 // The stacks come last in a core, so here they are the recorder's.
 func TestFileCutShortByAFullDisk(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	dir := l.Dir(lab.User1)
 	smallDisk(t, l, dir, "size=1M,mode=1777")
@@ -36,6 +38,7 @@ func TestFileCutShortByAFullDisk(t *testing.T) {
 }
 
 func TestOtherHandlerIsAGapOnlyAfterACrash(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	sysctl(t, "kernel.core_pattern", "|/bin/true")
 	crashed, exited := submit(l, "srun "+crasher(l)+" 1"), submit(l, "exit 3")

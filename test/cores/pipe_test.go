@@ -28,6 +28,7 @@ func usePipe(t *testing.T, l *lab.T, capture string) {
 }
 
 func TestPipeWithManyRanksAtOnce(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	usePipe(t, l, "")
 	const ranks = 16
@@ -80,6 +81,7 @@ func TestPipeKeepsOnlyWhatIsTheJobs(t *testing.T) {
 }
 
 func TestPipeLimitsAndTheUsersOwnCore(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	usePipe(t, l, "earlier_pattern = 'core.%e.%p'\ncore_limit = '4 MiB'")
 	job := submit(l, "ulimit -c unlimited; srun "+crasher(l)+" 6")
@@ -109,6 +111,7 @@ func TestPipeCutShortBySIGKILL(t *testing.T) {
 }
 
 func TestPipeCutShortByAFullSpool(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	usePipe(t, l, "")
 	spool := smallDisk(t, l, lab.NodeSpool, "size=16M,mode=700")
@@ -121,6 +124,7 @@ func TestPipeCutShortByAFullSpool(t *testing.T) {
 }
 
 func TestPipeWithABrokenConfiguration(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	usePipe(t, l, "not TOML")
 	// Reading this core to its end would take hours.

@@ -15,11 +15,11 @@ func SectionBytes(t testing.TB, contents []byte, name string) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := f.Section(name)
-	if s == nil {
-		t.Fatalf("the file has no section %s", name)
+	if s := f.Section(name); s != nil {
+		return contents[s.Offset:][:s.FileSize]
 	}
-	return contents[s.Offset:][:s.FileSize]
+	t.Fatalf("the file has no section %s", name)
+	return nil
 }
 
 // Corrupt changes a few bytes of data, often to the values that end a loop or

@@ -10,7 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{SmallBinaries: true}) }
 
 // In each case rank 2 of 4, on n2, is the origin.
 var failures = []struct {

@@ -29,7 +29,7 @@ var (
 		"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
 		"PMIX_MCA_psec=native",                           // it lacks the MUNGE plugin that Debian's PMIx offers
 		"LD_LIBRARY_PATH=" + condaRoot + "/openmpi5/lib", // prted would set it on all nodes but the first, a real skew
-		"PRTE_MCA_prte_if_include=" + loopbackBridge, "PRTE_MCA_hwloc_default_binding_policy=none", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio",
+		"PRTE_MCA_prte_if_include=" + loopbackBridge, "PRTE_MCA_hwloc_default_binding_policy=none", noDevices,
 	})
 
 	// IntelMPI comes without headers or wrappers, and shares MPICH's ABI.

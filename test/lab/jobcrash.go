@@ -24,15 +24,19 @@ func (c *Cluster) configureJobcrash() error {
 // Config returns the configuration that the lab starts with. It ends in the
 // [s3] table, so a top-level key is added in front of it.
 func (c *Cluster) Config() string {
+	capture := ""
+	if c.Options.SmallBinaries {
+		capture = "[capture]\nfile_limit = '16 MiB'\n"
+	}
 	return fmt.Sprintf(`spool = %q
 store = "s3://%s/jobs"
 log_file = %q
-
+%s
 [s3]
 endpoint = %q
 region = %q
 credentials_file = %q
-`, NodeSpool, c.S3.Bucket, nodeLog, c.S3.Endpoint, c.S3.Region, CredentialsFile)
+`, NodeSpool, c.S3.Bucket, nodeLog, capture, c.S3.Endpoint, c.S3.Region, CredentialsFile)
 }
 
 // SetConfig replaces jobcrash's configuration on every node.

@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -23,6 +24,11 @@ type Options struct {
 	Unconfigured bool
 	// FirstJob is the first job's id, if not 1.
 	FirstJob int
+	// SmallBinaries keeps no binary over 16 MiB. Debian's MPICH has 40, and
+	// storing them takes most of a job's time.
+	SmallBinaries bool
+	// Long leaves this cluster out under "go test -short".
+	Long bool
 }
 
 // shared is the cluster that Main started for the package's tests.
@@ -31,9 +37,10 @@ var shared *Cluster
 // Main is the whole of a package's TestMain. It runs the package's tests once
 // on each kind of cluster, which they reach through Use.
 func Main(m *testing.M, kind Options, more ...Options) {
+	flag.Parse()
 	status := 0
 	for _, opts := range append([]Options{kind}, more...) {
-		if wanted, later := os.LookupEnv(kindVar); later && wanted != fmt.Sprint(opts) {
+		if wanted, later := os.LookupEnv(kindVar); later && wanted != fmt.Sprint(opts) || opts.Long && testing.Short() {
 			continue
 		}
 		failed, err := run(opts, func(c *Cluster) int {
@@ -49,6 +56,13 @@ func Main(m *testing.M, kind Options, more ...Options) {
 		status = max(status, failed)
 	}
 	os.Exit(status)
+}
+
+// Long leaves a test out under "go test -short", where CI has no time for it.
+func Long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("is left to make test-long")
+	}
 }
 
 // Run calls body beside a running cluster and returns its exit status. It does

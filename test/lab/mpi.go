@@ -18,6 +18,12 @@ type MPI struct {
 	Env             []string // keeps it on loopback, and quick with more ranks than CPUs
 }
 
+// hwloc's search for devices is slow, and its plugins load 35 MB of libraries.
+const (
+	noDevices = "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio"
+	noPlugins = "HWLOC_PLUGINS_PATH=/nonexistent"
+)
+
 // Debian's builds.
 var (
 	MPICH = MPI{
@@ -25,7 +31,7 @@ var (
 		Mpiexec: "mpiexec.mpich", SrunType: "pmi2",
 		// Debian has no static UCX, and the wrapper adds the shared libmpich.
 		StaticFlags: []string{"-l:libmpich.a", "-lhwloc", "-lucp", "-lucs", "-lm", "-Wl,--as-needed"},
-		Env:         []string{"UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo", "HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio"},
+		Env:         []string{"UCX_TLS=self,tcp", "UCX_NET_DEVICES=lo", noDevices, noPlugins},
 	}
 	OpenMPI = MPI{
 		Name: "openmpi", C: "mpicc.openmpi", CXX: "mpicxx.openmpi", Fortran: "mpif90.openmpi",
@@ -33,7 +39,7 @@ var (
 		Env: []string{
 			"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo",
 			"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_hwloc_base_binding_policy=none",
-			"HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio",
+			noDevices, noPlugins,
 		},
 	}
 )

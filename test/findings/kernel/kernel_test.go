@@ -14,7 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{VM: true}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{VM: true, Long: true}) }
 
 func TestKernelMessages(t *testing.T) {
 	l := lab.Use(t)
