@@ -20,6 +20,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -47,31 +48,37 @@ func (g *gatherer) findSources() []*source {
 	case corepattern.File:
 		glob := coreGlob(pattern, readProc("sys/kernel/core_uses_pid") != "0",
 			strconv.Itoa(int(g.Job.UID)), readProc("sys/kernel/hostname"))
-		dirs := []string{"/"}
+		dirs, globs := []string{"/"}, []string{glob}
 		if !strings.HasPrefix(glob, "/") {
 			dirs = g.workingDirs()
+			// Where one died before it was asked for its directory, that is most often a level below.
+			if slices.ContainsFunc(g.recorded, func(p *recording.Process) bool { return diedDumping(p) && p.CPUs == "" }) {
+				globs = append(globs, "*/"+glob)
+			}
 		}
-		return g.search(dirs, glob, func(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID })
+		return g.search(dirs, globs, func(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID })
 	}
 	return nil
 }
 
-// search returns the files written during the job that match glob and are plausible.
-func (g *gatherer) search(dirs []string, glob string, plausible func(fs.FileInfo) bool) (sources []*source) {
+// search returns the files written during the job that match a glob and are plausible.
+func (g *gatherer) search(dirs, globs []string, plausible func(fs.FileInfo) bool) (sources []*source) {
 	seen := map[[2]uint64]bool{}
+	found := func(path string) {
+		info, err := os.Lstat(path)
+		if err != nil || !info.Mode().IsRegular() || !info.ModTime().After(g.Start.Add(-fileClockSkew)) || !plausible(info) {
+			return
+		}
+		stat := info.Sys().(*syscall.Stat_t)
+		if id := [2]uint64{stat.Dev, stat.Ino}; !seen[id] {
+			seen[id], sources = true, append(sources, &source{path: path, info: info})
+		}
+	}
+	failed := func(dir string, err error) { g.AddGap("", "%s could not be searched for cores: %v", dir, err) }
 	for _, dir := range dirs {
-		expand(dir, strings.Split(glob, "/"), func(path string) {
-			info, err := os.Lstat(path)
-			if err != nil || !info.Mode().IsRegular() || !info.ModTime().After(g.Start.Add(-fileClockSkew)) || !plausible(info) {
-				return
-			}
-			stat := info.Sys().(*syscall.Stat_t)
-			if id := [2]uint64{stat.Dev, stat.Ino}; !seen[id] {
-				seen[id], sources = true, append(sources, &source{path: path, info: info})
-			}
-		}, func(dir string, err error) {
-			g.AddGap("", "%s could not be searched for cores: %v", dir, err)
-		})
+		for _, glob := range globs {
+			expand(dir, strings.Split(glob, "/"), found, failed)
+		}
 	}
 	slices.SortStableFunc(sources, func(a, b *source) int { return a.info.ModTime().Compare(b.info.ModTime()) })
 	return sources

@@ -26,7 +26,7 @@ func (g *gatherer) systemdSources() []*source {
 	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
 		working := systemdIsWorking()
 		due := g.crashedPIDs()
-		sources := g.search([]string{systemdStore}, glob, func(fs.FileInfo) bool { return true })
+		sources := g.search([]string{systemdStore}, []string{glob}, func(fs.FileInfo) bool { return true })
 		for _, s := range sources {
 			s.systemd = true
 			_, rest, _ := strings.Cut(s.path, "."+boot+".")

@@ -78,7 +78,7 @@ func onNodes(ctx context.Context, r slurm.JobRecord, o Options, put Put) (items 
 	count := strconv.Itoa(len(hosts))
 	srun := exec.CommandContext(ctx, "srun", "--jobid="+r["JobId"], "--overlap", "--immediate=60", "--nodes="+count, "--ntasks="+count,
 		"--ntasks-per-node=1", "--cpus-per-task=1", "--cpu-bind=none", "--mpi=none", "--gres=none", "--kill-on-bad-exit=0", "--wait=0",
-		"--job-name=jobcrash", "--chdir=/", "--input=none", "--quiet", self, StageVerb, string(text))
+		"--job-name=jobcrash", "--chdir=/", "--input=all", "--quiet", self, StageVerb, string(text))
 	// What srun would take for options is of the caller's own job, if any.
 	srun.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "SRUN_") || strings.HasPrefix(v, "SLURM_") && !strings.HasPrefix(v, "SLURM_CONF") || strings.HasPrefix(v, "MPI_LOCALRANKID=")
@@ -86,14 +86,15 @@ func onNodes(ctx context.Context, r slurm.JobRecord, o Options, put Put) (items 
 	srun.Cancel, srun.WaitDelay = func() error { return srun.Process.Signal(syscall.SIGTERM) }, 5*time.Second
 	var stderr bytes.Buffer
 	srun.Stderr = &stderr
+	answers, inErr := srun.StdinPipe()
 	out, err := srun.StdoutPipe()
-	if err == nil {
+	if err = errors.Join(inErr, err); err == nil {
 		err = srun.Start()
 	}
 	if err != nil {
 		return 0, "", err
 	}
-	items, err = receive(out, put)
+	items, err = receive(out, answers, put)
 	out.Close()
 	if srun.Wait() != nil && strings.Contains(stderr.String(), "execve") {
 		fmt.Fprintf(&stderr, "%s must be on a file system that the nodes share\n", self)

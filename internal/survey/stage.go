@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/gather"
+	"github.com/jobcrash/jobcrash/internal/layout"
 	"github.com/jobcrash/jobcrash/internal/lazy"
 	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/recording"
@@ -55,5 +57,6 @@ func Stage(ctx context.Context, text string) error {
 		}
 	}
 	slices.SortFunc(processes, func(a, b *recording.Process) int { return a.PID - b.PID })
-	return look(ctx, processes, o.Job, o.Options, sender(os.Stdout))
+	defer fmt.Print(padding)
+	return look(ctx, processes, o.Job, o.Options, sender(layout.Clean(gather.Hostname()), os.Stdin, os.Stdout))
 }

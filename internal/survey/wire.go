@@ -11,13 +11,14 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/gather"
-	"github.com/jobcrash/jobcrash/internal/layout"
 )
 
 // The nodes need share no folder, so their items come through srun's output. That
 // keeps a line whole if it has under 1024 bytes. Each is the node, a word and its argument.
+// A binary is offered first. The answer goes to all nodes as srun's input, and names the
+// item and the one node that is to send it.
 const (
+	wordOffer = "offer" // of the item
 	wordBegin = "begin" // of the item
 	wordData  = "data"  // in base64
 	wordEnd   = "end"
@@ -38,9 +39,26 @@ func (l lines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func sender(out io.Writer) Put {
-	l := lines{bufio.NewWriter(out), layout.Clean(gather.Hostname())}
+// padding ends a node's output. Once that is closed, slurmstepd sends the 4 KiB that
+// it still holds without regard to lines, and they would mix with another node's.
+var padding = strings.Repeat("\n", 8<<10)
+
+func sender(node string, answers io.Reader, out io.Writer) Put {
+	l, scanner, senders := lines{bufio.NewWriter(out), node}, bufio.NewScanner(answers), map[archive.Item]string{}
 	return func(item archive.Item, fill func(io.Writer) error) error {
+		if item.Kind() == archive.KindFile {
+			fmt.Fprintln(l.Writer, l.node, wordOffer, item)
+			if err := l.Flush(); err != nil {
+				return err
+			}
+			for senders[item] == "" && scanner.Scan() {
+				answered, chosen, _ := strings.Cut(scanner.Text(), " ")
+				senders[archive.Item(answered)] = chosen
+			}
+			if senders[item] != node {
+				return nil
+			}
+		}
 		fmt.Fprintln(l.Writer, l.node, wordBegin, item)
 		if err := fill(l); err != nil {
 			return err
@@ -52,12 +70,12 @@ func sender(out io.Writer) Put {
 
 // receive puts each item that comes whole, and counts them. It passes over any
 // other line, such as a site's TaskProlog prints.
-func receive(in io.Reader, put Put) (items int, err error) {
+func receive(in io.Reader, answers io.Writer, put Put) (items int, err error) {
 	type transfer struct {
 		*io.PipeWriter
 		done chan error
 	}
-	open := map[string]transfer{}
+	open, offered := map[string]transfer{}, map[string]bool{}
 	finish := func(node string, cause error) error {
 		t := open[node]
 		delete(open, node)
@@ -74,6 +92,9 @@ func receive(in io.Reader, put Put) (items int, err error) {
 			_ = finish(words[0], io.ErrUnexpectedEOF) // the node gave that one up
 		}
 		switch t, isOpen := open[words[0]]; {
+		case words[1] == wordOffer && !offered[words[2]]:
+			offered[words[2]] = true
+			go fmt.Fprintln(answers, words[2], words[0]) // srun may want its output read first
 		case words[1] == wordBegin && archive.Item(words[2]).Valid():
 			r, w := io.Pipe()
 			t = transfer{w, make(chan error)}
@@ -83,7 +104,7 @@ func receive(in io.Reader, put Put) (items int, err error) {
 					_, err := io.Copy(out, r)
 					return err
 				})
-				r.Close() // a binary that another node has sent is not read
+				r.Close() // after an error, the rest is not read
 				t.done <- err
 			}()
 		case words[1] == wordData && isOpen:

@@ -47,6 +47,7 @@ func useSystemd(t *testing.T) {
 }
 
 func TestSystemdCoredump(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	configure(l, "full_cores = 1")
 	useSystemd(t)

@@ -4,12 +4,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/probe"
 )
 
 func maps(p *recording.Process, name string) bool {
@@ -18,7 +20,7 @@ func maps(p *recording.Process, name string) bool {
 
 func TestEndings(t *testing.T) {
 	t.Parallel()
-	l := lab.Use(t)
+	l := useEach(t)
 	job := submit(t, l, lab.User1, "v="+victim(l)+" static="+victim(l, "-static", "-DSTATIC")+`
 		srun sh -c "$v fault; true"
 		$v exit 3; $v exit 0; $v handle 11; $v handle 15; $v routine; $v overflow; $v dlopen
@@ -114,7 +116,7 @@ func TestRanksUnderALauncher(t *testing.T) {
 }
 
 func TestBurstLosesNoThread(t *testing.T) {
-	l := lab.Use(t)
+	l := useEach(t)
 	r := record(t, l, "srun "+victim(l)+" burst 64")
 	killed := slices.DeleteFunc(r.with("burst 64"), func(p *recording.Process) bool { return p.Task })
 	if len(killed) != 64 || !r.Complete {
@@ -168,5 +170,22 @@ func TestMemoryOfAStep(t *testing.T) {
 	if !r.OOM || r.steps[1].OOMKills != 1 || !hog.OOMKilled || hog.KilledBy != 0 || hog.PeakMemory < 30<<20 {
 		t.Errorf("%d kills; the hog has %d bytes, OOM %v, killer %d; summary %+v",
 			r.steps[1].OOMKills, hog.PeakMemory, hog.OOMKilled, hog.KilledBy, r.Summary)
+	}
+}
+
+// The recorder is held, as on a busy node, so it never sees where the process ran.
+func TestCoreOfAProcessThatWasNeverRead(t *testing.T) {
+	t.Parallel()
+	l := useOnce(t)
+	script := "mkfifo gate; exec 9<>gate; echo ready; read <&9; mkdir below; env -C below " + victim(l) + " fault; echo crashed; read <&9; exit 1"
+	job := heldJob{l.Submit(lab.User1, l.Dir(lab.User1), script, "--nodelist=n1"), t, l}
+	job.AwaitOutput("ready")
+	job.signalRecorder(syscall.SIGSTOP)
+	job.proceed()
+	job.AwaitOutput("crashed")
+	job.signalRecorder(syscall.SIGCONT)
+	job.proceed()
+	if r := probe.Show(t, l, job.TestJob); !r.Origin(t).Core {
+		t.Errorf("no core:\n%s", r.Text)
 	}
 }

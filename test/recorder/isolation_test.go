@@ -184,7 +184,7 @@ func TestRecorderIsApartAndLeavesNothing(t *testing.T) {
 
 func TestKillingTheRecorderDoesNotTouchTheJob(t *testing.T) {
 	t.Parallel()
-	l := lab.Use(t)
+	l := useEach(t)
 	job := submit(t, l, lab.User1, "v="+victim(l)+"; $v fault; echo ready; read <&9; srun $v exit 2; echo status $?")
 	job.AwaitOutput("ready")
 	l.Await("the fault to be noted", func() bool { return recording.ReadSummary(job.spool()).Faults })
@@ -225,7 +225,7 @@ func TestStoppedRecorderDoesNotHoldTheJob(t *testing.T) {
 
 func TestAllocationWithoutABatchStep(t *testing.T) {
 	t.Parallel()
-	l := lab.Use(t)
+	l := useEach(t)
 	// Slurm removes the job's cgroup between these steps.
 	script := fmt.Sprintf(`srun %[1]s exit 1; sleep 1; srun %[1]s exit 2; echo $SLURM_JOB_ID >id; until [ -e done ]; do sleep 0.1; done`, victim(l))
 	dir := l.Dir(lab.User1)

@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	lab.Main(m, lab.Options{}, lab.Options{Cgroups: lab.CgroupsV2, Long: true}, lab.Options{Cgroups: lab.CgroupsV1, Long: true})
+	lab.Main(m, lab.Options{}, lab.Options{Cgroups: lab.CgroupsV2}, lab.Options{Cgroups: lab.CgroupsV1, Long: true})
 }
 
 // useOnce is for what cannot depend on Slurm's cgroup plugin, since emulation is slow.
@@ -29,6 +29,15 @@ func useOnce(t *testing.T) *lab.T {
 	l := lab.Use(t)
 	if l.Options.Cgroups != lab.NoCgroups {
 		t.Skip("runs on the cluster with no cgroup plugin")
+	}
+	return l
+}
+
+// useEach is for what does depend on it, but is too slow in the VM for CI.
+func useEach(t *testing.T) *lab.T {
+	l := lab.Use(t)
+	if l.Options.Cgroups != lab.NoCgroups {
+		lab.Long(t)
 	}
 	return l
 }

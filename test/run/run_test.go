@@ -25,7 +25,7 @@ func TestPythonFramesOfACrashAndOfAnExit(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	s.want(`printf 'import ctypes, os, sys\ndef work():\n    eval(sys.argv[1])\nwork()\n' >app.py`, 0)
-	s.want(`jobcrash run -- /usr/bin/python3 app.py 'ctypes.string_at(0)'`, 139, "work (app.py:3)")
+	s.want(`jobcrash run -- /usr/bin/python3 app.py 'ctypes.string_at(0)'`, 139, "in string_at (__init__.py:", "app.py:3")
 	s.want(`jobcrash run -- /usr/bin/python3 app.py 'os.kill(os.getpid(), 9)'`, 137, "SIGKILL", "app.py:3")
 }
 

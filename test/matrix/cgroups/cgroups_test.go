@@ -13,10 +13,10 @@ import (
 
 func TestMain(m *testing.M) {
 	matrix.Sources = "../testdata"
-	lab.Main(m, lab.Options{Cgroups: lab.CgroupsV2, SmallBinaries: true}, lab.Options{Cgroups: lab.CgroupsV1, SmallBinaries: true, Long: true})
+	lab.Main(m, lab.Options{Cgroups: lab.CgroupsV2, SmallBinaries: true, Long: true}, lab.Options{Cgroups: lab.CgroupsV1, SmallBinaries: true, Long: true})
 }
 
-// few are the cases beside the OOM kill, which alone is in CI, since emulation is slow.
+// few are the cases beside the OOM kill that make test-long runs, since emulation is slow.
 var few = map[lab.Cgroups][]string{
 	lab.CgroupsV2: {"deadlock-scancel", "abort-1"},
 	lab.CgroupsV1: {"segv", "exit-3"},
@@ -28,9 +28,7 @@ func TestMatrix(t *testing.T) {
 	if matrix.Whole() {
 		fmt.Printf("\nIn the VM, with cgroup %s:\n", mode)
 	} else {
-		cases = slices.DeleteFunc(cases, func(c matrix.Case) bool {
-			return c.Memory == "" && (testing.Short() || !slices.Contains(few[mode], c.Name))
-		})
+		cases = slices.DeleteFunc(cases, func(c matrix.Case) bool { return c.Memory == "" && !slices.Contains(few[mode], c.Name) })
 		if mode == lab.CgroupsV1 {
 			slices.Reverse(launchers) // so that the two modes cover all four
 		}
