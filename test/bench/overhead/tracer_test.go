@@ -81,7 +81,7 @@ func BenchmarkSnapshot64(b *testing.B) {
 	script, ranks := local(b, l, w)
 	timed := func(args ...string) float64 {
 		began := time.Now()
-		if out := l.Run(lab.User1, "/", args...); len(ranks) != 64 || !strings.Contains(out.Stdout, "work.c") {
+		if out := l.Exec(lab.Command{User: lab.User1, Node: "n1", Dir: "/", Args: args}); len(ranks) != 64 || !strings.Contains(out.Stdout, "work.c") {
 			b.Fatalf("%d ranks; %q: %+v", len(ranks), args, out)
 		}
 		return time.Since(began).Seconds()
