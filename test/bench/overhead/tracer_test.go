@@ -3,6 +3,7 @@ package overhead_test
 import (
 	"fmt"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,7 @@ func BenchmarkSnapshotPause(b *testing.B) {
 func BenchmarkSnapshot64(b *testing.B) {
 	l := lab.Use(b)
 	w := startWorker(b, l, false, "echo $$; "+lab.OpenMPI.UnderMpiexec().Command+" "+parallelWork(l, lab.OpenMPI), 64)
+	defer runtime.KeepAlive(w) // the ranks end when its FIFOs are closed
 	defer w.job.Cancel()
 	script, ranks := local(b, l, w)
 	timed := func(args ...string) float64 {
