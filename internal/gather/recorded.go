@@ -70,6 +70,8 @@ func (g *gatherer) addRecorded() {
 		}
 		if r.End.IsZero() && len(r.Events) == 0 {
 			g.AddGap("", "pid %d (%s) has no stack: it was not seen to end", r.PID, path.Base(r.Executable))
+		} else if r.End.IsZero() && r.Status != nil {
+			g.AddGap("", "some threads of pid %d (%s) have no stack: they were not seen to end", r.PID, path.Base(r.Executable))
 		}
 		if p.Modules == archive.None {
 			g.addModules(&p, &snapshot.Snapshot{

@@ -73,6 +73,12 @@ var limitNames = [][2]string{
 	{"memlock", "locked memory"}, {"nofile", "open files"}, {"nproc", "processes"}, {"stack", "stack size"},
 }
 
+// HasSignal reports whether a field that is a mask of signals holds one. It is false if the thread has gone.
+func (s Status) HasSignal(name string, signal int) bool {
+	mask, _ := strconv.ParseUint(s.Field(name), 16, 64)
+	return mask>>(signal-1)&1 != 0
+}
+
 // ParseLimits reads a limits file.
 func ParseLimits(text []byte) (limits []journal.Limit) {
 	value := func(word string) uint64 {

@@ -177,6 +177,7 @@ func (r *recorder) catchUp() {
 
 func (r *recorder) finish() error {
 	r.catchUp()
+	r.awaitDying()
 	r.reach(math.MaxInt64)
 	for _, p := range r.processes {
 		r.retire(p, 0)

@@ -4,7 +4,6 @@ package tracer
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/procfs"
@@ -38,13 +37,9 @@ func (t *Tracer) signalled(p *process, e event, number int) bool {
 		return true
 	}
 	status := procfs.ReadStatus(e.tid)
-	has := func(field string) bool {
-		mask, _ := strconv.ParseUint(status.Field(field), 16, 64) // none, if it has ended
-		return mask>>(number-1)&1 != 0
-	}
-	if has("SigCgt") {
+	if status.HasSignal("SigCgt", number) {
 		t.handled(p, e, info)
-	} else if signals.IsFault(number) && !has("SigIgn") && p.fatal == 0 {
+	} else if signals.IsFault(number) && !status.HasSignal("SigIgn", number) && p.fatal == 0 {
 		p.fatal = e.tid
 	}
 	return true
