@@ -188,14 +188,14 @@ func (n *Node) readThreads(f *fate, last *archive.Snapshot) {
 	switch {
 	case f.way == failedInMPI && f.stack.aborts && f.stack.has(func(f Frame) bool { return mpi.IsTransport(f.Function) }):
 		f.way = killed // by the loss of a peer
-	case f.way != exited:
-	case f.stack.isService():
-		// It lost its daemon. What matters is where the rank's own thread was.
-		f.way = killed
+	case f.stack.isService() && (f.way == exited || f.way == killed):
+		// It lost its daemon, or took the signal. What matters is where the rank's own
+		// thread was, and if that was not sampled, this one must not pass for it.
+		f.way, f.stack = killed, noStack
 		if i := slices.IndexFunc(last.Threads, func(t archive.Thread) bool { return !n.Stack(t).isService() }); i >= 0 {
 			f.thread, f.stack = last.Threads[i].ID, n.Stack(last.Threads[i])
 		}
-	case f.stack.InMPI():
+	case f.way == exited && f.stack.InMPI():
 		f.way = failedInMPI
 	}
 }
