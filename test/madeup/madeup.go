@@ -20,8 +20,10 @@ var Start = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
 // Rank is how one rank ends.
 type Rank struct {
+	// OneThread leaves out the worker that each rank has beside Stack.
+	OneThread bool
 	// Stack is innermost first: "function:line" in the program, "MPI_Name" or
-	// "ucp_name" in the MPI library, "function@line" in a Python script,
+	// "ucp_name" in the MPI library, "ucs_name" in UCX, "function@line" in a Python script,
 	// "Py" names in its interpreter, and any other word in the C library. A
 	// last word of "..." marks it truncated.
 	Stack  string
@@ -52,6 +54,7 @@ func (j Job) Part(node int) *archive.Part {
 			{Path: "/work/tide", BuildID: "01"},
 			{Path: "/usr/lib/libmpich.so.12", BuildID: "02", MPI: &archive.MPIBuild{Vendor: "MPICH", Version: "4.0.2"}},
 			{Path: "/usr/lib/libc.so.6", BuildID: "03"},
+			{Path: "/usr/lib/libucs.so.0", BuildID: "04"},
 		},
 	})
 	if node == 0 && j.Output != "" {
@@ -70,6 +73,9 @@ func (j Job) Part(node int) *archive.Part {
 		snapshot := archive.Snapshot{
 			Source: archive.SourceRecorder, Time: exit.Time,
 			Threads: []archive.Thread{{ID: pid, Stack: b.AddStack(stack(r.Stack))}, {ID: pid + 1, Stack: helper}},
+		}
+		if r.OneThread {
+			snapshot.Threads = snapshot.Threads[:1]
 		}
 		if signal := r.Status.Signal(); signal != 0 {
 			snapshot.Signal = &archive.Signal{Number: signal, Code: 1}
@@ -97,6 +103,8 @@ func stack(text string) (s archive.Stack) {
 			f.Offset = uint64(f.Line)
 		} else if strings.HasPrefix(word, "MPI_") || strings.HasPrefix(word, "ucp_") {
 			f.Module = 1
+		} else if strings.HasPrefix(word, "ucs_") {
+			f.Module = 3
 		} else if name, line, isPython := strings.Cut(word, "@"); isPython {
 			f = archive.Frame{Module: archive.None, Function: name, File: "/work/app.py", Python: true}
 			f.Line, _ = strconv.Atoi(line)

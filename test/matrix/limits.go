@@ -15,6 +15,10 @@ var limits = []struct {
 		func(c Case, l lab.Launcher) bool { return c.Source == python && l.MPI.Python == "" },
 		"Its packager has no mpi4py for this build.",
 	},
+	{
+		func(c Case, l lab.Launcher) bool { return c.Name == "mpi-error" && l.Name == "mvapich-mpiexec" },
+		"Its launcher leaves a rank running, which Slurm cannot end without cgroups. The verdict is right, and that rank's stack is a gap.",
+	},
 }
 
 // Unsupported returns the reason why the case cannot run there, or "".
