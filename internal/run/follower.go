@@ -101,7 +101,7 @@ func (f *follower) follow() (err error) {
 			_ = f.front.Encode(report{Frozen: true}) // it may have been killed
 		}
 	}
-	if f.Root != nil && (f.Ranks || f.Root.Status == nil || *f.Root.Status != 0) {
+	if f.Root != nil {
 		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(stragglers))
 		if f.Root.Status != nil && *f.Root.Status != 0 {
 			f.Freeze()

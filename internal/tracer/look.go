@@ -63,6 +63,10 @@ func (t *Tracer) Freeze() {
 			p.frozen, t.Processes = true, append(t.Processes, p.Process)
 		}
 	}
+	// One that was killed meanwhile, as with its wrapper, is kept when it has gone.
+	Until(t, func() bool {
+		return !slices.ContainsFunc(t.Living(), func(pid int) bool { return t.threads[pid].ending != nil })
+	}, time.After(stopPatience))
 }
 
 // Look adds to a running process its facts and its present stacks. The process is

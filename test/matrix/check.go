@@ -3,6 +3,7 @@ package matrix
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +33,10 @@ func (c Case) Check(t *testing.T, l *lab.T, job *lab.TestJob) {
 			t.Errorf("the job was archived: %+v", out)
 		}
 		return
+	}
+	if c.hangs() && filepath.Ext(c.Output) == ".zip" {
+		// The script died of Slurm's signal, and the tracer writes on.
+		l.Await(c.Output, func() bool { _, err := os.Stat(filepath.Join(job.Dir, c.Output)); return err == nil })
 	}
 	k := checker{Case: c, report: probe.Show(t, l, job, cmp.Or(c.Output, job.ID)), job: job}
 	if c.Function != "" {
