@@ -28,6 +28,9 @@ type ending struct {
 func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 	delete(p.threads, e.tid)
 	raw, ok := readThread(e.tid)
+	if !ok && !p.frozen {
+		p.LostThreads++ // a second SIGKILL has ended its stop
+	}
 	if !ok || p.frozen || systemCall(raw) == unix.SYS_EXIT && !status.Signaled() && len(p.threads) > 0 {
 		return
 	}
@@ -82,6 +85,9 @@ func (t *Tracer) gone(e event) {
 	p := t.threads[e.tid]
 	if p == nil {
 		return
+	}
+	if p.threads[e.tid] && !p.frozen && e.status.Signaled() {
+		p.LostThreads++
 	}
 	delete(t.threads, e.tid)
 	delete(p.threads, e.tid)
