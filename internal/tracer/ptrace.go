@@ -99,7 +99,7 @@ type siginfo [128]byte
 
 func readSiginfo(tid int) *siginfo {
 	info := new(siginfo)
-	// If the thread was killed meanwhile, zeros will do.
+	// If the thread was killed meanwhile, it stays zero.
 	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(info)), 0, 0)
 	return info
 }

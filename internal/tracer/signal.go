@@ -20,8 +20,8 @@ const (
 )
 
 // signalled reports whether the signal is to be delivered.
-func (t *Tracer) signalled(p *process, e event, number int) bool {
-	info := readSiginfo(e.tid)
+func (t *Tracer) signalled(p *process, e event, info *siginfo) bool {
+	number := info.signal().Number
 	// A handler often ends by sending its signal again. That is no echo, though the
 	// front's is one if the command chose its whole group.
 	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) && t.threads[info.sender()] == nil {

@@ -153,7 +153,11 @@ func (t *Tracer) handle(e event) {
 	case kind == unix.PTRACE_EVENT_FORK, kind == unix.PTRACE_EVENT_VFORK, kind == unix.PTRACE_EVENT_CLONE:
 		t.processOf(message(), e.time)
 	case kind == 0:
-		if next.signal = signal; p != nil && !t.signalled(p, e, signal) {
+		info := readSiginfo(e.tid)
+		if info.signal().Number != signal {
+			return // SIGKILL has moved it on to its last stop, which must not be taken for this one
+		}
+		if next.signal = signal; p != nil && !t.signalled(p, e, info) {
 			next.signal = 0
 		}
 	case p == nil:
