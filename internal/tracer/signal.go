@@ -41,6 +41,12 @@ func (t *Tracer) signalled(p *process, e event, info *siginfo) bool {
 		t.handled(p, e, info)
 	} else if signals.IsFault(number) && !status.HasSignal("SigIgn", number) && p.fatal == 0 {
 		p.fatal = e.tid
+	} else if signals.TellsToEnd(number) && !status.HasSignal("SigIgn", number) {
+		// A launcher's SIGKILL on the heels of this signal would let the thread skip its last stop.
+		if p.describe(e.tid); p.linksMPI {
+			t.Ranks = true
+			t.handled(p, e, info)
+		}
 	}
 	return true
 }
