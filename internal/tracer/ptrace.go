@@ -104,6 +104,13 @@ func readSiginfo(tid int) *siginfo {
 	return info
 }
 
+// isOvertaken reports whether SIGKILL has taken a thread out of the stop that was reported.
+// It is then at its last stop or on the way, and to resume it would end that unseen.
+func isOvertaken(tid int) bool {
+	s := readSiginfo(tid).signal()
+	return s.Number == 0 || s.Number == int(unix.SIGTRAP) && s.Code>>8 == unix.PTRACE_EVENT_EXIT
+}
+
 func (i *siginfo) signal() *snapshot.Signal {
 	s, _ := snapshot.ParseSiginfo(i[:])
 	return &s

@@ -153,18 +153,17 @@ func (t *Tracer) handle(e event) {
 	case kind == unix.PTRACE_EVENT_FORK, kind == unix.PTRACE_EVENT_VFORK, kind == unix.PTRACE_EVENT_CLONE:
 		t.processOf(message(), e.time)
 	case kind == 0:
-		info := readSiginfo(e.tid)
-		if info.signal().Number != signal {
-			return // SIGKILL has moved it on to its last stop, which must not be taken for this one
-		}
-		if next.signal = signal; p != nil && !t.signalled(p, e, info) {
-			next.signal = 0
+		if info := readSiginfo(e.tid); info.signal().Number == signal && (p == nil || t.signalled(p, e, info)) {
+			next.signal = signal
 		}
 	case p == nil:
 	case kind == unix.PTRACE_EVENT_EXEC:
 		t.executed(p, message())
 	case kind == unix.PTRACE_EVENT_EXIT:
 		t.exiting(p, e, unix.WaitStatus(message()))
+	}
+	if e.status>>16 != unix.PTRACE_EVENT_EXIT && isOvertaken(e.tid) {
+		return
 	}
 	if p == nil && e.tid == t.starter && t.Root != nil {
 		next.request = unix.PTRACE_DETACH
