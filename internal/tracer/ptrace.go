@@ -104,11 +104,12 @@ func readSiginfo(tid int) *siginfo {
 	return info
 }
 
-// isOvertaken reports whether SIGKILL has taken a thread out of the stop that was reported.
-// It is then at its last stop or on the way, and to resume it would end that unseen.
-func isOvertaken(tid int) bool {
+// lastStop is the wait status of a thread that is about to end.
+const lastStop = unix.WaitStatus(unix.PTRACE_EVENT_EXIT<<16 | int(unix.SIGTRAP)<<8 | 0x7f)
+
+func isAtLastStop(tid int) bool {
 	s := readSiginfo(tid).signal()
-	return s.Number == 0 || s.Number == int(unix.SIGTRAP) && s.Code>>8 == unix.PTRACE_EVENT_EXIT
+	return s.Number == int(unix.SIGTRAP) && s.Code>>8 == unix.PTRACE_EVENT_EXIT
 }
 
 func (i *siginfo) signal() *snapshot.Signal {

@@ -159,10 +159,12 @@ func (t *Tracer) handle(e event) {
 	case p == nil:
 	case kind == unix.PTRACE_EVENT_EXEC:
 		t.executed(p, message())
-	case kind == unix.PTRACE_EVENT_EXIT:
+	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid]: // else it was met early, below
 		t.exiting(p, e, unix.WaitStatus(message()))
 	}
-	if e.status>>16 != unix.PTRACE_EVENT_EXIT && isOvertaken(e.tid) {
+	// SIGKILL may have moved it on to its last stop, which resuming it would end unseen.
+	if e.status>>16 != unix.PTRACE_EVENT_EXIT && isAtLastStop(e.tid) {
+		t.handle(event{e.tid, lastStop, time.Now()})
 		return
 	}
 	if p == nil && e.tid == t.starter && t.Root != nil {
