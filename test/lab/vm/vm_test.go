@@ -9,6 +9,9 @@ import (
 )
 
 func TestCommandRunsOnACopyOfTheHost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("is left to make test-long, as other tests boot the VM too")
+	}
 	share, private := t.TempDir(), filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(private, []byte("host\n"), 0o644); err != nil {
 		t.Fatal(err)
