@@ -143,14 +143,20 @@ func TestSwarmPushesOutNoFailure(t *testing.T) {
 	r.wantEnd(r.only("fault"), 11, "fault", "", "", "")
 	r.wantEnd(r.only("exit 0"), 0, "main", "worker", "worker")
 	r.wantEnd(r.only("exit 4"), 4<<8, "main", "worker", "worker")
-	if len(r.processes) > 200 || len(r.file) > 20<<20 || !r.Complete || len(r.Gaps) != 1 {
+	// A busy machine may also lose samples of the swarm, and must then say so.
+	gaps := 1
+	if !r.Complete {
+		r.wantGap("samples were lost", "recorder.ring_limit")
+		gaps++
+	}
+	if len(r.processes) > 200 || len(r.file) > 20<<20 || len(r.Gaps) != gaps {
 		t.Errorf("%d processes in %d bytes, summary %+v", len(r.processes), len(r.file), r.Summary)
 	}
 }
 
 func TestMemoryOfAStep(t *testing.T) {
 	t.Parallel()
-	l := lab.Use(t)
+	l := useEach(t)
 	r := record(t, l, "v="+victim(l)+`
 		srun --mem=60M bash -c "$v idle 10 >idling & until [ -s idling ]; do sleep 0.1; done; sleep 2; $v hog 100; kill %1; wait"`)
 	if step := r.steps[1]; step.MemoryLimit != 60<<20 {
