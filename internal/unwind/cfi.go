@@ -29,11 +29,10 @@ func (w *walker) followCFI(f *frame, row *cfi.Row) outcome {
 		}
 	}
 	pc, ok := caller.Get(row.ReturnAddress)
-	if !ok {
+	// A thread's first frame says so in its rules. A return address of zero is
+	// more often an array that ran over.
+	if !ok || pc == 0 && !row.Signal {
 		return stuck
-	}
-	if pc == 0 && !row.Signal {
-		return outermost
 	}
 	sp, _ := f.registers.Get(w.sp)
 	if next, ok := caller.Get(w.sp); !ok || next <= sp && !f.interrupted && !row.Signal {

@@ -114,9 +114,22 @@ func TestCorruptStacksEnd(t *testing.T) {
 	whole := unwind.Thread(space, s, s.Threads[0])
 	for range 5000 {
 		restore := coretest.Corrupt(random, memory)
-		if stack := unwind.Thread(space, s, s.Threads[0]); stack.Frames[0] != whole.Frames[0] || stack.Omitted > 0 {
+		stack := unwind.Thread(space, s, s.Threads[0])
+		// A damaged signal frame can lead back to itself, until the walk is cut off.
+		if first := stack.Frames[0]; first.PC != whole.Frames[0].PC || first.SP != whole.Frames[0].SP || stack.Omitted > 0 && !stack.Truncated {
 			t.Fatalf("got\n%s", describe(stack))
 		}
 		restore()
+	}
+}
+
+func TestStackOverwrittenWithZerosIsNotWhole(t *testing.T) {
+	t.Parallel()
+	s, memory := sample(crash(t, coretest.Compile(t, "gcc", "testdata/faults.c", "-O0", "-g"), "none", "store"), 64<<10)
+	cache := symbols.NewCache(symbols.Options{})
+	defer cache.Close()
+	clear(memory)
+	if stack := unwind.Thread(cache.Space(s), s, s.Threads[0]); !stack.Truncated || !slices.Equal(functions(stack.Frames), []string{"store"}) {
+		t.Errorf("got\n%s", describe(stack))
 	}
 }
