@@ -111,7 +111,8 @@ func (n *Node) threadStack(s *archive.Snapshot, id int) *Stack {
 func (n *Node) findFault(f *fate, p *archive.Process, last *archive.Snapshot) bool {
 	first := last
 	for i := range slices.Backward(p.Snapshots) {
-		if s := &p.Snapshots[i]; s.Handled && isFault(s.Signal) && len(s.Threads) > 0 && n.ledTo(s, first, f) {
+		if s := &p.Snapshots[i]; s.Handled && isFault(s.Signal) && len(s.Threads) > 0 &&
+			(n.ledTo(s, first, f) || first == last && f.way == killed && n.neverLeft(p, s, last)) {
 			first = s
 		}
 	}
@@ -167,6 +168,16 @@ func (n *Node) ledTo(fault, next *archive.Snapshot, end *fate) bool {
 		}
 	}
 	return !next.Handled && (end.way != exited || end.code != 0) && next.Time.Sub(fault.Time) < handlerTime
+}
+
+// neverLeft reports whether a thread was killed at the instruction of its fault: the handler
+// had raised the signal again and returned, and a launcher's SIGKILL overtook that.
+// A runtime that faults as a matter of course is often found there, and is not meant.
+func (n *Node) neverLeft(p *archive.Process, fault, last *archive.Snapshot) bool {
+	const fewSnapshots = 4
+	later := n.threadStack(last, fault.Threads[0].ID)
+	return len(p.Snapshots) <= fewSnapshots && fault.Signal.Code > 0 && last.Time.Sub(fault.Time) < handlerTime &&
+		later != nil && len(later.Frames) > 0 && n.Stack(fault.Threads[0]).startsAt(later.Frames[0])
 }
 
 // readThreads tells from the last stacks what the status cannot: the rank that

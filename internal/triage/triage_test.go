@@ -99,6 +99,35 @@ func TestWhatAWrapperRanFirstIsNotTheRank(t *testing.T) {
 	}
 }
 
+func TestKillThatOvertookAFault(t *testing.T) {
+	const faulting = "pack:118 main:9"
+	for name, c := range map[string]struct {
+		killedAt string
+		faults   int
+		before   time.Duration
+		want     []int
+	}{
+		"at its fault":       {faulting, 1, time.Second, []int{0, 1}},
+		"further on":         {"pack:119 main:9", 1, time.Second, []int{0}},
+		"long after":         {faulting, 1, 30 * time.Second, []int{0}},
+		"faults all the day": {faulting, 6, time.Second, []int{0}},
+	} {
+		p := madeup.Job{ID: 7, Nodes: 1, PerNode: 2, Rank: madeup.Except(ranks{
+			0: {Stack: faulting, Status: 11, After: time.Minute - time.Second},
+			1: {Stack: c.killedAt, Status: 9, After: time.Minute},
+		})}.Part(0)
+		crashed, overtaken := p.Processes[0].Snapshots[0], &p.Processes[1]
+		handled := archive.Snapshot{
+			Source: crashed.Source, Time: overtaken.Exit.Time.Add(-c.before), Signal: crashed.Signal, Handled: true,
+			Threads: []archive.Thread{{ID: overtaken.PID, Stack: crashed.Threads[0].Stack}},
+		}
+		overtaken.Snapshots = append(slices.Repeat([]archive.Snapshot{handled}, c.faults), overtaken.Snapshots...)
+		if v, _ := triage.NodeVerdict(p); v.Kind != "signal" || !slices.Equal(v.Ranks, c.want) {
+			t.Errorf("%s: %s %v: %s", name, v.Kind, v.Ranks, v.Summary)
+		}
+	}
+}
+
 func TestControllersStatusIsNoSignal(t *testing.T) {
 	for _, status := range []archive.Status{1, 0xfffffffe} {
 		p := &archive.Part{Job: archive.Job{ID: 7, Status: status}}
