@@ -135,6 +135,13 @@ func TestCommandOutlivesJobcrash(t *testing.T) {
 	}
 }
 
+// A thread at its last stop ignores SIGKILL, so one that is not resumed would hold its node.
+func TestKilledThreadsAreNeverLeftStopped(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want("jobcrash run -- "+s.Compile(lab.Program{Source: "testdata/kills.c"})+" 200", 0, "200 killed")
+}
+
 func TestTimeoutNamesTheOddRank(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
