@@ -156,9 +156,11 @@ func TestSwarmPushesOutNoFailure(t *testing.T) {
 
 func TestMemoryOfAStep(t *testing.T) {
 	t.Parallel()
-	l := useEach(t)
+	l := lab.Use(t)
+	// The bystander is the task, since only ranks are read again when another process is killed.
 	r := record(t, l, "v="+victim(l)+`
-		srun --mem=60M bash -c "$v idle 10 >idling & until [ -s idling ]; do sleep 0.1; done; sleep 2; $v hog 100; kill %1; wait"`)
+		srun --mem=60M bash -c "(until [ -s idling ]; do sleep 0.1; done; sleep 2; $v hog 100; sleep 2; kill \$\$) &
+			exec $v idle 10 >idling"`)
 	if step := r.steps[1]; step.MemoryLimit != 60<<20 {
 		t.Errorf("the limit is %d", step.MemoryLimit)
 	}
