@@ -169,7 +169,8 @@ func TestStoreKeepsWhatTheNodeWillNot(t *testing.T) {
 	s := newShell(t)
 	keys := s.Shell("", `sed -n 's/^aws_\(.*\) = /export AWS_\U\1\E=/p' $1`, s.S3.CredentialsFile) + "export AWS_ENDPOINT_URL=" + s.S3.Endpoint + "\n"
 	location := "s3://" + s.S3.Bucket + "/cloud"
-	s.want(keys+"mpiexec.mpich -n 2 jobcrash run --store="+location+" --job-id 77 -o out -- sh -c 'sleep 1; exec $CRASH'; rm -r out", 0, "in the store as job 77")
+	s.want(keys+"mpiexec.mpich -n 2 jobcrash run --store="+location+" --job-id 77 -o out -- sh -c 'sleep 1; exec $CRASH'; true", 0, "in the store as job 77")
+	s.want("jobcrash show out && rm -r out", 0) // show waits for the tracer of a rank that Hydra has killed
 	s.want(fmt.Sprintf(`printf 'store = "%s"\n[s3]\nendpoint = "%s"\n' >c.toml`, location, s.S3.Endpoint), 0)
 	s.want(keys+"jobcrash --config c.toml show 77", 0, "Job 77", "in store (serial.c:6)")
 }

@@ -82,6 +82,8 @@ static void burst(int ranks)
 	for (int i = 0; i < ranks; i++) {
 		pid_t pid = fork();
 
+		if (pid < 0)
+			exit(1);
 		if (!pid) {
 			start_workers(3);
 			if (write(ready[1], &byte, 1) == 1)
