@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -30,6 +31,12 @@ type order struct {
 
 var stepTitle = lazy.Regexp(`^slurmstepd: \[(\d+)\.(\w+)`)
 
+// isStage reports whether a task belongs to another snapshot of the job.
+func isStage(pid int) bool {
+	args := strings.Split(string(procfs.Read(procfs.Path(pid, "cmdline"), 4096)), "\x00")
+	return len(args) > 1 && args[1] == StageVerb
+}
+
 // Stage runs on a node. The job's processes are the user's below its slurmstepds.
 func Stage(ctx context.Context, text string) error {
 	var o order
@@ -44,14 +51,14 @@ func Stage(ctx context.Context, text string) error {
 	var processes []*recording.Process
 	for stepd, children := range f {
 		m := stepTitle().FindSubmatch(procfs.Read(procfs.Path(stepd, "cmdline"), 256))
-		if m == nil || string(m[1]) != fmt.Sprint(o.Job.ID) {
+		if m == nil || string(m[1]) != fmt.Sprint(o.Job.ID) || string(m[2]) == os.Getenv("SLURM_STEP_ID") {
 			continue
 		}
 		number, _ := strconv.Atoi(string(m[2])) // the batch step is the first
 		for _, task := range children {
 			// Where one machine runs several slurmds, each node has a host name of its own.
 			elsewhere := namespace(task, "uts") != namespace(self, "uts") && namespace(task, "pid") == namespace(self, "pid")
-			if procfs.ReadStatus(task).Number("Uid") == os.Getuid() && !elsewhere {
+			if procfs.ReadStatus(task).Number("Uid") == os.Getuid() && !elsewhere && !isStage(task) {
 				processes = append(processes, f.tree(task, stepd, string(m[2]), now.Add(time.Duration(number)*time.Millisecond))...)
 			}
 		}

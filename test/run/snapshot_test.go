@@ -61,6 +61,21 @@ func TestSnapshotLeavesAHealthyJobAlone(t *testing.T) {
 	s.want("jobcrash snapshot "+job.ID, 1, "has finished (COMPLETED)")
 }
 
+func TestAnotherSnapshotIsNoRank(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	job := s.Submit(lab.User1, s.dir, `srun sh -c 'echo rank $SLURM_PROCID is going; exec sleep 600'`, "--nodes=2")
+	defer job.Cancel()
+	job.AwaitOutput("rank 0 is going")
+	job.AwaitOutput("rank 1 is going")
+	out := s.want(await+`jobcrash snapshot --interval=3601s `+job.ID+` >/dev/null 2>&1 &
+		await '[ $(grep -lasP "^[^\0]*/jobcrash\0snapshot-stage\0.*3601" /proc/[0-9]*/cmdline | wc -l) -ge 2 ]'
+		jobcrash snapshot --json `+job.ID+`; s=$?; kill $!; wait; exit $s`, 0)
+	if r := probe.Parse(t, out.Stdout); strings.Contains(r.Text, "bin/jobcrash") || !strings.Contains(r.Text, "bin/sleep") {
+		t.Errorf("wrong report:\n%s", r.Text)
+	}
+}
+
 func TestSnapshotOfALocalTree(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
