@@ -22,7 +22,8 @@ func detach(job uint32, step string) error {
 		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, -20)
 	}
 	// A collection can stop the real-time thread, so a burst should seldom meet one.
-	debug.SetGCPercent(200)
+	// Each further 100 costs 4 MiB.
+	debug.SetGCPercent(150)
 
 	mounts, err := cgroup.ReadMounts()
 	if err != nil {

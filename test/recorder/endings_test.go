@@ -134,10 +134,11 @@ func TestSwarmPushesOutNoFailure(t *testing.T) {
 	l := useOnce(t)
 	job := submit(t, l, lab.User1, "v="+victim(l)+"; $v fault; srun $v exit 0; $v swarm 100000; $v exit 4")
 	job.AwaitOutput("held")
-	if peak := job.recorderPeak(); peak > 30<<20 {
-		t.Errorf("the recorder grew to %d MiB", peak>>20)
-	} else {
-		t.Logf("the recorder's peak is %d MiB", peak>>20)
+	own, program := job.recorderPeak()
+	t.Logf("the recorder's peak is %d KiB of its own and %d KiB of the program's file", own>>10, program>>10)
+	// That is both batches in full, which only a stalled recorder fills, and the heap.
+	if own > 24<<20 {
+		t.Error("the recorder has grown with the swarm")
 	}
 	r := job.read()
 	r.wantEnd(r.only("fault"), 11, "fault", "", "", "")

@@ -57,23 +57,26 @@ func (j heldJob) recorderFile(name string) string {
 	return string(text)
 }
 
-// recorderPeak leaves out the rings.
-func (j heldJob) recorderPeak() int {
+// recorderPeak leaves out the rings. The program's pages are given apart: all recorders
+// share them, and how many are mapped depends on the file system's cache.
+func (j heldJob) recorderPeak() (own, program int) {
 	j.t.Helper()
-	_, text, _ := strings.Cut(j.recorderFile("status"), "VmHWM:")
-	var kib int
-	if _, err := fmt.Sscan(text, &kib); err != nil {
-		j.t.Fatal(err)
-	}
-	for _, ring := range strings.Split(j.recorderFile("smaps"), "[perf_event]")[1:] {
-		_, text, _ = strings.Cut(ring, "\nRss:")
-		var resident int
-		if _, err := fmt.Sscan(text, &resident); err != nil {
-			j.t.Fatal(err)
+	size := func(text, field string) (kib int) {
+		_, text, _ = strings.Cut(text, "\n"+field+":")
+		if _, err := fmt.Sscan(text, &kib); err != nil {
+			j.t.Fatal(field, err)
 		}
-		kib -= resident
+		return kib << 10
 	}
-	return kib << 10
+	maps := j.recorderFile("smaps")
+	for _, mapping := range strings.Split(maps, "/bin/jobcrash\n")[1:] {
+		program += size(mapping, "Rss") - size(mapping, "Anonymous")
+	}
+	own = size(j.recorderFile("status"), "VmHWM") - program
+	for _, ring := range strings.Split(maps, "[perf_event]")[1:] {
+		own -= size(ring, "Rss")
+	}
+	return own, program
 }
 
 // watchLeftovers returns a function that waits until the running job's recorder
