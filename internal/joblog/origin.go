@@ -28,6 +28,9 @@ func (l *Log) failure(cause *report, episode reports) *finding {
 	})...)
 	rest := others.where(func(r *report) bool { return !slices.Contains(f.witnesses, r) && f.agrees(r) })
 	f.corroborate(l, rest, victims)
+	if len(f.ranks) == 0 && f.signal == signals.ABRT {
+		f.claimAborts(l, episode)
+	}
 	if len(f.hosts) == 0 && len(f.ranks) == 1 {
 		f.hosts = l.placement(f.ranks[0], episode)
 	}
@@ -66,6 +69,29 @@ func (f *finding) corroborate(l *Log, rest, victims reports) {
 		ranks = l.ranksOf(f.witnesses.where(func(r *report) bool { return len(ranks) == 0 || r.Signal == f.signal || r.Kind != Exit }))
 	}
 	f.origin = origin{ranks, hostsOf(f.witnesses)}
+}
+
+// claimAborts finds an origin that was still writing its core when its peers ended
+// the step. Victims may abort too, so srun must list no more tasks than gave the message.
+func (f *finding) claimAborts(l *Log, episode reports) {
+	aborts := episode.where(func(r *report) bool {
+		return r.Source == "slurm" && r.Signal == signals.ABRT && f.cause.before(r)
+	})
+	ranks := l.ranksOf(aborts)
+	lost := episode.first(func(r *report) bool { return r.Lost && l.namesAny(r, ranks...) })
+	elsewhere := len(f.hosts) > 0 && !slices.Equal(f.hosts, hostsOf(aborts))
+	if len(ranks) > 0 && len(ranks) <= f.told() && lost == nil && !elsewhere {
+		f.witnesses = append(f.witnesses, aborts...)
+		f.origin = origin{ranks, hostsOf(f.witnesses)}
+	}
+}
+
+// told returns how many times the witnesses' messages were written.
+func (f *finding) told() (n int) {
+	for _, w := range f.witnesses {
+		n += w.Count
+	}
+	return n
 }
 
 // ending returns the kind of verdict for cause, given what followed it.
@@ -144,11 +170,7 @@ func (l *Log) originsExit(f *finding, rest reports) *report {
 		return exit
 	}
 	// No more tasks are to blame than gave the message.
-	told := 0
-	for _, w := range f.witnesses {
-		told += w.Count
-	}
-	if len(l.ranksOf(rest.where(func(r *report) bool { return r == exit || alike(exit, r) }))) > told {
+	if len(l.ranksOf(rest.where(func(r *report) bool { return r == exit || alike(exit, r) }))) > f.told() {
 		return nil
 	}
 	return exit
