@@ -85,10 +85,14 @@ func TestSingletonsUnderSrun(t *testing.T) {
 }
 
 func TestStackOverflow(t *testing.T) {
+	const noCore = `bash -c 'ulimit -c 0; exec "$@"' - `
 	for name, c := range map[string]struct{ before, fault, words string }{
-		"main":    {"", "recurse", "overflowed the stack, whose limit (ulimit -s) was 2 MiB"},
-		"thread":  {"", "thread", "overflowed the stack of a thread"},
-		"no-core": {`bash -c 'ulimit -c 0; exec "$@"' - `, "recurse", "recursion through recurse"},
+		"main":   {"", "recurse", "overflowed the stack, whose limit (ulimit -s) was 2 MiB"},
+		"thread": {"", "thread", "overflowed the stack of a thread"},
+		// A sample has no callers once the stack pointer has left the stack, and
+		// with no core to write the process may be gone before it can be read.
+		"no-core":              {noCore, "recurse", "in recurse (trouble.c:"},
+		"no-core-with-callers": {noCore, "descend", "recursion through descend"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t)

@@ -26,6 +26,12 @@ static int recurse(int depth)
 	return recurse(depth + 1) + frame[0];
 }
 
+/* With no variables, the fault is in a push, which leaves the stack pointer in the stack. */
+static void descend(void)
+{
+	descend();
+}
+
 static void *recurse_in_thread(void *unused)
 {
 	return (void *)(long)recurse(0);
@@ -75,6 +81,8 @@ int main(int argc, char **argv)
 		crash();
 	if (strcmp(fault, "recurse") == 0)
 		recurse(0);
+	if (strcmp(fault, "descend") == 0)
+		descend();
 	if (strcmp(fault, "thread") == 0 && pthread_create(&thread, NULL, recurse_in_thread, NULL) == 0)
 		pthread_join(thread, NULL);
 	if (strcmp(fault, "shm") == 0)
