@@ -158,8 +158,13 @@ func libraryError(l *Launch, failed []*Rank, log *joblog.Log, ended time.Time) *
 		return nil
 	}
 	first := earliest(failed)
-	if gone := where(l.Ranks, func(r *Rank) bool { return r.fate.way == killed && r.fate.time.Before(first.fate.time) }); gone != nil && !other {
-		if len(gone) == 1 && (lostConnection || surelyBefore(gone[0], first)) {
+	gone := where(l.Ranks, func(r *Rank) bool {
+		return r.fate.way == killed && r.fate.time.Before(first.fate.time) && !r.swept
+	})
+	if gone != nil && !other {
+		// A rank that waited in its abort to be killed has the time of that kill, not of its error.
+		oneSweep := first.fate.signal.Number == signals.KILL && first.fate.time.Sub(gone[0].fate.time) < together
+		if len(gone) == 1 && (lostConnection || surelyBefore(gone[0], first) && !oneSweep) {
 			return &cause{l, killed, gone}
 		}
 		return nil

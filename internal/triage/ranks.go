@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/mpi"
+	"github.com/jobcrash/jobcrash/internal/signals"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -39,6 +40,7 @@ type Rank struct {
 	Process *archive.Process `json:"-"`
 	Launch  *Launch          `json:"-"`
 	fate    fate
+	swept   bool // by a launcher's SIGKILL, which always follows something else
 }
 
 // Stack returns the stack of the thread that matters.
@@ -108,14 +110,17 @@ func (c *census) addNode(n *Node) {
 	var order []claim
 	claimants := map[claim][]*Rank{}
 	for _, p := range processes {
-		if program := programOf(p); n.Library(p) == nil && (mpi.IsLauncher(program) || mpi.IsProxy(program)) {
+		if n.launches(p) {
 			// srun forks a copy of itself, which only cleans up after it.
-			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != program {
+			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != programOf(p) {
 				c.launchers = append(c.launchers, newLauncher(n, p))
 			}
 			continue
 		}
 		r := newRank(n, p)
+		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
+			r.swept = n.launches(byPID[e.Killer])
+		}
 		k := claim{launchKey(r, byPID), r.Rank}
 		if claimants[k] == nil {
 			order = append(order, k)
@@ -133,6 +138,11 @@ func (c *census) addNode(n *Node) {
 			}
 		}
 	}
+}
+
+// launches reports whether a process is a launcher, or the proxy of one.
+func (n *Node) launches(p *archive.Process) bool {
+	return n.Library(p) == nil && (mpi.IsLauncher(programOf(p)) || mpi.IsProxy(programOf(p)))
 }
 
 func (c *census) add(key string, r *Rank) {

@@ -144,3 +144,28 @@ func TestRankSeenOnlyInALibrarysThreadIsNotOdd(t *testing.T) {
 		t.Errorf("%+v, and rank 2 is in %v", r.Verdict, r.Ranks[2].Frames)
 	}
 }
+
+// The launcher kills the rank that waits in its abort along with the others, and may lose its message.
+func TestErrorAmongKillsWithNoText(t *testing.T) {
+	const launcher, sweep = 900, time.Minute + time.Millisecond
+	for name, c := range map[string]struct {
+		killer int // of rank 0, which ends first
+		lead   time.Duration
+		kind   string
+		want   []int
+	}{
+		"by the launcher":          {launcher, time.Millisecond, "mpi-abort", []int{1}},
+		"by another, at that time": {0, time.Millisecond, "unknown", nil},
+		"by another, well before":  {0, time.Second, "signal", []int{0}},
+	} {
+		p := madeup.Job{ID: 7, Nodes: 1, PerNode: 2, Rank: madeup.Except(ranks{
+			0: {Stack: madeup.Victim.Stack, Status: 9, After: sweep - c.lead},
+			1: {Stack: "read MPIR_Err_return_comm MPI_Send send:5 main:9", Status: 9, After: sweep},
+		})}.Part(0)
+		p.Processes[0].Exit.Killer = c.killer
+		p.Processes = append(p.Processes, archive.Process{PID: launcher, Executable: "/usr/bin/hydra_pmi_proxy", Modules: archive.None})
+		if v, _ := triage.NodeVerdict(p); v.Kind != c.kind || !slices.Equal(v.Ranks, c.want) {
+			t.Errorf("%s: %s %v: %s", name, v.Kind, v.Ranks, v.Summary)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +54,14 @@ func TestRepeats(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Hydra at times ends before it has passed on the error's text.
+func TestErrorWithoutItsText(t *testing.T) {
+	l := lab.Use(t)
+	c := matrix.Cases[slices.IndexFunc(matrix.Cases, func(c matrix.Case) bool { return c.Name == "mpi-error" })]
+	c.Script = "%s %s 2>/dev/null"
+	c.Check(t, l, c.Start(t, l, lab.MPICH.UnderMpiexec()))
 }
 
 // TestMatrix is last, so that its table ends the output.
