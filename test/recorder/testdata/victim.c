@@ -171,7 +171,7 @@ int main(int argc, char **argv)
 #endif
 	} else if (!strcmp(how, "secretive")) {
 		prctl(PR_SET_DUMPABLE, 0);
-		sleep(2);
+		sleep(5); /* past the reading at 3.4 s, since a slow start misses those before it */
 		return 1;
 	} else if (!strcmp(how, "burst")) {
 		burst(number);
