@@ -58,9 +58,7 @@ func (c *Cluster) BootNode(node string) error {
 	if err := c.startNode(node); err != nil {
 		return err
 	}
-	if _, err := c.slurm(Root, "scontrol", "update", "NodeName="+node, "State=RESUME"); err != nil {
-		return err
-	}
+	// Under ReturnToService=2 its registration brings it back.
 	if err := c.awaitIdle(); err != nil {
 		return err
 	}
