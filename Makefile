@@ -96,6 +96,8 @@ GO_TEST   := $(GO) test -count=1 -vet=off -timeout 2h -exec "'$(abspath $(VMEXEC
 # With the CLI's settings throughout, each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS     += -trimpath
+# The linter's cache holds absolute paths, and goes wrong if clones share it.
+export GOLANGCI_LINT_CACHE := $(abspath $(BUILD))/test/lint-cache
 
 NOT_CGO    = $(addsuffix /...,./archive ./cmd ./epilog ./internal ./test)
 SCRIPTS    = .ci/run $(shell find . -name '*.sh' ! -path './$(BUILD)/*')
