@@ -112,8 +112,9 @@ lint: setup
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt:" $$unformatted; exit 1; }
 	$(GO) vet -tags '$(TAGS)' $(NOT_CGO)
 	golangci-lint run --build-tags "$$(echo $(TAGS) | tr ' ' ,)" $(NOT_CGO)
-	CGO_ENABLED=1 $(GO) vet ./plugin
-	CGO_ENABLED=1 golangci-lint run ./plugin
+	@# Under -trimpath, Go's cache would serve cgo's output with another clone's paths in it.
+	CGO_ENABLED=1 $(GO) vet -trimpath=false ./plugin
+	CGO_ENABLED=1 GOFLAGS='$(filter-out -trimpath,$(GOFLAGS))' golangci-lint run ./plugin
 	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
 	shellcheck $(SCRIPTS)
 	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/report/page/*.js
