@@ -61,7 +61,7 @@ func onlyMPIPrefix(d triage.Difference, r *triage.Rank) bool {
 		own = append(own, library.Path)
 	}
 	for _, p := range r.Node.Processes {
-		if mpi.IsLauncher(p.Executable) || mpi.IsProxy(p.Executable) {
+		if mpi.StartsRanks(p.Executable) {
 			own = append(own, p.Executable)
 		}
 	}

@@ -136,7 +136,7 @@ func (g *gatherer) describeModules() {
 	}
 	byIndex := g.modulesInOrder()
 	for _, p := range g.Processes {
-		if mpi.IsLauncher(p.Executable) || mpi.IsProxy(p.Executable) {
+		if mpi.StartsRanks(p.Executable) {
 			// Most keep it in a library. Each is asked once.
 			for _, i := range g.ModuleSets[p.Modules] {
 				if byIndex[i] != nil {

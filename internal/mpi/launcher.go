@@ -29,6 +29,9 @@ func IsLauncher(executable string) bool { return slices.Contains(launchers, prog
 // each node, and that starts the ranks there.
 func IsProxy(executable string) bool { return slices.Contains(proxies, program(executable)) }
 
+// StartsRanks reports whether an executable is a launcher or a proxy.
+func StartsRanks(executable string) bool { return IsLauncher(executable) || IsProxy(executable) }
+
 // IsSrun reports whether an executable has Slurm's daemons start its processes.
 func IsSrun(executable string) bool { return program(executable) == "srun" }
 

@@ -93,7 +93,7 @@ func (f *follower) request(failed bool) *gather.Request {
 // name prefers the program of the ranks to their launcher.
 func (f *follower) name() string {
 	if i := slices.IndexFunc(f.Processes, func(p *recording.Process) bool {
-		return mpi.IsLauncher(f.Command[0]) && !mpi.IsLauncher(p.Executable) && !mpi.IsProxy(p.Executable) && mpi.Rank(journal.Strings(p.Env).Get) != nil
+		return mpi.IsLauncher(f.Command[0]) && !mpi.StartsRanks(p.Executable) && mpi.Rank(journal.Strings(p.Env).Get) != nil
 	}); i >= 0 {
 		return filepath.Base(f.Processes[i].Executable)
 	}

@@ -66,10 +66,10 @@ func (p *process) describe(tid int) []procfs.Region {
 // isKey reports whether the process tells how the job went even if it exits 0.
 // The commands that a rank runs inherit its variables, and do not.
 func (p *process) isKey() bool {
-	if p.parent == nil || p.linksMPI || mpi.IsLauncher(p.Executable) || mpi.IsProxy(p.Executable) {
+	if p.parent == nil || p.linksMPI || mpi.StartsRanks(p.Executable) {
 		return true
 	}
-	return mpi.Rank(journal.Strings(p.Env).Get) != nil && (mpi.IsProxy(p.parent.Executable) || mpi.IsLauncher(p.parent.Executable))
+	return mpi.Rank(journal.Strings(p.Env).Get) != nil && mpi.StartsRanks(p.parent.Executable)
 }
 
 func newProcess(pid, parent int, start time.Time) *process {

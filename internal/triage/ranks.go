@@ -110,7 +110,7 @@ func (c *census) addNode(n *Node) {
 	var order []claim
 	claimants := map[claim][]*Rank{}
 	for _, p := range processes {
-		if n.launches(p) {
+		if n.startsRanks(p) {
 			// srun forks a copy of itself, which only cleans up after it.
 			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != programOf(p) {
 				c.launchers = append(c.launchers, newLauncher(n, p))
@@ -119,7 +119,7 @@ func (c *census) addNode(n *Node) {
 		}
 		r := newRank(n, p)
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
-			r.swept = n.launches(byPID[e.Killer])
+			r.swept = n.startsRanks(byPID[e.Killer])
 		}
 		k := claim{launchKey(r, byPID), r.Rank}
 		if claimants[k] == nil {
@@ -140,9 +140,9 @@ func (c *census) addNode(n *Node) {
 	}
 }
 
-// launches reports whether a process is a launcher, or the proxy of one.
-func (n *Node) launches(p *archive.Process) bool {
-	return n.Library(p) == nil && (mpi.IsLauncher(programOf(p)) || mpi.IsProxy(programOf(p)))
+// startsRanks reports whether a process is a launcher, or the proxy of one.
+func (n *Node) startsRanks(p *archive.Process) bool {
+	return n.Library(p) == nil && mpi.StartsRanks(programOf(p))
 }
 
 func (c *census) add(key string, r *Rank) {
