@@ -31,7 +31,7 @@ if MPI.COMM_WORLD.rank == 1: ctypes.CDLL("%s").attach_queue()'`, srun, lab.OpenM
 func TestDoubleFreeInInit(t *testing.T) {
 	s := parallel(t)
 	job := s.submit(lab.MPICH.UnderMpiexec().Command + " " + s.Compile(lab.Program{Source: "testdata/initfree.c", MPI: lab.MPICH}))
-	s.answered(job, "signal", "heap-corruption", "rank 2 on n2", "double free", "MPI_Init", "release_options", "initfree.c:13")
+	s.answered(job, "signal", "heap-corruption", "rank 2 on n2", "double free", "MPI_Init", "release_options", "initfree.c:15")
 }
 
 func TestStaticProgramStuckInInit(t *testing.T) {

@@ -1,7 +1,9 @@
 /* Rank 2 frees a block twice inside MPI_Init, which reads the environment. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 extern char **environ;
 static __thread int armed;
@@ -26,8 +28,18 @@ char *getenv(const char *name)
 	return NULL;
 }
 
+/* Hydra never ends the ranks of a node whose proxy connects after the failure. */
+static void await_all_ranks(void)
+{
+	int started = open("started", O_WRONLY | O_CREAT | O_APPEND, 0644);
+	write(started, "", 1);
+	while (lseek(started, 0, SEEK_END) < atoi(getenv("PMI_SIZE")))
+		usleep(2000);
+}
+
 int main(void)
 {
+	await_all_ranks();
 	armed = atoi(getenv("PMI_RANK")) == 2;
 	MPI_Init(NULL, NULL);
 	MPI_Finalize();
