@@ -23,7 +23,7 @@ const (
 // Rank is the process that did a rank's work.
 type Rank struct {
 	Step       string  `json:"step"`
-	Rank       int     `json:"rank"` // -1 for a process that is no rank
+	Rank       int     `json:"rank"` // -1 for a process that is no rank, or whose number is unknown
 	Host       string  `json:"host"`
 	PID        int     `json:"pid"`
 	Role       string  `json:"role"`
@@ -41,6 +41,8 @@ type Rank struct {
 	Launch  *Launch          `json:"-"`
 	fate    fate
 	swept   bool // by a launcher's SIGKILL, which always follows something else
+	// unnumbered marks a rank whose number is unknown. It has a launch to itself.
+	unnumbered bool
 }
 
 // Stack returns the stack of the thread that matters.
@@ -118,6 +120,7 @@ func (c *census) addNode(n *Node) {
 			continue
 		}
 		r := newRank(n, p)
+		r.unnumbered = lacksNumber(r, byPID[p.Parent])
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
 			r.swept = n.startsRanks(byPID[e.Killer])
 		}
@@ -263,7 +266,7 @@ func betterClaim(a, b *Rank) int {
 func (c *census) listed(failing *Launch) []*Rank {
 	all := []*Rank{}
 	for _, l := range c.launches {
-		if !l.Direct || l == failing || l.Ranks[0].fate.way >= faulted {
+		if !l.Direct || l == failing || l.Ranks[0].unnumbered || l.Ranks[0].fate.way >= faulted {
 			all = append(all, l.Ranks...)
 		}
 	}

@@ -73,6 +73,7 @@ func Analyze(job *evidence.Job) *Report {
 	r.Verdict = q.judge()
 	r.Nodes, r.Launches, r.Log = q.nodes, q.launches, q.log
 	r.Ranks, r.Launchers = q.listed(r.Verdict.Launch), q.launchers
+	r.Gaps = append(r.Gaps, unnumberedGaps(r.Ranks)...)
 	r.MPI, r.SlurmMPIType = libraries(q.nodes), slurmMPIType(r.Verdict.Launch)
 	for _, k := range r.Ranks {
 		k.Core = slices.ContainsFunc(k.Process.Snapshots, func(s archive.Snapshot) bool { return job.Has(s.Core) })

@@ -1,6 +1,7 @@
 package recorder_test
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -197,4 +198,25 @@ func TestCoreOfAProcessThatWasNeverRead(t *testing.T) {
 	if r := probe.Show(t, l, job.TestJob); !r.Origin(t).Core {
 		t.Errorf("no core:\n%s", r.Text)
 	}
+}
+
+func TestRankThatWasNeverReadIsListed(t *testing.T) {
+	t.Parallel()
+	l := useOnce(t)
+	job := submit(t, l, lab.User1, "echo ready; read <&9; mpiexec.mpich -launcher fork -n 2 "+victim(l)+" deep")
+	job.AwaitOutput("ready")
+	job.signalRecorder(syscall.SIGSTOP)
+	job.proceed()
+	job.AwaitOutput("held")
+	job.signalRecorder(syscall.SIGCONT)
+	job.proceed()
+	r := probe.Show(t, l, job.TestJob)
+	killed := slices.DeleteFunc(slices.Clone(r.Ranks), func(k probe.Rank) bool { return k.Role != "victim" || !k.Calls("deep") })
+	if !r.Origin(t).Calls("fault") || len(killed) != 1 || killed[0].Rank != -1 || !r.HasGap("'jobcrash stacks --step batch'") {
+		t.Fatalf("wrong report:\n%s", r.Text)
+	}
+	if text := probe.Jobcrash(t, l, job.TestJob, "stacks", "--step", "batch", job.ID); !strings.Contains(text, fmt.Sprint("pid ", killed[0].PID)) {
+		t.Errorf("stacks lacks pid %d:\n%s", killed[0].PID, text)
+	}
+	t.Log(probe.Jobcrash(t, l, job.TestJob, "show", job.ID))
 }

@@ -13,6 +13,7 @@ static void fault_without_mpi(void)
 	mark("pid");
 	for (int i = 0; i < size; i++)
 		await_mark("pid", i);
+	sleep(1); /* for the recorder to read the others' rank numbers */
 	*nowhere = 1; /* FAULT fault_without_mpi */
 }
 

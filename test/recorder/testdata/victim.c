@@ -116,6 +116,21 @@ static void swarm(int count)
 	}
 }
 
+/* Under so much stack that no sample has the environment, rank 0 waits and rank 1 then faults. */
+static void deep(void)
+{
+	volatile char room[128 << 10];
+
+	memset((char *)room, 1, sizeof(room));
+	if (!strcmp(getenv("PMI_RANK"), "0")) {
+		fclose(fopen("waits", "w"));
+		idle();
+	}
+	while (access("waits", F_OK))
+		usleep(1000);
+	fault(NULL);
+}
+
 static void hog(size_t mib)
 {
 	while (mib--)
@@ -177,6 +192,8 @@ int main(int argc, char **argv)
 		burst(number);
 	} else if (!strcmp(how, "swarm")) {
 		swarm(number);
+	} else if (!strcmp(how, "deep")) {
+		deep();
 	} else if (!strcmp(how, "hog")) {
 		hog(number);
 	} else if (!strcmp(how, "idle")) {
