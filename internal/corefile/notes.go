@@ -22,6 +22,7 @@ const (
 // Keys of the auxiliary vector.
 const (
 	auxPrograms = 3
+	auxLoader   = 7
 	auxEntry    = 9
 	auxSecure   = 23
 	auxRandom   = 25

@@ -36,6 +36,7 @@ func (c *Core) Slim(limit int64, wanted ...uint64) *Slim {
 	p := &plan{core: c, room: uint64(min(max(limit-overhead, 0), maxSlim))}
 	p.keepStacks()
 	p.keepLinked()
+	p.keepLoaderObjects()
 	for _, address := range wanted {
 		p.keep(address, 0, 1)
 	}

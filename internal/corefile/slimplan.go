@@ -21,6 +21,7 @@ const (
 	programData   = 4 << 20
 	libraryData   = 1 << 20
 	smallSegment  = 256 << 10
+	loaderObject  = 2 << 10 // an entry of the link map, or a table of TLS modules or blocks
 	// New mappings merge into the low end of older ones, so that is where the
 	// loader's tables and glibc's last message are.
 	segmentHead = 16 << 10
@@ -165,13 +166,13 @@ func (p *plan) keepSegments() {
 // entries for libraries opened at run time, each thread's table of TLS blocks,
 // and what the first thread's registers point at.
 func (p *plan) keepLinked() {
-	const linkSize, nameSize = 2 << 10, 512
+	const nameSize = 512
 	c := p.core
 	link := c.firstLink(c.auxv[auxPrograms])
 	for n := 0; link != 0 && n < maxLibraries; n++ {
 		entry := c.memory.cursor(link, 32)
 		entry.Skip(8)
-		p.keep(link, 0, linkSize)
+		p.keep(link, 0, loaderObject)
 		p.keep(entry.U64(), 0, nameSize)
 		entry.Skip(8)
 		link = entry.U64()
@@ -180,11 +181,29 @@ func (p *plan) keepLinked() {
 		if c.Snapshot.Arch == snapshot.AMD64 {
 			tp += 8
 		}
-		p.keep(c.memory.cursor(tp, 8).U64(), 16, linkSize)
+		p.keep(c.memory.cursor(tp, 8).U64(), 16, loaderObject)
 	}
 	for n := range snapshot.NumRegisters {
 		if value, ok := c.Snapshot.Threads[0].Registers.Get(n); ok && !c.isMappedFile(value) {
 			p.keep(value, redZone, redZone)
+		}
+	}
+}
+
+// keepLoaderObjects keeps what the loader's data points at. A debugger needs its table
+// of TLS modules, whose mapping may have merged into the top of a library's large bss.
+func (p *plan) keepLoaderObjects() {
+	c := p.core
+	segments := c.following(c.auxv[auxLoader])
+	i := slices.IndexFunc(segments, func(s Segment) bool { return s.Flags&elf.PF_W != 0 })
+	if i < 0 {
+		return // a static program
+	}
+	seen := map[uint64]bool{}
+	for data := c.memory.cursor(segments[i].Address, min(segments[i].FileSize, smallSegment)); data.Left() >= 8; {
+		if at := data.U64() &^ (page - 1); !seen[at] {
+			seen[at] = true
+			p.keep(at, 0, page+loaderObject)
 		}
 	}
 }

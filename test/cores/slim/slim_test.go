@@ -30,7 +30,7 @@ func slimmed(t *testing.T, full string, limit int64) string {
 func state(t *testing.T, program, core string) string {
 	t.Helper()
 	out := coretest.Run(t, "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-ex", `echo STATE\n`,
-		"-ex", "info sharedlibrary", "-ex", "thread apply all print own", "-ex", "print global", program, core)
+		"-ex", "info sharedlibrary", "-ex", "thread apply all print own", "-ex", "print *table", "-ex", "print global", program, core)
 	_, out, _ = strings.Cut(out, "STATE\n")
 	return out
 }
@@ -52,7 +52,8 @@ func TestGDBSeesTheSame(t *testing.T) {
 				t.Errorf("frames of %d threads (-full +slim):\n%s", len(want), diff)
 			}
 			got := state(t, program, slim)
-			if diff := cmp.Diff(state(t, program, full), got); diff != "" || !strings.Contains(got, "= 703") || !strings.Contains(got, "= 4711") {
+			if diff := cmp.Diff(state(t, program, full), got); diff != "" || !strings.Contains(got, "= 703") || !strings.Contains(got, "= 4711") ||
+				!strings.Contains(got, "= 815") {
 				t.Errorf("libraries and variables (-full +slim):\n%s\n%s", diff, got)
 			}
 			if _, env, err := coretest.Open(t, slimmed(t, full, 1<<20)).Strings(); len(env) == 0 {

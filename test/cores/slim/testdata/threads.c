@@ -1,4 +1,6 @@
 /* An MPI program with a large heap, a shared mapping and threads, one of which crashes. */
+#include <dlfcn.h>
+#include <link.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,7 +12,7 @@
 enum { THREADS = 4, BULK = 32 << 20 };
 static pthread_barrier_t ready;
 static const char *mode;
-int global;
+int global, *table;
 __thread long own;
 
 static void give_up(int signal) { abort(); }
@@ -36,6 +38,13 @@ static void *work(void *number) {
     return NULL;
 }
 
+/* The loader's table of TLS modules lies deep in a large mapping only in some runs. This one always does. */
+static void give_loader_a_table(void) {
+    table = (int *)calloc(BULK, 1) + BULK / 8;
+    *table = 815;
+    ((struct r_debug *)dlsym(RTLD_DEFAULT, "_r_debug"))->r_brk = (ElfW(Addr))table;
+}
+
 int main(int argc, char **argv) {
     int level;
     pthread_t thread;
@@ -46,6 +55,7 @@ int main(int argc, char **argv) {
     signal(SIGABRT, SIG_DFL);
     mode = argv[1];
     global = 4711;
+    give_loader_a_table();
     memset(mmap(NULL, BULK, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 2, BULK);
     pthread_barrier_init(&ready, NULL, THREADS);
     for (long i = 0; i < THREADS; i++)
