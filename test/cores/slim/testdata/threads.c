@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { THREADS = 4, BULK = 32 << 20 };
-static pthread_barrier_t ready;
+static _Atomic int started;
 static const char *mode;
 int global, *table;
 __thread long own;
@@ -27,9 +27,13 @@ static int descend(int depth) {
 
 static void *work(void *number) {
     own = 700 + (long)number;
-    pthread_barrier_wait(&ready);
-    while (number)
-        pause();
+    started++;
+    /* The overflow runs through the other threads' stacks, so they must never use them again. */
+    if (number)
+        for (;;)
+            ;
+    while (started <= THREADS)
+        usleep(1000);
     if (!strcmp(mode, "handler")) {
         sigaltstack(&(stack_t){.ss_sp = malloc(65536), .ss_size = 65536}, NULL);
         sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_ONSTACK}, NULL);
@@ -57,8 +61,8 @@ int main(int argc, char **argv) {
     global = 4711;
     give_loader_a_table();
     memset(mmap(NULL, BULK, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 2, BULK);
-    pthread_barrier_init(&ready, NULL, THREADS);
     for (long i = 0; i < THREADS; i++)
         pthread_create(&thread, NULL, work, (void *)i);
+    started++;
     MPI_Recv(&level, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
