@@ -44,25 +44,31 @@ func TestRanksAtOnceStayWithinTheNodeLimit(t *testing.T) {
 		keepers = append(keepers, admitted(t, dir, limits))
 	}
 	var running sync.WaitGroup
-	for rank, k := range keepers {
+	// Those who race for room may all lose it, but one that has reserved its room keeps it.
+	first := noise(2000, whole, 0)
+	in, out := io.Pipe()
+	running.Go(func() { in.CloseWithError(keepers[0].receive(in, 2*whole)) })
+	if _, err := io.CopyN(out, first, whole/2); err != nil {
+		t.Fatal(err)
+	}
+	running.Go(func() { _, err := io.Copy(out, first); out.CloseWithError(err) })
+	for rank := 1; rank < ranks; rank++ {
+		k := keepers[rank]
 		// Half understate their size, as a process with shared memory may.
 		running.Go(func() { _ = k.receive(noise(2000, whole, byte(rank)), int64(rank%2*whole)) })
 	}
 	running.Wait()
 	var size int64
-	full := 0
 	for rank, k := range keepers {
 		info, err := os.Stat(filepath.Join(dir, dirName, k.entry.File))
 		if err != nil || k.entry.File == "" {
 			t.Fatalf("rank %d has no core: %+v, %v", rank, k.entry, err)
 		}
-		if size += info.Size(); !k.entry.Slim {
-			full++
-		}
+		size += info.Size()
 	}
 	files, _ := os.ReadDir(filepath.Join(dir, dirName))
-	if size > int64(limits.NodeLimit) || full == 0 || len(files) != ranks+1 {
-		t.Errorf("%d files hold %d bytes, with %d full cores", len(files), size, full)
+	if size > int64(limits.NodeLimit) || keepers[0].entry.Slim || len(files) != ranks+1 {
+		t.Errorf("%d files hold %d bytes, and the first core is %+v", len(files), size, keepers[0].entry)
 	}
 }
 

@@ -35,7 +35,8 @@ func mixes(l *lab.T) []mix {
 		{"srun " + serial + "; true", "signal", nil},
 		{mpi(lab.MPICH.UnderMpiexec(), "1"), "signal", two},
 		{mpi(lab.OpenMPI.UnderSrun(), "0"), "signal", two},
-		{"scancel $SLURM_JOB_ID; sleep 600", "cancelled", nil},
+		// Without cgroups, Slurm misses a child that is forked while it kills the script.
+		{"scancel $SLURM_JOB_ID; exec sleep 600", "cancelled", nil},
 	}
 }
 
@@ -62,7 +63,9 @@ func cgroups() (found []string) {
 
 func wantNothingLeft(t *testing.T, l *lab.T) {
 	for _, node := range lab.Nodes {
-		l.Await("only slurmd to be left on "+node, func() bool { return len(l.Processes(node)) == 1 })
+		if err := lab.Await("only slurmd to be left on "+node, func() (bool, error) { return len(l.Processes(node)) == 1, nil }); err != nil {
+			t.Fatalf("%v: %v", err, l.Processes(node))
+		}
 		if left, _ := os.ReadDir(l.Spool(node)); len(left) > 0 {
 			t.Errorf("the spool of %s holds %v", node, left)
 		}
