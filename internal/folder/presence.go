@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jobcrash/jobcrash/archive"
 )
 
@@ -38,6 +40,13 @@ func (f Folder) Enter(name string) (*Presence, error) {
 
 // Renew tells readers that the rank is at work.
 func (p *Presence) Renew() error { return os.WriteFile(p.path, []byte("\n"), 0o600) }
+
+// Hold renews the presence every second, and returns when the rank has left.
+func (p *Presence) Hold() {
+	for unix.Utimes(p.path, nil) == nil { // unlike Renew, it cannot bring the file back
+		time.Sleep(time.Second)
+	}
+}
 
 // Leave removes the file.
 func (p *Presence) Leave() { _ = os.Remove(p.path) } // one that stays only makes a reader wait a moment
@@ -91,12 +100,13 @@ func (p *Presence) AwaitOthers() (failed bool) {
 // Settle waits for ranks that are still writing: a launcher does not wait for
 // the tracers of those that it has killed.
 func (f Folder) Settle() {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		times, quiet := []time.Time{f.lastWrite(archive.KindPart)}, 1500*time.Millisecond
+	const notice = 750 * time.Millisecond // for a tracer to learn that its rank has just been killed
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
+		times, quiet, least := []time.Time{f.lastWrite(archive.KindPart)}, 1500*time.Millisecond, time.Duration(0)
 		for _, renewed := range f.presences() {
-			times, quiet = append(times, renewed), 5*time.Second
+			times, quiet, least = append(times, renewed), 5*time.Second, notice
 		}
-		if time.Since(slices.MaxFunc(times, time.Time.Compare)).Abs() > quiet {
+		if time.Since(start) >= least && time.Since(slices.MaxFunc(times, time.Time.Compare)).Abs() > quiet {
 			return
 		}
 	}

@@ -86,6 +86,10 @@ func (f *follower) follow() (err error) {
 		for e := (archive.Ending{}); f.front.Decode(&e) == nil; {
 			endings <- e
 		}
+		// With the front gone, the launcher may return and a reader come at any moment.
+		if f.presence != nil {
+			f.presence.Hold()
+		}
 	}()
 	for {
 		e, told := tracer.Until(&f.Tracer, func() bool { return f.Ended }, endings)

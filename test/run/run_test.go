@@ -195,6 +195,14 @@ func TestFolderKeepsRunsApartAndEveryVerbReadsIt(t *testing.T) {
 	s.want("jobcrash show x", 1, "holds no rank's report")
 }
 
+// A launcher kills the front and returns, long after the rank began and before its tracer has written.
+func TestReaderWaitsForTheTracerOfAKilledRank(t *testing.T) {
+	t.Parallel()
+	newShell(t).want(await+`PMI_RANK=0 PMI_SIZE=1 jobcrash run -o out -- sh -c 'touch ready; until [ -e go ]; do sleep 0.02; done; sleep 1; exit 3' &
+		await '[ -e ready ]'; touch -d '1 hour ago' out/.running.*; kill -KILL $!
+		await 'find out -name ".running.*" -mmin -30 | grep -q .'; touch go; jobcrash show out`, 0, "status 3")
+}
+
 func TestBadInput(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
