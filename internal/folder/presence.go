@@ -43,7 +43,7 @@ func (p *Presence) Renew() error { return os.WriteFile(p.path, []byte("\n"), 0o6
 
 // Hold renews the presence every second, and returns when the rank has left.
 func (p *Presence) Hold() {
-	for unix.Utimes(p.path, nil) == nil { // unlike Renew, it cannot bring the file back
+	for unix.Utimes(p.path, nil) != unix.ENOENT { // unlike Renew, it cannot bring the file back
 		time.Sleep(time.Second)
 	}
 }

@@ -134,7 +134,8 @@ func (f *follower) conclude(failed bool) (r report) {
 		return r
 	}
 	if f.presence != nil {
-		defer f.keepPresent()()
+		_ = f.presence.Renew() // a rank that had left comes back; without it, a reader may come too early
+		go f.presence.Hold()
 	}
 	request := f.request(failed || r.Origin)
 	sink := &gather.ItemSink{Put: f.put}
@@ -158,20 +159,4 @@ func (f *follower) conclude(failed bool) (r report) {
 		r.Problem = fmt.Sprintf("the failure was not kept in full: %v", err)
 	}
 	return r
-}
-
-// keepPresent renews the presence until the result is called.
-func (f *follower) keepPresent() (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		for {
-			_ = f.presence.Renew() // without it, a reader may come too early
-			select {
-			case <-done:
-				return
-			case <-time.After(time.Second):
-			}
-		}
-	}()
-	return func() { done <- struct{}{} }
 }
