@@ -189,19 +189,23 @@ func TestKillingTheRecorderDoesNotTouchTheJob(t *testing.T) {
 	t.Parallel()
 	l := useEach(t)
 	job := submit(t, l, lab.User1, "v="+victim(l)+"; $v fault; echo ready; read <&9; srun $v exit 2; echo status $?")
+	awaitRecord := func(args string) {
+		l.Await("the record of "+args, func() bool {
+			file, _ := os.ReadFile(filepath.Join(job.spool(), recording.FileName))
+			processes, _ := recording.Read(bytes.NewReader(file), int64(len(file)))
+			return len((&recorded{processes: processes}).with(args)) == 1
+		})
+	}
 	job.AwaitOutput("ready")
 	l.Await("the fault to be noted", func() bool { return recording.ReadSummary(job.spool()).Faults })
+	awaitRecord("fault")
 	await := job.watchLeftovers()
 	job.signalRecorder(syscall.SIGKILL)
 	l.Await("the recorder to die", func() bool { return len(recorders(job.ID)) == 0 })
 	job.proceed()
 	job.AwaitOutput("status 2")
 	// The next step has started another, which is killed in turn.
-	l.Await("the exit to be recorded", func() bool {
-		file, _ := os.ReadFile(filepath.Join(job.spool(), recording.FileName))
-		processes, _ := recording.Read(bytes.NewReader(file), int64(len(file)))
-		return len((&recorded{processes: processes}).with("exit 2")) == 1
-	})
+	awaitRecord("exit 2")
 	job.signalRecorder(syscall.SIGKILL)
 	l.Await("the recorder to die", func() bool { return len(recorders(job.ID)) == 0 && recorder.Stop(job.spool()) == nil })
 	r := job.read()
