@@ -88,6 +88,33 @@ func TestWhatIsRaised(t *testing.T) {
 	}
 }
 
+// A rank that the loader refuses can be gone before its environment is read.
+func TestRanksWithNoEnvironmentStayInTheirLaunch(t *testing.T) {
+	job := open(t, madeup.Job{
+		ID: 7, Nodes: 2, PerNode: 2,
+		Output: "/work/tide: error while loading shared libraries: libtide.so: cannot open shared object file: No such file or directory\n",
+		Rank: func(n int) madeup.Rank {
+			if n < 2 {
+				return madeup.Rank{Stack: "_exit _dl_signal_error", Status: 127 << 8, OneThread: true}
+			}
+			return madeup.Rank{Stack: "poll MPI_Init main:9", Status: 15, After: time.Second, Env: []string{"PMIX_NAMESPACE=slurm.pmix.7.0"}}
+		},
+	})
+	for i := range job.Parts[0].Processes {
+		p := &job.Parts[0].Processes[i]
+		p.Env, p.Modules = nil, archive.None
+	}
+	job.Parts[1].Modules[1].MPI = &archive.MPIBuild{Vendor: "Open MPI", Version: "4.1.4"}
+
+	r := finding.Analyze(job)
+	if len(r.Launches) != 1 || len(r.Verdict.Absent) > 0 || r.SlurmMPIType != "pmix" {
+		t.Errorf("%d launches with --mpi=%s, and ranks %v absent", len(r.Launches), r.SlurmMPIType, r.Verdict.Absent)
+	}
+	if f := r.Findings; len(f) != 1 || !strings.HasSuffix(f[0].Message, "libtide.so on n0000.") || strings.Contains(fmt.Sprint(f[0].Evidence), "LD_LIBRARY_PATH") {
+		t.Errorf("found %+v", f)
+	}
+}
+
 // BenchmarkAnalyze shows what the findings add to the verdict at 100,000 ranks.
 func BenchmarkAnalyze(b *testing.B) {
 	job := open(b, madeup.Job{ID: 7, Nodes: 1000, PerNode: 100, Rank: madeup.Except(map[int]madeup.Rank{5: {Stack: "pack:118 main:9", Status: 11}})})

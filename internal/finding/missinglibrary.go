@@ -26,7 +26,9 @@ func missingLibrary(j *job) *triage.Finding {
 		return r.Process.Exit != nil && r.Process.Exit.Status.Code() == loaderStatus
 	}); len(failed) > 0 {
 		on = " on " + hosts(failed)
-		f.Evidence = append(f.Evidence, fmt.Sprintf("on %s, LD_LIBRARY_PATH=%s", failed[0].Host, failed[0].Getenv("LD_LIBRARY_PATH")))
+		if read := where(failed, (*triage.Rank).HasEnv); len(read) > 0 {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("on %s, LD_LIBRARY_PATH=%s", read[0].Host, read[0].Getenv("LD_LIBRARY_PATH")))
+		}
 	}
 	switch {
 	case e.Kind == joblog.PythonTraceback:

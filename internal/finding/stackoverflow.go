@@ -30,7 +30,9 @@ func stackOverflow(j *job) *triage.Finding {
 	}
 	if size, ok := limit(r, "stack"); !r.OnMainThread() {
 		f.Message = sentence("%s overflowed the stack of a thread", triage.Subject(ranks))
-		f.Evidence = append(f.Evidence, "OMP_STACKSIZE="+r.Getenv("OMP_STACKSIZE"))
+		if r.HasEnv() {
+			f.Evidence = append(f.Evidence, "OMP_STACKSIZE="+r.Getenv("OMP_STACKSIZE"))
+		}
 		f.Advice = "Raise OMP_STACKSIZE, or the size that the thread is created with, or move large local arrays to the heap."
 	} else if ok {
 		f.Message = sentence("%s overflowed the stack, whose limit (ulimit -s) was %s", triage.Subject(ranks), size)

@@ -43,13 +43,20 @@ func IsRemoteShell(executable string) bool {
 // IsWrapper reports whether an executable is a shell or a tool that runs another program.
 func IsWrapper(executable string) bool { return slices.Contains(wrappers, path.Base(executable)) }
 
+// slurmNamespace starts the PMIx namespace of a step that srun launched.
+const slurmNamespace = "slurm.pmix"
+
 // LaunchID returns what the ranks of one launch share on every node, or "" if the
-// launcher tells them nothing of the kind.
+// launcher tells them nothing of the kind. It is "" under srun too: the step tells
+// the same, even of a rank whose environment was never read.
 func LaunchID(getenv func(string) string) string {
 	if getenv("MPI_LOCALRANKID") != "" {
 		return getenv("I_MPI_HYDRA_UUID") // under Hydra, any namespace is that of the proxy's own step
 	}
-	return getenv("PMIX_NAMESPACE")
+	if namespace := getenv("PMIX_NAMESPACE"); !strings.HasPrefix(namespace, slurmNamespace) {
+		return namespace
+	}
+	return ""
 }
 
 // SlurmType returns the --mpi with which srun started a task, as far as the
@@ -58,7 +65,7 @@ func SlurmType(getenv func(string) string) string {
 	switch {
 	case getenv("SLURM_MPI_TYPE") != "":
 		return getenv("SLURM_MPI_TYPE")
-	case strings.HasPrefix(getenv("PMIX_NAMESPACE"), "slurm.pmix"):
+	case strings.HasPrefix(getenv("PMIX_NAMESPACE"), slurmNamespace):
 		return "pmix"
 	case getenv("PMI_JOBID") != "":
 		return "pmi2"

@@ -137,7 +137,7 @@ func (r *Report) Environments(c Choice, several bool) ([]*Rank, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ranks = where(ranks, func(k *Rank) bool { return k.Process.Env != nil }); ranks == nil {
+	if ranks = where(ranks, (*Rank).HasEnv); ranks == nil {
 		return nil, errors.New("the environment of that rank was not recorded")
 	}
 	if several {

@@ -28,7 +28,7 @@ func (l *Launch) Mismatch(log *joblog.Log) *Mismatch {
 		return nil
 	}
 	r := l.Ranks[i]
-	if r.Process.Rank == nil || r.Process.Rank.Size < 2 || r.Process.Env == nil {
+	if r.Process.Rank == nil || r.Process.Rank.Size < 2 || !r.HasEnv() {
 		return nil
 	}
 	var modules []string

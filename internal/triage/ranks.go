@@ -65,6 +65,9 @@ func (r *Rank) OnMainThread() bool { return r.fate.thread == r.PID }
 // Subject names ranks at the start of a sentence.
 func Subject(ranks []*Rank) string { return subject(ranks) }
 
+// HasEnv reports whether the rank lived long enough for its environment to be read.
+func (r *Rank) HasEnv() bool { return r.Process.Env != nil }
+
 // Getenv returns a variable of the rank's environment.
 func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
 

@@ -84,7 +84,11 @@ func slurmMPIType(l *Launch) string {
 	if l == nil || l.Direct || !isNumbered(l.Ranks[0].Step) {
 		return ""
 	}
-	r := l.Ranks[0]
+	i := slices.IndexFunc(l.Ranks, (*Rank).HasEnv)
+	if i < 0 {
+		return ""
+	}
+	r := l.Ranks[i]
 	for _, s := range r.Node.Steps {
 		if s.ID == r.Step && len(s.Args) > 0 && mpi.IsProxy(s.Args[0]) {
 			return ""

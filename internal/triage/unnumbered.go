@@ -11,7 +11,7 @@ import (
 // lacksNumber reports whether an mpiexec or its proxy started r, which then failed or was
 // killed before its environment was read. Only that could have said which rank it was.
 func lacksNumber(r *Rank, parent *archive.Process) bool {
-	return r.Process.Rank == nil && r.Process.Env == nil && r.Role != RoleFinished && !mpi.IsRemoteShell(r.Program) &&
+	return r.Process.Rank == nil && !r.HasEnv() && r.Role != RoleFinished && !mpi.IsRemoteShell(r.Program) &&
 		parent != nil && r.Node.startsRanks(parent) && !mpi.IsSrun(programOf(parent))
 }
 
