@@ -134,10 +134,15 @@ func (j *Job) Output() (string, error) {
 // AwaitOutput returns once the job has printed text, which is how a test knows
 // that a running job has come to a certain point.
 func (j *Job) AwaitOutput(text string) error {
-	return Await("job "+j.ID+" to print "+strconv.Quote(text), func() (bool, error) {
-		out, err := j.Output()
+	var out string
+	err := Await("job "+j.ID+" to print "+strconv.Quote(text), func() (done bool, err error) {
+		out, err = j.Output()
 		return strings.Contains(out, text), err
 	})
+	if err != nil {
+		return fmt.Errorf("%w; it printed %.1000q", err, out)
+	}
+	return nil
 }
 
 // Cancel runs scancel as the job's user.
