@@ -51,6 +51,9 @@ MessageTimeout=60
 MinJobAge=86400
 `
 
+// In 22.05.8 the default fence waits for no other node unless the step has TreeWidth nodes.
+const mpiConf = "PMIxCollFence=ring\n"
+
 func slurmPrefix() string { return cmp.Or(os.Getenv("SLURM_PREFIX"), "/usr") }
 
 func (c *Cluster) configureSlurm() error {
@@ -71,6 +74,7 @@ func (c *Cluster) configureSlurm() error {
 	return errors.Join(
 		replaceFile(slurmConfFile, conf, 0o644),
 		replaceFile("/etc/slurm/cgroup.conf", mode.cgroupConf, 0o644),
+		replaceFile("/etc/slurm/mpi.conf", mpiConf, 0o644),
 		c.SetPlugin(!c.Options.WithoutJobcrash && !c.Options.Unconfigured))
 }
 
