@@ -107,12 +107,15 @@ def step(keys, answer):
     start = len(seen)
     while answer not in seen[start:]:
         seen += os.read(terminal, 4096)
+def await_state(*states):
+    while not any(s in open("/proc/%d/stat" % int(open("pid").read())).read() for s in states):
+        time.sleep(0.01)
 step(b"jobcrash run -o i.zip -- sh -c 'echo $$ >pid; [ -t 0 ] && echo a $((6*7)); read w; echo got $w; exec sleep 600'\n", b"a 42")
 step(b"\x1a", b"Stopped")
-while open("/proc/%d/stat" % int(open("pid").read())).read().split()[2] not in "tT":
-    time.sleep(0.01)
+await_state("(sh) t", "(sh) T")
 step(b"fg\n", b"sleep 600")
 step(b"word\n", b"got word")
+await_state("(sleep) S")  # until then it is a shell, which is no rank
 step(b"\x03", b"it was interrupted")
 step(b"echo status $?\n", b"status 130")
 `
