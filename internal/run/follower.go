@@ -26,6 +26,9 @@ const StageVerb = "run-stage"
 // exits before its ranks are killed.
 const stragglers = 2 * time.Second
 
+// frontLag is how much later than the command the front may act on a signal that was sent to both.
+const frontLag = 2 * time.Second
+
 type follower struct {
 	order
 	tracer.Tracer
@@ -96,11 +99,7 @@ func (f *follower) follow() (err error) {
 		if !told {
 			break
 		}
-		// Under a launcher, a signal is as likely to be the answer to another rank's failure.
-		if e.Reason == archive.EndingTimeout || f.rank == nil {
-			f.ending = cmp.Or(f.ending, &e)
-		}
-		if e.Reason == archive.EndingTimeout {
+		if f.ending = cmp.Or(f.ending, &e); e.Reason == archive.EndingTimeout {
 			f.Freeze()
 			_ = f.front.Encode(report{Frozen: true}) // it may have been killed
 		}
@@ -109,12 +108,27 @@ func (f *follower) follow() (err error) {
 		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(stragglers))
 		if f.Root.Status != nil && *f.Root.Status != 0 {
 			f.Freeze()
+			f.awaitInterruption(endings)
 		}
 	}
 	if f.ending != nil && f.ending.Reason == archive.EndingTimeout {
 		f.Kill()
 	}
 	return nil
+}
+
+// awaitInterruption learns whether the signal that has ended the command went to the front too, as Ctrl-C does.
+func (f *follower) awaitInterruption(endings <-chan archive.Ending) {
+	for limit := time.After(frontLag); f.ToldToEnd && f.ending == nil && f.rank == nil; {
+		select {
+		case e := <-endings:
+			if e.Reason == archive.EndingInterrupted {
+				f.ending = &e
+			}
+		case <-limit:
+			return
+		}
+	}
 }
 
 func (f *follower) leave() {

@@ -103,11 +103,35 @@ func (f *Front) Run() (r Result, err error) {
 	}
 	defer follower.Close()
 	if err == nil && !reported {
-		if err := follower.Decode(&r.report); err != nil {
+		if err := f.awaitReport(follower, &r.report); err != nil {
 			r.Problem = fmt.Sprintf("the process that traced the command was killed (%v)", err)
 		}
 	}
 	return r, err
+}
+
+// awaitReport still takes signals: the one that has ended the command may reach the front only now.
+func (f *Front) awaitReport(follower *link, r *report) error {
+	decoded := make(chan error)
+	go func() { decoded <- follower.Decode(r) }()
+	for {
+		select {
+		case err := <-decoded:
+			return err
+		case s := <-f.incoming:
+			f.noteInterruption(s.(syscall.Signal), follower)
+		}
+	}
+}
+
+func (f *Front) noteInterruption(s syscall.Signal, follower *link) {
+	if !signals.TellsToEnd(int(s)) {
+		return
+	}
+	// Under a launcher, a signal is as likely to be the answer to another rank's failure.
+	if f.Interrupted = true; f.Rank() == nil {
+		follower.tell(archive.EndingInterrupted)
+	}
 }
 
 // supervise returns when the command has ended, and says whether r has the follower's report already.
@@ -120,9 +144,6 @@ func (f *Front) supervise(pid int, follower *link, r *Result) (reported bool) {
 			continue
 		}
 	}()
-	tell := func(reason string) bool {
-		return follower != nil && follower.Encode(archive.Ending{Reason: reason, Time: time.Now()}) == nil
-	}
 	var timeout, term, kill <-chan time.Time
 	if f.Timeout > 0 {
 		timeout = time.After(f.Timeout)
@@ -134,17 +155,15 @@ func (f *Front) supervise(pid int, follower *link, r *Result) (reported bool) {
 			r.Status = wait(pid)
 			return reported
 		case s := <-f.incoming:
-			if send = s.(syscall.Signal); signals.TellsToEnd(int(send)) {
-				f.Interrupted = true
-				tell(archive.EndingInterrupted)
-			}
+			send = s.(syscall.Signal)
+			f.noteInterruption(send, follower)
 			// The follower cannot drop the echo if it is absent, or the command uses sigwait.
 			if (follower == nil || mpi.IsSrun(f.path)) && terminal.MayHaveSent(s) {
 				continue
 			}
 		case <-timeout:
 			var answer report
-			if tell(archive.EndingTimeout) && follower.Decode(&answer) == nil && !answer.Frozen {
+			if follower.tell(archive.EndingTimeout) && follower.Decode(&answer) == nil && !answer.Frozen {
 				r.report, reported = answer, true // the command has ended just in time
 				continue
 			}

@@ -7,8 +7,11 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/archive"
 )
 
 // order is the front's first message. Each later one is an archive.Ending.
@@ -40,6 +43,11 @@ type link struct {
 }
 
 func newLink(f *os.File) *link { return &link{f, json.NewEncoder(f), json.NewDecoder(f)} }
+
+// tell reports whether there is a follower, and it was sent the reason for which the command is ending.
+func (l *link) tell(reason string) bool {
+	return l != nil && l.Encode(archive.Ending{Reason: reason, Time: time.Now()}) == nil
+}
 
 // startFollower returns once the calling thread is traced.
 func (f *Front) startFollower() (*link, error) {

@@ -21,10 +21,11 @@ const (
 
 // signalled reports whether the signal is to be delivered.
 func (t *Tracer) signalled(p *process, e event, info *siginfo) bool {
-	number := info.signal().Number
+	number, fromOutside := info.signal().Number, t.threads[info.sender()] == nil
+	t.ToldToEnd = t.ToldToEnd || p.Process == t.Root && fromOutside && signals.TellsToEnd(number)
 	// A handler often ends by sending its signal again. That is no echo, though the
 	// front's is one if the command chose its whole group.
-	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) && t.threads[info.sender()] == nil {
+	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) && fromOutside {
 		return false
 	}
 	if p.frozen {

@@ -75,6 +75,16 @@ func TestHandlerMaySendItsSignalAgain(t *testing.T) {
 		await '[ -s child ]'; kill $!; wait $!; s=$?; kill $(cat child); exit $s`, 143, "interrupted")
 }
 
+// A signal to the process group can end the command before jobcrash has seen its own copy.
+func TestInterruptionThatTheCommandSeesFirst(t *testing.T) {
+	t.Parallel()
+	const start = await + `jobcrash run -- sh -c 'echo $$ >pid; exec sleep 600' &
+		await '[ -s pid ]'; p=$(cat pid); await 'grep -q "(sleep) S" /proc/$p/stat'; `
+	newShell(t).want(start+`kill -STOP $!; await 'grep -q ") T" /proc/$!/stat'
+		kill $! $p; await 'grep -q ") Z" /proc/$p/stat'; sleep 0.1; kill -CONT $!; wait $!`, 143, "it was interrupted")
+	newShell(t).want(start+`kill $p; wait $!`, 143, "killed by SIGTERM")
+}
+
 func TestUncommonSignalsArePassedOn(t *testing.T) {
 	t.Parallel()
 	newShell(t).want(await+`for s in RTMIN+1 SEGV; do
@@ -96,11 +106,13 @@ func TestTerminalAndJobControl(t *testing.T) {
 	s := newShell(t)
 	command := s.command("python3 -")
 	command.Stdin = `
-import os, pty, time
+import os, pty, signal, sys, time
 pid, terminal = pty.fork()
 if pid == 0:
     os.execvp("bash", ["bash", "--norc", "-i"])
 seen = b""
+signal.signal(signal.SIGALRM, lambda *_: sys.exit("stuck after: " + seen.decode()))
+signal.alarm(120)
 def step(keys, answer):
     global seen
     os.write(terminal, keys)
