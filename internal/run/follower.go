@@ -119,7 +119,10 @@ func (f *follower) follow() (err error) {
 
 // awaitInterruption learns whether the signal that has ended the command went to the front too, as Ctrl-C does.
 func (f *follower) awaitInterruption(endings <-chan archive.Ending) {
-	for limit := time.After(frontLag); f.ToldToEnd && f.ending == nil && f.rank == nil; {
+	if !f.ToldToEnd || f.rank != nil { // a rank's front tells of none
+		return
+	}
+	for limit := time.After(frontLag); f.ending == nil; {
 		select {
 		case e := <-endings:
 			if e.Reason == archive.EndingInterrupted {

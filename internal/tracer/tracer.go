@@ -29,7 +29,7 @@ type Tracer struct {
 	// Root is the command, once it has been executed.
 	Root  *recording.Process
 	Ended bool // Root has
-	// ToldToEnd says that Root got such a signal from a terminal or a process that is not traced.
+	// ToldToEnd says that a terminal, or a process that is not traced, has signalled Root to end.
 	ToldToEnd bool
 	// Ranks says that some process loaded an MPI library, and Elsewhere that a
 	// launcher started some out of reach.
