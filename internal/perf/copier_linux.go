@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -23,9 +22,6 @@ type copier struct {
 }
 
 func (s *Session) copyForever() {
-	runtime.LockOSThread()
-	// Where this is refused, bursts lose samples, which is reported.
-	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
 	c := copier{Session: s, fds: []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}}
 	var count [8]byte
 	for {
