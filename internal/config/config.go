@@ -106,6 +106,10 @@ type Capture struct {
 	CoreLimit Size `toml:"core_limit" default:"8 GiB"`
 	// FullCores is how many cores of each signature a node keeps in full.
 	FullCores int `toml:"full_cores" default:"2"`
+	// RawLimit bounds the core files that the kernel writes for one job because of the plugin, on all nodes together.
+	RawLimit Size `toml:"raw_limit" default:"16 GiB"`
+	// RiskOverwrite enables cores under a file pattern that gives every process the same name.
+	RiskOverwrite bool `toml:"risk_overwrite"`
 	// DumpTimeout bounds the wait for one core from a pipe handler.
 	DumpTimeout Duration `toml:"dump_timeout" default:"45s"`
 	// EarlierPattern is where the pipe handler sends cores that are not only jobcrash's.
@@ -134,13 +138,13 @@ type Capture struct {
 	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
 }
 
-// Recorder bounds what samples the stacks of one job on one node.
+// Recorder bounds what the recorders of all the jobs on one node take together.
 type Recorder struct {
 	Enabled bool `toml:"enabled" default:"true"`
-	// RingLimit bounds the kernel's sample buffers, over all the job's CPUs.
+	// RingLimit bounds the kernel's sample buffers.
 	RingLimit Size `toml:"ring_limit" default:"256 MiB"`
-	// SpoolLimit bounds the samples and processes that are kept.
-	SpoolLimit Size `toml:"spool_limit" default:"256 MiB"`
+	// SpoolLimit bounds the recordings.
+	SpoolLimit Size `toml:"spool_limit" default:"2 GiB"`
 }
 
 // Path returns the configuration file to use: flag, else $JOBCRASH_CONFIG, else
