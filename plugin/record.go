@@ -28,8 +28,8 @@ func (s *step) startRecorder(libraryDir string) error {
 	if err := s.withRecorder(s.start); err != nil {
 		return err
 	}
-	// Tasks inherit this thread's cgroup. If it cannot go there, the recorder
-	// moves each task, which is slower.
+	// Tasks inherit this thread's cgroup. If it cannot go there, each task
+	// is moved, which is slower.
 	if own, ok := control.Group(s.dir); ok {
 		_ = own.Enter()
 	}
@@ -65,5 +65,9 @@ func (s *step) withRecorder(call func(deadline time.Time) error) error {
 	}
 	s.executable = ""
 	err = fmt.Errorf("step %s was not recorded, so only cores give its stacks: %w", s.facts.Step, err)
-	return errors.Join(err, journal.NoteUnrecorded(s.dir, err.Error(), ""))
+	setting := ""
+	if errors.Is(err, control.ErrNoRings) {
+		setting = "recorder.ring_limit"
+	}
+	return errors.Join(err, journal.NoteUnrecorded(s.dir, err.Error(), setting))
 }

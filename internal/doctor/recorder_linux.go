@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/internal/cgroup"
+	"github.com/jobcrash/jobcrash/internal/ledger"
 	"github.com/jobcrash/jobcrash/internal/perf"
 )
 
@@ -68,7 +69,12 @@ func watch(g cgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	session, err := perf.Open(0)
+	account, err := ledger.Open(g.Dir(), ledger.Rings, 0, 0) // apart from the jobs' allowance
+	if err != nil {
+		return err
+	}
+	defer account.Close()
+	session, err := perf.Open(account, len(cpus))
 	if err != nil {
 		return err
 	}

@@ -2,40 +2,49 @@ package perf
 
 import (
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// restMillis is how long the copier ignores execs after it has found work, so
+// rest is how long the copier ignores the process tree after it has found work, so
 // that a script's thousands of commands do not wake it one by one.
-const restMillis = 10
+const rest = 10 * time.Millisecond
 
-// copier is the state of the thread that empties the rings. When a launcher
-// kills hundreds of threads at once, only a real-time thread gets to run between
-// them. It does nothing but copy, so that it cannot starve the job, and it
-// allocates only for new rings, so that it never has to help the collector.
+// copier is the state of the goroutine that empties the rings. It does nothing
+// but copy, so that a slow disk does not hold it up.
 type copier struct {
 	*Session
 	known   []*ring
 	pending []*ring       // those with a record, the latest first
 	fds     []unix.PollFd // the eventfd, the sample rings, the tree rings
+	urgent  int           // how many of fds come before the tree rings
 }
 
 func (s *Session) copyForever() {
-	c := copier{Session: s, fds: []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}}
-	var count [8]byte
+	c := copier{Session: s, fds: []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}, urgent: 1}
 	for {
-		found, more := c.round()
-		if more {
-			continue
+		if found, more := c.round(); !more {
+			c.wait(found)
 		}
-		fds, timeout := c.fds, -1
-		if found {
-			fds, timeout = fds[:len(fds)-len(c.known)/int(purposes)], restMillis
-		}
-		if n, _ := unix.Poll(fds, timeout); n > 0 && fds[0].Revents != 0 {
-			_, _ = unix.Read(s.wake, count[:]) // only to reset it
-		}
+	}
+}
+
+// wait returns when there may be records. Whatever goes wrong, it takes time, so
+// that the copier never spins.
+func (c *copier) wait(resting bool) {
+	fds, timeout := c.fds, -1
+	if resting {
+		fds, timeout = fds[:c.urgent], int(rest.Milliseconds())
+	}
+	_, err := unix.Poll(fds, timeout)
+	broken := func(fd unix.PollFd) bool { return fd.Revents&^unix.POLLIN != 0 }
+	if err != nil && err != unix.EINTR || slices.ContainsFunc(fds, broken) {
+		time.Sleep(rest)
+	}
+	if fds[0].Revents != 0 {
+		var count [8]byte
+		_, _ = unix.Read(c.wake, count[:]) // only to reset it
 	}
 }
 
@@ -49,7 +58,8 @@ func (c *copier) round() (found, more bool) {
 	asked, horizon := c.asked, Now()
 	c.asked = false
 	for _, r := range c.known {
-		c.consider(r)
+		r.seen = r.head
+		c.consider(r, horizon)
 	}
 	for n := len(c.pending); n > 0 && c.pending[n-1].next <= horizon; n = len(c.pending) {
 		for cap(c.filling.Records)-len(c.filling.Records) < maxRecord {
@@ -60,7 +70,7 @@ func (c *copier) round() (found, more bool) {
 		c.pending = c.pending[:n-1]
 		c.take(r)
 		found = true
-		c.consider(r)
+		c.consider(r, horizon)
 	}
 	more = slices.ContainsFunc(c.pending, func(r *ring) bool { return r.purpose != forTree })
 	found = found || len(c.pending) > 0
@@ -77,6 +87,9 @@ func (c *copier) take(r *ring) {
 		b.EndingsCrowded = b.EndingsCrowded || r.purpose == forEndings
 		b.TreeCrowded = b.TreeCrowded || r.purpose == forTree
 	}
+	if r.head-r.tail > uint64(len(r.data)/2) && r.purpose != forHandled && !r.strained.Swap(true) {
+		c.review()
+	}
 	if kind, size := r.header(); kind == typeLost && r.purpose == forHandled {
 		b.HandledLost += r.word(16)
 		r.advance(size)
@@ -85,9 +98,13 @@ func (c *copier) take(r *ring) {
 	}
 }
 
-func (c *copier) consider(r *ring) {
+func (c *copier) consider(r *ring, horizon int64) {
 	if !r.peek() {
 		return
+	}
+	// A record that an earlier round saw is due, whatever date it carries.
+	if r.tail < r.seen {
+		r.next = min(r.next, horizon)
 	}
 	i := len(c.pending)
 	for i > 0 && c.pending[i-1].next < r.next {
@@ -103,12 +120,21 @@ func (c *copier) announce() {
 	}
 }
 
+// learnRings takes on new rings, and lets go of replaced ones that are empty.
 func (c *copier) learnRings() {
-	if len(c.known) == len(c.rings) {
+	c.rings = slices.DeleteFunc(c.rings, func(r *ring) bool {
+		done := r.replaced && !r.peek()
+		if done {
+			go c.release(r)
+		}
+		return done
+	})
+	if slices.Equal(c.known, c.rings) {
 		return
 	}
-	c.known, c.pending, c.fds = c.rings, make([]*ring, 0, len(c.rings)), c.fds[:1]
+	c.known, c.fds = slices.Clone(c.rings), c.fds[:1]
 	for _, use := range []purpose{forEndings, forHandled, forTree} {
+		c.urgent = len(c.fds)
 		for _, r := range c.known {
 			if r.purpose == use {
 				c.fds = append(c.fds, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})

@@ -4,8 +4,9 @@ package perf
 const FramePointer = 6
 
 const (
-	firstArgument = 5
-	exitSymbol    = "__x64_sys_exit_group"
+	firstArgument  = 5
+	secondArgument = 4
+	syscallPrefix  = "__x64_sys_"
 	// ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
 	registerMask = 0xff01ff
 )

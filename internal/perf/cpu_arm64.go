@@ -4,8 +4,9 @@ package perf
 const FramePointer = 29
 
 const (
-	firstArgument = 0
-	exitSymbol    = "__arm64_sys_exit_group"
+	firstArgument  = 0
+	secondArgument = 1
+	syscallPrefix  = "__arm64_sys_"
 	// x0 to x30, sp and pc.
 	registerMask = 1<<33 - 1
 )

@@ -26,8 +26,13 @@ const (
 	sendFilter = "result == 0 && (sig == 1 || sig == 2 || sig == 9 || sig == 10 || (sig > 11 && sig < 16))"
 )
 
-// exitProbe is at a fixed address, which the kernel is given as a number.
-var exitProbe = func() (name [32]byte) { copy(name[:], exitSymbol); return name }()
+// The kprobes' symbols are at fixed addresses, which the kernel is given as numbers.
+var exitProbe, prctlProbe = probeSymbol("exit_group"), probeSymbol("prctl")
+
+func probeSymbol(call string) (name [32]byte) {
+	copy(name[:], syscallPrefix+call)
+	return name
+}
 
 // event is something to open on each CPU.
 type event struct {
@@ -50,11 +55,17 @@ func (t tracepoint) event(name string) event {
 	return event{name: name, attr: newAttr(unix.PERF_TYPE_TRACEPOINT, uint64(t.id))}
 }
 
+func (e event) withRegisters() event {
+	e.attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER
+	e.attr.Sample_regs_user = registerMask
+	return e
+}
+
 func (e event) withStacks() event {
 	e.ring = forEndings
-	e.attr.Sample_type |= unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-	e.attr.Sample_regs_user, e.attr.Sample_stack_user = registerMask, StackSize
-	return e
+	e.attr.Sample_type |= unix.PERF_SAMPLE_STACK_USER
+	e.attr.Sample_stack_user = StackSize
+	return e.withRegisters()
 }
 
 // choices are ways to learn one thing, the best first.
@@ -82,29 +93,36 @@ func describeEvents() (*Layout, []choices, error) {
 	handled.filter, handled.ring = handledFilter, forHandled
 	send := l.send.event("signal_generate")
 	send.filter = sendFilter
-	// Only samples can ask for a wake-up, so the exec tracepoint rings the bell
-	// for the records of the process tree, and threads come and go unannounced.
+	// Only samples can ask for a wake-up, so the exec tracepoint gives one for the
+	// records of the process tree.
 	tree := l.exec.event("sched_process_exec")
 	tree.attr.Wakeup = 1
 	// Build ids are not asked for. Kernels from 5.12 would then flag other events' mappings
 	// as having one too, and a profiler in the job would take a device number for it.
 	tree.attr.Bits |= unix.PerfBitTask | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
 
-	// A syscall tracepoint slows every system call on the node, and a kprobe only its own.
-	var exits choices
-	if text, err := os.ReadFile("/sys/bus/event_source/devices/kprobe/type"); err == nil {
-		kind, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
-		probe := event{name: "kprobe " + exitSymbol, attr: newAttr(uint32(kind), 0)}
-		probe.attr.Ext1 = uint64(uintptr(unsafe.Pointer(&exitProbe)))
-		exits = append(exits, probe.withStacks())
-	}
-	if t, err := readTracepoint(tracefs, "syscalls/sys_enter_exit_group"); err == nil {
-		exits = append(exits, t.event("sys_enter_exit_group").withStacks())
-	}
-	if exits == nil {
+	exits := systemCall(tracefs, "exit_group", &exitProbe, event.withStacks)
+	// prctl is how a process makes itself non-dumpable.
+	prctls := systemCall(tracefs, "prctl", &prctlProbe, event.withRegisters)
+	if exits == nil || prctls == nil {
 		return nil, nil, errors.New("the kernel has neither kprobes nor syscall tracepoints")
 	}
-	return &l, []choices{{tree}, {fatal}, {handled}, {send}, exits}, nil
+	return &l, []choices{{tree}, prctls, {fatal}, {handled}, {send}, exits}, nil
+}
+
+// systemCall prefers a kprobe, which slows only its own call, to a syscall
+// tracepoint, which slows every call on the node.
+func systemCall(tracefs int, call string, symbol *[32]byte, sampled func(event) event) (ways choices) {
+	if text, err := os.ReadFile("/sys/bus/event_source/devices/kprobe/type"); err == nil {
+		kind, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+		probe := event{name: "kprobe " + syscallPrefix + call, attr: newAttr(uint32(kind), 0)}
+		probe.attr.Ext1 = uint64(uintptr(unsafe.Pointer(symbol)))
+		ways = append(ways, sampled(probe))
+	}
+	if t, err := readTracepoint(tracefs, "syscalls/sys_enter_"+call); err == nil {
+		ways = append(ways, sampled(t.event("sys_enter_"+call)))
+	}
+	return ways
 }
 
 // open returns the first choice that the kernel accepts, and forgets those before it.

@@ -23,6 +23,7 @@ const (
 	Deliver      // a thread takes a signal
 	Send         // a thread sends one
 	Exit         // a thread calls exit_group
+	Prctl        // a thread calls prctl
 )
 
 // Record is one event. Its slices point into the bytes it was parsed from.
@@ -139,12 +140,13 @@ func (l *Layout) sample(r *Record, f *fields) {
 		r.Kind = Exit // a kprobe's id is not known in advance
 	}
 	abi := f.u64()
-	if abi == 0 {
-		return
+	var registers, stack []byte
+	if abi != 0 {
+		registers = f.take(uint64(8 * len(dwarfNumbers)))
 	}
-	registers := f.take(uint64(8 * len(dwarfNumbers)))
-	var stack []byte
-	if room := f.u64(); room != 0 {
+	if r.Kind == Exit && len(f.data) == 0 && !f.short {
+		r.Kind = Prctl // the only call that is sampled without its stack
+	} else if room := f.u64(); room != 0 {
 		stack = f.take(room)
 		stack = stack[:min(f.u64(), uint64(len(stack)))]
 	}

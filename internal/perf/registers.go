@@ -26,3 +26,10 @@ func (r *Record) AppendRegisters(to []byte) []byte {
 
 // ExitCode is the argument of an Exit, as a parent would see it.
 func (r *Record) ExitCode() int { return int(r.Register(firstArgument) & 0xff) }
+
+// SetsDumpable reports whether a Prctl is PR_SET_DUMPABLE, and to what.
+func (r *Record) SetsDumpable() (dumpable, sets bool) {
+	const setDumpable = 4
+	value := r.Register(secondArgument)
+	return value == 1, uint32(r.Register(firstArgument)) == setDumpable && value <= 1
+}

@@ -3,7 +3,6 @@ package perf
 import (
 	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -11,12 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	maxRecord = 1 << 16
-	leastRing = 256 << 10
-	mostRing  = 2 << 20
-	burst     = 256 * maxRecord
-)
+const maxRecord = 1 << 16
 
 // purpose says which of a CPU's rings a record goes to. With three, a burst of
 // samples cannot push out the records that say whose they are, and a runtime that
@@ -30,23 +24,6 @@ const (
 	purposes
 )
 
-// ringSizes divides limit among CPUs, each of which takes 7/4 of a power of two.
-func ringSizes(limit int64, cpus int) [purposes]int {
-	share := min(max(limit/int64(cpus)*4/7, leastRing), mostRing)
-	size := 1 << (bits.Len64(uint64(share)) - 1)
-	sizes := [...]int{forTree: size / 4, forHandled: size / 2, forEndings: size}
-	// With few CPUs, one may have to end every thread while the copier's is held up.
-	for sizes[forEndings] < burst && cpus*sizes[forEndings] <= burst && int64(cpus*(2*sizes[forEndings]+size)) <= limit {
-		sizes[forEndings] *= 2
-	}
-	return sizes
-}
-
-type cpu struct {
-	number int
-	rings  [purposes]*ring
-}
-
 // ring is a buffer that the kernel writes. It belongs to an event that is never
 // enabled, and so outlives the events of any one cgroup.
 type ring struct {
@@ -55,13 +32,20 @@ type ring struct {
 	data       []byte
 	purpose    purpose
 	head, tail uint64
-	next       int64 // the time of the record at tail
+	seen       uint64 // head, before the copier's present round
+	next       int64  // the time of the record at tail
+	mapping    []byte
+	strained   atomic.Bool // it has been more than half full
+	replaced   bool        // nothing writes to it any more; guarded by Session.mu
 }
 
 func openRing(cpu, size int, use purpose) (*ring, error) {
 	attr := newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitWatermark
-	attr.Wakeup = uint32(min(size, mostRing) / 4)
+	attr.Wakeup = uint32(min(size, usualRing) / 4)
+	if use == forTree {
+		attr.Wakeup = 1 << 10 // some twenty new threads, for which the other rings may have to grow
+	}
 	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("perf_event_open on CPU %d: %w", cpu, err)
@@ -72,7 +56,12 @@ func openRing(cpu, size int, use purpose) (*ring, error) {
 		unix.Close(fd)
 		return nil, fmt.Errorf("map a ring of %d KiB for CPU %d: %w", size>>10, cpu, err)
 	}
-	return &ring{fd: fd, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:], purpose: use}, nil
+	return &ring{fd: fd, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:], purpose: use, mapping: memory}, nil
+}
+
+func (r *ring) close() {
+	_ = unix.Munmap(r.mapping) // fails only for what is no mapping
+	unix.Close(r.fd)
 }
 
 // word reads at an offset from the tail. Records are aligned, so no word wraps.

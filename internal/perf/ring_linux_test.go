@@ -27,12 +27,3 @@ func TestRingCutsOutUnusedStackWhereverItWraps(t *testing.T) {
 		}
 	}
 }
-
-func TestRingTotals(t *testing.T) {
-	for cpus, wantKiB := range map[int]int{1: 17920, 2: 35840, 16: 56 << 10, 64: 224 << 10, 96: 168 << 10, 256: 224 << 10, 1024: 448 << 10} {
-		sizes := ringSizes(256<<20, cpus)
-		if total := cpus * (sizes[forTree] + sizes[forHandled] + sizes[forEndings]); total != wantKiB<<10 {
-			t.Errorf("%d CPUs have %d KiB, not %d", cpus, total>>10, wantKiB)
-		}
-	}
-}

@@ -1,22 +1,21 @@
 package perf
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/ledger"
 )
 
 // Session is the rings of some CPUs and the events that write to them. It lasts
 // as long as the process.
 type Session struct {
 	*Layout
-	events    []choices
-	ringLimit int64
-	cpus      map[int]*cpu
-	wake      int // an eventfd that ends the copier's wait
+	memory
+	events  []choices
+	wake    int           // an eventfd that ends the copier's wait
+	reviews chan struct{} // has a value when some ring may be too small
 
 	// Ready has a value when Take has something to return.
 	Ready chan struct{}
@@ -27,6 +26,8 @@ type Session struct {
 	filling Batch
 	spare   []byte
 	asked   bool
+	load    Load
+	wanting bool // the rings are smaller than the load needs
 }
 
 // Batch is records in order of time, for Parse.
@@ -45,9 +46,10 @@ type Batch struct {
 // only what a burst has touched of them is resident.
 const batchSize = 6 << 20
 
-// Open starts a session whose rings total at most ringLimit, or the least that will do.
-func Open(ringLimit int64) (*Session, error) {
-	s := &Session{ringLimit: ringLimit, cpus: map[int]*cpu{}, Ready: make(chan struct{}, 1)}
+// Open starts a session that claims its rings in account.
+func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
+	s := &Session{reviews: make(chan struct{}, 1), Ready: make(chan struct{}, 1)}
+	s.account, s.nodeCPUs, s.cpus = account, nodeCPUs, map[int]*cpu{}
 	s.room.L = &s.mu
 	var err error
 	if s.Layout, s.events, err = describeEvents(); err != nil {
@@ -63,66 +65,8 @@ func Open(ringLimit int64) (*Session, error) {
 		return nil, err
 	}
 	go s.copyForever()
+	go s.growForever()
 	return s, nil
-}
-
-// Watch is the events of one cgroup.
-type Watch []int
-
-// Close ends the events. The kernel can take tens of milliseconds over each.
-func (w Watch) Close() {
-	for _, fd := range w {
-		unix.Close(fd)
-	}
-}
-
-// Watch records what the cgroup in dir, and all below it, does on the given CPUs.
-func (s *Session) Watch(dir string, cpus []int) (Watch, error) {
-	cgroup, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, err)
-	}
-	defer unix.Close(cgroup)
-	var w Watch
-	for _, number := range cpus {
-		on, err := s.cpu(number, len(cpus))
-		if errors.Is(err, unix.ENODEV) {
-			continue // offline
-		}
-		for i := 0; i < len(s.events) && err == nil; i++ {
-			var fd int
-			if fd, err = s.events[i].open(cgroup, on); err == nil {
-				w = append(w, fd)
-			}
-		}
-		if err != nil {
-			go w.Close()
-			return nil, err
-		}
-	}
-	if w == nil {
-		return nil, fmt.Errorf("none of the CPUs %v is online", cpus)
-	}
-	s.Flush()
-	return w, nil
-}
-
-func (s *Session) cpu(number, of int) (c *cpu, err error) {
-	if c = s.cpus[number]; c != nil {
-		return c, nil
-	}
-	c = &cpu{number: number}
-	for use, size := range ringSizes(s.ringLimit, of) {
-		if c.rings[use], err = openRing(number, size, purpose(use)); err != nil {
-			return nil, err
-		}
-	}
-	s.cpus[number] = c
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// The copier keeps the slice that it last saw.
-	s.rings = append(slices.Clip(s.rings), c.rings[:]...)
-	return c, nil
 }
 
 // Flush asks for a batch whose horizon is later than now.

@@ -5,7 +5,6 @@ package recorder
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -17,13 +16,10 @@ import (
 // detach sheds what the recorder has inherited from slurmstepd.
 func detach(job uint32, step string) error {
 	procfs.CloseInherited(control.ListenerDescriptor) // Slurm waits for some of its pipes to close
-	// The job's ranks may spin on every CPU. Where this is refused, the recorder only lags.
+	// Whatever priority slurmd has, the recorder must not keep another process from a CPU.
 	for _, tid := range procfs.Numbers("/proc/self/task") {
-		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, -20)
+		_ = unix.SchedSetAttr(tid, &unix.SchedAttr{Policy: unix.SCHED_NORMAL}, 0) // the thread may have ended
 	}
-	// A collection can stop the real-time thread, so a burst should seldom meet one.
-	// Each further 100 costs 4 MiB.
-	debug.SetGCPercent(150)
 
 	mounts, err := cgroup.ReadMounts()
 	if err != nil {

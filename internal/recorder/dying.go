@@ -18,7 +18,7 @@ const dyingPatience = time.Second
 func (r *recorder) awaitDying() {
 	deadline := time.Now().Add(dyingPatience)
 	for pid, p := range r.processes {
-		for r.processes[pid] == p && time.Now().Before(deadline) && (p.ending != nil || isKilled(pid)) {
+		for r.processes[pid] == p && !r.store.stalled && time.Now().Before(deadline) && (p.ending != nil || isKilled(pid)) {
 			time.Sleep(5 * time.Millisecond)
 			r.catchUp()
 		}

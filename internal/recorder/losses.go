@@ -12,6 +12,7 @@ import (
 // losses is all that the recorder knows it has missed.
 type losses struct {
 	crowded, treeLost bool   // a ring of samples, or of the process tree, has been full
+	stalled           bool   // the rings could not be read to their end
 	lost              uint64 // records, as the kernel counts them
 	handledLost       uint64 // samples of signals that a handler took
 	lostThreads       int    // threads that ended with their process and gave no sample
@@ -44,6 +45,9 @@ func (s *store) report(finished bool) recording.Summary {
 	}
 	if s.treeLost {
 		gap(true, "recorder.ring_limit", "processes started faster than the recorder could follow, so some may be missing")
+	}
+	if s.stalled {
+		gap(true, "", "the recorder could not read its buffers in time, so the last stacks may be missing")
 	}
 	if s.unfollowed > 0 {
 		gap(true, "", "%d processes were not followed, since %d were running already", s.unfollowed, maxProcesses)

@@ -47,6 +47,7 @@ type image struct {
 	loading           bool // between the exec and its first mapping
 	sharedMappings    bool // with a parent or child, until either changes them
 	linksMPI          bool
+	undumpable        bool // by its own prctl, or its parent's
 	rankVariable      bool
 	handled           []handled
 	faulted           bool // a handler took a fault

@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/cgroup"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/ledger"
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/perf"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
@@ -25,6 +28,8 @@ const (
 	idleLimit = 10 * time.Minute
 	// longestSleep is how soon a recorder notices that its directory is gone, or that it is switched off.
 	longestSleep = 30 * time.Second
+	// batchPatience is how long the rings may take to deliver anything.
+	batchPatience = 2 * time.Second
 )
 
 // recorder belongs to one goroutine, but for the inspector's channels.
@@ -60,16 +65,31 @@ func (r *recorder) run() (err error) {
 	if r.dir, err = os.Stat(r.Dir); err != nil {
 		return err
 	}
+	if err := signIn(r.Dir); err != nil {
+		return fmt.Errorf("lock the job's directory: %w", err)
+	}
 	store, err := openStore(r.Settings)
 	if err != nil {
 		return err
 	}
 	r.tracker = newTracker(r.UID, store)
-	r.session, r.refusal = perf.Open(r.RingLimit)
+	r.session, r.refusal = r.openSession()
 	callers := make(chan control.Caller)
 	go control.Serve(control.ListenerDescriptor, callers)
 	r.serve(callers)
 	return r.release()
+}
+
+func (r *recorder) openSession() (*perf.Session, error) {
+	account, err := ledger.Open(filepath.Dir(r.Dir), ledger.Rings, r.Job, r.RingLimit)
+	if err != nil {
+		return nil, err
+	}
+	cpus, err := cgroup.OnlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	return perf.Open(account, len(cpus))
 }
 
 func (r *recorder) serve(callers <-chan control.Caller) {
@@ -92,7 +112,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 				caller.Answer(r.finish())
 				return
 			}
-			caller.Answer(r.register(caller.Request))
+			r.register(caller)
 		case <-alarm.C:
 			if now, err := os.Stat(r.Dir); err != nil || !os.SameFile(now, r.dir) {
 				return
@@ -126,8 +146,16 @@ func (r *recorder) switchedOff() bool {
 	return config.IsOff(r.Config)
 }
 
-func (r *recorder) register(task control.Request) error {
+// register follows a task, unless its step has given up and released it.
+func (r *recorder) register(task control.Caller) {
 	r.lastBusy = time.Now()
+	err := r.prepare(task)
+	if held := perf.Now(); task.Answer(err) && err == nil {
+		r.follow(task.Request, held)
+	}
+}
+
+func (r *recorder) prepare(task control.Caller) error {
 	if task.Namespace != "" && task.Namespace != control.PIDNamespace() {
 		return errors.New("it runs in a PID namespace of its own")
 	}
@@ -135,14 +163,15 @@ func (r *recorder) register(task control.Request) error {
 	if err == nil {
 		err = r.cover(r.session, r.Dir, task)
 	}
-	if err != nil {
+	if errors.Is(err, ledger.ErrSpent) {
+		return control.ErrNoRings
+	} else if err != nil {
 		return fmt.Errorf("perf events were refused: %w", err)
 	}
 	// The pid's last owner may have records on the way, and those must come first.
 	if r.processes[task.PID] != nil {
 		r.catchUp()
 	}
-	r.follow(task.PID, task.Stepd, task.Step)
 	return nil
 }
 
@@ -162,16 +191,22 @@ func (r *recorder) consume() {
 		r.apply(&record)
 	}
 	r.reach(batch.Horizon)
+	r.session.Expect(r.load())
 }
 
-// catchUp applies every record that has been written.
+// catchUp applies every record that has been written. It gives up when no batch comes.
 func (r *recorder) catchUp() {
 	if r.session == nil {
 		return
 	}
 	now := perf.Now()
 	for r.session.Flush(); r.horizon < now; r.consume() {
-		<-r.session.Ready
+		select {
+		case <-r.session.Ready:
+		case <-time.After(batchPatience):
+			r.store.stalled = true
+			return
+		}
 	}
 }
 

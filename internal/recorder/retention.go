@@ -58,7 +58,7 @@ func (s *store) evict(c class) {
 // makeRoom reports whether size more bytes fit. It gives up no failure of a key
 // process for them: the earlier failure is more likely the cause.
 func (s *store) makeRoom(size int) bool {
-	for c := classBrief; s.file.Size()+int64(size) > s.limit; {
+	for c := classBrief; !s.afford(s.file.Size() + int64(size)); {
 		switch {
 		case len(s.kept[c]) > 0:
 			s.evict(c)
@@ -69,5 +69,25 @@ func (s *store) makeRoom(size int) bool {
 			c++
 		}
 	}
+	return true
+}
+
+// afford reports whether the recording may have size bytes, and claims them from
+// the node. The last quarter of the node's allowance is for jobs that need little.
+func (s *store) afford(size int64) bool {
+	if size <= s.allowance {
+		return true
+	}
+	const step = 256 << 10
+	limit := s.account.Limit
+	ceiling, most := limit/4*3, limit/2
+	if size <= limit/512 {
+		ceiling, most = limit, limit/512
+	}
+	amount := min(size+step, most)
+	if amount < size || s.account.Claim(amount, ceiling) != nil {
+		return false
+	}
+	s.allowance = amount
 	return true
 }

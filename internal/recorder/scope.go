@@ -31,7 +31,7 @@ type watched struct {
 }
 
 // cover sees to it that a task is in a cgroup that is watched.
-func (s *scope) cover(session *perf.Session, jobDir string, task control.Request) (err error) {
+func (s *scope) cover(session *perf.Session, jobDir string, task control.Caller) (err error) {
 	if s.mounts == nil {
 		if s.mounts, err = cgroup.ReadMounts(); err != nil {
 			return err
@@ -50,6 +50,9 @@ func (s *scope) cover(session *perf.Session, jobDir string, task control.Request
 	if err != nil {
 		return err
 	}
+	if !task.Waits() {
+		return errors.New("the step has gone on without the recorder")
+	}
 	if step, ok := present.Step(task.Step); ok && s.apart(present, task.Stepd) {
 		return s.watch(session, step.At("..").Dir(), cpus)
 	}
@@ -63,9 +66,10 @@ func (s *scope) cover(session *perf.Session, jobDir string, task control.Request
 		return s.watch(session, s.own.Dir(), cpus)
 	case s.own.At("..").Path:
 		// Each waits for an RCU grace period, and one can serve both.
-		moved := make(chan error)
-		go func() { moved <- s.own.Add(task.PID) }()
-		return errors.Join(s.watch(session, s.own.Dir(), cpus), <-moved)
+		if err := task.AskToMove(); err != nil {
+			return err
+		}
+		return s.watch(session, s.own.Dir(), cpus)
 	}
 	return fmt.Errorf("step %s runs in cgroup %s, which is neither Slurm's nor that of the job's first step", task.Step, present.Path)
 }

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/ledger"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/recording"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
@@ -20,7 +22,8 @@ import (
 // store keeps the recording within its limit, and the summary true to it.
 type store struct {
 	dir       string
-	limit     int64
+	account   *ledger.Account
+	allowance int64 // what has been claimed in it
 	file      *recording.Writer
 	lastOwner uint64
 	kept      [classRunning][]uint64
@@ -31,11 +34,15 @@ type store struct {
 }
 
 func openStore(settings control.Settings) (*store, error) {
+	account, err := ledger.Open(filepath.Dir(settings.Dir), ledger.Recordings, settings.Job, settings.SpoolLimit)
+	if err != nil {
+		return nil, err
+	}
 	file, earlier, err := recording.Create(settings.Dir, recording.Origin{UID: settings.UID, Arch: snapshot.Arch(runtime.GOARCH), VDSO: readVDSO()})
 	if err != nil {
 		return nil, err
 	}
-	s := &store{dir: settings.Dir, limit: settings.SpoolLimit, file: file, summary: recording.Summary{Complete: true}}
+	s := &store{dir: settings.Dir, account: account, file: file, summary: recording.Summary{Complete: true}}
 	if summary, err := recording.LoadSummary(s.dir); err == nil {
 		s.summary = summary
 	}
@@ -87,9 +94,13 @@ func (s *store) put(key recording.Key, body []byte) bool {
 	return s.check(s.file.Put(key, body))
 }
 
-// describe is never refused, since samples are of no use without it. The quotas
-// bound what that adds.
+// describe is refused only for a process of which nothing is kept, since samples
+// are of no use without it.
 func (s *store) describe(owner uint64, entry *recording.Entry) {
+	if !s.makeRoom(0) && !s.file.Has(owner) {
+		s.refused++
+		return
+	}
 	s.check(s.file.Describe(owner, entry))
 }
 
@@ -114,5 +125,5 @@ func (s *store) publish() {
 }
 
 func (s *store) close() error {
-	return errors.Join(s.file.Close(), s.report(true).Save(s.dir))
+	return errors.Join(s.file.Close(), s.report(true).Save(s.dir), s.account.Close())
 }

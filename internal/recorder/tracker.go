@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/perf"
+	"github.com/jobcrash/jobcrash/internal/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/recording"
 )
 
@@ -42,11 +43,19 @@ func newTracker(uid uint32, s *store) *tracker {
 
 func (t *tracker) wallClock(monotonic int64) time.Time { return t.epoch.Add(time.Duration(monotonic)) }
 
-// follow starts at a task that Slurm has forked and not yet released.
-func (t *tracker) follow(pid, stepd int, step string) {
-	if p := t.admit(pid, perf.Now()); p != nil {
-		p.Parent, p.Step, p.Task, p.launching = stepd, step, true, true
+// follow starts at a task that Slurm had forked and not yet released at the given time.
+func (t *tracker) follow(task control.Request, held int64) {
+	if p := t.admit(task.PID, held); p != nil {
+		p.Parent, p.Step, p.Task, p.launching = task.Stepd, task.Step, true, true
 	}
+}
+
+func (t *tracker) load() perf.Load {
+	l := perf.Load{Processes: len(t.processes)}
+	for _, p := range t.processes {
+		l.Threads += len(p.threads)
+	}
+	return l
 }
 
 func (t *tracker) admit(pid int, now int64) *process {
@@ -96,6 +105,10 @@ func (t *tracker) apply(r *perf.Record) {
 		}
 	case perf.Gone:
 		t.gone(p, r)
+	case perf.Prctl:
+		if dumpable, sets := r.SetsDumpable(); sets {
+			t.setDumpable(p, dumpable)
+		}
 	case perf.Deliver, perf.Exit:
 		t.sample(p, r)
 	}
@@ -117,6 +130,7 @@ func (t *tracker) fork(r *perf.Record) {
 	p.parent, p.Parent, p.Step, p.Dir = parent, parent.PID, parent.Step, parent.Dir
 	p.launching, p.trusted, p.rankVariable = parent.launching, parent.trusted, parent.rankVariable
 	p.Executable, p.Mappings, p.underProxy = parent.Executable, parent.Mappings, mpi.IsProxy(parent.Executable)
+	p.undumpable = parent.undumpable
 	p.sharedMappings, parent.sharedMappings = true, true
 	p.Ancestors = append([]int{parent.PID}, parent.Ancestors...)
 	if n := len(p.Ancestors); n > maxAncestors {
@@ -160,6 +174,23 @@ func (t *tracker) gone(p *process, r *perf.Record) {
 	if len(p.threads) == 0 {
 		t.retire(p, r.Time)
 	}
+}
+
+// setDumpable forgets a process that hides its memory. One that shows it again is trusted after its next visit.
+func (t *tracker) setDumpable(p *process, dumpable bool) {
+	if p.undumpable && dumpable {
+		t.visitSoon(p)
+	}
+	if p.undumpable = !dumpable; p.undumpable {
+		t.distrust(p)
+	}
+}
+
+// distrust erases what has been kept of a process, and keeps no more.
+func (t *tracker) distrust(p *process) {
+	p.trusted = never
+	t.store.erase(p.owner)
+	t.discard(p)
 }
 
 func (t *tracker) foundRank(p *process) {

@@ -33,7 +33,7 @@ func newScript(t *testing.T) script {
 	}
 	sc := script{newTracker(0, s), t}
 	sc.setuidUnseen = false
-	sc.follow(task, 1, "0")
+	sc.follow(control.Request{PID: task, Stepd: 1, Step: "0"}, perf.Now())
 	sc.run(task, "/bin/sh", "/lib/libc.so")
 	return sc
 }
@@ -95,7 +95,7 @@ func TestOnlyTrustedDescendantsAreKept(t *testing.T) {
 	s.kill(task+4, 11)
 
 	// A task that is still a copy of slurmstepd, and a helper that it runs.
-	s.follow(task+6, 1, "1")
+	s.follow(control.Request{PID: task + 6, Stepd: 1, Step: "1"}, perf.Now())
 	s.fork(task+6, task+7)
 	s.run(task+7, "/bin/sh")
 	s.kill(task+7, 11)
@@ -172,5 +172,32 @@ func TestOnlyTheKernelReportsAKill(t *testing.T) {
 	}
 	if _, _, ok := parseKill([]byte("11" + text)); ok {
 		t.Error("a line from user space was believed")
+	}
+}
+
+func TestRecordingsShareTheNodesLimit(t *testing.T) {
+	const limit = 64 << 20
+	spool, sample := t.TempDir(), make([]byte, 60<<10)
+	var total int64
+	for job := range uint32(128) {
+		dir, err := os.MkdirTemp(spool, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := openStore(control.Settings{Dir: dir, Job: job, SpoolLimit: limit})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.close()
+		kept := 0
+		for s.put(recording.Key{Owner: s.newOwner(), Part: 1}, sample) {
+			kept++
+		}
+		if total += s.file.Size(); kept == 0 {
+			t.Fatalf("job %d could keep nothing", job)
+		}
+	}
+	if total > limit {
+		t.Errorf("the recordings hold %d MiB", total>>20)
 	}
 }

@@ -131,11 +131,9 @@ func (t *tracker) learn(i *inspection) {
 			t.vanished = map[*process]int64{}
 		}
 		t.vanished[p] = i.time
-	case p.launching || p.loading:
+	case p.launching || p.loading || p.undumpable:
 	case i.standing == privileged:
-		p.trusted = never
-		t.store.erase(p.owner)
-		t.discard(p)
+		t.distrust(p)
 	case i.standing == ordinary:
 		p.trusted = min(p.trusted, i.time)
 		t.adopt(p, i)

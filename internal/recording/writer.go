@@ -10,7 +10,7 @@ import (
 )
 
 // leastWaste is how much of the file may be dead before it is worth rewriting.
-const leastWaste = 8 << 20
+const leastWaste = 256 << 10
 
 // Writer appends to a recording, and rewrites it when more than half is dead.
 type Writer struct {
@@ -72,6 +72,9 @@ func (s span) size() int64 { return headerSize + int64(s.length) }
 
 // Size is the length of the records that are still wanted.
 func (w *Writer) Size() int64 { return w.live }
+
+// Has reports whether any record of a process is wanted.
+func (w *Writer) Has(owner uint64) bool { return len(w.records[owner]) > 0 }
 
 // Describe writes or replaces a process.
 func (w *Writer) Describe(owner uint64, entry *Entry) error {

@@ -3,6 +3,7 @@ package recorder_test
 import (
 	"fmt"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -116,9 +117,20 @@ func TestRanksUnderALauncher(t *testing.T) {
 	}
 }
 
+// The recorder is held during the burst, as it may be on a node with no idle CPU.
 func TestBurstLosesNoThread(t *testing.T) {
 	l := useEach(t)
-	r := record(t, l, "srun "+victim(l)+" burst 64")
+	job := submit(t, l, lab.User1, "srun taskset -c 0 "+victim(l)+" burst 64 <&9")
+	job.AwaitOutput("all have started")
+	l.Await("the rings to grow", func() bool {
+		rings := job.rings()
+		return len(rings) == 3*runtime.NumCPU() && slices.Max(rings) > 256*64<<10
+	})
+	job.signalRecorder(syscall.SIGSTOP)
+	job.proceed()
+	job.AwaitOutput("held")
+	job.signalRecorder(syscall.SIGCONT)
+	r := job.read()
 	killed := slices.DeleteFunc(r.with("burst 64"), func(p *recording.Process) bool { return p.Task })
 	if len(killed) != 64 || !r.Complete {
 		t.Fatalf("%d ranks, summary %+v", len(killed), r.Summary)

@@ -219,7 +219,7 @@ func TestKillingTheRecorderDoesNotTouchTheJob(t *testing.T) {
 func TestStoppedRecorderDoesNotHoldTheJob(t *testing.T) {
 	t.Parallel()
 	l := useOnce(t)
-	job := submit(t, l, lab.User1, "echo ready; read <&9; taskset -c 0 "+victim(l)+" burst 80; srun echo step ran")
+	job := submit(t, l, lab.User1, "echo ready; read <&9; taskset -c 0 "+victim(l)+" burst 160 </dev/null; srun echo step ran")
 	job.AwaitOutput("ready")
 	job.signalRecorder(syscall.SIGSTOP)
 	job.proceed()
@@ -234,7 +234,9 @@ func TestAllocationWithoutABatchStep(t *testing.T) {
 	t.Parallel()
 	l := useEach(t)
 	// Slurm removes the job's cgroup between these steps.
-	script := fmt.Sprintf(`srun %[1]s exit 1; sleep 1; srun %[1]s exit 2; echo $SLURM_JOB_ID >id; until [ -e done ]; do sleep 0.1; done`, victim(l))
+	script := fmt.Sprintf(`srun %[1]s exit 1
+		while ls -d /sys/fs/cgroup/*/*/job_$SLURM_JOB_ID /sys/fs/cgroup/*/*/*/job_$SLURM_JOB_ID 2>/dev/null | grep -q .; do sleep 0.1; done
+		srun %[1]s exit 2; echo $SLURM_JOB_ID >id; until [ -e done ]; do sleep 0.1; done`, victim(l))
 	dir := l.Dir(lab.User1)
 	salloc := l.Cmd(t.Context(), lab.Command{User: lab.User1, Dir: dir, Args: []string{"salloc", "--nodelist=n1", "sh", "-c", script}})
 	if err := salloc.Start(); err != nil {

@@ -41,6 +41,9 @@ func PIDNamespace() string {
 // ErrAbsent says that no recorder is listening.
 var ErrAbsent = errors.New("the recorder is not running")
 
+// ErrNoRings says that recorder.ring_limit leaves nothing for another job.
+var ErrNoRings = errors.New("the node's other jobs have taken all the memory for recorders")
+
 // Call sends a request and waits until the recorder has carried it out.
 func Call(jobDir string, request Request, deadline time.Time) error {
 	dir, err := openDir(jobDir)
@@ -63,17 +66,29 @@ func Call(jobDir string, request Request, deadline time.Time) error {
 		return fmt.Errorf("the recorder has ended: %w", err)
 	}
 	reply, err := receive(conn, deadline)
+	if string(reply) == move {
+		if err := moveTask(jobDir, request.PID); err != nil {
+			return err
+		}
+		reply, err = receive(conn, deadline)
+	}
 	if err != nil {
 		return fmt.Errorf("the recorder did not answer: %w", err)
 	}
-	if string(reply) != done {
-		return errors.New(string(reply))
+	switch string(reply) {
+	case done:
+		return nil
+	case ErrNoRings.Error():
+		return ErrNoRings
 	}
-	return nil
+	return errors.New(string(reply))
 }
 
-// done is the reply that is not an error's text.
-const done = "."
+// The replies that are not an error's text.
+const (
+	done = "."
+	move = ">"
+)
 
 func openDir(path string) (int, error) {
 	return unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

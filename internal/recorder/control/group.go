@@ -4,6 +4,7 @@ package control
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -26,4 +27,12 @@ func NoteGroup(jobDir string, g cgroup.Group) error {
 func Group(jobDir string) (g cgroup.Group, ok bool) {
 	data, err := os.ReadFile(filepath.Join(jobDir, groupName))
 	return g, err == nil && json.Unmarshal(data, &g) == nil
+}
+
+func moveTask(jobDir string, pid int) error {
+	own, ok := Group(jobDir)
+	if !ok {
+		return errors.New("the recorder has not noted its cgroup")
+	}
+	return own.Add(pid)
 }

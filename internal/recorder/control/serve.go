@@ -15,14 +15,25 @@ type Caller struct {
 	conn int
 }
 
-// Answer tells the caller how its request went.
-func (c Caller) Answer(err error) {
+// Waits reports whether the caller has not given up. For as long as a plugin
+// waits, its task has not run and its pid cannot have passed to another process.
+func (c Caller) Waits() bool {
+	_, _, err := unix.Recvfrom(c.conn, make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	return err == unix.EAGAIN
+}
+
+// AskToMove has the plugin move its task into the job's Group. Only the task's
+// parent can be sure, at the moment of the move, whose pid it is.
+func (c Caller) AskToMove() error { return unix.Send(c.conn, []byte(move), unix.MSG_NOSIGNAL) }
+
+// Answer tells the caller how its request went, and reports whether it was still waiting.
+func (c Caller) Answer(err error) (heard bool) {
 	reply := done
 	if err != nil {
 		reply = err.Error()
 	}
-	_ = unix.Send(c.conn, []byte(reply), unix.MSG_NOSIGNAL) // it may have given up
-	unix.Close(c.conn)
+	defer unix.Close(c.conn)
+	return unix.Send(c.conn, []byte(reply), unix.MSG_NOSIGNAL) == nil
 }
 
 // Serve passes on the requests that reach listener, until Refuse is called.
@@ -33,7 +44,7 @@ func Serve(listener int, callers chan<- Caller) {
 			close(callers)
 			return
 		} else if err != nil {
-			time.Sleep(time.Millisecond)
+			time.Sleep(50 * time.Millisecond) // it is short of descriptors or memory
 			continue
 		}
 		// Start connects only to see whether anyone listens.

@@ -79,8 +79,8 @@ func spawn(executable string, s Settings, listener int) error {
 	defer unix.Close(null)
 	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" &`, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
 		Dir: "/",
-		// More than it has busy goroutines, so that its real-time thread finds one idle.
-		Env:   []string{"GOMAXPROCS=8"},
+		// One to empty the rings and one for the rest, however large the node.
+		Env:   []string{"GOMAXPROCS=2"},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), ListenerDescriptor: uintptr(listener)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})

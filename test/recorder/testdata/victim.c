@@ -70,7 +70,7 @@ static void survive_faults(int count)
 	signal(SIGSEGV, SIG_DFL);
 }
 
-/* Ranks of four threads, which die by one kill once all have started. */
+/* Ranks of four threads, which die by one kill once all have started and a line has been read. */
 static void burst(int ranks)
 {
 	int ready[2];
@@ -94,7 +94,9 @@ static void burst(int ranks)
 	}
 	while (ranks-- && read(ready[0], &byte, 1) == 1)
 		;
-	sleep(1);
+	puts("all have started");
+	fflush(stdout);
+	getchar();
 	kill(-group, SIGKILL);
 	while (wait(NULL) > 0)
 		;
@@ -186,7 +188,9 @@ int main(int argc, char **argv)
 #endif
 	} else if (!strcmp(how, "secretive")) {
 		prctl(PR_SET_DUMPABLE, 0);
-		sleep(5); /* past the reading at 3.4 s, since a slow start misses those before it */
+		if (!fork())
+			fault(NULL);
+		wait(NULL);
 		return 1;
 	} else if (!strcmp(how, "burst")) {
 		burst(number);

@@ -1,0 +1,80 @@
+package perf
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// writer is an open event.
+type writer struct {
+	mu sync.Mutex
+	fd int // -1 once it is closed
+}
+
+// turnAll reports whether all the events that are open now write to r.
+func turnAll(writers []*writer, r *ring) (all bool) {
+	all = true
+	for _, w := range writers {
+		w.mu.Lock()
+		if w.fd >= 0 && unix.IoctlSetInt(w.fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd) != nil {
+			all = false
+		}
+		w.mu.Unlock()
+	}
+	return all
+}
+
+func (w *writer) closed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.fd < 0
+}
+
+// Watch is the events of one cgroup.
+type Watch []*writer
+
+// Close ends the events. The kernel can take tens of milliseconds over each.
+func (watch Watch) Close() {
+	for _, w := range watch {
+		w.mu.Lock()
+		fd := w.fd
+		w.fd = -1
+		w.mu.Unlock()
+		unix.Close(fd)
+	}
+}
+
+// Watch records what the cgroup in dir, and all below it, does on the given CPUs.
+// It fails with ledger.ErrSpent if the node has no memory left for their rings.
+func (s *Session) Watch(dir string, cpus []int) (Watch, error) {
+	cgroup, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	defer unix.Close(cgroup)
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if err := s.equip(cpus); err != nil {
+		return nil, err
+	}
+	var watch Watch
+	for _, number := range cpus {
+		on := s.cpus[number]
+		for i := 0; on != nil && i < len(s.events); i++ {
+			fd, err := s.events[i].open(cgroup, on)
+			if err != nil {
+				go watch.Close()
+				return nil, err
+			}
+			w, use := &writer{fd: fd}, s.events[i][0].ring
+			watch, on.writers[use] = append(watch, w), append(slices.DeleteFunc(on.writers[use], (*writer).closed), w)
+		}
+	}
+	if watch == nil {
+		return nil, fmt.Errorf("none of the CPUs %v is online", cpus)
+	}
+	return watch, nil
+}
