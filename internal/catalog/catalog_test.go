@@ -91,7 +91,7 @@ func TestNamesResolve(t *testing.T) {
 		{"20", 0, nil, "n1@100"},
 		{"21", 0, nil, fmt.Sprint("n2@", year)},
 		{"30_2", 0, nil, "n1@100"},
-		{"20_10", 0, nil, "may have succeeded"},
+		{"20_10", 0, nil, "may still wait on its nodes"},
 		{"40", 0, nil, "each of a, b"},
 	} {
 		name, _ := slurm.ParseJobName(want.name)
