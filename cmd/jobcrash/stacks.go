@@ -24,6 +24,9 @@ func stacksCommand() *cobra.Command {
 		if err != nil && (!*launchers || len(report.Ranks) > 0) {
 			return err
 		}
+		if caveat := render.Caveat(report); caveat != "" {
+			warn("%s", caveat)
+		}
 		stacks := render.Stacks{Schema: triage.Schema, Ranks: []render.RankStacks{}, Launchers: []render.LauncherStacks{}}
 		for _, r := range ranks {
 			if threads := chooseThread(r.Threads(), *thread); len(threads) > 0 || *thread == 0 {

@@ -36,7 +36,11 @@ func List(w io.Writer, jobs []Listed) {
 		if j.Attempt > 1 {
 			id += fmt.Sprintf(" (attempt %d)", j.Attempt)
 		}
-		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, shorten(j.Name, 24), minute(j.End), j.Verdict.Kind, shorten(j.Verdict.Summary, 120))
+		cause := shorten(j.Verdict.Summary, 120)
+		if j.Verdict.Provisional {
+			cause = "(provisional) " + cause
+		}
+		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, shorten(j.Name, 24), minute(j.End), j.Verdict.Kind, cause)
 	}
 }
 
@@ -49,6 +53,8 @@ type Group struct {
 	Last      time.Time      `json:"last"`
 	Jobs      []string       `json:"jobs"`
 	Hosts     map[string]int `json:"hosts"` // in how many of the jobs each was an origin
+	// Provisional lists those of Jobs whose verdict is provisional.
+	Provisional []string `json:"provisional"`
 }
 
 // GroupBySignature takes jobs latest first, and returns the most frequent group first.
@@ -57,10 +63,13 @@ func GroupBySignature(jobs []Listed) []*Group {
 	for _, j := range jobs {
 		g := bySignature[j.Verdict.Signature]
 		if g == nil {
-			g = &Group{Signature: j.Verdict.Signature, Summary: j.Verdict.Summary, Last: j.End, Hosts: map[string]int{}}
+			g = &Group{Signature: j.Verdict.Signature, Summary: j.Verdict.Summary, Last: j.End, Hosts: map[string]int{}, Provisional: []string{}}
 			bySignature[g.Signature], groups = g, append(groups, g)
 		}
 		g.Count, g.First, g.Jobs = g.Count+1, j.End, append(g.Jobs, JobID(j.Job))
+		if j.Verdict.Provisional {
+			g.Provisional = append(g.Provisional, JobID(j.Job))
+		}
 		for _, host := range j.Verdict.Hosts {
 			g.Hosts[host]++
 		}
@@ -77,6 +86,9 @@ func Groups(w io.Writer, groups []*Group) {
 			seen = fmt.Sprintf("seen %d times%s", g.Count, g.describeHosts())
 		}
 		printf(w, "%s  %s, last at %s (%s)\n  %s", g.Signature, seen, minute(g.Last), triage.FewOf(g.Jobs), g.Summary)
+		if len(g.Provisional) > 0 {
+			printf(w, "  (provisional for %s)", triage.FewOf(g.Provisional))
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
@@ -22,12 +23,20 @@ const (
 // With full, nothing is folded or left out.
 func Show(w io.Writer, r *triage.Report, full bool) {
 	summarize(w, r, full)
-	if r.Evidence.Name != "" { // else nothing was saved
-		printf(w, "\nNext: %s", Command(next(r)...))
+	if command := next(r); command != nil {
+		printf(w, "\nNext: %s", Command(command...))
 	}
 }
 
 func next(r *triage.Report) []string {
+	switch _, inStore := slurm.ParseJobName(r.Evidence.Name); {
+	case r.Evidence.Name == "": // nothing was saved
+		return nil
+	case r.Verdict.Undecided() && inStore:
+		return []string{"jobcrash", "show", r.Evidence.Name}
+	case r.Verdict.Undecided():
+		return nil
+	}
 	if k, err := r.ChooseOne(triage.Choice{}); err == nil && len(k.Frames) > 0 {
 		if k.Rank < 0 || k.Launch.Direct {
 			return []string{"jobcrash", "debug", r.Evidence.Name}
@@ -47,7 +56,7 @@ func summarize(w io.Writer, r *triage.Report, full bool) {
 		if others := describeOthers(r.Verdict); others != "" {
 			printf(w, "%s", others)
 		}
-		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && r.Verdict.Phase == triage.PhaseInit {
+		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == triage.PhaseInit {
 			printf(w, "Ranks that never started: %s.", triage.Ranges(absent, 8))
 		} else if len(absent) > 0 {
 			printf(w, "Ranks that no node reported: %s.", triage.Ranges(absent, 8))
@@ -160,6 +169,20 @@ func headline(w io.Writer, r *triage.Report) {
 		name = " (" + r.Job.Name + ")"
 	}
 	printf(w, "%s%s %s: %s.", Title(r.Job), name, Outcome(r.Verdict), r.Verdict.Summary)
+	if caveat := Caveat(r); caveat != "" {
+		printf(w, "%s", caveat)
+	}
+}
+
+// Caveat returns the sentence that goes with a provisional verdict, and "" for a final one.
+func Caveat(r *triage.Report) string {
+	switch {
+	case !r.Verdict.Provisional:
+		return ""
+	case r.Verdict.Undecided():
+		return "This verdict is provisional: " + r.Awaited() + ", and the cause may lie there."
+	}
+	return "This verdict is provisional: " + r.Awaited() + ", and more may have failed there."
 }
 
 // writeGaps says each thing once, with the hosts that it is true of.

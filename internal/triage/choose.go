@@ -69,8 +69,11 @@ func (r *Report) Choose(c Choice) ([]*Rank, error) {
 				steps = append(steps, k.Step)
 			}
 		}
-		return nil, fmt.Errorf("no such rank: the job has ranks %s, on %s, in step %s",
-			Ranges(Numbers(all), 8), FewOf(Hosts(all)), FewOf(steps))
+		known := fmt.Sprintf("ranks %s, on %s, in step %s", Ranges(Numbers(all), 8), FewOf(Hosts(all)), FewOf(steps))
+		if r.Verdict.Provisional {
+			return nil, fmt.Errorf("no such rank so far, and %s: there are %s", r.Awaited(), known)
+		}
+		return nil, fmt.Errorf("no such rank: the job has %s", known)
 	}
 	return chosen, nil
 }
@@ -80,6 +83,9 @@ func (r *Report) ChooseOne(c Choice) (*Rank, error) {
 	ranks, err := r.Choose(c)
 	if err != nil {
 		return nil, err
+	}
+	if r.Verdict.Undecided() && c.Ranks == nil && c.Host == "" && c.Step == "" {
+		return nil, fmt.Errorf("which rank failed first is not known, since %s; choose one with --rank or --host", r.Awaited())
 	}
 	return preferOrigin(ranks), nil
 }

@@ -54,10 +54,7 @@ func (q *inquiry) explain(c *cause) *Verdict {
 			what += " without calling " + mpi.Finalize
 		}
 	}
-	v.Summary = subject(same) + " " + what + at
-	if v.Message != "" {
-		v.Summary += ": " + strings.TrimRight(fmt.Sprintf("%.300s", v.Message), ". \n")
-	}
+	v.Summary = subject(same) + " " + what + at + quoted(v.Message)
 	if others := where(c.ranks, func(r *Rank) bool { return !likeFirst(r) }); others != nil {
 		v.Summary += "; " + subject(others) + " failed as well"
 	}
@@ -66,6 +63,14 @@ func (q *inquiry) explain(c *cause) *Verdict {
 		detail = "heap" // which check notices the damage varies from run to run
 	}
 	return v.blame(c.launch, c.ranks, detail)
+}
+
+// quoted ends a summary with what the program said, if anything.
+func quoted(message string) string {
+	if message == "" {
+		return ""
+	}
+	return ": " + strings.TrimRight(fmt.Sprintf("%.300s", message), ". \n")
 }
 
 func describeSignal(f fate, said joblog.Kind) string {

@@ -10,7 +10,7 @@ import (
 var bulkNames = map[string]string{archive.KindCore: "cores", archive.KindFile: "binaries", archive.KindMemory: "stack memory"}
 
 // gaps lists what the nodes knew to be missing, and what has gone missing since.
-func gaps(job *evidence.Job) []Gap {
+func gaps(job *evidence.Job, late bool) []Gap {
 	all := []Gap{}
 	for _, err := range job.Unreadable {
 		all = append(all, Gap{Message: fmt.Sprintf("a node's report is unreadable: %v", err)})
@@ -34,8 +34,12 @@ func gaps(job *evidence.Job) []Gap {
 			all = append(all, Gap{Host: host(p), Message: fmt.Sprintf("%s (%d): %s", bulkNames[a.kind], counts[a], a.reason)})
 		}
 	}
+	silence := "no report: nothing looked wrong there, or it has not uploaded yet"
+	if late {
+		silence = "no report: it may still wait on the node, or be lost"
+	}
 	for _, node := range job.MissingNodes() {
-		all = append(all, Gap{Host: node, Message: "no report: nothing looked wrong there, or it has not uploaded yet"})
+		all = append(all, Gap{Host: node, Message: silence})
 	}
 	return all
 }

@@ -68,12 +68,17 @@ type Gap struct {
 
 // Analyze draws the conclusions.
 func Analyze(job *evidence.Job) *Report {
-	r := &Report{Schema: Schema, Job: describeJob(job), Findings: []Finding{}, Gaps: gaps(job), Evidence: job}
+	r := &Report{Schema: Schema, Job: describeJob(job), Findings: []Finding{}, Evidence: job}
 	q := inquire(job.Parts)
-	r.Verdict = q.judge()
+	if r.Verdict = q.judge(); q.awaitsPart(r) {
+		r.Verdict = q.provisional(r.Verdict)
+	}
+	for _, k := range r.Verdict.Origins {
+		k.Role = RoleOrigin
+	}
 	r.Nodes, r.Launches, r.Log = q.nodes, q.launches, q.log
 	r.Ranks, r.Launchers = q.listed(r.Verdict.Launch), q.launchers
-	r.Gaps = append(r.Gaps, unnumberedGaps(r.Ranks)...)
+	r.Gaps = append(gaps(job, r.Verdict.Provisional), unnumberedGaps(r.Ranks)...)
 	r.MPI, r.SlurmMPIType = libraries(q.nodes), slurmMPIType(r.Verdict.Launch)
 	for _, k := range r.Ranks {
 		k.Core = slices.ContainsFunc(k.Process.Snapshots, func(s archive.Snapshot) bool { return job.Has(s.Core) })

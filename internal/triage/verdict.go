@@ -44,6 +44,9 @@ type Verdict struct {
 	Message string `json:"message"`
 	// Absent lists the ranks of the launch of which no node saw a process.
 	Absent []int `json:"absent_ranks"`
+	// Provisional means that a part is late. The verdict then names only origins
+	// that the part cannot overturn.
+	Provisional bool `json:"provisional"`
 
 	// Launch is the one that failed or was running, if any, and Origins those
 	// of its ranks that the verdict names.
@@ -95,9 +98,6 @@ func (v *Verdict) blame(l *Launch, origins []*Rank, detail string) *Verdict {
 		v.Hosts = Hosts(origins)
 	}
 	stack := noStack
-	for _, r := range origins {
-		r.Role = RoleOrigin
-	}
 	if len(origins) > 0 {
 		stack, v.Phase = origins[0].fate.stack, phaseOf(origins[0])
 	} else if l != nil && v.Hang {

@@ -119,13 +119,23 @@ func stack(text string) (s archive.Stack) {
 // File writes the job as one archive, and returns its path.
 func (j Job) File(t testing.TB) string {
 	t.Helper()
+	parts := make([]*archive.Part, j.Nodes)
+	for node := range parts {
+		parts[node] = j.Part(node)
+	}
+	return File(t, parts...)
+}
+
+// File writes an archive of these parts, and returns its path.
+func File(t testing.TB, parts ...*archive.Part) string {
+	t.Helper()
 	f, err := os.Create(filepath.Join(t.TempDir(), "job.zip"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	w := archive.NewWriter(f)
-	for node := range j.Nodes {
-		err = errors.Join(err, w.WritePart(j.Part(node)))
+	for _, p := range parts {
+		err = errors.Join(err, w.WritePart(p))
 	}
 	if err := errors.Join(err, w.Close(), f.Close()); err != nil {
 		t.Fatal(err)
