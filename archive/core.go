@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sort"
 	"sync"
-
-	"github.com/klauspost/compress/zip"
 )
 
 const (
@@ -204,13 +202,6 @@ func (c *Core) source(n int64) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.file.Method != zip.Store {
-		return nil, e.damaged(errors.New("it was compressed again"))
-	}
-	start, err := e.file.DataOffset()
-	if err != nil {
-		return nil, e.damaged(err)
-	}
-	c.sources[n] = io.NewSectionReader(r.source, start, int64(e.Size))
-	return c.sources[n], nil
+	c.sources[n], err = e.section()
+	return c.sources[n], err
 }

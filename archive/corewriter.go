@@ -52,7 +52,7 @@ func (w *Writer) writeCore(item Item, fill func(io.Writer) (*coreIndex, error)) 
 	if err != nil {
 		return err
 	}
-	return w.write(item.entry(leafIndex), methodZstd, bytes.NewReader(record))
+	return w.write(item.entry(leafIndex), zip.Deflate, bytes.NewReader(record))
 }
 
 // blockName is a block of a pooled core.

@@ -7,30 +7,33 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"sync"
 
 	"github.com/klauspost/compress/zip"
 )
 
-// storedEntry is a ZIP entry with what the manifest says of it.
+// storedEntry is a member with what the manifest says of it.
 type storedEntry struct {
 	entry
-	file *zip.File
+	file member
+
+	mu       sync.Mutex
+	inflated *os.File // it has no name, and is closed when it is garbage
 }
 
 // copy writes the entry's content to content and its compressed bytes to raw. It
 // returns nil only if all of it was as the manifest says.
 func (e *storedEntry) copy(content, raw io.Writer) error {
-	source, err := e.file.OpenRaw()
-	if errors.Is(err, zip.ErrFormat) {
-		return e.damaged(err)
-	} else if err != nil {
+	source, err := e.file.raw()
+	if err != nil {
 		return err
 	}
 	// Failures to read or write are kept apart from those of the decompressor,
 	// which alone mean damage.
 	in := &watchedReader{r: io.TeeReader(source, raw)}
-	buffered := bufio.NewReaderSize(in, int(min(e.file.CompressedSize64, 1<<20)))
-	plain, err := decompress(e.file.Method, buffered)
+	buffered := bufio.NewReaderSize(in, int(min(source.Size(), 1<<20)))
+	plain, err := decompress(e.file.method(), buffered, e.Size)
 	if err != nil {
 		return e.damaged(err)
 	}
@@ -69,8 +72,36 @@ func (e *storedEntry) decode(v any) error {
 	return nil
 }
 
-func (e *storedEntry) damaged(cause error) error {
-	return fmt.Errorf("%w: %s: %w", ErrDamaged, e.Name, cause)
+// section gives the content at any offset, unverified. If a tool has compressed
+// the entry, that takes a temporary copy.
+func (e *storedEntry) section() (*io.SectionReader, error) {
+	if e.file.method() == zip.Store {
+		return e.file.raw()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.inflated == nil {
+		f, err := os.CreateTemp("", "jobcrash-")
+		if err == nil {
+			err = os.Remove(f.Name())
+		}
+		if err == nil {
+			err = e.copy(f, io.Discard)
+		}
+		// What lies before the damage is as good as in a stored entry.
+		if err != nil && !errors.Is(err, ErrDamaged) {
+			f.Close()
+			return nil, fmt.Errorf("%s was zipped again, and cannot be unpacked into TMPDIR: %w", e.Name, err)
+		}
+		e.inflated = f
+	}
+	return io.NewSectionReader(e.inflated, 0, int64(e.Size)), nil
+}
+
+func (e *storedEntry) damaged(cause error) error { return damaged(e.Name, cause) }
+
+func damaged(name string, cause error) error {
+	return fmt.Errorf("%w: %s: %w", ErrDamaged, name, cause)
 }
 
 // watchedReader remembers why reading failed.

@@ -3,100 +3,82 @@ package archive
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
-
-	"github.com/klauspost/compress/zip"
 )
 
 // Reader reads an archive. It is safe for concurrent use.
 type Reader struct {
-	source  io.ReaderAt
 	items   map[Item][]*storedEntry // notes are under ""
 	omitted []Omission
 }
 
-// NewReader reads the directory and manifest of the archive in r.
-func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
-	z, err := zip.NewReader(r, size)
-	if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return nil, withoutDirectory(r)
-	} else if err != nil {
-		return nil, err
-	}
-	files, err := checkDirectory(z, size)
+// newReader reads the manifest, and asks find once for each entry that it lists.
+func newReader(find func(name string) (member, error)) (*Reader, error) {
+	first, err := find(manifestName)
 	if err != nil {
 		return nil, err
 	}
-	m, err := readManifest(files[manifestName])
+	m, err := readManifest(first)
 	if err != nil {
 		return nil, err
 	}
-	delete(files, manifestName)
-	a := &Reader{source: r, items: map[Item][]*storedEntry{}, omitted: m.Omitted}
+	a := &Reader{items: map[Item][]*storedEntry{}, omitted: m.Omitted}
+	var missing []string
+	listed := make(map[string]bool, len(m.Entries))
 	for _, e := range m.Entries {
-		file := files[e.Name]
-		if file == nil || file.UncompressedSize64 != e.Size {
-			return nil, fmt.Errorf("%w: %q is missing or has another size", ErrDamaged, e.Name)
-		}
-		delete(files, e.Name)
 		item, ok := splitEntry(e.Name)
-		if !ok {
+		if !ok || listed[e.Name] {
 			return nil, fmt.Errorf("%w: an entry may not be named %q", ErrDamaged, e.Name)
+		}
+		listed[e.Name] = true
+		file, err := find(e.Name)
+		if errors.Is(err, fs.ErrNotExist) {
+			missing = append(missing, e.Name)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if _, size := file.sizes(); size != e.Size {
+			return nil, fmt.Errorf("%w: %q has another size: %d bytes, not %d", ErrDamaged, e.Name, size, e.Size)
 		}
 		a.items[item] = append(a.items[item], &storedEntry{entry: e, file: file})
 	}
-	for name := range files {
-		return nil, fmt.Errorf("%w: %q was added to it", ErrDamaged, name)
+	if missing != nil {
+		return nil, missingEntries(missing, len(m.Entries))
 	}
 	return a, nil
 }
 
-// withoutDirectory tells a ZIP file that lost its end from any other file.
-func withoutDirectory(r io.ReaderAt) error {
-	var magic [4]byte
-	if n, _ := r.ReadAt(magic[:], 0); string(magic[:n]) == "PK\x03\x04" {
-		return fmt.Errorf("%w: its directory is missing or unreadable, so it was probably cut short", ErrDamaged)
+func missingEntries(names []string, of int) error {
+	err := fmt.Errorf("%w: %q is missing (%d of %d entries are absent)", ErrDamaged, names[0], len(names), of)
+	if path.Base(names[0]) == leafPart {
+		return fmt.Errorf("%w; unzip skips entries that are compressed with zstd, so use the original file", err)
 	}
-	return fmt.Errorf("%w: it is not a ZIP file", ErrNotArchive)
+	return err
 }
 
-// checkDirectory refuses links and bombs before any entry is read.
-func checkDirectory(z *zip.Reader, size int64) (map[string]*zip.File, error) {
-	files := make(map[string]*zip.File, len(z.File))
-	left := uint64(size)
-	for _, f := range z.File {
-		switch {
-		case f.Mode()&fs.ModeSymlink != 0:
-			return nil, fmt.Errorf("%w: %q is a link", ErrDamaged, f.Name)
-		case files[f.Name] != nil:
-			return nil, fmt.Errorf("%w: %q is in it twice", ErrDamaged, f.Name)
-		case f.CompressedSize64 > left:
-			return nil, fmt.Errorf("%w: its entries overlap or run past its end", ErrDamaged)
-		case expandsTooMuch(f.UncompressedSize64, f.CompressedSize64):
-			return nil, fmt.Errorf("%w: %q would expand more than %d-fold, like a decompression bomb",
-				ErrLimit, f.Name, MaxExpansion)
-		}
-		left -= f.CompressedSize64
-		files[f.Name] = f
+func readManifest(f member) (*manifest, error) {
+	raw, err := f.raw()
+	if err != nil {
+		return nil, err
 	}
-	return files, nil
-}
-
-func readManifest(f *zip.File) (*manifest, error) {
-	if f == nil {
-		return nil, fmt.Errorf("%w: it has no %s", ErrNotArchive, manifestName)
-	}
-	in, err := f.Open()
+	_, size := f.sizes()
+	in, err := decompress(f.method(), raw, size)
 	var record []byte
 	if err == nil {
 		defer in.Close()
 		record, err = io.ReadAll(io.LimitReader(in, MaxRecordSize+1))
 	}
+	if z, ok := f.(zipped); ok && err == nil && crc32.ChecksumIEEE(record) != z.file.CRC32 {
+		err = errors.New("wrong checksum") // no digest vouches for the manifest
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, manifestName, err)
+		return nil, damaged(manifestName, err)
 	}
 	// The version is read alone: a newer format may give the rest another shape.
 	var version struct {
@@ -132,7 +114,8 @@ func (r *Reader) Find(item Item) (*Reader, error) {
 // Size returns how many bytes an item takes in the archive.
 func (r *Reader) Size(item Item) (n int64) {
 	for _, e := range r.items[item] {
-		n += int64(e.file.CompressedSize64)
+		stored, _ := e.file.sizes()
+		n += int64(stored)
 	}
 	return n
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/zip"
 )
@@ -20,7 +21,7 @@ type Writer struct {
 // NewWriter starts an archive on w.
 func NewWriter(w io.Writer) *Writer {
 	z := zip.NewWriter(w)
-	z.RegisterCompressor(methodZstd, newCompressor)
+	z.RegisterCompressor(zip.Deflate, newCompressor)
 	return &Writer{zip: z, manifest: manifest{Format: FormatVersion}, items: map[Item]bool{}}
 }
 
@@ -39,7 +40,7 @@ func (w *Writer) WritePartRecord(id string, record io.Reader) error {
 	if err := w.claim(item); err != nil {
 		return err
 	}
-	return w.write(item.entry(leafPart), methodZstd, record)
+	return w.write(item.entry(leafPart), zip.Deflate, record)
 }
 
 // WriteFile adds a file under the name that FileItem gave it, and fails if that
@@ -48,7 +49,7 @@ func (w *Writer) WriteFile(item Item, content io.Reader) error {
 	if err := w.claim(item); err != nil {
 		return err
 	}
-	if err := w.write(item.entry(leafContent), methodZstd, content); err != nil {
+	if err := w.write(item.entry(leafContent), zip.Deflate, content); err != nil {
 		return err
 	}
 	if written := w.manifest.Entries[len(w.manifest.Entries)-1]; FileItem(written.SHA256) != item {
@@ -57,17 +58,12 @@ func (w *Writer) WriteFile(item Item, content io.Reader) error {
 	return nil
 }
 
-// WriteNote adds a text at the top of the archive, in a form that any unzip reads.
+// WriteNote adds a text at the top of the archive.
 func (w *Writer) WriteNote(name string, text []byte) error {
 	if item, ok := splitEntry(name); !ok || item != "" || name == manifestName {
 		return fmt.Errorf("%q cannot name a note", name)
 	}
-	method := zip.Deflate
-	// Deflate can just exceed MaxExpansion, on text that is one byte repeated.
-	if len(text) > 0 && bytes.Count(text, text[:1]) == len(text) {
-		method = zip.Store
-	}
-	return w.write(name, method, bytes.NewReader(text))
+	return w.write(name, zip.Deflate, bytes.NewReader(text))
 }
 
 // Omit records that an item is left out on purpose, or could not be had.
@@ -75,8 +71,8 @@ func (w *Writer) Omit(item Item, reason string) {
 	w.manifest.Omitted = append(w.manifest.Omitted, Omission{Item: item, Reason: reason})
 }
 
-// Copy adds an item of another archive without compressing it again, and checks
-// it against its digests on the way.
+// Copy adds an item of another archive, and checks it against its digests on the
+// way. It compresses again only what is not stored as this package writes it.
 func (w *Writer) Copy(from *Reader, item Item) error {
 	entries, err := from.entriesOf(item)
 	if err != nil {
@@ -86,18 +82,38 @@ func (w *Writer) Copy(from *Reader, item Item) error {
 		return err
 	}
 	for _, e := range entries {
-		header := e.file.FileHeader
-		header.Extra = nil // the writer makes the ZIP64 field anew
-		out, err := w.zip.CreateRaw(&header)
+		method := zip.Deflate
+		if e.Name == item.entry(leafBlocks) {
+			method = zip.Store
+		}
+		if z, ok := e.file.(zipped); ok && z.method() == method {
+			err = w.copyRaw(e, z.file)
+		} else {
+			err = w.stream(e.Name, method, func(out io.Writer) error { return e.copy(out, io.Discard) })
+		}
 		if err != nil {
 			return err
 		}
-		if err := e.check(out); err != nil {
-			return err
-		}
-		w.manifest.Entries = append(w.manifest.Entries, e.entry)
 	}
 	return nil
+}
+
+func (w *Writer) copyRaw(e *storedEntry, f *zip.File) error {
+	header := stamp(&zip.FileHeader{
+		Name: e.Name, Method: f.Method, CRC32: f.CRC32, CompressedSize64: f.CompressedSize64, UncompressedSize64: f.UncompressedSize64,
+	})
+	// Tools that read a ZIP file from its start need the size of a stored entry ahead
+	// of it. The header that is written there has no room for one of 4 GiB.
+	if max(f.CompressedSize64, f.UncompressedSize64) >= math.MaxUint32 {
+		const sizesFollow = 8
+		header.Flags = sizesFollow
+	}
+	out, err := w.zip.CreateRaw(header)
+	if err != nil {
+		return err
+	}
+	w.manifest.Entries = append(w.manifest.Entries, e.entry)
+	return e.check(out)
 }
 
 // Close writes the manifest. It does not close the underlying writer.
@@ -155,6 +171,8 @@ func (w *Writer) stream(name string, method uint16, fill func(io.Writer) error) 
 // stamp gives every entry the same mode and date, so that the same content
 // makes the same archive on every node.
 func stamp(h *zip.FileHeader) *zip.FileHeader {
+	const version = 20 // of ZIP, the first with deflate
+	h.CreatorVersion, h.ReaderVersion = version, version
 	h.SetMode(0o600)
 	h.ModifiedDate = 1<<5 | 1 //nolint:staticcheck // 1980-01-01; Modified would add an extra field
 	return h
