@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/catalog"
 	"github.com/jobcrash/jobcrash/internal/evidence"
 	"github.com/jobcrash/jobcrash/internal/folder"
@@ -87,6 +88,9 @@ func (s *selector) open(cmd *cobra.Command, arg string) (job *evidence.Job, err 
 func (s *selector) find(cmd *cobra.Command, arg string) (*evidence.Job, error) {
 	name, isID := slurm.ParseJobName(arg)
 	if info, err := os.Stat(arg); !isID && err == nil && info.IsDir() {
+		if job, err := folder.Folder(arg).OpenUnpacked(); !errors.Is(err, archive.ErrNotArchive) {
+			return job, err
+		}
 		folder.Folder(arg).Settle()
 		job, attempts, err := folder.Folder(arg).Open(int(s.attempt))
 		s.warnOfAttempts(arg, attempts)

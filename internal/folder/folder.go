@@ -1,6 +1,6 @@
 // Package folder is a job in a plain directory, laid out as in a store: an
 // archive for each item. The ranks under "jobcrash run" write into one, with no
-// word to each other but the files in it.
+// word to each other but the files in it. It also opens an archive that was unpacked.
 package folder
 
 import (

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,7 +32,7 @@ func (f Folder) Open(attempt int) (job *evidence.Job, attempts int, err error) {
 	all := catalog.Attempts(listing)
 	switch {
 	case len(all) == 0:
-		return nil, 0, fmt.Errorf("%s holds no rank's report: the run succeeded or is still going, or this is not the folder of 'jobcrash run -o'", f)
+		return nil, 0, f.noReport()
 	case attempt > len(all):
 		return nil, 0, fmt.Errorf("%s holds %d attempts, not %d", f, len(all), attempt)
 	case attempt == 0:
@@ -39,6 +40,18 @@ func (f Folder) Open(attempt int) (job *evidence.Job, attempts int, err error) {
 	}
 	job, err = f.load(all[attempt-1].Parts())
 	return job, len(all), err
+}
+
+// noReport says why a folder may have no part. A run that does not fail leaves nothing to be seen in it.
+func (f Folder) noReport() error {
+	entries, err := os.ReadDir(string(f))
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") }) {
+		return fmt.Errorf("%s holds no rank's report from 'jobcrash run -o', and no jobcrash.cbor as an unpacked archive does", f)
+	}
+	return fmt.Errorf("%s holds no rank's report: if it is the folder of 'jobcrash run -o', no rank that writes there has failed so far", f)
 }
 
 // OpenAll reads a folder that is known to hold one run.
