@@ -95,7 +95,7 @@ func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
 			}
 		}
 		for _, objects := range byJob {
-			attempts = append(attempts, Attempts(objects)...)
+			attempts = append(attempts, c.rejoin(ctx, Attempts(objects))...)
 		}
 	}
 	slices.SortFunc(attempts, func(a, b *Attempt) int {

@@ -47,7 +47,7 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 		}
 		objects = append(objects, listed...)
 	}
-	all := Attempts(objects)
+	all := c.rejoin(ctx, Attempts(objects))
 	if len(all) > 1 && markers[0].Name.Separator != "" {
 		// The number behind an alias may since have been given to another job.
 		all = slices.DeleteFunc(all, func(a *Attempt) bool { return !c.hasAlias(ctx, a, markers[0].Name) })
