@@ -225,6 +225,18 @@ func TestFileOfZerosIsNotTakenForABomb(t *testing.T) {
 	}
 }
 
+func TestAMillionAbsentCoresFitTheManifest(t *testing.T) {
+	r, err := open(build(t, func(w *archive.Writer) error {
+		for n := range 1 << 20 {
+			w.Omit(archive.CoreItem("p", n), "left out by upload.job_limit")
+		}
+		return nil
+	}))
+	if err != nil || len(r.Omitted()) == 0 {
+		t.Error(err)
+	}
+}
+
 func TestFileMustMatchItsName(t *testing.T) {
 	if err := archive.NewWriter(io.Discard).WriteFile(fileItem(sampleFile), strings.NewReader("other")); err == nil {
 		t.Error("it was accepted")

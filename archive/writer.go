@@ -66,9 +66,15 @@ func (w *Writer) WriteNote(name string, text []byte) error {
 	return w.write(name, zip.Deflate, bytes.NewReader(text))
 }
 
-// Omit records that an item is left out on purpose, or could not be had.
+// maxOmissions keeps the manifest of a job with a million cores within a record's limits.
+const maxOmissions = 1 << 18
+
+// Omit records that an item is left out on purpose, or could not be had. Of those
+// beyond maxOmissions, a reader sees only that they are absent.
 func (w *Writer) Omit(item Item, reason string) {
-	w.manifest.Omitted = append(w.manifest.Omitted, Omission{Item: item, Reason: reason})
+	if len(w.manifest.Omitted) < maxOmissions {
+		w.manifest.Omitted = append(w.manifest.Omitted, Omission{Item: item, Reason: reason})
+	}
 }
 
 // Copy adds an item of another archive, and checks it against its digests on the
