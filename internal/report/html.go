@@ -40,6 +40,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 type page struct {
 	*triage.Report
 	Title, Version, Duration, Policy string
+	Caveat                           string
 	RankCount                        int
 	GapLines                         []string
 	Outputs                          []output
@@ -67,7 +68,7 @@ func HTML(w io.Writer, r *triage.Report) error {
 		return err
 	}
 	p := page{
-		Report: r, Title: render.Title(r.Job), Version: version.Version, RankCount: len(subject(r)),
+		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version, RankCount: len(subject(r)),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
 		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r),

@@ -41,6 +41,9 @@ func Markdown(w io.Writer, r *triage.Report) error {
 	if r.Verdict.Kind != triage.KindNone {
 		out.WriteString(": " + r.Verdict.Kind)
 	}
+	if r.Verdict.Provisional {
+		out.WriteString(" (provisional)")
+	}
 	out.WriteString("\n")
 	for _, kind := range sections {
 		s := section{room: kind.room}
@@ -59,6 +62,9 @@ func Markdown(w io.Writer, r *triage.Report) error {
 func writeVerdict(s *section, r *triage.Report) {
 	v, j := r.Verdict, r.Job
 	s.add("**%s**\n", code(v.Summary))
+	if v.Provisional {
+		s.add("%s\n", code(render.Caveat(r)))
+	}
 	s.fact("Message", v.Message)
 	s.fact("Phase", v.Phase)
 	s.fact("Signature", v.Signature)
