@@ -75,7 +75,11 @@ func Write(out io.Writer, job *evidence.Job) (*Kept, error) {
 		return nil, fmt.Errorf("the stacks alone take %s, too much to share; send the output of 'jobcrash report'", config.Size(file.Len()))
 	}
 	for _, l := range libraries(job) {
-		if size, _ := job.Size(l.item); size+overhead < room {
+		size, err := packedSize(job, l.item)
+		if err != nil {
+			return nil, err
+		}
+		if size+overhead < room {
 			source.kept[l.item], room = true, room-size-overhead
 			kept.libraries = append(kept.libraries, l.name)
 		} else {
@@ -91,6 +95,29 @@ func Write(out io.Writer, job *evidence.Job) (*Kept, error) {
 	kept.size = file.Len()
 	_, err := file.WriteTo(out)
 	return kept, err
+}
+
+// packedSize returns what an item will take in the archive. That is not its size in
+// the source, which may be unpacked or compressed in another way.
+func packedSize(job *evidence.Job, item archive.Item) (int64, error) {
+	var size byteCount
+	from, err := job.Find(item)
+	if err != nil {
+		return 0, err
+	}
+	w := archive.NewWriter(&size)
+	if err := w.Copy(from, item); err != nil {
+		return 0, err
+	}
+	err = w.Close()
+	return int64(size), err
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
 }
 
 // addTexts gives the shared parts the ends of the output and, with a sieve, the
@@ -122,7 +149,7 @@ func addTexts(shared, job *evidence.Job, ends []End, s *sieve) {
 
 func sameVerdict(a, b *triage.Report) bool {
 	v, w := a.Verdict, b.Verdict
-	return v.Kind == w.Kind && v.Summary == w.Summary && v.Signature == w.Signature && v.Message == w.Message &&
+	return v.Kind == w.Kind && v.Summary == w.Summary && v.Signature == w.Signature && v.Message == w.Message && v.Provisional == w.Provisional &&
 		slices.Equal(v.Ranks, w.Ranks) && slices.Equal(v.Hosts, w.Hosts)
 }
 

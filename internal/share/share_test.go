@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,6 +143,35 @@ func TestLibraryThatDoesNotFitIsLeftOut(t *testing.T) {
 		p.Modules[1].File, p.Modules[2].File = addFile(noise), addFile([]byte("the C library"))
 	}))
 	if !strings.Contains(content, "the C library") || !strings.Contains(told, "Too large to fit: libmpich.so.12") {
+		t.Errorf("its owner is told:\n%s", told)
+	}
+}
+
+func TestLibraryIsMeasuredAsItIsPacked(t *testing.T) {
+	job := build(t, func(p *archive.Part, addFile func([]byte) archive.Item) {
+		p.Modules[1].File = addFile(bytes.Repeat([]byte("the MPI library "), share.MaxSize/8))
+	})
+	packed, err := zip.OpenReader(job.Name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer packed.Close()
+	var stored bytes.Buffer
+	z := zip.NewWriter(&stored)
+	for _, f := range packed.File {
+		content, readErr := fs.ReadFile(packed, f.Name)
+		w, err := z.CreateHeader(&zip.FileHeader{Name: f.Name, Method: zip.Store})
+		if err == nil {
+			_, err = w.Write(content)
+		}
+		if err := errors.Join(readErr, err); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := z.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, content, told := send(t, open(t, stored.Bytes())); !strings.Contains(content, "the MPI library") {
 		t.Errorf("its owner is told:\n%s", told)
 	}
 }
