@@ -120,7 +120,10 @@ func account(t *testing.T, l *lab.T, job *lab.TestJob, failed bool, v victim) st
 		return "succeeded"
 	}
 	r := probe.Show(t, l, job)
-	probe.Jobcrash(t, l, job, "verify", job.ID)
+	// A killed worker may leave items absent, which a gap then accounts for. None is damaged.
+	if out := l.Run(job.User, job.Dir, "jobcrash", "verify", job.ID); out.Status != 0 && (len(r.Gaps) == 0 || !strings.Contains(out.Stderr, "is incomplete")) {
+		t.Errorf("verify: %+v", out)
+	}
 	probe.Jobcrash(t, l, job, "fetch", "--wait=10h", job.ID)
 	switch {
 	case isWhole(r):
