@@ -50,20 +50,57 @@ func ReadImage(f Finder, item Item, n int) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	var offset, length int64
+	var r imageRecord
 	for range n {
-		var prefix [lengthSize]byte
-		offset += length
-		if _, err := memory.ReadAt(prefix[:], offset); err != nil && err != io.EOF {
+		if r, err = r.next(memory); err != nil {
 			return nil, err
 		}
-		offset, length = offset+lengthSize, int64(binary.LittleEndian.Uint32(prefix[:]))
-		if length == 0 || length > min(MaxRecordSize, memory.Size()-offset) {
-			return nil, fmt.Errorf("%w: %s has no image %d", ErrDamaged, item, n)
+	}
+	return r.read(memory)
+}
+
+// EachImage calls use with every image of a memory item, until that fails.
+func EachImage(f Finder, item Item, use func(*Image) error) error {
+	memory, err := OpenCore(f, item)
+	if err != nil {
+		return err
+	}
+	for r := (imageRecord{}); r.offset+r.length < memory.Size(); {
+		if r, err = r.next(memory); err != nil {
+			return err
+		}
+		image, err := r.read(memory)
+		if err == nil {
+			err = use(image)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	record := make([]byte, length)
-	if _, err := memory.ReadAt(record, offset); err != nil {
+	return nil
+}
+
+// imageRecord is the place of an image in a memory item. The zero value comes before the first.
+type imageRecord struct {
+	number         int
+	offset, length int64
+}
+
+func (r imageRecord) next(memory *Core) (imageRecord, error) {
+	var prefix [lengthSize]byte
+	if _, err := memory.ReadAt(prefix[:], r.offset+r.length); err != nil && err != io.EOF {
+		return r, err
+	}
+	r = imageRecord{r.number + 1, r.offset + r.length + lengthSize, int64(binary.LittleEndian.Uint32(prefix[:]))}
+	if r.length == 0 || r.length > min(MaxRecordSize, memory.Size()-r.offset) {
+		return r, fmt.Errorf("%w: %s has no image %d", ErrDamaged, memory.item, r.number)
+	}
+	return r, nil
+}
+
+func (r imageRecord) read(memory *Core) (*Image, error) {
+	record := make([]byte, r.length)
+	if _, err := memory.ReadAt(record, r.offset); err != nil {
 		return nil, err
 	}
 	image := new(Image)

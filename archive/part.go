@@ -19,6 +19,8 @@ type Part struct {
 	Ending *Ending `codec:"ending,omitempty"`
 	// Replaces has the ids of parts from gatherings that were interrupted. A reader ignores those.
 	Replaces []string `codec:"replaces,omitempty"`
+	// Secrets is set if the writer scrubbed the part, its images and its slim cores.
+	Secrets *Secrets `codec:"secrets"`
 
 	Steps     []Step    `codec:"steps,omitempty"`
 	Processes []Process `codec:"processes,omitempty"`
@@ -30,6 +32,21 @@ type Part struct {
 	ModuleSets   [][]int    `codec:"module_sets,omitempty"` // indexes into Modules
 	Stacks       []Stack    `codec:"stacks,omitempty"`
 	Environments [][]string `codec:"environments,omitempty"` // NAME=value, sorted
+}
+
+// Secrets tells of the values that a part's writer has hidden.
+type Secrets struct {
+	Fingerprints []Fingerprint `codec:"fingerprints,omitempty"`
+}
+
+// Fingerprint lets a reader recognize a secret in another node's part.
+type Fingerprint struct {
+	Length int `codec:"length"`
+	// Anchor is the top 16 bits of the 64-bit product of 0x9e3779b97f4a7c15 and
+	// the value's first six bytes, read as a big-endian number.
+	Anchor uint16 `codec:"anchor"`
+	// Digest is the first four bytes of the value's SHA-256, read the same way.
+	Digest uint32 `codec:"digest"`
 }
 
 // Ending says why a capture by jobcrash run or snapshot stopped where it did.

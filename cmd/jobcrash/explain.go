@@ -7,12 +7,14 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/jobcrash/jobcrash/internal/joblog"
 	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
@@ -37,12 +39,13 @@ func explainCommand() *cobra.Command {
 		// would collect hundreds of times a gigabyte.
 		debug.SetGCPercent(400)
 		var log joblog.Log
+		secrets := secret.NewSet(nil)
 		for _, path := range paths {
-			if err := scanOutput(&log, path); err != nil {
+			if err := scanOutput(&log, secrets, path); err != nil {
 				return err
 			}
 		}
-		explanation := render.Explanation{Schema: triage.Schema, Inputs: paths, Verdict: log.Verdict()}
+		explanation := render.Explanation{Schema: triage.Schema, Inputs: paths, Verdict: scrubVerdict(secrets, log.Verdict())}
 		if *asJSON {
 			return render.JSON(out, explanation)
 		}
@@ -61,7 +64,7 @@ var notOutput = []struct{ magic, hint string }{
 	{"\xfd7zXZ", "compressed; use: xz -dc %s | jobcrash explain"},
 }
 
-func scanOutput(log *joblog.Log, path string) error {
+func scanOutput(log *joblog.Log, secrets *secret.Set, path string) error {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -80,5 +83,26 @@ func scanOutput(log *joblog.Log, path string) error {
 			return fmt.Errorf("%s is "+other.hint, path, render.Command(path))
 		}
 	}
-	return log.Scan(in)
+	learner := secrets.NewLearner()
+	defer learner.Close()
+	return log.Scan(io.TeeReader(in, learner))
+}
+
+// scrubVerdict comes after the scan, since a later line may name a secret that an earlier one holds.
+func scrubVerdict(secrets *secret.Set, v joblog.Verdict) joblog.Verdict {
+	quotes := []*string{&v.Summary}
+	for i := range v.Evidence {
+		quotes = append(quotes, &v.Evidence[i].Text, &v.Evidence[i].Message, &v.Evidence[i].Name)
+	}
+	// The log has taken colours and labels off its lines, which may have hidden a name.
+	for _, quote := range quotes {
+		secrets.Learn([]byte(*quote))
+	}
+	for _, quote := range quotes {
+		text, isCut := strings.CutSuffix(*quote, "...")
+		if *quote = secrets.ScrubString(text, secret.Cut{End: isCut}); isCut {
+			*quote += "..."
+		}
+	}
+	return v
 }

@@ -70,6 +70,7 @@ func fetchCommand() *cobra.Command {
 			kept.Print(os.Stderr)
 		} else {
 			warnOfAbsent(job)
+			warnOfFullCores(path, options.FullCores(job))
 		}
 		if !fetch.IsStream(path) {
 			fmt.Fprintln(out, render.Line(path))
@@ -101,6 +102,16 @@ func progress() *progressbar.ProgressBar {
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetDescription("fetching"), progressbar.OptionClearOnFinish())
+}
+
+func warnOfFullCores(path string, n int) {
+	cores := "a full core"
+	if n > 1 {
+		cores = fmt.Sprint(n, " full cores")
+	}
+	if n > 0 {
+		warn("%s holds %s, in which secrets are not hidden; to send it to others, fetch it with --no-cores or --share", path, cores)
+	}
 }
 
 func warnOfAbsent(job *evidence.Job) {

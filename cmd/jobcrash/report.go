@@ -15,9 +15,10 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "report JOB", Short: "Write a bug report in Markdown, or a page to explore", Args: operands}
 	name := cmd.Flags().String("format", "", "`md` or html (default by the extension of --output, or else md)")
 	output := cmd.Flags().StringP("output", "o", "", "write to this `file` (default standard output)")
+	allVariables := cmd.Flags().Bool("all-variables", false, "put whole environments in the page, which is then not for sending")
 	var format report.Format
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		format, err = report.Choose(*name, *output)
+		format, err = report.Choose(*name, *output, *allVariables)
 		return err
 	}
 	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {

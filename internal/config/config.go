@@ -6,9 +6,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"path"
-	"slices"
-	"strings"
 )
 
 // DefaultPath is where the configuration is when nothing names another file.
@@ -134,8 +131,8 @@ type Capture struct {
 	StacksOnly bool `toml:"stacks_only"`
 	// Notice ends a failed job's output with a line that says how to see it.
 	Notice bool `toml:"notice" default:"true"`
-	// Redact holds glob patterns for the names of secret variables.
-	Redact []string `toml:"redact" check:"glob" default:"*TOKEN* *SECRET* *PASSWORD* *PASSWD* *PASSPHRASE* *KEY* *CREDENTIAL* *COOKIE* *AUTH* *JWT* *PRIVATE*"`
+	// Redact holds glob patterns for the names of secret variables, beside those that jobcrash knows.
+	Redact []string `toml:"redact" check:"glob"`
 }
 
 // Recorder bounds what the recorders of all the jobs on one node take together.
@@ -160,17 +157,6 @@ func Default() *Config {
 		k.setDefault()
 	}
 	return c
-}
-
-// IsSecret reports whether the value of the variable name must be redacted.
-func (c Capture) IsSecret(name string) bool {
-	// path.Match stops * at a slash, which means nothing in a variable's name.
-	fold := func(s string) string { return strings.ReplaceAll(strings.ToUpper(s), "/", "\x00") }
-	name = fold(name)
-	return slices.ContainsFunc(c.Redact, func(pattern string) bool {
-		matched, _ := path.Match(fold(pattern), name) // Load has refused bad patterns
-		return matched
-	})
 }
 
 // UseStore replaces the store. Where the file names no S3 endpoint, AWS's own variables do.

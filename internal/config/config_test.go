@@ -20,17 +20,6 @@ func TestPath(t *testing.T) {
 	}
 }
 
-func TestIsSecret(t *testing.T) {
-	for name, want := range map[string]bool{
-		"AWS_SECRET_ACCESS_KEY": true, "github_token": true, "SLURM_JWT": true, "a/b/Password": true,
-		"PATH": false, "PMI_RANK": false, "": false,
-	} {
-		if got := Default().Capture.IsSecret(name); got != want {
-			t.Errorf("IsSecret(%q) = %v", name, got)
-		}
-	}
-}
-
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]string{
 		"8GiB": "8 GiB", "8g": "8 GiB", " 1.5 mib ": "1.5 MiB", "500 MB": "476.84 MiB", "1023": "1023 B", "0 B": "0 B",

@@ -11,6 +11,8 @@ import (
 const (
 	// maxSlim bounds the memory in a slim core, whatever its caller allows.
 	maxSlim = 256 << 20
+	// MaxSlimSize bounds a slim core with its headers and notes.
+	MaxSlimSize = maxSlim + maxHead
 	// maxSlimSegments keeps the count within the ELF header's field.
 	maxSlimSegments = manySegments - 2
 )

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 )
 
@@ -45,9 +46,12 @@ type Job struct {
 	Parts []*archive.Part
 	// Unreadable says why parts that exist are not among Parts.
 	Unreadable []error
+
+	secrets       *secret.Set
+	exposed, slim map[archive.Item]bool
 }
 
-// Load reads the given parts out of source. It fails only if it can read none.
+// Load reads the given parts out of source, and hides their secrets. It fails only if it can read none.
 func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	job := &Job{Source: source, Name: name, Parts: make([]*archive.Part, len(parts)), Unreadable: make([]error, len(parts))}
 	var group errgroup.Group
@@ -74,6 +78,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	slices.SortFunc(job.Parts, func(a, b *archive.Part) int {
 		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.ID, b.ID))
 	})
+	job.scrub()
 	return job, nil
 }
 

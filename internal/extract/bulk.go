@@ -12,7 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 )
 
-// Core writes a core as a sparse file.
+// Core writes a core as a sparse file, and a slim one without its secrets.
 func (f *Folder) Core(name string, item archive.Item) error {
 	core, err := archive.OpenCore(f.job, item)
 	if err != nil {
@@ -25,6 +25,13 @@ func (f *Folder) Core(name string, item archive.Item) error {
 		}
 	}
 	return f.write(name, func(file *os.File) error {
+		if f.job.IsExposed(item) {
+			slim, err := f.job.SlimCore(item)
+			if err == nil {
+				_, err = file.Write(slim)
+			}
+			return err
+		}
 		if err := file.Truncate(core.Size()); err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (f *Folder) makeCore(t *Target, r *triage.Rank, s *archive.Snapshot) error 
 	var mappings []snapshot.Mapping
 	seen, chief := map[int]bool{}, chiefThread(r)
 	for _, n := range images {
-		image, err := archive.ReadImage(f.job, r.Node.Memory, n)
+		image, err := f.job.Image(r.Node.Memory, n)
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package fetch joins what a job's nodes stored into one archive. It checks
-// every entry as it copies it, and compresses nothing again.
+// every entry as it copies it, and only its full cores can hold a known secret.
 package fetch
 
 import (
@@ -64,7 +64,7 @@ func Join(ctx context.Context, path string, job *evidence.Job, o Options, progre
 			return fmt.Errorf("%w; run the same command to go on from what is in %s", err, staging)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(staging)) }()
-		return write(watchedWriter{ctx, out, advance}, job, unwanted, alone)
+		return write(watchedWriter{ctx, out, advance}, job, unwanted, o.narrowed())
 	})
 }
 
@@ -87,11 +87,13 @@ func makePrivate(dir string) error {
 	return err
 }
 
-func write(out io.Writer, job *evidence.Job, unwanted map[archive.Item]string, alone func(archive.Item) bool) error {
+func write(out io.Writer, job *evidence.Job, unwanted map[archive.Item]string, narrowed bool) error {
 	var report bytes.Buffer
 	render.Report(&report, finding.Analyze(job))
 	w := archive.NewWriter(out)
 	err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes()))
+	items := newCopier(w, job, narrowed)
+	defer items.releaseCores()
 	for _, item := range job.Items() {
 		switch {
 		case err != nil:
@@ -102,14 +104,8 @@ func write(out io.Writer, job *evidence.Job, unwanted map[archive.Item]string, a
 			w.Omit(item, "not in the store yet when this was fetched")
 		case !job.Has(item):
 			w.Omit(item, job.Absence(item))
-		case alone(item):
-			err = w.CopyCore(job, item)
 		default:
-			var from *archive.Reader
-			if from, err = job.Find(item); err == nil {
-				err = w.Copy(from, item)
-			}
-			job.Release(item)
+			err = items.copy(item)
 		}
 	}
 	if err != nil {

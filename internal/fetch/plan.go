@@ -56,6 +56,17 @@ func bulkOf(ranks []*triage.Rank) map[archive.Item]bool {
 	return items
 }
 
+// FullCores counts those that the joined archive holds.
+func (o Options) FullCores(job *evidence.Job) (n int) {
+	unwanted, _ := o.plan(job) // Join has reported a wrong choice
+	for _, item := range job.Items() {
+		if item.Kind() == archive.KindCore && !job.IsSlim(item) && job.Has(item) && unwanted[item] == "" {
+			n++
+		}
+	}
+	return n
+}
+
 // complete reports whether nothing that is wanted can still arrive.
 func (o Options) complete(job *evidence.Job) bool {
 	if len(job.MissingNodes()) > 0 {

@@ -111,15 +111,20 @@ func (g *gatherer) sendCores(cores []*core, sink Sink) (done []*core, err error)
 }
 
 func (g *gatherer) sendCore(c *core, sink Sink) (sealed bool, err error) {
+	copyCore := c.copyWhole
+	if c.slim {
+		slim, err := c.readSlim(g.slimLimit(), g.secrets)
+		// The sink numbers the cores, so it must hear of one that fails too.
+		copyCore = func(w io.Writer) error {
+			if err == nil {
+				_, err = w.Write(slim)
+			}
+			return err
+		}
+	}
 	content, w := io.Pipe()
 	defer content.Close()
-	go func() {
-		if c.slim && (c.piped == nil || !c.piped.Slim) {
-			w.CloseWithError(c.copySlim(w, g.slimLimit()))
-		} else {
-			w.CloseWithError(c.copyWhole(w))
-		}
-	}()
+	go func() { w.CloseWithError(copyCore(w)) }()
 	return sink.Bulk(Bulk{Item: c.item, What: c.String(), Content: content})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/corefile"
 	"github.com/jobcrash/jobcrash/internal/corepipe"
+	"github.com/jobcrash/jobcrash/internal/secret"
 )
 
 // source is where a core lies. A node may have hundreds, so each is open only
@@ -96,17 +97,22 @@ func (s *source) copyWhole(w io.Writer) error {
 	return err
 }
 
-func (s *source) copySlim(w io.Writer, limit int64) error {
+// readSlim returns the core's slim form, without its secrets.
+func (s *source) readSlim(limit int64, secrets *secret.Set) ([]byte, error) {
 	c, err := s.open()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer c.Close()
-	core, err := corefile.Open(c, c.size)
-	if err == nil {
-		_, err = io.Copy(w, core.Slim(limit))
+	if s.piped != nil && s.piped.Slim {
+		return secrets.ScrubSlimCore(io.NewSectionReader(c, 0, c.size), c.size)
 	}
-	return err
+	core, err := corefile.Open(c, c.size)
+	if err != nil {
+		return nil, err
+	}
+	slim := core.Slim(limit)
+	return secrets.ScrubSlimCore(slim, slim.Size)
 }
 
 // remove deletes the file, unless another crash has taken its name since.

@@ -16,6 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/kernellog"
 	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/symbols"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
@@ -67,10 +68,11 @@ type gatherer struct {
 	source  string // of the snapshots that are not cores
 	symbols *symbols.Cache
 	modules map[*symbols.Module]int
+	secrets *secret.Set
 	room    int64 // what is left of the node's limit
 
 	recorded []*recording.Process // the first of the part's processes, in the same order
-	images   []image
+	images   []imageLoader
 	losses   []loss
 
 	missingPython map[int]error // by pid
@@ -88,7 +90,7 @@ func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink
 func newGatherer(request *Request, source string, modules *symbols.Cache) *gatherer {
 	g := &gatherer{
 		Builder: archive.NewBuilder(new(request.Part)), request: request, source: source, room: int64(request.Capture.NodeLimit),
-		symbols: modules, modules: map[*symbols.Module]int{},
+		symbols: modules, modules: map[*symbols.Module]int{}, secrets: secret.NewSet(request.Capture.Redact),
 	}
 	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
 	return g
@@ -136,6 +138,7 @@ func (g *gatherer) run(sources []*source, sink Sink) (err error) {
 		g.planCores(cores)
 	}
 	g.digestModules()
+	g.scrub()
 	if err := sink.Part(g.Part); err != nil {
 		return err
 	}

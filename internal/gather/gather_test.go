@@ -3,11 +3,9 @@
 package gather
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/corefile"
 	"github.com/jobcrash/jobcrash/internal/journal"
 )
@@ -55,17 +53,5 @@ func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
 		if got := g.match(&openCore{core: new(core), Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
 			t.Errorf("%s: matched is %v", name, got)
 		}
-	}
-}
-
-func TestRedact(t *testing.T) {
-	args, env := redact(config.Default().Capture, []string{"app", "--auth", "0123456789abcdef", "yes"},
-		[]string{"api_key=0123456789abcdef", "USE_KEY=yes", "ANSWER=yes", "LIST=ALL,USE_KEY=yes", "DB=pg://u:p@h/d"})
-	want := []string{
-		"app", "--auth", "<redacted>", "yes",
-		"api_key=<redacted>", "USE_KEY=<redacted>", "ANSWER=yes", "LIST=ALL,USE_KEY=<redacted>", "DB=pg://u:<redacted>@h/d",
-	}
-	if got := append(args, env...); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }

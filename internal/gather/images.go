@@ -3,19 +3,14 @@
 package gather
 
 import (
-	"bytes"
 	"io"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 )
 
-// image is a snapshot without a core, to be read again when it is sent.
-type image struct {
-	load    func() (*snapshot.Snapshot, error)
-	environ []string
-}
+// imageLoader reads a snapshot without a core again, when it is sent.
+type imageLoader func() (*snapshot.Snapshot, error)
 
 // sendImages streams the images as one item, one in memory at a time.
 func (g *gatherer) sendImages(sink Sink) error {
@@ -23,20 +18,25 @@ func (g *gatherer) sendImages(sink Sink) error {
 		return nil
 	}
 	content, w := io.Pipe()
-	defer content.Close()
-	go func() { w.CloseWithError(g.writeImages(w)) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(g.writeImages(w))
+	}()
 	_, err := sink.Bulk(Bulk{Item: g.Memory, What: "the memory of the stacks", Content: content})
+	content.Close()
+	<-done // the cores need the secrets next
 	return err
 }
 
 func (g *gatherer) writeImages(w io.Writer) error {
-	for _, i := range g.images {
-		s, err := i.load()
+	for _, load := range g.images {
+		s, err := load()
 		if err != nil {
 			return err
 		}
 		converted := convertImage(s)
-		g.blankSecrets(converted, i.environ)
+		g.secrets.ScrubImage(converted)
 		record, err := archive.EncodeImage(converted)
 		if err == nil {
 			_, err = w.Write(record)
@@ -67,18 +67,4 @@ func convertImage(s *snapshot.Snapshot) *archive.Image {
 		image.Segments = append(image.Segments, archive.Segment(segment))
 	}
 	return image
-}
-
-// blankSecrets overwrites secret variables, which lie at the top of the main
-// thread's stack.
-func (g *gatherer) blankSecrets(image *archive.Image, environ []string) {
-	for _, v := range environ {
-		name, value, _ := strings.Cut(v, "=")
-		if value == "" || !g.request.Capture.IsSecret(name) {
-			continue
-		}
-		for i, s := range image.Segments {
-			image.Segments[i].Data = bytes.ReplaceAll(s.Data, []byte(v), []byte(name+"="+strings.Repeat("*", len(value))))
-		}
-	}
 }

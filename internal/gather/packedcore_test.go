@@ -4,12 +4,12 @@ package gather
 
 import (
 	"bytes"
-	"io"
 	"os"
 	"slices"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/symbols"
 	"github.com/jobcrash/jobcrash/internal/unwind"
 	"github.com/jobcrash/jobcrash/test/coretest"
@@ -17,7 +17,8 @@ import (
 
 func TestCompressedCoresReadAsThePlainOne(t *testing.T) {
 	plain := coretest.Crash(t, "sh", "-c", "kill -SEGV $$")
-	slim, err := io.ReadAll(coretest.Open(t, plain).Slim(1 << 30))
+	planned := coretest.Open(t, plain).Slim(1 << 30)
+	slim, err := secret.NewSet(nil).ScrubSlimCore(planned, planned.Size)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,8 +33,7 @@ func TestCompressedCoresReadAsThePlainOne(t *testing.T) {
 		if err := s.copyWhole(&got); err != nil || !bytes.Equal(got.Bytes(), coretest.Read(t, plain)) {
 			t.Errorf("%s: the whole core differs (%v)", suffix, err)
 		}
-		got.Reset()
-		if err := s.copySlim(&got, 1<<30); err != nil || !bytes.Equal(got.Bytes(), slim) {
+		if got, err := s.readSlim(1<<30, secret.NewSet(nil)); err != nil || !bytes.Equal(got, slim) {
 			t.Errorf("%s: the slim core differs (%v)", suffix, err)
 		}
 	}

@@ -97,14 +97,13 @@ func (g *gatherer) addEvent(p *archive.Process, r *recording.Process, e recordin
 		added.State = stateOf(space, s)
 	}
 	if !g.request.Capture.StacksOnly {
-		g.images = append(g.images, image{load: e.Load, environ: r.Env})
+		g.images = append(g.images, e.Load)
 		added.Image, g.Memory = len(g.images), archive.MemoryItem(g.ID)
 	}
 }
 
 func (g *gatherer) setStrings(p *archive.Process, args, environ []string) {
 	p.Rank = mpi.Rank(getenv(environ))
-	args, environ = redact(g.request.Capture, args, environ)
 	p.Args, p.Env = args, g.AddEnv(environ)
 }
 

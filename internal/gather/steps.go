@@ -48,9 +48,8 @@ func (g *gatherer) addSteps() {
 }
 
 func (g *gatherer) convertStep(s journal.Step) archive.Step {
-	args, env := redact(g.request.Capture, s.Args, s.Env)
 	step := archive.Step{
-		ID: s.Step, Start: s.Time, Args: args, Env: g.AddEnv(env),
+		ID: s.Step, Start: s.Time, Args: s.Args, Env: g.AddEnv(s.Env),
 		// Slurm counts neither for the batch step.
 		NodeCount: max(s.NodeCount, 1), TaskCount: max(s.TaskCount, len(s.Tasks)),
 		MemoryLimit: s.MemoryLimit, OOMKills: int(s.OOMKills),

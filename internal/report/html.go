@@ -42,6 +42,8 @@ type page struct {
 	Title, Version, Duration, Policy string
 	Caveat                           string
 	RankCount                        int
+	AllVariables                     bool
+	Findings                         []triage.Finding
 	GapLines                         []string
 	Outputs                          []output
 	MoreGaps, MoreOutputs            int
@@ -57,8 +59,14 @@ type output struct {
 	Size       int64
 }
 
-// HTML writes a page that needs no other file and may not use the network.
-func HTML(w io.Writer, r *triage.Report) error {
+// HTML writes a page that needs no other file and may not use the network. It has
+// the variables that a bug report has.
+func HTML(w io.Writer, r *triage.Report) error { return writePage(w, r, false) }
+
+// HTMLWithAllVariables writes a page for the job's owner, with whole environments.
+func HTMLWithAllVariables(w io.Writer, r *triage.Report) error { return writePage(w, r, true) }
+
+func writePage(w io.Writer, r *triage.Report, allVariables bool) error {
 	style, err := concatenate("page.css")
 	if err != nil {
 		return err
@@ -71,7 +79,11 @@ func HTML(w io.Writer, r *triage.Report) error {
 		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version, RankCount: len(subject(r)),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
-		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r),
+		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r, allVariables),
+		AllVariables: allVariables, Findings: r.Findings,
+	}
+	if !allVariables {
+		p.Findings = publicFindings(r.Findings)
 	}
 	p.GapLines, p.MoreGaps = first(gapLines(r.Gaps), pageGaps)
 	texts, more := first(share.Outputs(r), pageOutputs)

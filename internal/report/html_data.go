@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/share"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
@@ -34,6 +35,9 @@ type pageData struct {
 	knownBases  map[base]int
 	bases       *archive.Builder // nodes' environments, as differences from each other
 	start       time.Time
+
+	allVariables bool
+	public       map[string]bool // by name
 }
 
 type base struct {
@@ -51,12 +55,12 @@ const (
 	stateLauncher
 )
 
-func newPageData(r *triage.Report) *pageData {
+func newPageData(r *triage.Report, allVariables bool) *pageData {
 	d := &pageData{
 		Texts: []string{}, Frames: [][]int{}, Stacks: [][]int{}, Environments: [][]int{}, Processes: [][]any{}, Missing: []int{},
 		textIndex: map[string]int{}, frameIndex: map[triage.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
 		knownStacks: map[*triage.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
-		start: r.Job.Start, Mark: r.Verdict.Signal,
+		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: map[string]bool{},
 	}
 	ranks := subject(r)
 	position := make(map[*triage.Rank]int, len(ranks))
@@ -130,15 +134,27 @@ func (d *pageData) stack(s *triage.Stack) int {
 	return i
 }
 
+func (d *pageData) shows(variable string) bool {
+	public, ok := d.public[variable]
+	if !ok {
+		public = d.allVariables || share.Variable(variable)
+		d.public[variable] = public
+	}
+	return public
+}
+
 // layer adds an environment as its changes to another, or to none.
 func (d *pageData) layer(parent int, set, unset []string) int {
 	row := []int{parent}
 	for _, v := range set {
-		name, value, _ := strings.Cut(v, "=")
-		row = append(row, d.text(name), d.text(value))
+		if name, value, _ := strings.Cut(v, "="); d.shows(name) {
+			row = append(row, d.text(name), d.text(value))
+		}
 	}
 	for _, name := range unset {
-		row = append(row, d.text(name), archive.None)
+		if d.shows(name) {
+			row = append(row, d.text(name), archive.None)
+		}
 	}
 	return intern(&d.Environments, d.envIndex, fmt.Sprint(row), func() []int { return row })
 }

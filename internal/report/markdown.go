@@ -81,26 +81,17 @@ func writeVerdict(s *section, r *triage.Report) {
 
 func writeFindings(s *section, r *triage.Report) {
 	const evidence = 4
-	for _, f := range r.Findings {
-		s.add("- **%s**: %s", f.ID, code(withoutPrivateValues(f, f.Message)))
+	for _, f := range publicFindings(r.Findings) {
+		s.add("- **%s**: %s", f.ID, code(f.Message))
 		lines, more := first(f.Evidence, evidence)
 		for _, line := range lines {
-			s.add("  - %s", code(withoutPrivateValues(f, line)))
+			s.add("  - %s", code(line))
 		}
 		if more > 0 {
 			s.add("  - and %d more", more)
 		}
 		s.add("  - To try: %s", code(f.Advice))
 	}
-}
-
-// withoutPrivateValues is for env-skew, whose lines start with the name of any
-// variable and go on to quote it.
-func withoutPrivateValues(f triage.Finding, line string) string {
-	if name, _, _ := strings.Cut(line, " "); f.ID == "env-skew" && !share.Variable(name) {
-		return name + " differs between ranks; its values are left out"
-	}
-	return line
 }
 
 func writeOutput(s *section, r *triage.Report) {

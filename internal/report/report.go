@@ -3,11 +3,14 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/share"
 	"github.com/jobcrash/jobcrash/internal/triage"
 )
 
@@ -15,15 +18,19 @@ import (
 type Format func(io.Writer, *triage.Report) error
 
 // Choose returns the format of that name or, without one, the one that suits a file.
-func Choose(name, file string) (Format, error) {
+func Choose(name, file string, allVariables bool) (Format, error) {
 	extension := strings.ToLower(filepath.Ext(file))
-	switch {
-	case name == "html", name == "" && (extension == ".html" || extension == ".htm"):
+	switch isPage := name == "html" || name == "" && (extension == ".html" || extension == ".htm"); {
+	case isPage && allVariables:
+		return HTMLWithAllVariables, nil
+	case isPage:
 		return HTML, nil
-	case name == "md", name == "":
-		return Markdown, nil
+	case name != "md" && name != "":
+		return nil, fmt.Errorf("no format %q; use md or html", name)
+	case allVariables:
+		return nil, errors.New("--all-variables is for a page; add --format html, or use 'jobcrash env'")
 	}
-	return nil, fmt.Errorf("no format %q; use md or html", name)
+	return Markdown, nil
 }
 
 // subject returns the ranks that a report is about: the launch that failed, or else all.
@@ -32,6 +39,29 @@ func subject(r *triage.Report) []*triage.Rank {
 		return l.Ranks
 	}
 	return r.Ranks
+}
+
+// publicFindings is for env-skew, whose lines start with the name of any variable
+// and go on to quote it.
+func publicFindings(findings []triage.Finding) []triage.Finding {
+	public := func(line string) string {
+		if name, _, _ := strings.Cut(line, " "); !share.Variable(name) {
+			return name + " differs between ranks; its values are left out"
+		}
+		return line
+	}
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if f.ID != "env-skew" {
+			continue
+		}
+		findings[i].Message, findings[i].Evidence = public(f.Message), nil
+		for _, line := range f.Evidence {
+			findings[i].Evidence = append(findings[i].Evidence, public(line))
+		}
+		findings[i].Evidence = slices.Compact(findings[i].Evidence)
+	}
+	return findings
 }
 
 // groupBy returns the items that have the same key together, in the order first met.

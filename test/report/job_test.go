@@ -3,6 +3,8 @@
 package report_test
 
 import (
+	"bytes"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -63,6 +65,10 @@ func TestRealJob(t *testing.T) {
 	t.Run("page", func(t *testing.T) {
 		probe.Jobcrash(t, l, job, "report", job.ID, "-o", "page.html")
 		p, fault := browse(t, filepath.Join(job.Dir, "page.html")), origin.Frames[0].Function
+		if page, err := os.ReadFile(filepath.Join(job.Dir, "page.html")); err != nil || bytes.Contains(page, []byte("PLANTED")) ||
+			!bytes.Contains(page, []byte("MPIR_CVAR_NOLOCAL")) {
+			t.Errorf("it holds the wrong variables (%v)", err)
+		}
 		p.themes("small")
 		p.shows("h1", "SIGSEGV", fault)
 		p.shows("#threads", fault)

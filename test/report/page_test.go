@@ -29,7 +29,7 @@ func write(t *testing.T, j madeup.Job, change func(*archive.Part)) string {
 	defer job.Close()
 	change(job.Parts[0])
 	var page bytes.Buffer
-	if err := report.HTML(&page, finding.Analyze(job)); err != nil {
+	if err := report.HTMLWithAllVariables(&page, finding.Analyze(job)); err != nil {
 		t.Fatal(err)
 	}
 	if t.Logf("the page takes %d bytes", page.Len()); page.Len() > 3<<20 {

@@ -60,7 +60,7 @@ function drawEnvironment() {
   const wanted = inputById("filter").value.toLowerCase();
   const all = [...variablesOf(chosen?.environment ?? -1)].sort(([a], [b]) => (a < b ? -1 : 1));
   const list = byId("variables");
-  list.replaceChildren(all.length ? "" : "It was not recorded.");
+  list.replaceChildren(all.length ? "" : "No variable to show.");
   for (const [name, value] of all) {
     if (`${name}=${value}`.toLowerCase().includes(wanted)) list.append(make("div", "", make("dt", "", name), make("dd", "", value)));
   }

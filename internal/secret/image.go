@@ -1,0 +1,67 @@
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/archive"
+)
+
+// stretch is segments that follow each other without a gap, and their bytes in one piece.
+type stretch struct {
+	segments []*archive.Segment
+	address  uint64
+	memory   []byte
+}
+
+// stretches joins an image's segments, since a secret may lie across two.
+func stretches(image *archive.Image) (all []stretch) {
+	var segments []*archive.Segment
+	for i := range image.Segments {
+		segments = append(segments, &image.Segments[i])
+	}
+	slices.SortStableFunc(segments, func(a, b *archive.Segment) int { return cmp.Compare(a.Address, b.Address) })
+	for _, segment := range segments {
+		if n := len(all); n == 0 || all[n-1].address+uint64(len(all[n-1].memory)) != segment.Address {
+			all = append(all, stretch{address: segment.Address})
+		}
+		last := &all[len(all)-1]
+		last.segments, last.memory = append(last.segments, segment), append(last.memory, segment.Data...)
+	}
+	return all
+}
+
+// LearnImage adds the secrets that stack memory gives away.
+func (s *Set) LearnImage(image *archive.Image) {
+	for _, st := range stretches(image) {
+		s.learnMemory(st.memory)
+	}
+}
+
+// ScrubImage hides the secrets in an image's registers and memory. Its segments get
+// new bytes of the same lengths, and those that they had stay as they are.
+func (s *Set) ScrubImage(image *archive.Image) {
+	var mapped addresses
+	for i, m := range image.Mappings {
+		if mapped.add(m.Start, m.End); !s.publicNames[m.Path] {
+			image.Mappings[i].Path = s.ScrubString(m.Path, Cut{})
+		}
+	}
+	for _, segment := range image.Segments {
+		mapped.add(segment.Address, segment.Address+uint64(len(segment.Data)))
+	}
+	mapped.sort()
+	for _, st := range stretches(image) {
+		s.scrubMemory(st.memory, st.address, mapped)
+		rest := bytes.NewBuffer(st.memory)
+		for _, segment := range st.segments {
+			segment.Data = rest.Next(len(segment.Data))
+		}
+	}
+	for _, t := range image.Threads {
+		for number, value := range t.Registers {
+			t.Registers[number] = s.scrubRegister(value, mapped)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package secret
+
+import "github.com/jobcrash/jobcrash/archive"
+
+// visitor takes each field of a part that can hold what the job's user wrote.
+type visitor struct {
+	line    func(*string)
+	args    func(*[]string)
+	environ func([]string)
+	text    func(*archive.Text)
+}
+
+func (v visitor) visit(p *archive.Part) {
+	lines := func(fields ...*string) {
+		for _, field := range fields {
+			if *field != "" {
+				v.line(field)
+			}
+		}
+	}
+	command := func(args *[]string, env *archive.Env) {
+		if v.args(args); env != nil {
+			v.environ(env.Set)
+		}
+	}
+	for _, environ := range p.Environments {
+		v.environ(environ)
+	}
+	lines(&p.Job.Name, &p.Job.Dir, &p.Job.Account)
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		command(&step.Args, step.Env)
+		for j := range step.Tasks {
+			lines(&step.Tasks[j].Dir, &step.Tasks[j].Stdout, &step.Tasks[j].Stderr)
+		}
+	}
+	for i := range p.Processes {
+		process := &p.Processes[i]
+		command(&process.Args, process.Env)
+		lines(&process.Dir, &process.Message)
+		for _, snapshot := range process.Snapshots {
+			for _, signal := range [...]*archive.Signal{snapshot.Signal, snapshot.Fault} {
+				if signal != nil {
+					lines(&signal.File)
+				}
+			}
+		}
+	}
+	for _, m := range p.Modules {
+		if m.MPI != nil {
+			lines(&m.MPI.Configure, &m.MPI.Compilers)
+		}
+	}
+	for i := range p.Texts {
+		lines(&p.Texts[i].Path)
+		v.text(&p.Texts[i])
+	}
+	for i := range p.Gaps {
+		lines(&p.Gaps[i].Message)
+	}
+}
+
+// LearnPart adds the secrets that a part gives away.
+func (s *Set) LearnPart(p *archive.Part) {
+	for _, name := range []string{p.Job.User, p.Job.Cluster, p.Node.Name, p.Node.Hostname} {
+		s.spare(name)
+	}
+	for _, m := range p.Modules {
+		s.spare(m.Path)
+	}
+	visitor{
+		line: func(line *string) {
+			if s.isNew("\n" + *line) {
+				s.Learn([]byte(*line))
+			}
+		},
+		args:    func(args *[]string) { s.LearnArguments(*args) },
+		environ: s.LearnEnvironment,
+		text: func(t *archive.Text) {
+			s.Learn(t.Head)
+			s.Learn(t.Tail)
+		},
+	}.visit(p)
+}
+
+// ScrubPart hides the secrets in a part.
+func (s *Set) ScrubPart(p *archive.Part) {
+	visitor{
+		line: func(line *string) { *line = s.ScrubString(*line, Cut{}) },
+		args: func(args *[]string) { *args = s.scrubArguments(*args) },
+		environ: func(environ []string) {
+			for i, v := range environ {
+				environ[i] = s.scrubVariable(v)
+			}
+		},
+		text: func(t *archive.Text) {
+			// Size less what is kept stays the number of bytes that were left out.
+			left := t.Size - int64(len(t.Head)+len(t.Tail))
+			t.Head, t.Tail = s.Scrub(t.Head, Cut{End: left > 0}), s.Scrub(t.Tail, Cut{Start: left > 0})
+			t.Size = left + int64(len(t.Head)+len(t.Tail))
+		},
+	}.visit(p)
+}
