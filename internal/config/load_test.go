@@ -87,14 +87,14 @@ func TestDefaults(t *testing.T) {
 		S3:      S3{Region: "us-east-1", Profile: "default"},
 		Gateway: Gateway{User: "root", Requests: 256, UserRequests: 64, UserRate: 1000},
 		Capture: Capture{
-			FullCores: 2, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core",
+			FullCores: 2, RawLimit: 16 << 30, DumpTimeout: Duration(45 * time.Second), EarlierPattern: "core",
 			CoreLimit: 8 << 30, NodeLimit: 32 << 30, FileLimit: 2 << 30, OutputLimit: 1 << 20,
-			Timeout: Duration(30 * time.Minute), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"}, Redact: Default().Capture.Redact,
+			Timeout: Duration(30 * time.Minute), SideLogs: Default().Capture.SideLogs, SideLogLimit: 64 << 10, Ignore: []string{"preemption"},
 			Notice: true,
 		},
 		Upload:    Upload{Threads: 4, JobLimit: 256 << 30, FullPerUser: 50, FullPerArray: 5},
 		Retention: Retention{SpoolSize: 64 << 30, SpoolMemoryPercent: 5, SpoolBulkAge: Duration(7 * day), SpoolEvidenceAge: Duration(30 * day)},
-		Recorder:  Recorder{Enabled: true, RingLimit: 256 << 20, SpoolLimit: 256 << 20},
+		Recorder:  Recorder{Enabled: true, RingLimit: 256 << 20, SpoolLimit: 2 << 30},
 	}
 	if diff := cmp.Diff(want, c); diff != "" {
 		t.Error(diff)
