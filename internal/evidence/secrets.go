@@ -16,7 +16,7 @@ const maxTeachingCores = 4
 // scrub hides in every part what any of them gives away. A node has already done so
 // with what it knew, unless an earlier jobcrash wrote its part.
 func (j *Job) scrub() {
-	j.secrets, j.exposed, j.slim = secret.NewSet(nil), map[archive.Item]bool{}, map[archive.Item]bool{}
+	j.secrets, j.exposed, j.slim = secret.NewSet(secret.SiteNames(j.Parts)), map[archive.Item]bool{}, map[archive.Item]bool{}
 	for _, p := range j.Parts {
 		if p.Secrets != nil {
 			j.secrets.Expect(p.Secrets.Fingerprints)

@@ -1,6 +1,11 @@
 package secret
 
-import "github.com/jobcrash/jobcrash/archive"
+import (
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+)
 
 // visitor takes each field of a part that can hold what the job's user wrote.
 type visitor struct {
@@ -58,6 +63,27 @@ func (v visitor) visit(p *archive.Part) {
 	for i := range p.Gaps {
 		lines(&p.Gaps[i].Message)
 	}
+}
+
+// SiteNames returns, as patterns for NewSet, the variables that only a site's
+// configuration can have made secret. A reader may not have that configuration.
+func SiteNames(parts []*archive.Part) (names []string) {
+	const most = 16
+	environ := func(variables []string) {
+		for _, v := range variables {
+			name, hidden := strings.CutSuffix(v, "="+archive.Redacted)
+			if hidden && len(names) < most && all(name, isNameByte) && allHints().index([]byte(name)) < 0 && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, p := range parts {
+		// A writer that scrubs has applied the configuration to its texts itself.
+		if p.Secrets == nil {
+			visitor{line: func(*string) {}, args: func(*[]string) {}, environ: environ, text: func(*archive.Text) {}}.visit(p)
+		}
+	}
+	return names
 }
 
 // LearnPart adds the secrets that a part gives away.

@@ -31,8 +31,8 @@ func TestArchiveThatItsNodesDidNotScrub(t *testing.T) {
 	full := must(os.ReadFile(cores[0]))(t)
 	slim := must(io.ReadAll(must(corefile.Open(bytes.NewReader(full), int64(len(full))))(t).Slim(1 << 30)))(t)
 
-	rank := madeup.Rank{Stack: "fail:15 main:32", Status: 11, Env: []string{"API_TOKEN=" + archive.Redacted, p.plant("DB_PASS={variable}")}}
-	job := madeup.Job{ID: 7, Nodes: 2, PerNode: 2, Rank: func(int) madeup.Rank { return rank }, Output: crash.Stdout + p.plant("sent {option}\n")}
+	rank := madeup.Rank{Stack: "fail:15 main:32", Status: 11, Env: []string{"API_TOKEN=" + archive.Redacted, "SITE_DSN=" + archive.Redacted, p.plant("DB_PASS={variable}")}}
+	job := madeup.Job{ID: 7, Nodes: 2, PerNode: 2, Rank: func(int) madeup.Rank { return rank }, Output: crash.Stdout + p.plant("sent {option}\n+ SITE_DSN={named by the site}\n")}
 	first, second := job.Part(0), job.Part(1)
 	script := p.plant("PASSED_TOKEN={script}\n")
 	first.Texts = append(first.Texts, archive.Text{Kind: archive.TextScript, Size: int64(len(script)), Head: []byte(script)})
