@@ -79,6 +79,10 @@ func (c *copier) copyCore(item archive.Item) error {
 	switch {
 	// The blocks that a slim core has in a full one hold other pages of that one too.
 	case c.job.IsSlim(item) && !c.isVerbatim(item):
+		if c.lacksBlocks(item) {
+			c.w.Omit(item, "some of its blocks are in a core that is absent, so its secrets cannot be hidden")
+			return nil
+		}
 		core, err := c.job.SlimCore(item)
 		if err != nil {
 			return err
@@ -102,6 +106,11 @@ func (c *copier) isVerbatim(item archive.Item) bool {
 		c.verbatim[item] = !slices.ContainsFunc(core.Needs(), func(other archive.Item) bool { return !c.isVerbatim(other) })
 	}
 	return c.verbatim[item]
+}
+
+func (c *copier) lacksBlocks(item archive.Item) bool {
+	core, err := archive.OpenCore(c.job, item)
+	return err == nil && slices.ContainsFunc(core.Needs(), c.isAbsent)
 }
 
 func (c *copier) isAbsent(item archive.Item) bool { return !c.job.Has(item) }

@@ -176,6 +176,25 @@ func TestOneRankIsFetchedAlone(t *testing.T) {
 	}
 }
 
+func TestSlimCoreThatCannotBeScrubbedIsLeftOut(t *testing.T) {
+	t.Parallel()
+	w, path := watch(t), filepath.Join(t.TempDir(), "job.zip")
+	job := madeup.Job{ID: 1, Nodes: 1, PerNode: 2, Rank: madeup.Except(nil)}
+	part, pool, core := job.Part(0), archive.NewPool(1), noise(1, 1<<20)
+	lost, slim := archive.CoreItem(part.ID, 0), archive.CoreItem(part.ID, 1)
+	part.Processes[0].Snapshots[0].Core = lost
+	part.Processes[1].Snapshots[0].Core, part.Processes[1].Snapshots[0].Slim = slim, true
+	must(0, pool.WriteCore(archive.NewWriter(io.Discard), lost, bytes.NewReader(core)))(t)
+	must(job.Put(t.Context(), w.direct, slim, func(w *archive.Writer) error { return pool.WriteCore(w, slim, bytes.NewReader(core)) }))(t)
+	must(job.PutPart(t.Context(), w.direct, part))(t)
+	must(0, fetch.Join(t.Context(), path, w.open(t.Context(), t, 1), fetch.Options{}, new(progress)))(t)
+	fetched := must(evidence.OpenFile(path))(t)
+	defer fetched.Close()
+	if reason := fetched.Absence(slim); !strings.Contains(reason, "secrets") {
+		t.Errorf("the slim core is %q", reason)
+	}
+}
+
 func TestInterruptedFetchResumes(t *testing.T) {
 	t.Parallel()
 	w, core, dir := watch(t), noise(1, 150<<20), t.TempDir()
