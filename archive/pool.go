@@ -47,6 +47,14 @@ func NewPool(threads int) *Pool {
 	return p
 }
 
+// Reset keeps later cores from needing any earlier one. It is cheaper than a new
+// pool, as the encoders stay.
+func (p *Pool) Reset() {
+	p.cores = nil
+	clear(p.pages)
+	clear(p.anchors)
+}
+
 // Forget keeps later cores from needing one that was written but then lost.
 func (p *Pool) Forget(item Item) {
 	if i := slices.IndexFunc(p.cores, func(c *pooledCore) bool { return c.item == item }); i >= 0 {

@@ -19,14 +19,16 @@ type copier struct {
 	narrowed bool
 	parts    map[archive.Item]*archive.Part
 
+	pool *archive.Pool
+
 	// These are for the cores of one part, which share blocks.
 	cores    []archive.Item
-	pool     *archive.Pool
 	verbatim map[archive.Item]bool
 }
 
 func newCopier(w *archive.Writer, job *evidence.Job, narrowed bool) *copier {
-	c := &copier{w: w, job: job, narrowed: narrowed, parts: map[archive.Item]*archive.Part{}}
+	const threads = 4
+	c := &copier{w: w, job: job, narrowed: narrowed, pool: archive.NewPool(threads), parts: map[archive.Item]*archive.Part{}}
 	for _, p := range job.Parts {
 		c.parts[archive.PartItem(p.ID)] = p
 	}
@@ -65,7 +67,8 @@ func (c *copier) scrubMemory(item archive.Item) error {
 		defer close(done)
 		w.CloseWithError(c.job.WriteImages(w, item))
 	}()
-	err := c.w.WriteCore(item, content)
+	c.pool.Reset()
+	err := c.pool.WriteCore(c.w, item, content)
 	content.Close()
 	<-done
 	return err
@@ -73,8 +76,8 @@ func (c *copier) scrubMemory(item archive.Item) error {
 
 func (c *copier) copyCore(item archive.Item) error {
 	if c.cores = append(c.cores, item); len(c.cores) == 1 {
-		const threads = 4
-		c.pool, c.verbatim = archive.NewPool(threads), map[archive.Item]bool{}
+		c.verbatim = map[archive.Item]bool{}
+		c.pool.Reset()
 	}
 	switch {
 	// The blocks that a slim core has in a full one hold other pages of that one too.

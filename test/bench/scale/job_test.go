@@ -60,7 +60,7 @@ func put(b *testing.B, job madeup.Job) int64 {
 	for node := range job.Nodes {
 		group.Go(func() error {
 			p, random := job.Part(node), rand.NewChaCha8([32]byte{byte(node)})
-			p.Memory = archive.MemoryItem(p.ID)
+			p.Memory, p.Secrets = archive.MemoryItem(p.ID), new(archive.Secrets)
 			var images bytes.Buffer
 			for i := range p.Processes {
 				stack := make([]byte, 2<<10)
