@@ -21,7 +21,7 @@ const secret = "what only root may read"
 // programs, so that a collector that could read them would want them.
 func vault(t *testing.T, l *lab.T) (dir string) {
 	dir = l.Dir(lab.Root)
-	l.Shell("", `cd $1; ulimit -c unlimited; SECRET_OF_ROOT=$2 $3 || true; [ -e core ] || mv core.* core
+	l.Shell("", `cd $1; ulimit -c unlimited; OF_ROOT=$2 $3 || true; [ -e core ] || mv core.* core
 		cat $3 >library; echo "$2" | tee -a library >text; chmod 600 *`, dir, secret, probe.Serial(l))
 	describe := func() string { return l.Shell("", `cd $1; stat -c '%n %a %u %s %z' . *; cksum *`, dir) }
 	before := describe()
