@@ -83,6 +83,14 @@ func unquote(spelled string) string {
 	return plain.String()
 }
 
+// spellings are the ways in which a value with punctuation is printed.
+var spellings = []func(string) string{
+	url.QueryEscape,
+	strings.NewReplacer(`'`, `'\''`).Replace,          // by set -x
+	strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace, // in JSON
+	strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace, // by Python's repr
+}
+
 // add learns each line of a value that could not be mistaken for ordinary text.
 func (s *Set) add(value string) {
 	for line := range strings.Lines(strings.ReplaceAll(value, archive.Redacted, "\n")) {
@@ -91,7 +99,11 @@ func (s *Set) add(value string) {
 		}
 		s.order = append(s.order, line)
 		s.index(line)
-		s.index(url.QueryEscape(line))
+		for _, spell := range spellings {
+			if spelled := spell(line); spelled != line {
+				s.index(spelled)
+			}
+		}
 		clear(s.scrubbed)
 	}
 }

@@ -132,6 +132,16 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestValueIsFoundAsOthersQuoteIt(t *testing.T) {
+	s := secret.NewSet(nil)
+	s.LearnEnvironment([]string{`DB_PASS=it's "my\own`})
+	for _, spelled := range []string{`it'\''s "my\own`, `it's \"my\\own`, `it\'s "my\\own`} {
+		if got := s.ScrubString("+ app '"+spelled+"'", secret.Cut{}); got != "+ app '<redacted>'" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
 func TestValueWithARowOfZerosSparesAddresses(t *testing.T) {
 	const address = "at 0x0000000000000000000000001"
 	if got := scrub("A_TOKEN=tok0000000000000001\n" + address); !strings.HasSuffix(got, address) {
