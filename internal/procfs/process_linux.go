@@ -62,6 +62,9 @@ func (s Status) Field(name string) string {
 	return strings.TrimSpace(value)
 }
 
+// State returns the letter of a thread's state, such as 'T' for stopped, or 0 if it has gone.
+func (s Status) State() byte { return (s.Field("State") + "\x00")[0] }
+
 // Number returns the first number of a field, or 0.
 func (s Status) Number(name string) int {
 	n, _ := strconv.Atoi(append(strings.Fields(s.Field(name)), "")[0])

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
 // StartError is a command that could not be started. Status is what a shell would exit with.
@@ -35,6 +38,13 @@ func startError(name string, err error) error {
 
 // lookPath finds a command as a shell does.
 func lookPath(name string) (string, error) {
+	if _, set := os.LookupEnv("PATH"); !set && !strings.Contains(name, "/") {
+		for _, dir := range []string{"/bin/", "/usr/bin/"} { // as execvp does
+			if path, err := exec.LookPath(dir + name); err == nil {
+				return path, nil
+			}
+		}
+	}
 	path, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrNotFound) {
 		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
@@ -49,25 +59,29 @@ func lookPath(name string) (string, error) {
 	return path, nil
 }
 
-// start leaves every descriptor to the command that the front was given.
-func (f *Front) start() (int, error) {
-	attr := &syscall.ProcAttr{Env: f.environ(), Files: []uintptr{0, 1, 2}}
-	pid, err := syscall.ForkExec(f.path, f.Command, attr)
-	if err == syscall.ENOEXEC { // a script without #!
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", f.path}, f.Command[1:]...), attr)
+func (f *Front) start() (*relay, error) {
+	r := new(relay)
+	err := spawn(f.path, f.Command, f.environ(), f.inherited, func(pid int) {
+		r.command, r.witness = pid, newWitness(pid, len(f.Command))
+	})
+	if err != nil {
+		r.witness.close()
 	}
 	if err == syscall.ENOENT { // lookPath has found the file itself
-		return 0, &StartError{fmt.Errorf("%s: the interpreter or loader that it names was not found", f.Command[0]), 127}
+		return nil, &StartError{fmt.Errorf("%s: the interpreter or loader that it names was not found", f.Command[0]), 127}
 	} else if err != nil {
-		return 0, startError(f.Command[0], err)
+		return nil, startError(f.Command[0], err)
 	}
-	return pid, nil
+	return r, nil
 }
 
 // environ keeps Hydra's ranks within reach in an allocation of this node alone,
 // where it would otherwise have srun start them.
 func (o *Options) environ() []string {
 	env := os.Environ()
+	if given := procfs.Read("/proc/self/environ", math.MaxInt64); len(given) > 0 { // Go has dropped names that came twice
+		env = strings.Split(strings.TrimSuffix(string(given), "\x00"), "\x00")
+	}
 	if node := os.Getenv("SLURMD_NODENAME"); node == "" || node != os.Getenv("SLURM_JOB_NODELIST") || o.Rank() != nil {
 		return env
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -47,7 +48,12 @@ type follower struct {
 func Follow() error {
 	const socket = 3
 	procfs.CloseInherited(socket) // a launcher learns of a rank's death from its PMI socket
-	signal.Ignore(append(seldomPassed(), passed...)...)
+	// Slurm can send a signal to every process of a step.
+	for s := syscall.Signal(1); s <= lastSignal; s++ {
+		if s != syscall.SIGCHLD && s != syscall.SIGURG {
+			signal.Ignore(s)
+		}
+	}
 	f := &follower{front: newLink(os.NewFile(socket, "front")), start: time.Now()}
 	if err := f.front.Decode(&f.order); err != nil {
 		return err
@@ -84,22 +90,29 @@ func (f *follower) follow() (err error) {
 	if err := f.front.Encode(report{}); err != nil {
 		return err
 	}
-	endings := make(chan archive.Ending)
+	notices := make(chan notice, 64) // the last ones may find no reader
 	go func() {
-		for e := (archive.Ending{}); f.front.Decode(&e) == nil; {
-			endings <- e
+		for n := (notice{}); f.front.Decode(&n) == nil; n = (notice{}) {
+			notices <- n
 		}
+		close(notices)
 		// With the front gone, the launcher may return and a reader come at any moment.
 		if f.presence != nil {
 			f.presence.Hold()
 		}
 	}()
-	for {
-		e, told := tracer.Until(&f.Tracer, func() bool { return f.Ended }, endings)
+	defer f.Leave()
+	for open := notices; ; {
+		// Only the front can learn how a command ends that is no longer traced.
+		n, told := tracer.Until(&f.Tracer, func() bool { return f.Ended || open == nil && f.RootIsUntraced() }, open)
 		if !told {
 			break
 		}
-		if f.ending = cmp.Or(f.ending, &e); e.Reason == archive.EndingTimeout {
+		if n.Status != nil {
+			f.EndUntracedRoot(uint32(*n.Status))
+		} else if n.Ending == nil {
+			open = nil
+		} else if f.ending = cmp.Or(f.ending, n.Ending); n.Ending.Reason == archive.EndingTimeout {
 			f.Freeze()
 			_ = f.front.Encode(report{Frozen: true}) // it may have been killed
 		}
@@ -108,7 +121,7 @@ func (f *follower) follow() (err error) {
 		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(stragglers))
 		if f.Root.Status != nil && *f.Root.Status != 0 {
 			f.Freeze()
-			f.awaitInterruption(endings)
+			f.awaitInterruption(notices)
 		}
 	}
 	if f.ending != nil && f.ending.Reason == archive.EndingTimeout {
@@ -118,15 +131,17 @@ func (f *follower) follow() (err error) {
 }
 
 // awaitInterruption learns whether the signal that has ended the command went to the front too, as Ctrl-C does.
-func (f *follower) awaitInterruption(endings <-chan archive.Ending) {
+func (f *follower) awaitInterruption(notices <-chan notice) {
 	if !f.ToldToEnd || f.rank != nil { // a rank's front tells of none
 		return
 	}
 	for limit := time.After(frontLag); f.ending == nil; {
 		select {
-		case e := <-endings:
-			if e.Reason == archive.EndingInterrupted {
-				f.ending = &e
+		case n, open := <-notices:
+			if !open {
+				return
+			} else if n.Ending != nil && n.Ending.Reason == archive.EndingInterrupted {
+				f.ending = n.Ending
 			}
 		case <-limit:
 			return

@@ -3,9 +3,8 @@
 package run
 
 import (
+	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -13,32 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/mpi"
 	"github.com/jobcrash/jobcrash/internal/signals"
-	"github.com/jobcrash/jobcrash/internal/terminal"
 	"github.com/jobcrash/jobcrash/internal/tracer"
 )
 
 // killPatience is how long a command that has timed out gets to end by SIGTERM.
 const killPatience = 5 * time.Second
-
-// passed are the signals that the front passes on. Job control needs no help, as
-// it goes to the process group.
-var passed = []os.Signal{
-	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTERM, unix.SIGXCPU,
-}
-
-// seldomPassed are the other signals that would end the command, and that Go lets a program have.
-// SIGPIPE is left out, as the front's own write to a dead follower raises it.
-func seldomPassed() []os.Signal {
-	all := []os.Signal{
-		unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGVTALRM, unix.SIGIO, unix.SIGPWR, unix.SIGSYS,
-	}
-	for realTime := syscall.Signal(35); realTime <= 64; realTime++ {
-		all = append(all, realTime)
-	}
-	return all
-}
 
 // Front runs a command, perhaps many times.
 type Front struct {
@@ -48,32 +27,39 @@ type Front struct {
 	// Interrupted says that the user has asked for an end.
 	Interrupted bool
 
-	path     string
-	incoming chan os.Signal
+	path      string
+	inherited inherited
+	*catcher
+	obstacle error // why the command is not to be traced
 	warned   sync.Once
 }
 
 // New checks all that can be checked before the command starts.
 func New(o Options, warn func(string, ...any)) (f *Front, err error) {
-	f = &Front{Options: o, Warn: warn, incoming: make(chan os.Signal, 16)}
+	f = &Front{Options: o, Warn: warn}
+	if f.inherited, err = readInherited(); err != nil {
+		return nil, err
+	}
 	if f.path, err = lookPath(o.Command[0]); err != nil {
 		return nil, err
 	}
-	if err := f.complete(); err != nil {
+	if err := f.complete(); errors.Is(err, errNowhere) {
+		f.obstacle = err
+	} else if err != nil {
 		return nil, err
+	}
+	// The tracer cannot have such a file executed again, since it may not read the process.
+	var file unix.Stat_t
+	if unix.Access(f.path, unix.R_OK) != nil && unix.Stat(f.path, &file) == nil && tracer.GrantsPrivileges(f.path, &file) {
+		f.obstacle = errors.New("it would not get the privileges of its file")
 	}
 	if o.Upload {
 		if err := checkStore(o.Config); err != nil {
 			return nil, err
 		}
 	}
-	for _, s := range passed {
-		if !signal.Ignored(s) { // what nohup ignores, the command must inherit so
-			signal.Notify(f.incoming, s)
-		}
-	}
-	go signal.Notify(f.incoming, seldomPassed()...) // each costs two thread switches, so while the follower starts
-	return f, nil
+	f.catcher, err = newCatcher()
+	return f, err
 }
 
 func wait(pid int) (status syscall.WaitStatus) {
@@ -93,9 +79,11 @@ func (f *Front) Run() (r Result, err error) {
 		if follower, err = f.startFollower(); err != nil {
 			f.warned.Do(func() { f.Warn("the command runs untraced, so a failure will not be captured: %v", err) })
 		}
-		var pid int
-		if pid, err = f.start(); err == nil {
-			reported = f.supervise(pid, follower, &r)
+		defer f.catch(stopSignals)()
+		var relay *relay
+		if relay, err = f.start(); err == nil {
+			defer relay.witness.close()
+			reported = f.supervise(relay, follower, &r)
 		}
 	})
 	if follower == nil {
@@ -103,6 +91,7 @@ func (f *Front) Run() (r Result, err error) {
 	}
 	defer follower.Close()
 	if err == nil && !reported {
+		_ = follower.Encode(notice{Status: &r.Status}) // it may have reported already
 		if err := f.awaitReport(follower, &r.report); err != nil {
 			r.Problem = fmt.Sprintf("the process that traced the command was killed (%v)", err)
 		}
@@ -118,14 +107,14 @@ func (f *Front) awaitReport(follower *link, r *report) error {
 		select {
 		case err := <-decoded:
 			return err
-		case s := <-f.incoming:
-			f.noteInterruption(s.(syscall.Signal), follower)
+		case c := <-f.incoming:
+			f.noteInterruption(c.signal(), follower)
 		}
 	}
 }
 
 func (f *Front) noteInterruption(s syscall.Signal, follower *link) {
-	if !signals.TellsToEnd(int(s)) {
+	if !signals.TellsToEnd(int(s)) || f.inherited.ignored.has(s) {
 		return
 	}
 	// Under a launcher, a signal is as likely to be the answer to another rank's failure.
@@ -134,33 +123,48 @@ func (f *Front) noteInterruption(s syscall.Signal, follower *link) {
 	}
 }
 
-// supervise returns when the command has ended, and says whether r has the follower's report already.
-func (f *Front) supervise(pid int, follower *link, r *Result) (reported bool) {
-	ended := make(chan struct{})
+// awaitChange says when a child has ended or stopped. It stays a zombie, so that no signal meant for it can reach another.
+func awaitChange(pid int) <-chan struct{} {
+	changed := make(chan struct{})
 	go func() {
-		defer close(ended)
-		// It stays a zombie, so that no signal meant for it can reach another.
-		for unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR {
+		defer close(changed)
+		for unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT, nil) == unix.EINTR {
 			continue
 		}
 	}()
+	return changed
+}
+
+// supervise returns when the command has ended, and says whether r has the follower's report already.
+func (f *Front) supervise(relay *relay, follower *link, r *Result) (reported bool) {
+	pid, changed := relay.command, awaitChange(relay.command)
+	var stop syscall.Signal // by which the command has stopped, until the front has done the same
 	var timeout, term, kill <-chan time.Time
 	if f.Timeout > 0 {
 		timeout = time.After(f.Timeout)
 	}
 	for {
+		// A front that has a time limit to keep stops only if it was told to itself.
+		if stop != 0 && (f.Timeout == 0 || relay.toldToStop) {
+			relay.stopToo(stop)
+			stop = 0
+		}
 		var send syscall.Signal
 		select {
-		case <-ended:
-			r.Status = wait(pid)
-			return reported
-		case s := <-f.incoming:
-			send = s.(syscall.Signal)
-			f.noteInterruption(send, follower)
-			// The follower cannot drop the echo if it is absent, or the command uses sigwait.
-			if (follower == nil || mpi.IsSrun(f.path)) && terminal.MayHaveSent(s) {
-				continue
+		case <-changed:
+			var status syscall.WaitStatus
+			if got, _ := syscall.Wait4(pid, &status, syscall.WUNTRACED|syscall.WNOHANG, nil); got == pid && !status.Stopped() {
+				r.Status = status
+				return reported
+			} else if got == pid && !tracer.Disown(pid, status.StopSignal()) {
+				stop = status.StopSignal()
 			}
+			changed = awaitChange(pid)
+			continue
+		case c := <-f.incoming:
+			f.noteInterruption(c.signal(), follower)
+			relay.pass(&c)
+			continue
 		case <-timeout:
 			var answer report
 			if follower.tell(archive.EndingTimeout) && follower.Decode(&answer) == nil && !answer.Frozen {

@@ -14,10 +14,16 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 )
 
-// order is the front's first message. Each later one is an archive.Ending.
+// order is the front's first message. Each later one is a notice.
 type order struct {
 	Options
 	PID, TID int
+}
+
+// notice says why the command is ending, or how it has ended.
+type notice struct {
+	Ending *archive.Ending
+	Status *syscall.WaitStatus
 }
 
 // report is what the follower sends: an empty one when it has attached, and a full one last.
@@ -46,11 +52,14 @@ func newLink(f *os.File) *link { return &link{f, json.NewEncoder(f), json.NewDec
 
 // tell reports whether there is a follower, and it was sent the reason for which the command is ending.
 func (l *link) tell(reason string) bool {
-	return l != nil && l.Encode(archive.Ending{Reason: reason, Time: time.Now()}) == nil
+	return l != nil && l.Encode(notice{Ending: &archive.Ending{Reason: reason, Time: time.Now()}}) == nil
 }
 
 // startFollower returns once the calling thread is traced.
 func (f *Front) startFollower() (*link, error) {
+	if f.obstacle != nil {
+		return nil, f.obstacle
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -64,6 +64,9 @@ func (f *follower) request(failed bool) *gather.Request {
 	if f.Dropped > 0 {
 		gap("%d earlier commands that failed were only counted", f.Dropped)
 	}
+	for _, untraced := range f.Untraced() {
+		gap("%s", untraced)
+	}
 	if f.Elsewhere {
 		gap("ranks that ran on other hosts, or under Slurm's daemons, were out of reach")
 	}

@@ -5,8 +5,6 @@ package run
 import (
 	"os"
 	"syscall"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,11 +23,7 @@ func (r Result) Exit() {
 	} else if !r.Status.Signaled() {
 		os.Exit(r.Status.ExitStatus())
 	}
-	// Go has no way to restore the default action. A core of the front would overwrite the command's.
-	var defaultAction [4]uint64
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(r.Status.Signal()), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	_ = unix.Kill(os.Getpid(), r.Status.Signal())
-	time.Sleep(time.Second)
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // a core of the front would overwrite the command's
+	raise(r.Status.Signal())
 	os.Exit(128 + int(r.Status.Signal()))
 }

@@ -3,13 +3,13 @@
 // Package run captures the failure of a command as an ordinary user.
 //
 // The front is the process that the user started. It is the command's parent,
-// and passes signals down and the status up. The follower traces the command and
-// writes what it saw. It has left the front's session and process tree, so that
-// it outlives a launcher's kill of the rank's process group.
+// and passes signals down and the status up. The witness tells it which signals
+// the command has had already. The follower traces the command and writes what it
+// saw. It has left the front's session and process tree, so that it outlives a
+// launcher's kill of the rank's process group.
 package run
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -54,26 +54,53 @@ func slurmStep() string {
 }
 
 // complete fills in the defaults, and fails if the failure could not be kept.
-func (o *Options) complete() (err error) {
+func (o *Options) complete() error {
 	if id, err := strconv.ParseUint(os.Getenv("SLURM_JOB_ID"), 10, 32); err == nil && o.JobID == 0 {
 		o.JobID = uint32(id)
 	}
-	name := "jobcrash-" + layout.Clean(filepath.Base(o.Command[0]))
-	if o.Rank() != nil {
-		if o.JobID != 0 {
-			name = fmt.Sprint("jobcrash-", o.JobID)
-		}
-		if o.Upload && o.JobID == 0 {
+	if o.Upload && o.JobID == 0 {
+		if o.Rank() != nil {
 			return errors.New("outside Slurm, --store needs --job-id: the ranks have nothing else in common to be stored under")
 		}
-		o.Output = cmp.Or(o.Output, name)
-		return checkFolder(o.Output)
-	}
-	if o.Upload && o.JobID == 0 {
 		o.JobID = uint32(time.Now().Unix())
 	}
-	if info, err := os.Stat(o.Output); o.Output == "" || err == nil && info.IsDir() {
-		o.Output = filepath.Join(o.Output, fmt.Sprintf("%s-%s-%d.zip", name, time.Now().Format("20060102-150405"), os.Getpid()))
+	if o.Output != "" {
+		return o.chooseOutput(o.Output)
+	}
+	// A command that runs in a read-only directory must still run.
+	places := []string{".", os.Getenv("HOME")}
+	if o.Rank() == nil { // the name of the ranks' folder can be guessed, so another user could have made it there
+		places = append(places, os.TempDir())
+	}
+	for _, place := range places {
+		if o.Rank() != nil {
+			place = filepath.Join(place, o.defaultName())
+		} else if info, err := os.Stat(place); err != nil || !info.IsDir() {
+			continue
+		}
+		if o.chooseOutput(place) == nil {
+			return nil
+		}
+	}
+	return errNowhere
+}
+
+var errNowhere = errors.New("neither the working directory nor the home directory can be written; name a place with -o")
+
+func (o *Options) defaultName() string {
+	if o.Rank() != nil && o.JobID != 0 {
+		return fmt.Sprint("jobcrash-", o.JobID)
+	}
+	return "jobcrash-" + layout.Clean(filepath.Base(o.Command[0]))
+}
+
+// chooseOutput takes the ranks' folder, or else a file or the folder for one, and checks that it can be written.
+func (o *Options) chooseOutput(place string) error {
+	if o.Output = place; o.Rank() != nil {
+		return checkFolder(place)
+	}
+	if info, err := os.Stat(place); err == nil && info.IsDir() {
+		o.Output = filepath.Join(place, fmt.Sprintf("%s-%s-%d.zip", o.defaultName(), time.Now().Format("20060102-150405"), os.Getpid()))
 	}
 	trial, err := folder.Beside(o.Output)
 	if err != nil {

@@ -83,7 +83,10 @@ func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
 
 func (t *Tracer) gone(e event) {
 	p := t.threads[e.tid]
-	if p == nil {
+	if delete(t.restarted, e.tid); p == nil {
+		return
+	} else if p.departure != nil {
+		t.departed(p, e.tid)
 		return
 	}
 	if p.threads[e.tid] && !p.frozen && e.status.Signaled() {

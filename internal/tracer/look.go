@@ -40,7 +40,7 @@ func (p *process) look(modules *symbols.Cache, stop func()) {
 		picture.readHeap()
 	}
 	for tid, next := range p.held {
-		_ = ptrace(next.request, tid, uintptr(next.signal)) // it may have been killed
+		next.apply(tid)
 	}
 	p.LostThreads, p.held = max(len(p.threads)-len(picture.Threads), 0), nil
 	p.Events = append(p.Events, picture.event(recording.Event{Time: time.Now(), Kind: recording.KindLive}))
@@ -48,18 +48,17 @@ func (p *process) look(modules *symbols.Cache, stop func()) {
 
 // Freeze takes the stacks of all that is traced, as the last word on it.
 func (t *Tracer) Freeze() {
+	t.rejoin()
 	for _, pid := range t.Living() {
 		p := t.threads[pid]
-		if p == nil || p.frozen || p.ending != nil {
+		if p == nil || p.frozen || p.ending != nil || p.departure != nil {
 			continue
 		}
 		p.look(t.Modules, func() {
-			for tid := range p.threads {
-				_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // it may be ending
-			}
+			p.interrupt()
 			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopPatience))
 		})
-		if t.Ranks = t.Ranks || p.linksMPI; p.ending == nil && p.Status == nil {
+		if t.Ranks = t.Ranks || p.linksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
 			p.frozen, t.Processes = true, append(t.Processes, p.Process)
 		}
 	}
@@ -89,9 +88,7 @@ func (p *process) stopUntraced() {
 			delete(p.threads, tid)
 		}
 	}
-	for tid := range p.threads {
-		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // it may be ending
-	}
+	p.interrupt()
 	for deadline := time.Now().Add(stopPatience); len(p.held) < len(p.threads) && time.Now().Before(deadline); {
 		for tid := range p.threads {
 			var status unix.WaitStatus

@@ -27,6 +27,8 @@ type process struct {
 	held map[int]resumption
 	// frozen means that it has been looked at, and how it ends is of no interest.
 	frozen bool
+	// departure is nil unless it has been released.
+	departure *departure
 	program
 }
 
@@ -37,6 +39,7 @@ type program struct {
 	fatal    int              // the thread that took a fault which will end the process
 	handled  int
 	ending   *ending
+	watch    *watch // nil unless it stops at system calls
 }
 
 func readStrings(tid int, name string) []string {

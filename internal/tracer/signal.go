@@ -19,23 +19,18 @@ const (
 	handledPause                = 100 * time.Millisecond
 )
 
-// signalled reports whether the signal is to be delivered.
-func (t *Tracer) signalled(p *process, e event, info *siginfo) bool {
+// signalled notes a signal that a thread is about to take.
+func (t *Tracer) signalled(p *process, e event, info *siginfo) {
 	number, fromOutside := info.signal().Number, t.threads[info.sender()] == nil
 	t.ToldToEnd = t.ToldToEnd || p.Process == t.Root && fromOutside && signals.TellsToEnd(number)
-	// A handler often ends by sending its signal again. That is no echo, though the
-	// front's is one if the command chose its whole group.
-	if p.Process == t.Root && t.deliverer.isEcho(number, info.sender() == t.front, e.time) && fromOutside {
-		return false
-	}
 	if p.frozen {
-		return true
+		return
 	}
 	if p.last == nil {
 		p.last = map[int]*siginfo{}
 	}
 	if p.last[number] = info; !signals.IsFault(number) && !signals.TellsToEnd(number) {
-		return true
+		return
 	}
 	status := procfs.ReadStatus(e.tid)
 	if status.HasSignal("SigCgt", number) {
@@ -49,7 +44,6 @@ func (t *Tracer) signalled(p *process, e event, info *siginfo) bool {
 			t.handled(p, e, info)
 		}
 	}
-	return true
 }
 
 func (t *Tracer) handled(p *process, e event, info *siginfo) {
@@ -67,21 +61,4 @@ func (t *Tracer) handled(p *process, e event, info *siginfo) {
 		p.Events = slices.Delete(p.Events, firstHandled, firstHandled+1)
 	}
 	p.Events = append(p.Events, picture.event(recording.Event{Time: e.time, Kind: recording.KindSignal, Signal: info.signal(), Handled: true}))
-}
-
-// deliverer keeps a signal from reaching the command twice. The front passes on
-// what it gets, and cannot know that the sender chose the whole process group.
-type deliverer [65]struct {
-	fromFront bool
-	time      time.Time
-}
-
-func (d *deliverer) isEcho(number int, fromFront bool, now time.Time) bool {
-	last := &d[number]
-	if last.fromFront != fromFront && now.Sub(last.time) < 500*time.Millisecond {
-		last.time = time.Time{}
-		return true
-	}
-	last.fromFront, last.time = fromFront, now
-	return false
 }

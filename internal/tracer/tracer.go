@@ -42,7 +42,12 @@ type Tracer struct {
 	threads   map[int]*process
 	events    chan event
 	others    []*recording.Process // kept only because they failed
-	deliverer deliverer
+	root      *process
+	needs     map[fileVersion]need
+	restarted map[int]time.Time // threads in a call that was started again, and since when
+	released  []*process
+	rejoined  bool // events may be closed although something is traced again
+	leaving   bool
 }
 
 type event struct {
@@ -51,43 +56,55 @@ type event struct {
 	time   time.Time
 }
 
-// resumption is how a stopped thread goes on.
-type resumption struct{ request, signal int }
+// following are the options of a thread that is traced to its end.
+const following = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
+	unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACESYSGOOD
 
 // Follow traces the command that a thread of the process front is about to start.
 func (t *Tracer) Follow(front, tid int) error {
-	const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
-		unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
-	if err := seize(tid, options); err != nil {
+	if err := seize(tid, following); err != nil {
 		return err
 	}
-	t.front, t.starter, t.threads, t.events = front, tid, map[int]*process{}, make(chan event, 4096)
+	t.front, t.starter = front, tid
+	t.threads, t.needs, t.restarted = map[int]*process{}, map[fileVersion]need{}, map[int]time.Time{}
+	t.listen()
+	return nil
+}
+
+// listen fills t.events until nothing is traced.
+func (t *Tracer) listen() {
+	events := make(chan event, 4096)
+	t.events = events
 	// Apart from the handling, so that a slow core does not falsify the times of others.
 	go func() {
-		defer close(t.events)
+		defer close(events)
 		for {
 			var e event
 			var err error
 			if e.tid, err = unix.Wait4(-1, &e.status, unix.WALL, nil); err == nil {
 				e.time = time.Now()
-				t.events <- e
+				events <- e
 			} else if err != unix.EINTR {
 				return
 			}
 		}
 	}()
-	return nil
 }
 
-// Until handles events until done says so, nothing is traced, or stop is ready.
+// Until handles events until done says so, nothing is left to wait for, or stop is ready.
 func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped bool) {
 	for !done() {
+		if t.events == nil && (t.Ended || !t.RootIsUntraced()) {
+			break
+		}
 		select {
 		case e, open := <-t.events:
-			if !open {
-				return value, false
+			if open {
+				t.handle(e)
+			} else if t.events = nil; t.rejoined {
+				t.rejoined = false
+				t.listen()
 			}
-			t.handle(e)
 		case value = <-stop:
 			return value, true
 		}
@@ -125,7 +142,7 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 	}
 	status := procfs.ReadStatus(tid)
 	pid := status.Number("Tgid")
-	if pid == t.front || status.Number("TracerPid") == 0 {
+	if pid == t.front || status.Number("TracerPid") != unix.Gettid() {
 		return nil
 	}
 	p := t.threads[pid]
@@ -133,66 +150,13 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 		p = newProcess(pid, status.Number("PPid"), now)
 		if p.parent = t.threads[p.Parent]; p.parent != nil {
 			p.Executable, p.frozen = p.parent.Executable, p.parent.frozen
+			if w := p.parent.watch; w != nil {
+				p.watch = newWatch(w.need, now)
+			}
 		}
 	}
 	t.threads[tid], p.threads[tid] = p, true
 	return p
-}
-
-func (t *Tracer) handle(e event) {
-	if !e.status.Stopped() {
-		t.gone(e)
-		return
-	}
-	p, next := t.processOf(e.tid, e.time), resumption{request: unix.PTRACE_CONT}
-	message := func() int {
-		m, _ := unix.PtraceGetEventMsg(e.tid) // it fails only for a thread that was killed meanwhile
-		return int(m)
-	}
-	switch kind, signal := int(e.status>>16), int(e.status.StopSignal()); {
-	case kind == unix.PTRACE_EVENT_STOP && signal != int(unix.SIGTRAP):
-		next.request = unix.PTRACE_LISTEN // job control has stopped it, until SIGCONT
-	case kind == unix.PTRACE_EVENT_FORK, kind == unix.PTRACE_EVENT_VFORK, kind == unix.PTRACE_EVENT_CLONE:
-		t.processOf(message(), e.time)
-	case kind == 0:
-		if info := readSiginfo(e.tid); info.signal().Number == signal && (p == nil || t.signalled(p, e, info)) {
-			next.signal = signal
-		}
-	case p == nil:
-	case kind == unix.PTRACE_EVENT_EXEC:
-		t.executed(p, message())
-	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid]: // else it was met early, below
-		t.exiting(p, e, unix.WaitStatus(message()))
-	}
-	// SIGKILL may have moved it on to its last stop, which resuming it would end unseen.
-	if e.status>>16 != unix.PTRACE_EVENT_EXIT && isAtLastStop(e.tid) {
-		t.handle(event{e.tid, lastStop, time.Now()})
-		return
-	}
-	if p == nil && e.tid == t.starter && t.Root != nil {
-		next.request = unix.PTRACE_DETACH
-	}
-	if p != nil && p.held != nil && p.threads[e.tid] {
-		p.held[e.tid] = next
-		return
-	}
-	_ = ptrace(next.request, e.tid, uintptr(next.signal)) // if it was killed, that is the next event
-}
-
-func (t *Tracer) executed(p *process, formerTID int) {
-	if formerTID != p.PID {
-		delete(t.threads, formerTID)
-	}
-	p.program, p.Events, p.threads = program{}, nil, map[int]bool{p.PID: true}
-	p.Executable = executable(p.PID)
-	if t.Root == nil && p.Parent == t.front {
-		t.Root = p.Process
-		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
-	}
-	for above := p.parent; above != nil && !t.Elsewhere; above = above.parent {
-		t.Elsewhere = mpi.IsRemoteShell(p.Executable) && mpi.IsLauncher(above.Executable)
-	}
-	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable)
 }
 
 // Kill ends whatever is still traced.

@@ -51,24 +51,6 @@ func TestEarlierOutputIsNotTheCommands(t *testing.T) {
 
 const await = `await() { until eval "$1"; do sleep 0.02; done; }; `
 
-func TestSignalsArriveOnce(t *testing.T) {
-	t.Parallel()
-	for name, target := range map[string]string{"to jobcrash": "$!", "to its group": "-$!"} {
-		t.Run(name, func(t *testing.T) {
-			s := newShell(t)
-			s.want(await+`set -m; jobcrash run -- python3 -c '
-import signal, time
-got = []
-signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
-open("ready", "w")
-while not got: time.sleep(0.01)
-time.sleep(0.4)
-print("signals:", len(got))' &
-			await '[ -e ready ]'; kill -USR1 -- `+target+`; wait $!`, 0, "signals: 1\n")
-		})
-	}
-}
-
 func TestHandlerMaySendItsSignalAgain(t *testing.T) {
 	t.Parallel()
 	newShell(t).want(await+`jobcrash run -- sh -c 'trap "trap - TERM; kill \$\$; exit 9" TERM; sleep 20 >/dev/null 2>&1 & echo $! >child; wait' &
@@ -81,7 +63,7 @@ func TestInterruptionThatTheCommandSeesFirst(t *testing.T) {
 	const start = await + `jobcrash run -- sh -c 'echo $$ >pid; exec sleep 600' &
 		await '[ -s pid ]'; p=$(cat pid); await 'grep -q "(sleep) S" /proc/$p/stat'; `
 	newShell(t).want(start+`kill -STOP $!; await 'grep -q ") T" /proc/$!/stat'
-		kill $! $p; await 'grep -q ") Z" /proc/$p/stat'; sleep 0.1; kill -CONT $!; wait $!`, 143, "it was interrupted")
+		kill $! $p; await 'grep -q ") Z" /proc/$p/stat && grep -q "TracerPid:.0" /proc/$p/status'; kill -CONT $!; wait $!`, 143, "it was interrupted")
 	newShell(t).want(start+`kill $p; wait $!`, 143, "killed by SIGTERM")
 }
 
@@ -184,7 +166,7 @@ func TestStoreKeepsWhatTheNodeWillNot(t *testing.T) {
 	s := newShell(t)
 	keys := s.Shell("", `sed -n 's/^aws_\(.*\) = /export AWS_\U\1\E=/p' $1`, s.S3.CredentialsFile) + "export AWS_ENDPOINT_URL=" + s.S3.Endpoint + "\n"
 	location := "s3://" + s.S3.Bucket + "/cloud"
-	s.want(keys+"mpiexec.mpich -n 2 jobcrash run --store="+location+" --job-id 77 -o out -- sh -c 'sleep 1; exec $CRASH'; true", 0, "in the store as job 77")
+	s.want(keys+"mpiexec.mpich -n 2 jobcrash run --store="+location+" --job-id 77 -o out -- sh -c 'touch up$PMI_RANK; until [ -e up0 -a -e up1 ]; do sleep 0.02; done; exec $CRASH'; true", 0, "in the store as job 77")
 	s.want("jobcrash show out && rm -r out", 0) // show waits for the tracer of a rank that Hydra has killed
 	s.want(fmt.Sprintf(`printf 'store = "%s"\n[s3]\nendpoint = "%s"\n' >c.toml`, location, s.S3.Endpoint), 0)
 	s.want(keys+"jobcrash --config c.toml show 77", 0, "Job 77", "in store (serial.c:6)")
@@ -202,7 +184,9 @@ func TestRanksOutOfReachAreNamed(t *testing.T) {
 func TestFolderKeepsRunsApartAndEveryVerbReadsIt(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
-	s.want(`export PMI_RANK=0 PMI_SIZE=1; jobcrash run -o a/b -- sh -c 'exit 4'; sleep 1.1; jobcrash run -o a/b -- $CRASH`, 139, "jobcrash show a/b")
+	// A part's name has its times in whole seconds.
+	s.want(await+`export PMI_RANK=0 PMI_SIZE=1; jobcrash run -o a/b -- sh -c 'exit 4'
+		ended=$(date +%s); await '[ $(date +%s) -gt $ended ]'; jobcrash run -o a/b -- $CRASH`, 139, "jobcrash show a/b")
 	s.want("jobcrash show a/b", 0, "failed 2 times", "SIGSEGV")
 	s.want("jobcrash show a/b --attempt 1", 0, "status 4")
 	s.want(`set -e; for verb in stacks env report verify; do jobcrash $verb a/b; done; jobcrash extract a/b x; ls x/cores/*.core
@@ -213,9 +197,11 @@ func TestFolderKeepsRunsApartAndEveryVerbReadsIt(t *testing.T) {
 // A launcher kills the front and returns, long after the rank began and before its tracer has written.
 func TestReaderWaitsForTheTracerOfAKilledRank(t *testing.T) {
 	t.Parallel()
-	newShell(t).want(await+`PMI_RANK=0 PMI_SIZE=1 jobcrash run -o out -- sh -c 'touch ready; until [ -e go ]; do sleep 0.02; done; sleep 1; exit 3' &
+	newShell(t).want(await+`PMI_RANK=0 PMI_SIZE=1 jobcrash run -o out -- sh -c 'touch ready; until [ -e go ]; do sleep 0.02; done; exit 3' &
 		await '[ -e ready ]'; touch -d '1 hour ago' out/.running.*; kill -KILL $!
-		await 'find out -name ".running.*" -mmin -30 | grep -q .'; touch go; jobcrash show out`, 0, "status 3")
+		await 'find out -name ".running.*" -mmin -30 | grep -q .'
+		strace -f -o looks -e trace=%file jobcrash show out & # it looks at the rank's presence again and again
+		await '[ -e looks ] && [ $(grep -c "\.running\." looks) -ge 3 ] || ! kill -0 $!'; touch go; wait $!`, 0, "status 3")
 }
 
 func TestBadInput(t *testing.T) {

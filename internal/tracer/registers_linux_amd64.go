@@ -1,0 +1,39 @@
+package tracer
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+const sysEpollWait = unix.SYS_EPOLL_WAIT
+
+func (r *registers) is64Bit() bool { return r.Cs == 0x33 }
+
+func (r *registers) stackPointer() uint64 { return r.Rsp }
+
+func (r *registers) call() call {
+	return call{r.Orig_rax, [5]uint64{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8}}
+}
+
+// isEntering tells the stop before a system call from the one after it.
+func (r *registers) isEntering() bool { return -r.Rax == uint64(unix.ENOSYS) }
+
+func (r *registers) wasInterrupted() bool { return -r.Rax == uint64(unix.EINTR) }
+
+// fail sets the result of the call that a thread is leaving.
+func (r *registers) fail(tid int, errno unix.Errno) {
+	r.Rax = -uint64(errno)
+	_ = unix.PtraceSetRegs(tid, &r.PtraceRegs) // it may have been killed
+}
+
+// execveCode calls execve, and exits with 126 if that fails.
+func execveCode(path, args, env uint64) []byte {
+	code := binary.LittleEndian.AppendUint64([]byte{0x48, 0xbf}, path)      // mov rdi
+	code = binary.LittleEndian.AppendUint64(append(code, 0x48, 0xbe), args) // mov rsi
+	code = binary.LittleEndian.AppendUint64(append(code, 0x48, 0xba), env)  // mov rdx
+	return append(code,
+		0xb8, unix.SYS_EXECVE, 0, 0, 0, 0x0f, 0x05, // mov eax; syscall
+		0xbf, 126, 0, 0, 0, // mov edi
+		0xb8, unix.SYS_EXIT_GROUP, 0, 0, 0, 0x0f, 0x05)
+}
