@@ -22,6 +22,7 @@ func debugCommand() *cobra.Command {
 	choice := choiceFlags(cmd)
 	cmd.Flag("rank").Usage = "the rank `N` to open (default the origin)"
 	sources := cmd.Flags().StringArray("source-dir", nil, "look for source files in this `folder` (repeatable)")
+	raw := cmd.Flags().Bool("raw", false, "give gdb the terminal, for colour, paging and its TUI; only for a job that you trust")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 			args = args[:dash]
@@ -38,7 +39,7 @@ func debugCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		session := debugger.Session{Job: job, Rank: rank, Symbols: s.symbols, SourceDirs: *sources, Args: args[1:], Warn: warn}
+		session := debugger.Session{Job: job, Rank: rank, Symbols: s.symbols, SourceDirs: *sources, Args: args[1:], Raw: *raw, Warn: warn}
 		status, err := session.Run()
 		if err == nil && status != 0 {
 			os.Exit(status) // gdb has said why

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,7 @@ type Session struct {
 	Symbols    *symbolstore.Store
 	SourceDirs []string
 	Args       []string // the user's, for gdb
+	Raw        bool     // gdb gets the terminal itself, and so does the archive's text
 	Warn       func(format string, args ...any)
 }
 
@@ -85,7 +87,7 @@ func (s *Session) Run() (status int, err error) {
 		return 0, err
 	}
 	s.introduce(target)
-	return run(gdb, append(args, s.Args...), signals)
+	return run(exec.Command(gdb, append(args, s.Args...)...), s.Raw, signals)
 }
 
 func (s *Session) introduce(t *extract.Target) {

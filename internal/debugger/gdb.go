@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/internal/terminal"
@@ -45,10 +47,40 @@ func supports(gdb, arch string) bool {
 	return exec.Command(gdb, "-nx", "-batch", "-ex", "set architecture "+gdbNames[arch]).Run() == nil
 }
 
+// connect gives gdb the streams of this process, by way of outputs unless raw is set.
+func connect(cmd *exec.Cmd, raw bool) (outputs []*output, err error) {
+	if cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr; raw {
+		return nil, nil
+	}
+	cmd.Env = append(os.Environ(), "TERM=dumb")
+	editing := isTerminal(os.Stdin) && !slices.ContainsFunc(cmd.Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "-batch") || strings.HasPrefix(arg, "--batch")
+	})
+	out, err := newOutput(os.Stdout, editing)
+	if err != nil {
+		return nil, err
+	}
+	// One pipe keeps the two streams in order.
+	if cmd.Stdout, cmd.Stderr = out.gdbEnd, out.gdbEnd; isSameFile(os.Stdout, os.Stderr) {
+		return []*output{out}, nil
+	}
+	errs, err := newOutput(os.Stderr, false)
+	if err != nil {
+		return []*output{out}, err
+	}
+	cmd.Stderr = errs.gdbEnd
+	return []*output{out, errs}, nil
+}
+
 // run waits for gdb, whatever signals come meanwhile.
-func run(gdb string, args []string, signals <-chan os.Signal) (int, error) {
-	cmd := exec.Command(gdb, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+func run(cmd *exec.Cmd, raw bool, signals <-chan os.Signal) (int, error) {
+	outputs, err := connect(cmd, raw)
+	for _, o := range outputs {
+		defer o.finish()
+	}
+	if err != nil {
+		return 0, err
+	}
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
