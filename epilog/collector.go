@@ -84,8 +84,9 @@ func collect(box *spool.Outbox) error {
 		n.keeper().Trim()
 	}
 	if err != nil {
-		log.Error("not uploaded; 'jobcrash upload' will try again", "error", err)
+		log.Error("not uploaded; the node's uploader will try again", "error", err)
 		n.tally.Add(metrics.UploadFailures, 1)
+		n.ensureUploader()
 	}
 	if captured || err != nil {
 		n.publish()

@@ -7,7 +7,8 @@
 // Three processes share the work. The hook, which holds up the node, only
 // decides. The collector, detached from Slurm, names and stores things as root.
 // The worker runs as the job's user and is the only one to open or parse
-// anything that the user controls.
+// anything that the user controls. Behind them stands the node's one uploader,
+// which lives while the spool has a backlog and does whatever they could not.
 package epilog
 
 import (
@@ -99,7 +100,11 @@ func (n *node) hook() error {
 	o := &order{Ending: end, Config: n.cfg}
 	// A job that ran no step here has no records, and nothing to lose.
 	held, _ := o.save(n.spool.JobDir(job.ID))
+	// The uploader finishes the work if the hook runs out of time, or the collector dies.
+	late := time.AfterFunc(patience*3/4, n.ensureUploader)
 	box, lock, verdict, err := n.claim(o, held)
+	late.Stop()
+	n.ensureUploader()
 	if box == nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package epilog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"runtime/debug"
@@ -45,6 +46,11 @@ func Upload(ctx context.Context, configPath string) (objects int, bytes int64, e
 
 // catchUp takes up the work of processes that died, and empties the spool.
 func (n *node) catchUp(ctx context.Context, u *upload.Uploader) error {
+	return errors.Join(n.recoverInterrupted(), n.removeOrphans(), u.Spool(ctx, n.spool))
+}
+
+// recoverInterrupted finishes the epilogs and gatherings whose process died.
+func (n *node) recoverInterrupted() error {
 	dirs, err := n.spool.JobDirs()
 	if err != nil {
 		return err
@@ -56,29 +62,50 @@ func (n *node) catchUp(ctx context.Context, u *upload.Uploader) error {
 	for _, box := range boxes {
 		err = errors.Join(err, n.recoverOutbox(box))
 	}
-	return errors.Join(err, listErr, u.Spool(ctx, n.spool))
+	return errors.Join(err, listErr)
 }
 
-// recoverRecords deals with the records of a job that is known to be over.
+// recoverRecords claims the records of a job whose epilog was interrupted.
 func (n *node) recoverRecords(dir string) error {
 	o, held, err := takeOrder(dir)
-	if err == nil {
-		defer held.Close()
-		requeued := slices.ContainsFunc(journal.Read(dir).Steps, func(s journal.Step) bool { return s.Time.After(o.Ending.Time) })
-		if !requeued {
-			n.log.Warn("taking up an epilog that was interrupted", "job", o.Ending.Job.ID)
-			o.Config = n.cfg
-			_, lock, _, err := n.claim(o, held)
-			lock.Close()
-			return err
-		}
+	if err != nil {
+		return nil // the job runs, or its epilog does
 	}
-	if !spool.OfEarlierBoot(dir) && !n.isForgotten(dir) {
+	defer held.Close()
+	if o.isOutdated(dir) {
 		return nil
 	}
-	// Without Slurm's word there is no key to store them under.
-	n.log.Warn("removing the records of a job whose epilog never ran", "records", dir)
-	return errors.Join(recorder.Stop(dir), discard(dir))
+	n.log.Warn("taking up an epilog that was interrupted", "job", o.Ending.Job.ID)
+	o.Config = n.cfg
+	_, lock, _, err := n.claim(o, held)
+	lock.Close()
+	return err
+}
+
+// awaitsClaim reports whether an epilog, alive or not, has left its order in a job's records.
+func awaitsClaim(records string) bool {
+	o := new(order)
+	text, err := os.ReadFile(orderPath(records))
+	return err == nil && json.Unmarshal(text, o) == nil && !o.isOutdated(records)
+}
+
+// isOutdated reports whether the job was requeued, and has run here again since the order.
+func (o *order) isOutdated(records string) bool {
+	return slices.ContainsFunc(journal.Read(records).Steps, func(s journal.Step) bool { return s.Time.After(o.Ending.Time) })
+}
+
+// removeOrphans removes the records of jobs whose epilog never ran: without Slurm's
+// word there is no key to store them under. The uploader leaves them alone, because
+// it starts with slurmd, and Slurm may still run the epilog of a job that a reboot ended.
+func (n *node) removeOrphans() (err error) {
+	dirs, _ := n.spool.JobDirs() // recoverInterrupted reports it
+	for _, dir := range dirs {
+		if (spool.OfEarlierBoot(dir) || n.isForgotten(dir)) && !awaitsClaim(dir) {
+			n.log.Warn("removing the records of a job whose epilog never ran", "records", dir)
+			err = errors.Join(err, recorder.Stop(dir), discard(dir))
+		}
+	}
+	return err
 }
 
 // isForgotten goes by age, since a job may hold a node long with no process on it.

@@ -11,11 +11,16 @@ import (
 )
 
 func uploadCommand() *cobra.Command {
-	return &cobra.Command{
+	var untilSent bool
+	cmd := &cobra.Command{
 		Use: "upload", Short: "Send what this node's spool still holds (as root)", Args: operands,
 		Long: "Finish any epilog that was interrupted, send what this node's spool still holds, and evict what is\n" +
-			"then past a retention limit. Run it as root, from a timer.",
+			"then past a retention limit. A node does this by itself: slurmd and the epilog start\n" +
+			"'jobcrash upload --until-sent' whenever the spool has a backlog.",
 		RunE: verb(func(cmd *cobra.Command, _ []string, out io.Writer) error {
+			if untilSent {
+				return epilog.UploadUntilSent(cmd.Context(), configPath(cmd))
+			}
 			if path := configPath(cmd); config.IsOff(path) {
 				warn("nothing is sent while %s exists", config.OffFile(path))
 				return nil
@@ -30,4 +35,6 @@ func uploadCommand() *cobra.Command {
 			return err
 		}),
 	}
+	cmd.Flags().BoolVar(&untilSent, "until-sent", false, "keep trying until all is sent, unless another process on this node does")
+	return cmd
 }

@@ -9,3 +9,5 @@ func checkCgroups(context.Context, *node) Result { return say(Skip, "only for Li
 func checkPerfEvents(context.Context, *node) Result { return say(Skip, "only for Linux") }
 
 func checkSpoolSpace(context.Context, *node) Result { return say(Skip, "only for Linux") }
+
+func checkBacklog(context.Context, *node) Result { return say(Skip, "only for Linux") }

@@ -15,6 +15,7 @@ type Resource int64
 const (
 	Rings Resource = iota
 	Recordings
+	resources
 )
 
 // A lock's offset is the resource, the job and then the amount in KiB.
@@ -23,6 +24,9 @@ const (
 	jobBits    = 32
 	mostKiB    = 1<<amountBits - 1
 )
+
+// End is the first offset in the directory that is free for other locks.
+const End = int64(resources) << (jobBits + amountBits)
 
 // Account is one job's claim on one resource.
 type Account struct {

@@ -96,6 +96,19 @@ func (b *Outbox) LockSending(wait bool) (*os.File, error) {
 
 func (b *Outbox) sendLock() string { return filepath.Join(b.Dir, sendLockName) }
 
+// IsIdle reports whether the outbox exists, and nobody is filling or sending it.
+func (b *Outbox) IsIdle() bool {
+	filling, err := b.LockFilling()
+	if err == nil {
+		filling.Close()
+		var sending *os.File
+		if sending, err = b.LockSending(false); err == nil {
+			sending.Close()
+		}
+	}
+	return !IsTaken(err)
+}
+
 // IsTaken reports whether err only means that another process has the outbox, or
 // has finished it.
 func IsTaken(err error) bool {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -42,20 +43,34 @@ func New(cfg *config.Config, log *slog.Logger, tally *metrics.Tally) (*Uploader,
 	return &Uploader{Store: s, Limits: cfg.Upload, Log: log, Tally: tally, Wait: true, config: cfg.Path}, err
 }
 
-// Spool sends all that the spool holds. One outbox's trouble does not hold up
-// the others, unless it is that the store is down.
+// Spool sends all that the spool holds, and every job's evidence before any
+// bulk. One outbox's trouble does not hold up the others, unless it is that the
+// store is down.
 func (u *Uploader) Spool(ctx context.Context, s spool.Spool) error {
 	boxes, err := s.Outboxes()
-	for _, box := range boxes {
-		if err = errors.Join(err, u.Outbox(ctx, box)); errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
-			break
+	// A store that fails on one object looks as if it were down, so no outbox is always first.
+	rand.Shuffle(len(boxes), func(i, j int) { boxes[i], boxes[j] = boxes[j], boxes[i] })
+	for _, withBulk := range []bool{false, true} {
+		var sound []*spool.Outbox
+		for _, box := range boxes {
+			failure := u.outbox(ctx, box, withBulk)
+			if err = errors.Join(err, failure); failure == nil {
+				sound = append(sound, box)
+			} else if errors.Is(failure, store.ErrUnavailable) || ctx.Err() != nil {
+				break
+			}
 		}
+		boxes = sound
 	}
 	return err
 }
 
 // Outbox sends what is sealed in box, in order, and removes box if it is done with.
 func (u *Uploader) Outbox(ctx context.Context, box *spool.Outbox) error {
+	return u.outbox(ctx, box, true)
+}
+
+func (u *Uploader) outbox(ctx context.Context, box *spool.Outbox, withBulk bool) error {
 	lock, err := box.LockSending(u.Wait)
 	if spool.IsTaken(err) {
 		return nil
@@ -71,6 +86,9 @@ func (u *Uploader) Outbox(ctx context.Context, box *spool.Outbox) error {
 	}
 	r := &round{Uploader: u, folders: map[string]map[string]int64{}, places: map[string]bool{}, marked: map[string]bool{}}
 	for _, o := range objects {
+		if _, item, _ := layout.ParseKey(o.Key); item.IsBulk() && !withBulk {
+			return nil
+		}
 		time.Sleep(min(time.Until(o.NotBefore), longestDelay))
 		if config.IsOff(u.config) {
 			return nil

@@ -35,8 +35,15 @@ func newSite(t *testing.T, limits config.Upload) site {
 	return site{u, t, spool.At(cfg.Spool)}
 }
 
-// deliver seals and sends items of ten bytes each.
 func (s site) deliver(job, array uint32, ended time.Time, part string, items ...string) {
+	s.seal(job, array, ended, part, items...)
+	if err := s.Spool(s.t.Context(), s.spool); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// seal fills an outbox with items of ten bytes each.
+func (s site) seal(job, array uint32, ended time.Time, part string, items ...string) {
 	const content = "ten bytes."
 	sum := sha256.Sum256([]byte(content))
 	box, lock, err := s.spool.Claim(job, ended)
@@ -49,7 +56,7 @@ func (s site) deliver(job, array uint32, ended time.Time, part string, items ...
 			return spool.Object{Key: fmt.Sprintf("lab/0/%d/%s.zip", job, item), Size: int64(n), SHA256: sum[:], Part: part, Array: array}, err
 		}))
 	}
-	if err := errors.Join(err, lock.Close(), s.Spool(s.t.Context(), s.spool)); err != nil {
+	if err := errors.Join(err, lock.Close()); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -132,5 +139,45 @@ func TestTenThousandNodesDoNotSendAtOnce(t *testing.T) {
 	}
 	if e, b := Delays(2); e+b != 0 {
 		t.Errorf("a small job waits %s and %s", e, b)
+	}
+}
+
+// watched is a store that notes the order of its puts, and is down for one job's.
+type watched struct {
+	store.Store
+	downFor string
+	keys    []string
+}
+
+func (w *watched) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
+	if strings.HasPrefix(key, w.downFor) {
+		return store.ErrUnavailable
+	}
+	w.keys = append(w.keys, key)
+	return w.Store.Put(ctx, key, src, size, sum)
+}
+
+func TestBacklogsEvidenceGoesBeforeAnyBulk(t *testing.T) {
+	s := newSite(t, config.Upload{})
+	w := &watched{Store: s.Store, downFor: "no job"}
+	s.Store = w
+	s.seal(1, 0, time.Now(), "a", "parts/a", "cores/a.0")
+	s.deliver(2, 0, time.Now(), "a", "parts/a", "cores/a.0")
+	if len(w.keys) != 4 || !strings.Contains(w.keys[0], "/parts/") || !strings.Contains(w.keys[1], "/parts/") {
+		t.Errorf("the order was %q", w.keys)
+	}
+}
+
+func TestObjectThatTheStoreFailsOnHoldsUpNoOtherJob(t *testing.T) {
+	s := newSite(t, config.Upload{})
+	w := &watched{Store: s.Store, downFor: "lab/0/1/"}
+	s.Store = w
+	s.seal(1, 0, time.Now(), "a", "parts/a")
+	s.seal(2, 0, time.Now(), "a", "parts/a", "cores/a.0")
+	for range 100 {
+		_ = s.Spool(t.Context(), s.spool) // job 1 always fails
+	}
+	if len(w.keys) != 2 {
+		t.Errorf("the store got %q", w.keys)
 	}
 }

@@ -11,6 +11,7 @@
 #pragma GCC visibility push(hidden)
 
 /* library.c */
+int library_path(const char *name, char *path, size_t size);
 int library_load(void);
 void library_call(struct jobcrash_call *call);
 
@@ -27,6 +28,9 @@ void task_facts_reserve(spank_t sp);
 struct task_facts *task_facts_of(spank_t sp);
 void task_facts_fill(spank_t sp, struct task_facts *facts);
 void task_set_core_limit(uint64_t limit);
+
+/* uploader.c */
+void uploader_start(const char *config);
 
 #pragma GCC visibility pop
 

@@ -12,6 +12,8 @@
 
 SPANK_PLUGIN(jobcrash, 1)
 
+#define DEFAULT_CONFIG "/etc/jobcrash/jobcrash.toml"
+
 static struct jobcrash_call call;
 static int loaded;
 
@@ -55,7 +57,7 @@ static void dispatch_task(spank_t sp, enum jobcrash_hook hook)
 /* As config.IsOff, but before any Go has run, in case that is what does harm. */
 static int switched_off(void)
 {
-	const char *config = call.config ? call.config : "/etc/jobcrash/";
+	const char *config = call.config ? call.config : DEFAULT_CONFIG;
 	const char *slash = strrchr(config, '/');
 	char path[PATH_MAX];
 
@@ -63,11 +65,25 @@ static int switched_off(void)
 	return !access(path, F_OK);
 }
 
+static void read_arguments(int ac, char **av)
+{
+	for (int i = 0; i < ac; i++) {
+		av[i][strcspn(av[i], "\r")] = '\0'; /* Slurm leaves a DOS line end on the last word */
+		if (!strncmp(av[i], "config=", strlen("config=")))
+			call.config = av[i] + strlen("config=");
+		else if (av[i][0])
+			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
+	}
+}
+
 int slurm_spank_init(spank_t sp, int ac, char **av)
 {
-	(void)ac, (void)av;
-	if (spank_context() != S_CTX_SLURMD)
+	if (spank_context() == S_CTX_SLURMD) {
+		read_arguments(ac, av);
+		uploader_start(call.config ? call.config : DEFAULT_CONFIG);
+	} else {
 		spank_option_register(sp, &option);
+	}
 	return ESPANK_SUCCESS;
 }
 
@@ -79,13 +95,7 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 			spank_job_control_setenv(sp, "JOBCRASH", "off", 1);
 		return ESPANK_SUCCESS;
 	}
-	for (int i = 0; i < ac; i++) {
-		av[i][strcspn(av[i], "\r")] = '\0'; /* Slurm leaves a DOS line end on the last word */
-		if (!strncmp(av[i], "config=", strlen("config=")))
-			call.config = av[i] + strlen("config=");
-		else if (av[i][0])
-			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
-	}
+	read_arguments(ac, av);
 	if (switched_off() || !(loaded = library_load()))
 		return ESPANK_SUCCESS;
 	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);

@@ -24,13 +24,14 @@ static sigset_t ignored;
 static int restored;
 static const char *directory;
 
-static int find_library(char *path, size_t size)
+/* Names a file by its path from the plugin's own directory. */
+int library_path(const char *name, char *path, size_t size)
 {
 	static char own[PATH_MAX];
 	Dl_info info;
 
 	return dladdr(&entry, &info) && realpath(info.dli_fname, own) &&
-	       (size_t)snprintf(path, size, "%s/" LIBRARY, directory = dirname(own)) < size;
+	       (size_t)snprintf(path, size, "%s/%s", directory = dirname(own), name) < size;
 }
 
 static void save_inherited(void)
@@ -63,7 +64,7 @@ int library_load(void)
 		slurm_info("jobcrash: off for this step: slurmd's address space limit is under 4 GiB");
 		return 0;
 	}
-	if (!find_library(path, sizeof(path))) {
+	if (!library_path(LIBRARY, path, sizeof(path))) {
 		slurm_info("jobcrash: off for this step: cannot find the plugin's own directory");
 		return 0;
 	}

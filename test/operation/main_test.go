@@ -42,7 +42,7 @@ func breakStore(l *lab.T, top, tables string) {
 	l.SetConfig(top + strings.Replace(l.Config(), "s3://", "s3://no-such-", 1) + tables)
 }
 
-// awaitBacklog returns when n1 has given up sending the job.
+// awaitBacklog returns when n1's collector has given up sending the job.
 func awaitBacklog(l *lab.T, job *lab.TestJob) {
 	job.Wait()
 	l.Await("the upload to fail", func() bool { return strings.Contains(l.EpilogLog("n1"), `try again" job=`+job.ID+" ") })

@@ -1,7 +1,6 @@
 package operation_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -37,21 +36,20 @@ func TestBacklogIsCountedAndItsBulkEvicted(t *testing.T) {
 	breakStore(l, top, "")
 	job := crash(l, lab.User1)
 	awaitBacklog(l, job)
-	wantMetrics("captures_total 1", "backlog_jobs 1", "upload_failures_total 1", "gaps_total 0", "evicted_bulk_total 0")
+	wantMetrics("captures_total 1", "backlog_jobs 1", "gaps_total 0", "evicted_bulk_total 0")
 
 	breakStore(l, top+"log_format = 'json'\n", "[retention]\nspool_bulk_age = '1ms'\n")
-	before := len(l.EpilogLog("n1"))
-	if out := l.Exec(lab.Command{Node: "n1", Args: []string{"jobcrash", "upload"}}); out.Status != 1 {
-		t.Errorf("upload to a broken store: %+v", out)
-	}
-	var entry struct{ Level, Limit string }
-	if log := l.EpilogLog("n1")[before:]; json.Unmarshal([]byte(log), &entry) != nil || entry.Limit != "retention.spool_bulk_age" {
+	wantMetrics("evicted_bulk_total 1")
+	if log := l.EpilogLog("n1"); !strings.Contains(log, `"limit":"retention.spool_bulk_age"`) {
 		t.Errorf("the log says %q", log)
+	}
+	if text, _ := os.ReadFile(file); strings.Contains(string(text), "upload_failures_total 0") {
+		t.Errorf("no failure was counted:\n%s", text)
 	}
 
 	l.SetConfig(top + l.Config())
 	upload(l)
-	wantMetrics("captures_total 1", "backlog_jobs 0", "upload_failures_total 2", "evicted_bulk_total 1", "spool_bytes 0")
+	wantMetrics("captures_total 1", "backlog_jobs 0", "evicted_bulk_total 1", "spool_bytes 0")
 	wantStacksAlone(t, probe.Show(t, l, job), "retention.spool_bulk_age")
 	probe.Jobcrash(t, l, job, "fetch", "--wait=10h", job.ID)
 }
@@ -145,7 +143,6 @@ func TestRebootInMidGatheringLosesNothing(t *testing.T) {
 	if err := l.BootNode("n1"); err != nil {
 		t.Fatal(err)
 	}
-	upload(l)
 	wantWhole(t, probe.Show(t, l, job))
 	probe.Jobcrash(t, l, job, "verify", job.ID)
 }

@@ -39,7 +39,7 @@ func (v victim) strike(l *lab.T, after time.Duration, done <-chan struct{}) bool
 		case <-time.After(2 * time.Millisecond):
 		}
 		for _, p := range ours(l, "n1", v.args) {
-			time.Sleep(after)
+			time.Sleep(after) // the fault's random moment; nothing is awaited
 			alive := slices.ContainsFunc(ours(l, "n1", v.args), func(q lab.Process) bool { return q.PID == p.PID })
 			return alive && syscall.Kill(p.PID, syscall.SIGKILL) == nil
 		}

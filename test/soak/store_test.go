@@ -95,7 +95,7 @@ func TestStoreFaults(t *testing.T) {
 		}
 		l.Await("the fault to be met", func() bool { return p.hits.Load() > 0 })
 		if scaled(0, 1) == 1 {
-			l.Await("the collectors to give up", func() bool { return len(ours(l, "n1", "")) == 0 })
+			l.Await("the collectors to give up", func() bool { return len(ours(l, "n1", "collect ")) == 0 })
 		}
 		p.fault.Store(nil)
 		l.Shell("n1", "jobcrash upload & a=$!; jobcrash upload & b=$!; jobcrash upload; wait $a; wait $b")

@@ -1,0 +1,108 @@
+package operation_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/probe"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// running lists the processes on n1 that have this argument.
+func running(l *lab.T, argument string) []lab.Process {
+	return slices.DeleteFunc(l.Processes("n1"), func(p lab.Process) bool { return !slices.Contains(p.Args, argument) })
+}
+
+func killAll(l *lab.T, argument string) {
+	l.Await("the end of "+argument, func() bool {
+		found := running(l, argument)
+		for _, p := range found {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended
+		}
+		return len(found) == 0
+	})
+}
+
+func wantNoUploader(l *lab.T) {
+	l.Await("the uploader to end", func() bool { return len(running(l, "--until-sent")) == 0 })
+}
+
+func TestBacklogArrivesWhenTheStoreReturns(t *testing.T) {
+	l := lab.Use(t)
+	l.SetConfig(l.Config())
+	l.S3.Stop()
+	jobs := []*lab.TestJob{crash(l, lab.User1), crash(l, lab.User2), crash(l, lab.User1)}
+	for _, job := range jobs {
+		awaitBacklog(l, job)
+	}
+	l.Await("the node to have one uploader and no collector", func() bool {
+		return len(running(l, "--until-sent")) == 1 && len(running(l, "collect")) == 0
+	})
+	check(t, l.S3.Restart())
+	for _, job := range jobs {
+		wantWhole(t, probe.Show(t, l, job))
+	}
+	wantNoUploader(l)
+}
+
+func TestBacklogArrivesByItself(t *testing.T) {
+	off := filepath.Join(filepath.Dir(lab.ConfigFile), "jobcrash.off")
+	// Each of these ends with the store mended.
+	for name, meanwhile := range map[string]func(*testing.T, *lab.T){
+		"after a reboot": func(t *testing.T, l *lab.T) {
+			check(t, l.KillNode("n1"))
+			check(t, l.BootNode("n1"))
+			l.SetConfig(l.Config())
+		},
+		"when the uploader was killed, after a job that succeeds": func(_ *testing.T, l *lab.T) {
+			killAll(l, "collect")
+			killAll(l, "--until-sent")
+			l.SetConfig(l.Config())
+			l.Submit(lab.User2, l.Dir(lab.User2), "true", "--nodelist=n1").Wait()
+		},
+		"after a pause that outlasts a reboot": func(t *testing.T, l *lab.T) {
+			killAll(l, "collect")
+			killAll(l, "--until-sent")
+			check(t, os.WriteFile(off, nil, 0o644))
+			before := len(l.EpilogLog("n1"))
+			check(t, l.KillNode("n1"))
+			check(t, l.BootNode("n1"))
+			l.Await("the uploader to pause", func() bool { return strings.Contains(l.EpilogLog("n1")[before:], off+" exists") })
+			check(t, os.Remove(off))
+			l.SetConfig(l.Config())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := lab.Use(t)
+			breakStore(l, "", "")
+			job := crash(l, lab.User1)
+			awaitBacklog(l, job)
+			meanwhile(t, l)
+			wantWhole(t, probe.Show(t, l, job))
+			wantNoUploader(l)
+		})
+	}
+}
+
+func TestJobArrivesThoughItsCollectorIsKilled(t *testing.T) {
+	l := lab.Use(t)
+	l.SetConfig(l.Config())
+	l.S3.Stop() // so that the collector cannot finish first
+	job := crash(l, lab.User1)
+	job.Wait()
+	killAll(l, "collect")
+	check(t, l.S3.Restart())
+	wantWhole(t, probe.Show(t, l, job))
+	wantNoUploader(l)
+}
