@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os/exec"
 	"os/user"
@@ -15,29 +14,41 @@ import (
 
 // authenticate learns who made a request.
 func (s *Server) authenticate(x *exchange) error {
-	host, _, _ := net.SplitHostPort(x.request.RemoteAddr)
+	v := visitOf(x.request)
 	switch scheme, proof, _ := strings.Cut(x.request.Header.Get("Authorization"), " "); scheme {
 	case sessionScheme:
-		uid, ok := s.sessions.verify(proof, host, time.Now())
+		uid, ok := s.sessions.verify(proof, v.serial, time.Now())
 		if !ok {
-			return refusal{http.StatusUnauthorized, "the session has ended"}
+			return refusal{http.StatusUnauthorized, "the session has ended, or is of another connection"}
 		}
 		x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "session"
 	case mungeScheme:
-		uid, err := s.decode(x, proof)
+		stranger, end, err := v.shelter()
 		if err != nil {
 			return err
 		}
-		x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "munge"
-		x.Header().Set(sessionHeader, s.sessions.issue(uid, host, time.Now()))
+		defer end()
+		uid, err := s.decode(x, proof, stranger)
+		if err == nil {
+			x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "munge"
+			err = v.seat(uid)
+		}
+		if err != nil {
+			// Each further try then costs a stranger a handshake.
+			if stranger {
+				x.Header().Set("Connection", "close")
+			}
+			return err
+		}
+		x.Header().Set(sessionHeader, s.sessions.issue(uid, v.serial, time.Now()))
 	default:
 		return refusal{http.StatusUnauthorized, "a MUNGE credential is needed"}
 	}
 	return nil
 }
 
-func (s *Server) decode(x *exchange, credential string) (uint32, error) {
-	release, err := s.limits.fork(x.request.Context())
+func (s *Server) decode(x *exchange, credential string, stranger bool) (uint32, error) {
+	release, err := s.limits.fork(x.request.Context(), stranger)
 	if err != nil {
 		return 0, err
 	}

@@ -19,9 +19,13 @@ import (
 // else the store itself. It sends nothing over the network.
 func OpenStore(cfg *config.Config) (store.Store, error) {
 	if cfg.Gateway.URL == "" {
-		return store.Open(cfg)
+		s, err := store.Open(cfg)
+		if errors.Is(err, store.ErrKeysDenied) {
+			err = fmt.Errorf("%w\nUsers read their jobs through the gateway, and %s names none. An administrator sets gateway.url there and runs: jobcrash setup gateway", err, cfg.Path)
+		}
+		return s, err
 	}
-	c, err := newConnection(cfg.Gateway)
+	c, err := newConnection(cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -27,12 +27,13 @@ var errRange = fmt.Errorf("the range is past the object's end: %w", io.ErrUnexpe
 // connection makes authenticated requests.
 type connection struct {
 	service, decoder string
+	certificate      string // where the gateway's own is looked for
 	// transport follows no redirect and uses no proxy: the gateway is in the cluster.
 	transport http.RoundTripper
 	session   atomic.Value // a string
 }
 
-func newConnection(cfg config.Gateway) (c *connection, err error) {
+func newConnection(cfg *config.Config) (c *connection, err error) {
 	transport := &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
@@ -40,20 +41,21 @@ func newConnection(cfg config.Gateway) (c *connection, err error) {
 		ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, DisableCompression: true,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: stallTimeout},
 	}
-	if cfg.CAFile != "" {
-		if transport.TLSClientConfig.RootCAs, err = store.Authorities(cfg.CAFile); err != nil {
+	if file := authorityFile(cfg); file != "" {
+		if transport.TLSClientConfig.RootCAs, err = store.Authorities(file); err != nil {
 			return nil, fmt.Errorf("gateway.ca_file: %s", err.Error()) // fs.ErrNotExist would read as a missing job
 		}
 	}
-	c = &connection{service: serviceName(cfg.URL), decoder: cfg.User, transport: store.Watched(transport, time.Minute)}
+	c = &connection{service: serviceName(cfg.Gateway.URL), decoder: cfg.Gateway.User, certificate: beside(cfg, certificateName),
+		transport: store.Watched(transport, time.Minute)}
 	c.session.Store("")
 	return c, nil
 }
 
 // get returns the body of a request that succeeded.
 func (c *connection) get(ctx context.Context, route string, query url.Values) (io.ReadCloser, error) {
+	session := c.session.Load().(string)
 	for deadline := time.Now().Add(busyPatience); ; {
-		session := c.session.Load().(string)
 		response, err := c.send(ctx, route+"?"+query.Encode(), session)
 		if err != nil {
 			return nil, err
@@ -69,13 +71,16 @@ func (c *connection) get(ctx context.Context, route string, query url.Values) (i
 		switch {
 		case time.Now().After(deadline):
 		case response.StatusCode == http.StatusUnauthorized && session != "":
+			// A session holds on one connection, and the transport chooses which is used.
 			c.session.CompareAndSwap(session, "")
+			session = ""
 			continue
 		case response.Header.Get("Retry-After") != "":
 			select {
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			case <-time.After(time.Second/2 + rand.N(time.Second)):
+				session = c.session.Load().(string)
 				continue
 			}
 		}
@@ -99,7 +104,8 @@ func (c *connection) send(ctx context.Context, uri, session string) (*http.Respo
 	request.Header.Set("Authorization", authorization)
 	response, err := c.transport.RoundTrip(request)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("gateway %s: %w; check gateway.url, and name a private authority in gateway.ca_file", c.service, err)
+		return nil, fmt.Errorf("gateway %s: %w; check gateway.url, and copy %s from the gateway's host or name a private authority in gateway.ca_file",
+			c.service, err, c.certificate)
 	} else if err != nil {
 		return nil, c.broken(err)
 	}

@@ -68,15 +68,15 @@ func (s *Server) guarded(route func(*exchange) error) http.HandlerFunc {
 const statusClientGone = 499
 
 func (s *Server) admit(x *exchange, route func(*exchange) error) error {
-	defer s.limits.open.Add(-1)
-	if s.limits.open.Add(1) > maxOpen {
-		return busy()
-	}
 	if x.request.ContentLength != 0 {
 		return refusal{http.StatusRequestEntityTooLarge, "a request has no body"}
 	}
 	if err := s.authenticate(x); err != nil {
 		return err
+	}
+	defer s.limits.open.Add(-1)
+	if s.limits.open.Add(1) > maxOpen {
+		return busy()
 	}
 	release, err := s.limits.turn(x.request.Context(), x.caller.uid)
 	if err != nil {
@@ -115,5 +115,9 @@ func (s *Server) audit(x *exchange, status int, err error, took time.Duration) {
 	if status == http.StatusBadGateway {
 		level = slog.LevelError
 	}
-	s.log.Log(x.request.Context(), level, "request", fields...)
+	log := s.log
+	if x.caller == nil {
+		log = s.strangersLog
+	}
+	log.Log(x.request.Context(), level, "request", fields...)
 }

@@ -13,19 +13,19 @@ import (
 )
 
 const (
-	maxConnections = 2048
 	maxHeaderBytes = 8 << 10
-	maxForks       = 8
-	// maxOpen bounds the requests that are served or wait.
+	// maxForks bounds the credentials that are decoded at once, for strangers and for users each.
+	maxForks = 8
+	// maxOpen bounds the authenticated requests that are served or wait.
 	maxOpen        = 4096
 	maxUserWaiting = maxOpen / 4
 )
 
 // limits makes requests wait their turn, and keeps one user from taking every turn.
 type limits struct {
-	config        config.Gateway
-	forks, served *semaphore.Weighted
-	open          atomic.Int64
+	config                           config.Gateway
+	strangerForks, userForks, served *semaphore.Weighted
+	open                             atomic.Int64
 
 	lock  sync.Mutex
 	users map[uint32]*allowance // no more than the cluster has
@@ -40,20 +40,28 @@ type allowance struct {
 func newLimits(cfg config.Gateway) *limits {
 	return &limits{
 		config: cfg, users: map[uint32]*allowance{},
-		forks: semaphore.NewWeighted(maxForks), served: semaphore.NewWeighted(int64(cfg.Requests)),
+		strangerForks: semaphore.NewWeighted(maxForks), userForks: semaphore.NewWeighted(maxForks),
+		served: semaphore.NewWeighted(int64(cfg.Requests)),
 	}
 }
 
 func busy() error { return refusal{http.StatusServiceUnavailable, "the gateway is busy"} }
 
-// fork waits for leave to run unmunge, which anyone who can connect may ask for.
-func (l *limits) fork(ctx context.Context) (release func(), err error) {
+func overLimit(message string) error { return refusal{http.StatusTooManyRequests, message} }
+
+// fork waits for leave to run unmunge. Anyone who can connect may ask for that, so
+// strangers queue apart from the connections that have authenticated before.
+func (l *limits) fork(ctx context.Context, stranger bool) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
-	if l.forks.Acquire(ctx, 1) != nil {
+	forks := l.userForks
+	if stranger {
+		forks = l.strangerForks
+	}
+	if forks.Acquire(ctx, 1) != nil {
 		return nil, busy()
 	}
-	return func() { l.forks.Release(1) }, nil
+	return func() { forks.Release(1) }, nil
 }
 
 // turn waits until a user's request may be served.
@@ -63,7 +71,7 @@ func (l *limits) turn(ctx context.Context, uid uint32) (release func(), err erro
 	user := l.allowance(uid)
 	defer user.waiting.Add(-1)
 	if user.waiting.Add(1) > maxUserWaiting || user.rate.Wait(ctx) != nil || user.served.Acquire(ctx, 1) != nil {
-		return nil, refusal{http.StatusTooManyRequests, "you are over gateway.user_rate or gateway.user_requests"}
+		return nil, overLimit("you are over gateway.user_rate or gateway.user_requests")
 	}
 	if l.served.Acquire(ctx, 1) != nil {
 		user.served.Release(1)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,7 +15,7 @@ import (
 // metrics are open to all, so they hold no uid, key or count of denials: a user
 // could watch that to tell another's job from none.
 type metrics struct {
-	decoded, sent atomic.Int64
+	decoded, sent, dropped atomic.Int64
 
 	lock     sync.Mutex
 	requests map[string]int64 // by labels
@@ -39,7 +40,8 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 		{"requests_total", "counter", "Requests that were answered.", requests},
 		{"sent_bytes_total", "counter", "Bytes of objects and listings that were sent.", map[string]int64{"": s.metrics.sent.Load()}},
 		{"credentials_total", "counter", "Credentials that were given to MUNGE to decode.", map[string]int64{"": s.metrics.decoded.Load()}},
-		{"open_requests", "gauge", "Requests that are being served or wait.", map[string]int64{"": s.limits.open.Load()}},
+		{"dropped_connections_total", "counter", "Unauthenticated connections that were closed to make room.", map[string]int64{"": s.metrics.dropped.Load()}},
+		{"open_requests", "gauge", "Authenticated requests that are being served or wait.", map[string]int64{"": s.limits.open.Load()}},
 	} {
 		name := "jobcrash_gateway_" + m.name
 		fmt.Fprintf(w, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, m.help, m.kind)
@@ -53,40 +55,39 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 const healthAge = 2 * time.Second
 
 type health struct {
-	lock    sync.Mutex
+	lock    sync.Mutex // of whoever is checking
 	checked time.Time
-	fault   string
+	fault   atomic.Value // a string, once checked
 }
 
+// serveHealth makes only one caller wait for a check. The others get the last result.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
-	defer s.limits.open.Add(-1)
-	if s.limits.open.Add(1) > maxOpen {
-		http.Error(w, busy().Error(), http.StatusServiceUnavailable)
-	} else if fault := s.fault(r.Context()); fault != "" {
-		http.Error(w, fault, http.StatusServiceUnavailable)
+	h := &s.health
+	if h.lock.TryLock() {
+		if time.Since(h.checked) >= healthAge {
+			h.fault.Store(s.fault(r.Context()))
+			h.checked = time.Now()
+		}
+		h.lock.Unlock()
+	}
+	if fault, checked := h.fault.Load().(string); !checked || fault != "" {
+		http.Error(w, cmp.Or(fault, "the gateway is starting"), http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ok")
 	}
 }
 
-func (s *Server) fault(ctx context.Context) string {
-	h := &s.health
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	if time.Since(h.checked) < healthAge {
-		return h.fault
-	}
+func (s *Server) fault(ctx context.Context) (fault string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	h.fault = ""
 	err := checkMunge(ctx, s.config.User)
 	if err != nil {
-		h.fault = "the gateway cannot reach MUNGE"
+		fault = "the gateway cannot reach MUNGE"
 	} else if _, err = s.store.Folders(ctx, ""); err != nil {
-		h.fault = "the gateway cannot read the store"
+		fault = "the gateway cannot read the store"
 	}
-	if h.checked = time.Now(); err != nil {
-		s.log.Error(h.fault, "error", err)
+	if err != nil {
+		s.log.Error(fault, "error", err)
 	}
-	return h.fault
+	return fault
 }

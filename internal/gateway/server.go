@@ -11,16 +11,20 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/store"
 )
 
 // stopTimeout is how long requests may go on after a stop. Clients resume the rest.
 const stopTimeout = 10 * time.Second
+
+// Callers who have not authenticated get this many lines of the log a second, after a
+// first burst, so that they cannot fill its disk.
+const strangerLines, strangerBurst = 1, 1000
 
 // Server is the gateway.
 type Server struct {
@@ -31,6 +35,8 @@ type Server struct {
 	admins      map[uint32]bool
 	store       *store.Whole
 	log         *slog.Logger
+	// strangersLog takes the lines that anyone who can connect may cause.
+	strangersLog *slog.Logger
 
 	sessions sessions
 	limits   *limits
@@ -41,16 +47,17 @@ type Server struct {
 // NewServer refuses a configuration under which no request could succeed.
 func NewServer(ctx context.Context, cfg *config.Config, log *slog.Logger) (s *Server, err error) {
 	g := cfg.Gateway
-	if g.URL == "" || g.CertificateFile == "" || g.KeyFile == "" {
-		return nil, fmt.Errorf("%s: serve needs url, certificate_file and key_file under [gateway]", cfg.Path)
+	if g.URL == "" {
+		return nil, fmt.Errorf("%s: serve needs url under [gateway]", cfg.Path)
 	}
 	s = &Server{
 		config: g, service: serviceName(g.URL), cluster: cfg.Cluster, log: log, sessions: newSessions(), limits: newLimits(g),
-		metrics: metrics{requests: map[string]int64{}},
-		admins:  map[uint32]bool{0: true}, // who can read the MUNGE key, and so be anyone
+		strangersLog: logging.Throttled(log, strangerLines, strangerBurst),
+		metrics:      metrics{requests: map[string]int64{}},
+		admins:       map[uint32]bool{0: true}, // who can read the MUNGE key, and so be anyone
 	}
-	if s.certificate, err = tls.LoadX509KeyPair(g.CertificateFile, g.KeyFile); err != nil {
-		return nil, fmt.Errorf("gateway.certificate_file and gateway.key_file: %w", err)
+	if s.certificate, err = tls.LoadX509KeyPair(certificateFiles(cfg)); err != nil {
+		return nil, fmt.Errorf("gateway.certificate_file and gateway.key_file: %w; name yours, or run jobcrash setup gateway", err)
 	}
 	for _, name := range g.Admins {
 		uid, err := LookupUser(ctx, name)
@@ -87,7 +94,13 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("GET "+foldersRoute, s.guarded(s.folders))
 	mux.HandleFunc("GET "+healthRoute, s.serveHealth)
 	mux.HandleFunc("GET "+metricsRoute, s.serveMetrics)
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		visitOf(r).charge()
+		if !strings.HasPrefix(r.URL.Path, "/v1/") {
+			w.Header().Set("Connection", "close") // nobody authenticates by these routes
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 // Serve answers requests until ctx ends, and then lets those under way finish.
@@ -101,17 +114,19 @@ func (s *Server) Serve(ctx context.Context) error {
 		return fmt.Errorf("gateway.listen: %w", err)
 	}
 	server := &http.Server{
-		Handler:        s.handler(),
-		TLSConfig:      &tls.Config{Certificates: []tls.Certificate{s.certificate}, MinVersion: tls.VersionTLS12},
-		MaxHeaderBytes: maxHeaderBytes,
+		Handler:                      s.handler(),
+		ConnContext:                  withVisit,
+		DisableGeneralOptionsHandler: true,
+		TLSConfig:                    &tls.Config{Certificates: []tls.Certificate{s.certificate}, MinVersion: tls.VersionTLS12},
+		MaxHeaderBytes:               maxHeaderBytes,
 		// This covers the handshake too. Each write moves the write deadline on.
 		ReadTimeout: 10 * time.Second, WriteTimeout: 2*queueTimeout + stallTimeout, IdleTimeout: stallTimeout,
-		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReadFrameSize: 16 << 10, WriteByteTimeout: stallTimeout},
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: stallTimeout},
+		ErrorLog: slog.NewLogLogger(s.strangersLog.Handler(), slog.LevelWarn),
 	}
 	s.log.Info("serving", "url", s.service, "listen", listener.Addr().String())
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(netutil.LimitListener(listener, maxConnections), "", "") }()
+	go func() { failed <- server.ServeTLS(newLobby(listener, &s.metrics.dropped), "", "") }()
 	select {
 	case err := <-failed:
 		return err

@@ -6,24 +6,25 @@ import (
 	"time"
 )
 
-func TestSessionHoldsForOneUserAddressProcessAndMinute(t *testing.T) {
+func TestSessionHoldsForOneUserConnectionProcessAndMinute(t *testing.T) {
 	s, now := newSessions(), time.Now()
-	token := s.issue(1000, "127.0.0.1", now)
-	if uid, ok := s.verify(token, "127.0.0.1", now.Add(lifetime-time.Second)); !ok || uid != 1000 {
+	token := s.issue(1000, 1, now)
+	if uid, ok := s.verify(token, 1, now.Add(lifetime-time.Second)); !ok || uid != 1000 {
 		t.Errorf("got uid %d, %v", uid, ok)
 	}
 	for name, c := range map[string]struct {
-		at          sessions
-		token, host string
-		after       time.Duration
+		at         sessions
+		token      string
+		connection uint64
+		after      time.Duration
 	}{
-		"ended":           {s, token, "127.0.0.1", lifetime},
-		"another address": {s, token, "127.0.0.2", 0},
-		"another process": {newSessions(), token, "127.0.0.1", 0},
-		"another uid":     {s, strings.Replace(token, "1000", "1001", 1), "127.0.0.1", 0},
-		"empty":           {s, "", "127.0.0.1", 0},
+		"ended":              {s, token, 1, lifetime},
+		"another connection": {s, token, 2, 0},
+		"another process":    {newSessions(), token, 1, 0},
+		"another uid":        {s, strings.Replace(token, "1000", "1001", 1), 1, 0},
+		"empty":              {s, "", 1, 0},
 	} {
-		if _, ok := c.at.verify(c.token, c.host, now.Add(c.after)); ok {
+		if _, ok := c.at.verify(c.token, c.connection, now.Add(c.after)); ok {
 			t.Errorf("%s: accepted", name)
 		}
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 )
 
+// ErrKeysDenied means that the keys are in a file that is not this user's to read.
+var ErrKeysDenied = errors.New("permission denied")
+
 // loadCredentials returns the one source of keys that cfg names, and its
 // description. minio-go's chain would try metadata addresses and then go on
 // anonymously, as it also does when a key is empty.
@@ -37,6 +40,9 @@ func readCredentials(path, profile string) (*credentials.Credentials, error) {
 	cancel()
 	file := credentials.FileAWSCredentials{Filename: path, Profile: profile}
 	value, err := file.RetrieveWithCredContext(&credentials.CredContext{Client: http.DefaultClient, Context: offline})
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("s3.credentials_file: %s: %w", path, ErrKeysDenied)
+	}
 	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
 		// Not wrapped: fs.ErrNotExist would read as a missing object.
 		return nil, fmt.Errorf("s3.credentials_file: %s; it must be a file that this user may read", unreadable.Error())

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jobcrash/jobcrash/test/lab"
 )
@@ -20,7 +19,9 @@ func TestBadCredentialsAreRefused(t *testing.T) {
 		t.Fatalf("a good credential: %+v", a)
 	}
 	copy(damaged[60:], "AAAAAAAA")
-	time.Sleep(2100 * time.Millisecond) // MUNGE counts whole seconds
+	l.Await("the brief credential to expire", func() bool {
+		return strings.Contains(l.Exec(lab.Command{Args: []string{"unmunge"}, Stdin: strings.TrimPrefix(brief, "MUNGE ")}).Stdout, "Expired")
+	})
 	for _, c := range [][2]string{
 		{"", "credential is needed"},
 		{"Basic dXNlcjE6", "credential is needed"},

@@ -41,12 +41,13 @@ func TestSizeAndRateLimits(t *testing.T) {
 		t.Errorf("a long header: %d", got)
 	}
 
-	response, err := s.send(t.Context(), uri, s.credential(lab.User1, uri), nil)
-	must(t, err)
-	defer response.Body.Close()
-	session, statuses := "Bearer "+response.Header.Get("Jobcrash-Session"), make(chan int, 40)
+	statuses := make(chan int, 40)
+	var credentials []string
 	for range cap(statuses) {
-		go func() { statuses <- s.status(t.Context(), uri, session, nil) }()
+		credentials = append(credentials, s.credential(lab.User1, uri))
+	}
+	for _, credential := range credentials {
+		go func() { statuses <- s.status(t.Context(), uri, credential, nil) }()
 	}
 	for served := 0; <-statuses != http.StatusTooManyRequests; {
 		if served++; served == cap(statuses) {
