@@ -7,5 +7,6 @@ func captureCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), runStageCommand(), snapshotCommand(), snapshotStageCommand(),
 		epilogCommand(), epilogStageCommand(), coreCommand(), coreStageCommand(), recordCommand(), uploadCommand(),
+		setupCommand(),
 	}
 }

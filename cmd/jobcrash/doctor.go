@@ -25,7 +25,7 @@ func doctorCommand() *cobra.Command {
 	var job doctor.Job
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	role := cmd.Flags().String("role", "", "check this as a compute or a login `node` (default as Slurm's configuration says)")
-	submit := cmd.Flags().Bool("job", false, "also submit a small job that crashes, and follow it to the store")
+	submit := cmd.Flags().Bool("job", false, "also submit a small job that crashes, and read it as an ordinary user would")
 	partition := cmd.Flags().StringP("partition", "p", "", "submit the job to this `partition`")
 	cmd.Flags().StringVarP(&job.User, "user", "u", "", "submit the job as this `user` (for root)")
 	cmd.Flags().DurationVar(&job.Wait, "wait", 5*time.Minute, "give the job this long to run and reach the store")

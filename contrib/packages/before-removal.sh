@@ -4,7 +4,8 @@
 if [ -d /run/systemd/system ]; then
 	systemctl disable --now jobcrash-upload.timer jobcrash-prune.timer jobcrash-serve.service
 fi
-if grep -qs '/usr/bin/jobcrash ' /proc/sys/kernel/core_pattern; then
-	echo "jobcrash: kernel.core_pattern still names jobcrash; until it is changed, every core is lost" >&2
+# The kernel would otherwise pipe every core to a program that is gone.
+if grep -qs '/usr/bin/jobcrash ' /proc/sys/kernel/core_pattern /etc/sysctl.d/60-jobcrash.conf; then
+	/usr/bin/jobcrash setup remove
 fi
 exit 0

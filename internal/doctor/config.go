@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -23,5 +25,20 @@ func checkConfig(_ context.Context, n *node) Result {
 	if r, found := unguarded(n.configPath); found && n.role == Compute {
 		return r
 	}
+	if keys := n.config.S3.CredentialsFile; keys != "" && isPublic(keys) {
+		return say(Warn, "every user can read the keys in %s, and use them on other users' jobs", keys).
+			fix("chmod 600 %s, replace the keys, and let users read through a gateway", keys)
+	}
 	return say(Pass, "%s", n.configPath)
+}
+
+// isPublic reports whether everyone may read a file, and enter the folders above it.
+func isPublic(path string) bool {
+	for needed := fs.FileMode(0o004); ; path, needed = filepath.Dir(path), 0o001 {
+		if info, err := os.Stat(path); err != nil || info.Mode()&needed == 0 {
+			return false
+		} else if path == "/" {
+			return true
+		}
+	}
 }

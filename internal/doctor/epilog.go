@@ -14,7 +14,7 @@ func checkEpilog(_ context.Context, n *node) Result {
 	patterns := n.slurm.all("Epilog")
 	if len(patterns) == 0 {
 		return say(Fail, "slurm.conf sets no Epilog").
-			fix("copy %s to /etc/jobcrash/ on each node, set Epilog=/etc/jobcrash/epilog.sh and run scontrol reconfigure", example)
+			fix("run jobcrash setup node on each node, set Epilog=/etc/jobcrash/epilog.sh and run scontrol reconfigure")
 	}
 	if n.release != "" && series(n.release) < "24.05" {
 		patterns = patterns[len(patterns)-1:] // each line replaces the one before

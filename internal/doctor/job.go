@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -56,16 +55,14 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return captured, err
 	})
 	if err != nil {
-		// As it should be with a node's keys.
-		r := say(Pass, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err)
-		if !n.root || n.role != Compute || ctx.Err() != nil || errors.Is(err, catalog.ErrNoJob) {
-			r.Status = Fail
-			return r.fix("give readers a gateway, or keys that may get objects")
-		}
-		return r
+		return say(Fail, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err).fix("%s", n.letUsersRead())
 	}
 	defer captured.Close()
-	return judgeCapture(triage.Analyze(captured))
+	r := judgeCapture(triage.Analyze(captured))
+	if r.Status == Fail {
+		return r
+	}
+	return j.checkReader(ctx, n, r, job.ID)
 }
 
 func (j *Job) await(ctx context.Context, n *node, c *catalog.Catalog, job layout.Job, began time.Time) (Result, bool) {

@@ -20,10 +20,24 @@ func TestJobIsFollowedToTheStore(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
 	follow(t, l, lab.User1, "--", "--nodelist=n2").want(t, "pass job: on n2 crashed, and is in the store with a stack")
-	follow(t, l, lab.Root, "--user=user2", "--partition=main").want(t, "pass job: with a stack")
-	follow(t, l, lab.Root).want(t, "pass job: with a stack")
+	follow(t, l, lab.Root, "--user=user2", "--partition=main").want(t, "pass job: user2 can read it with: jobcrash show ")
+	follow(t, l, lab.Root).want(t, "pass job: an ordinary user can list their jobs")
 	if out := l.Run(lab.Root, "", "jobcrash", "list", "--user=user2"); !strings.Contains(out.Stdout, "jobcrash-doctor") {
 		t.Errorf("user2 has no job: %+v", out)
+	}
+}
+
+// Root's own reading succeeds in each of these.
+func TestJobThatItsUserCannotRead(t *testing.T) {
+	t.Parallel()
+	l := lab.Use(t)
+	const doctor = "unset SLURM_CONF; jobcrash doctor --json --job"
+	for text, want := range map[string]string{
+		doctor + " --user=user1": "fail job: run jobcrash setup gateway",
+		doctor:                   "fail job: fails for an ordinary user",
+		"chmod 644 credentials; chmod 600 jobcrash.toml; " + doctor + " --user=user1": "fail job: jobcrash.toml: permission denied",
+	} {
+		parse(t, script(l, text)).want(t, want)
 	}
 }
 

@@ -78,6 +78,7 @@ func TestConfiguration(t *testing.T) {
 		{"wrong value", `printf '[capture]\ncore_limit = "lots"\n' >>jobcrash.toml`, "fail config: core_limit"},
 		{"unknown key", `echo 'regoin = "x"' >>jobcrash.toml`, "warn config: regoin"},
 		{"writable", `chmod 666 jobcrash.toml`, "warn config: chmod go-w"},
+		{"public keys", `chmod 644 credentials`, "warn config: every user can read the keys"},
 		{"switched off", `touch jobcrash.off`, "warn enabled: jobcrash.off"},
 		{"some jobs", `printf '[jobs]\nusers = ["user2"]\n' >>jobcrash.toml`, "pass enabled: jobs.users (user2)"},
 	})
