@@ -44,6 +44,9 @@ func setupCommand() *cobra.Command {
 			case "node":
 				return host.Node(cmd.Context())
 			case "gateway":
+				if _, err := ownCluster(cmd.Context(), cfg); err != nil {
+					return err
+				}
 				return host.Gateway(cmd.Context())
 			}
 			return host.Remove()

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,11 +55,22 @@ func examine(ctx context.Context, opts Options) *node {
 }
 
 // cluster is the folder of the store in which this node's epilog writes.
-func (n *node) cluster() string {
-	if n.slurm != nil && n.slurm.last("ClusterName") != "" {
-		return layout.Clean(strings.ToLower(n.slurm.last("ClusterName")))
+func (n *node) cluster() string { return cmp.Or(n.slurm.cluster(), n.config.Cluster) }
+
+// Cluster returns the store's name for the cluster that Slurm's configuration on this host
+// names, or "" if there is none.
+func Cluster(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conf, _ := findSlurmConf(ctx) // nil on a host without Slurm
+	return conf.cluster()
+}
+
+func (c *slurmConf) cluster() string {
+	if c == nil || c.last("ClusterName") == "" {
+		return ""
 	}
-	return n.config.Cluster
+	return layout.Clean(strings.ToLower(c.last("ClusterName")))
 }
 
 // otherConfig judges a part of jobcrash that reads the file at path, unless

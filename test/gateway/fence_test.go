@@ -151,7 +151,7 @@ func TestAdministratorsSeeAllButQuotas(t *testing.T) {
 func TestSameUIDOnAnotherClusterIsAnotherUser(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
-	s := newSite(t, l, "cluster = 'lab'\n"+ownStore(l), "")
+	s := newSite(t, l, ownStore(l), "")
 	putJob(t, s.store, lab.User1, 7, noise(100))
 	put(t, s.store, "other/60901/8/a", []byte("other"))
 	put(t, s.store, "other/index/8/8.60901.8", nil)
@@ -161,4 +161,13 @@ func TestSameUIDOnAnotherClusterIsAnotherUser(t *testing.T) {
 			t.Errorf("%s: the user got %+v and root %+v", uri, user, root)
 		}
 	}
+
+	const theirs = "/v1/object?key=other/60901/8/a"
+	s.kill()
+	s.start("--all-clusters")
+	if a := s.getAs(lab.User1, theirs); a.Status != http.StatusOK {
+		t.Errorf("where clusters share their users: %+v", a)
+	}
+	noSlurm := lab.Command{Args: []string{"env", "SLURM_CONF=/none", "jobcrash", "serve", "--config", s.dir + "/serve.toml"}}
+	wantText(t, l.Exec(noSlurm).Stderr, "set cluster in")
 }

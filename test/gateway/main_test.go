@@ -101,12 +101,12 @@ func (s *site) audit() string {
 	return string(log)
 }
 
-func (s *site) start() {
+func (s *site) start(flags ...string) {
 	starts := strings.Count(s.audit(), `"serving"`)
 	stderr, err := os.Create(s.dir + "/stderr")
 	must(s.t, err)
 	defer stderr.Close()
-	s.serve = s.Cmd(context.Background(), lab.Command{Args: []string{"jobcrash", "serve", "--config", s.dir + "/serve.toml"}})
+	s.serve = s.Cmd(context.Background(), lab.Command{Args: append([]string{"jobcrash", "serve", "--config", s.dir + "/serve.toml"}, flags...)})
 	s.serve.Stderr = stderr
 	must(s.t, s.serve.Start())
 	s.Await("the gateway to listen", func() bool {
