@@ -34,6 +34,9 @@ func (s fileStore) Put(ctx context.Context, key string, src io.ReaderAt, size in
 
 func (s fileStore) put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) (err error) {
 	defer func() { err = s.explain("put", key, err) }()
+	if err := checkMounted("/", s.dir); err != nil {
+		return err
+	}
 	if err := makeStoreDir(s.dir); err != nil {
 		return err
 	}

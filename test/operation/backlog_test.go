@@ -106,3 +106,21 @@ func TestJobArrivesThoughItsCollectorIsKilled(t *testing.T) {
 	wantWhole(t, probe.Show(t, l, job))
 	wantNoUploader(l)
 }
+
+// A node's own disk must not take what was meant for a shared one.
+func TestBacklogWaitsForTheStoresMount(t *testing.T) {
+	l := lab.Use(t)
+	shared, point := l.Dir(lab.Root), l.Dir(lab.Root)
+	l.SetConfig(strings.Replace(l.Config(), "s3://"+l.S3.Bucket, "file://"+point, 1))
+	l.Shell("", `echo "$1 $2 none bind" >>/etc/fstab`, shared, point)
+	job := crash(l, lab.User1)
+	job.Wait()
+	l.Await("the collector to end", func() bool { return len(running(l, "collect")) == 0 })
+	if stray, _ := os.ReadDir(point); len(stray) > 0 {
+		t.Fatalf("the bare mount point holds %v", stray)
+	}
+	for _, node := range []string{"", "n1"} {
+		l.Shell(node, "mount $1", point)
+	}
+	wantWhole(t, probe.Show(t, l, job))
+}
