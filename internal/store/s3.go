@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
@@ -26,6 +27,8 @@ type s3Store struct {
 	keysFrom string // where the credentials came from, for messages
 	tuning   tuning
 	encrypt  encrypt.ServerSide // or nil
+	// encrypts says that the server has been seen to.
+	encrypts atomic.Bool
 }
 
 func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error) {
@@ -67,7 +70,9 @@ func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error)
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
 	}
 	core.SetS3EnableDualstack(false) // or an AWS endpoint is swapped for another
-	return &s3Store{core, cfg.Endpoint, location.Bucket, location.Prefix, keysFrom, t, encryption}, nil
+	return &s3Store{
+		core: core, endpoint: cfg.Endpoint, bucket: location.Bucket, prefix: location.Prefix, keysFrom: keysFrom, tuning: t, encrypt: encryption,
+	}, nil
 }
 
 func (s *s3Store) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {

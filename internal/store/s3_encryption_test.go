@@ -36,8 +36,8 @@ func TestEncryption(t *testing.T) {
 			err := put(t, mustOpen(t, cfg, testTuning), partKey, data)
 			if c[0] != "" && !s3server.MinIO() {
 				wantError(t, err, "did not confirm", "s3.encryption")
-				if size > testPartSize && onDisk(t, server, data[:64]) {
-					t.Errorf("%s: a multipart upload was left in the clear", c[0])
+				if onDisk(t, server, data[:64]) {
+					t.Errorf("%s: %d bytes were left in the clear", c[0], size)
 				}
 				continue
 			}

@@ -28,6 +28,9 @@ const (
 // DisableContentSha256 only turns off minio-go's streaming signature, which
 // would replace that header.
 func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
+	if err := s.checkEncryption(ctx, key); err != nil {
+		return err
+	}
 	if size > s.tuning.partSize {
 		return s.putMultipart(ctx, key, src, size, sum)
 	}
