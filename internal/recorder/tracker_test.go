@@ -188,7 +188,7 @@ func TestRecordingsShareTheNodesLimit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer s.close()
+		t.Cleanup(func() { _ = s.close() })
 		kept := 0
 		for s.put(recording.Key{Owner: s.newOwner(), Part: 1}, sample) {
 			kept++

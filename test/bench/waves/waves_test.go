@@ -27,7 +27,7 @@ func BenchmarkWaves(b *testing.B) {
 	if err := os.WriteFile("/proc/sys/kernel/sched_rt_runtime_us", []byte("-1"), 0); err != nil {
 		b.Fatal(err)
 	}
-	l.Shell("n1", "taskset -a -p -c 0 $0", fmt.Sprint(l.SlurmdPID("n1")))
+	l.Shell("n1", "taskset -a -p -c 0 $1", fmt.Sprint(l.SlurmdPID("n1")))
 	bystander := l.Compile(lab.Program{Source: "testdata/bystander.c"})
 	waits := map[bool][]float64{}
 	for i := range 2 * waves {
