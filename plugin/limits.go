@@ -3,13 +3,11 @@
 package main
 
 import (
-	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/journal"
 )
 
@@ -50,35 +48,4 @@ func taskLimits(env []string, coreLimit uint64) []journal.Limit {
 		limits = append(limits, journal.Limit{Name: r.name, Soft: min(soft, hard), Hard: hard})
 	}
 	return limits
-}
-
-// chooseCoreLimit returns the soft core limit for the tasks, if it is to differ
-// from the one that Slurm would give them.
-func (s *step) chooseCoreLimit(env []string) (limit uint64, set bool) {
-	wanted := uint64(s.config.Capture.CoreLimit)
-	// jobcrash's handler needs no limit, and another may keep cores because of it.
-	pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern")
-	if kind := corepattern.KindOf(string(pattern)); s.facts.Off || s.config.Capture.StacksOnly || kind == corepattern.Jobcrash || kind == corepattern.Other {
-		wanted = 0
-	}
-	asked, hard := requestedLimit(env, "core", unix.RLIMIT_CORE)
-	s.facts.CoreLimit, set = coreLimit(asked, hard, wanted)
-	return s.facts.CoreLimit, set
-}
-
-func coreLimit(asked, hard, wanted uint64) (limit uint64, set bool) {
-	// srun in a batch script propagates the limit that the plugin gave the script.
-	inherited := journal.IsLentLimit(asked)
-	if inherited {
-		asked = 0
-	}
-	switch {
-	case wanted == 0:
-		return 0, inherited
-	case asked == 0:
-		return journal.LentLimit(wanted), true
-	case min(asked, hard) < wanted:
-		return wanted &^ 1, true
-	}
-	return 0, false
 }

@@ -46,8 +46,11 @@ func (s *step) start(deadline time.Time) error {
 
 // recordTask returns once the recorder watches a task, which Slurm then releases.
 func (s *step) recordTask(pid int) error {
+	if pid == 0 {
+		return nil
+	}
 	return s.withRecorder(func(deadline time.Time) error {
-		task := control.Request{Step: s.facts.Step, PID: pid, Stepd: s.stepd, Namespace: control.PIDNamespace()}
+		task := control.Request{Step: s.facts.Step, PID: pid, Stepd: s.stepd, Namespace: control.PIDNamespace(), Loan: s.loan}
 		return control.Call(s.dir, task, deadline)
 	})
 }

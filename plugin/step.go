@@ -18,6 +18,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/internal/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/spool"
 )
@@ -40,6 +41,11 @@ type step struct {
 	stepd    int    // Slurm may run a later hook in another process
 	memory   memory
 
+	began      time.Time      // the job, on this node
+	coresSpent journal.NoCore // by the job's earlier steps
+	loan       *control.Loan  // set if the tasks' cores become files
+	processes  int            // how many of them may crash together
+
 	executable string // the recorder's; empty if it is not to be called
 	patience   time.Duration
 }
@@ -60,7 +66,7 @@ func begin(configPath string, facts journal.Launch, env journal.Strings) (*step,
 	}
 	spool.At(cfg.Spool).Fit(cfg, 0)
 	facts.Time = time.Now()
-	s := &step{config: cfg, facts: facts, dir: dir, stepd: os.Getpid()}
+	s := &step{config: cfg, facts: facts, dir: dir, stepd: os.Getpid(), began: spool.Began(dir), coresSpent: journal.CoresSpent(dir)}
 	// A step that cannot be recorded must not get cores, so find out now.
 	if s.journal, err = journal.Create(dir, facts.Step); err != nil {
 		return nil, fmt.Errorf("off for this step: %w", err)
@@ -125,7 +131,7 @@ func (s *step) taskStarted(task, pid int) error {
 	}
 	s.memory.locate(s.facts.Step, pid)
 	stat, _ := procfs.ReadStat(pid) // without it, the core handler goes by the cgroup
-	return errors.Join(s.journal.Start(journal.Start{Task: task, PID: pid, Born: stat.Born}), s.recordTask(pid))
+	return s.journal.Start(journal.Start{Task: task, PID: pid, Born: stat.Born})
 }
 
 func (s *step) taskExited(exit journal.Exit) error {

@@ -1,6 +1,6 @@
 // Package corepattern interprets values of kernel.core_pattern: where they send
-// cores, and what the kernel makes of their specifiers. It is linked into
-// slurmstepd, so it only handles text.
+// cores, what the kernel makes of their specifiers, and which files they name. It is
+// linked into slurmstepd.
 package corepattern
 
 import (

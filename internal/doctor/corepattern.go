@@ -50,6 +50,7 @@ func (k coreSettings) judge(n *node, cpus int) Result {
 	// Of a pattern such as /cores/%u/core, only the start can be looked for.
 	fixed, _, _ := strings.Cut(k.pattern, "%")
 	folder, folderErr := os.Stat(path.Dir(fixed))
+	files := corepattern.Files{Pattern: k.pattern, UsesPID: k.usesPID}
 	switch isFile := kind == corepattern.File; {
 	case n.config.Capture.StacksOnly || n.config.Capture.CoreLimit == 0:
 		return say(Pass, "%q; the configuration asks for no cores", k.pattern)
@@ -59,9 +60,14 @@ func (k coreSettings) judge(n *node, cpus int) Result {
 		return say(Warn, "%q names a folder that does not exist, so no core is written", k.pattern).fix("mkdir -m 1777 %s", path.Dir(fixed))
 	case isFile && path.IsAbs(fixed) && path.Dir(fixed) == path.Dir(k.pattern) && folderErr == nil && folder.Mode()&0o022 == 0:
 		return say(Warn, "%q names a folder in which users cannot write", k.pattern).fix("chmod 1777 %s", path.Dir(fixed))
-	case isFile && !k.usesPID && !slices.ContainsFunc([]byte("pPiI"), func(c byte) bool { return corepattern.Has(k.pattern, c) }):
-		return say(Warn, "under %q, ranks that crash together overwrite each other's cores", k.pattern).
-			fix("set kernel.core_pattern to %s.%%h.%%p, or %s", k.pattern, useHandler)
+	case isFile && !files.Numbered() && !n.config.Capture.RiskOverwrite:
+		return say(Warn, "under %q a core would replace a user's file of that name, so jobcrash enables no cores", k.pattern).
+			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.pattern)
+	case isFile && !files.Numbered():
+		return say(Warn, "under %q with capture.risk_overwrite, a core can replace a user's file, and ranks overwrite each other's cores", k.pattern).
+			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.pattern)
+	case isFile && !files.Unique():
+		return say(Pass, "%q; a job gets no cores beside an older file of such a name, unless kernel.core_pattern also has %%t", k.pattern)
 	case kind == corepattern.Jobcrash && k.pipeLimit == 0:
 		return say(Warn, "kernel.core_pipe_limit is 0, so the first core to finish lets the launcher cut the others").
 			fix("set it to %d", max(1024, 2*cpus))

@@ -100,7 +100,7 @@ func (f *Folder) process(node, name string, p *triage.Node, proc *archive.Proces
 		if !f.job.Has(s.Core) {
 			continue
 		}
-		t := &Target{Root: path.Join(node, "root"), Core: path.Join("cores", path.Base(node)+"."+name+".core")}
+		t := &Target{Root: path.Join(node, "root"), Core: f.freeName(path.Join("cores", path.Base(node)+"."+name), ".core")}
 		err := f.Core(t.Core, s.Core)
 		if err == nil {
 			err = f.commandFile(t, proc, r, &s)
@@ -117,13 +117,17 @@ func (f *Folder) environment(name string, p *archive.Part, e *archive.Env) error
 	return f.text(name, func(w io.Writer) { render.Environment(w, p.Environ(e)) })
 }
 
-// text writes a file, under a numbered name if another has taken this one.
-func (f *Folder) text(name string, fill func(io.Writer)) error {
-	free := name
+// freeName adds a number to a stem if another file has taken the name.
+func (f *Folder) freeName(stem, suffix string) string {
+	free := stem + suffix
 	for n := 2; f.exists(free); n++ {
-		free = fmt.Sprintf("%s.%d", name, n)
+		free = fmt.Sprintf("%s.%d%s", stem, n, suffix)
 	}
-	return f.write(free, func(file *os.File) error {
+	return free
+}
+
+func (f *Folder) text(name string, fill func(io.Writer)) error {
+	return f.write(f.freeName(name, ""), func(file *os.File) error {
 		w := bufio.NewWriter(file)
 		fill(w)
 		return w.Flush()

@@ -3,9 +3,9 @@
 package gather
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +15,6 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/corefile"
-	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/corepipe"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/recording"
@@ -23,7 +22,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/slurm"
 	"github.com/jobcrash/jobcrash/internal/snapshot"
 	"github.com/jobcrash/jobcrash/internal/symbols"
-	"github.com/jobcrash/jobcrash/internal/triage"
 	"github.com/jobcrash/jobcrash/internal/unwind"
 )
 
@@ -40,6 +38,7 @@ type core struct {
 	process, snapshot int // its indexes in the part
 	signature         string
 	cost, slimCost    int64
+	dumped            bool // it has a signal that makes the kernel write a core
 	atLimit           bool // the kernel cut it at the task's limit
 
 	item archive.Item // "" if it is not kept
@@ -77,6 +76,7 @@ func (g *gatherer) addCore(c *openCore) {
 		if p.Exit == nil {
 			p.Exit = &archive.Exit{Time: c.Snapshot.Taken}
 		}
+		c.dumped = signals.IsFault(signal.Number) || signal.Number == signals.QUIT
 		p.Exit.Status = archive.Status(signal.Number&0x7f | 0x80)
 		c.signature = unwind.Thread(space, c.Snapshot, c.Snapshot.Threads[0]).Signature(signal.Number)
 	}
@@ -87,10 +87,12 @@ func (g *gatherer) addCore(c *openCore) {
 	if c.Missing > 0 {
 		cut := corepipe.Cut{Reason: "it was killed while it was written, or the disk was full"}
 		written, limit := uint64(c.cost), c.step.CoreLimit
-		if c.systemd {
+		if c.recorded != nil && c.recorded.NoCore.Reason != "" {
+			cut = corepipe.Cut(c.recorded.NoCore)
+		} else if c.systemd {
 			cut.Reason += ", or it is larger than coredump.conf or the core limit allows"
 		} else if c.atLimit = limit != 0 && written+1<<20 >= limit && written <= limit+1<<20; c.atLimit {
-			cut = corepipe.Cut{Setting: "capture.core_limit", Reason: "it reached the limit of " + config.Size(limit&^1).String()}
+			cut = corepipe.Cut{Setting: cmp.Or(c.step.CoreLimitKey, "capture.core_limit"), Reason: "it reached the limit of " + config.Size(limit&^1).String()}
 		}
 		g.noteLoss(c.pid, isTruncated, &cut)
 	}
@@ -116,50 +118,8 @@ func abortMessage(space *symbols.Space, memory snapshot.Memory) string {
 	return ""
 }
 
-// crashedPIDs returns the processes that are known to have ended by a signal that makes a core.
-func (g *gatherer) crashedPIDs() map[int]bool {
-	pids := map[int]bool{}
-	for _, s := range g.request.Journal.Steps {
-		for _, t := range s.Tasks {
-			if t.Exit != nil && signals.IsFault(archive.Status(t.Exit.Status).Signal()) {
-				pids[t.PID] = true
-			}
-		}
-	}
-	for _, p := range g.recorded {
-		if diedDumping(p) {
-			pids[p.PID] = true
-		}
-	}
-	return pids
-}
-
-// noteMissingCores notes the processes that crashed and whose cores were not found.
-func (g *gatherer) noteMissingCores(cores []*core) {
-	missing := g.crashedPIDs()
-	for _, c := range cores {
-		delete(missing, c.pid)
-	}
-	for _, e := range g.request.Piped {
-		delete(missing, e.PID) // it has a gap of its own
-	}
-	if len(missing) == 0 || g.request.Capture.StacksOnly {
-		return
-	}
-	pids := triage.Ranges(slices.Sorted(maps.Keys(missing)), 8)
-	if g.source == archive.SourceTracer {
-		g.AddGap("", "no core of pid %s was taken: too many processes had crashed, or it was killed at once", pids)
-		return
-	}
-	pattern := g.Node.CorePattern
-	why := fmt.Sprintf("it was overwritten under the pattern %q, moved, or never written", pattern)
-	switch corepattern.KindOf(pattern) {
-	case corepattern.Jobcrash:
-		why = "the program was privileged or not dumpable, or was killed at once, or kernel.core_pipe_limit was reached, or the handler failed"
-	case corepattern.Systemd:
-		why = "systemd-coredump did not store it in time, or not for this user to read; see coredump.conf"
-	case corepattern.Other:
-		why = fmt.Sprintf("it went to another handler (%s)", pattern)
-	}
-	g.AddGap("kernel.core_pattern", "no core of pid %s was found: %s", pids, why)
+// byKernel reports whether the kernel wrote a core's file. A copy that the job
+// made, or what gcore wrote, is the user's.
+func (g *gatherer) byKernel(c *core) bool {
+	return c.dumped && g.coreFiles().Names(c.path, c.pid) && (c.recorded != nil || !g.request.Summary.Complete)
 }

@@ -27,6 +27,9 @@ import (
 // fileClockSkew is how far a file server's clock may be behind the node's.
 const fileClockSkew = time.Minute
 
+// maxDirEntries bounds the names looked at in one directory.
+const maxDirEntries = 2_000_000
+
 // pipedSources takes a file for each of the request's entries that names one. Whatever
 // the pattern is now, it may have been the handler during the job.
 func (g *gatherer) pipedSources(piped []*os.File) (sources []*source) {
@@ -46,8 +49,7 @@ func (g *gatherer) findSources() []*source {
 	case corepattern.Systemd:
 		return g.systemdSources()
 	case corepattern.File:
-		glob := coreGlob(pattern, readProc("sys/kernel/core_uses_pid") != "0",
-			strconv.Itoa(int(g.Job.UID)), readProc("sys/kernel/hostname"))
+		glob := g.coreFiles().Glob(0)
 		dirs, globs := []string{"/"}, []string{glob}
 		if !strings.HasPrefix(glob, "/") {
 			dirs = g.workingDirs()
@@ -59,6 +61,12 @@ func (g *gatherer) findSources() []*source {
 		return g.search(dirs, globs, func(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Uid == g.Job.UID })
 	}
 	return nil
+}
+
+func (g *gatherer) coreFiles() corepattern.Files {
+	files := corepattern.ReadFiles(g.Job.UID)
+	files.Pattern = g.Node.CorePattern
+	return files
 }
 
 // search returns the files written during the job that match a glob and are plausible.
@@ -77,7 +85,7 @@ func (g *gatherer) search(dirs, globs []string, plausible func(fs.FileInfo) bool
 	failed := func(dir string, err error) { g.AddGap("", "%s could not be searched for cores: %v", dir, err) }
 	for _, dir := range dirs {
 		for _, glob := range globs {
-			expand(dir, strings.Split(glob, "/"), found, failed)
+			corepattern.Search{MaxEntries: maxDirEntries, Found: found, Failed: failed}.Run(dir, glob)
 		}
 	}
 	slices.SortStableFunc(sources, func(a, b *source) int { return a.info.ModTime().Compare(b.info.ModTime()) })
@@ -106,7 +114,7 @@ func (g *gatherer) workingDirs() []string {
 // addCores adds to the part those sources that are cores of this job on this node.
 func (g *gatherer) addCores(sources []*source) (cores []*core) {
 	for _, s := range sources {
-		switch c, err := g.readCore(s); {
+		switch c, err := g.readCore(s, cores); {
 		case c != nil:
 			cores = append(cores, c)
 		case err != nil && s.piped != nil:
@@ -118,7 +126,8 @@ func (g *gatherer) addCores(sources []*source) (cores []*core) {
 	return cores
 }
 
-func (g *gatherer) readCore(s *source) (*core, error) {
+// readCore returns nil for a core that is not the job's, or is a copy of an earlier one.
+func (g *gatherer) readCore(s *source, earlier []*core) (*core, error) {
 	content, err := s.open()
 	if err != nil {
 		return nil, err
@@ -137,9 +146,23 @@ func (g *gatherer) readCore(s *source) (*core, error) {
 		}
 	} else if c.Snapshot.Taken = s.info.ModTime(); !g.match(c) {
 		return nil, nil
+	} else if twin := twinOf(c.core, earlier); twin != nil {
+		if g.coreFiles().Names(s.path, c.pid) {
+			twin.source = s // the original, which may be ours to remove
+		}
+		return nil, nil
 	}
 	g.addCore(c)
 	return c.core, nil
+}
+
+func twinOf(c *core, earlier []*core) *core {
+	for _, e := range earlier {
+		if e.piped == nil && e.pid == c.pid && e.recorded == c.recorded && e.info.Size() == c.info.Size() {
+			return e
+		}
+	}
+	return nil
 }
 
 // place takes the handler's word for whose core it is.

@@ -165,7 +165,7 @@ func (g *gatherer) finish(cores []*core, sink Sink) error {
 		return err
 	}
 	for _, c := range cores {
-		if c.piped == nil && !c.systemd && g.onlyForUs(c) {
+		if c.piped == nil && !c.systemd && g.byKernel(c) && g.onlyForUs(c) {
 			c.remove()
 		}
 	}

@@ -10,23 +10,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/journal"
 )
 
-func TestCoreGlob(t *testing.T) {
-	for _, c := range []struct {
-		pattern string
-		usesPID bool
-		want    string
-	}{
-		{"core", false, "core"},
-		{"core", true, "core.*"},
-		{"core.%p", true, "core.*"},
-		{"/scratch/%u/%h.%e[%%]%", false, `/scratch/1000/n1.*\[%]`},
-	} {
-		if got := coreGlob(c.pattern, c.usesPID, "1000", "n1"); got != c.want {
-			t.Errorf("%q: got %q, want %q", c.pattern, got, c.want)
-		}
-	}
-}
-
 func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
 	request := &Request{Journal: journal.Job{Steps: []journal.Step{{
 		Launch: journal.Launch{Step: "0", Session: 90},

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/jobcrash/jobcrash/internal/journal"
 )
 
 // systemdStore holds files named core.COMMAND.UID.BOOT.PID.TIME, with a suffix if
@@ -31,7 +33,7 @@ func (g *gatherer) systemdSources() []*source {
 			s.systemd = true
 			_, rest, _ := strings.Cut(s.path, "."+boot+".")
 			pid, _, _ := strings.Cut(rest, ".")
-			maps.DeleteFunc(due, func(n int, _ bool) bool { return strconv.Itoa(n) == pid })
+			maps.DeleteFunc(due, func(n int, _ journal.NoCore) bool { return strconv.Itoa(n) == pid })
 		}
 		waited := time.Since(start)
 		switch {

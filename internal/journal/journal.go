@@ -43,6 +43,8 @@ type Launch struct {
 	Args, Env            Strings
 	Limits               []Limit
 	CoreLimit            uint64 // set by the plugin, or 0
+	CoreLimitKey         string // the setting behind it, if not capture.core_limit
+	NoCore               NoCore // why the plugin set none
 	Script               []byte
 	ScriptError          string
 }
@@ -106,11 +108,3 @@ func (s *Strings) UnmarshalJSON(data []byte) error {
 	*s = all[:len(all)-1]
 	return err
 }
-
-// LentLimit marks a core limit as the plugin's and not the user's, in a way that
-// survives inheritance and Slurm's propagation: it is one byte more than a whole
-// number of KiB, which no shell's ulimit can set.
-func LentLimit(limit uint64) uint64 { return max(limit&^1023, 1024) + 1 }
-
-// IsLentLimit reports whether LentLimit made limit.
-func IsLentLimit(limit uint64) bool { return limit > 1 && limit%1024 == 1 }

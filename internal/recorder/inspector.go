@@ -30,6 +30,7 @@ type inspector struct {
 	uid             uint32
 	urgent, routine chan *inspection
 	results         chan *inspection
+	risks           chan look
 }
 
 // inspection is a question about a process, and then its answer.
@@ -63,6 +64,7 @@ const (
 func newInspector(uid uint32) *inspector {
 	in := &inspector{
 		uid: uid, urgent: make(chan *inspection, 1024), routine: make(chan *inspection, 1024), results: make(chan *inspection, 16),
+		risks: make(chan look),
 	}
 	for range inspectors {
 		go in.work()

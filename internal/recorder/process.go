@@ -37,6 +37,7 @@ type process struct {
 
 	image
 	visits
+	coreLimit
 }
 
 // image is what an exec replaces.

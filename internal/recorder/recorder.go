@@ -16,6 +16,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/cgroup"
 	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/ledger"
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/perf"
@@ -104,6 +105,8 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 			r.consume()
 		case found := <-r.inspector.results:
 			r.learn(found)
+		case risky := <-r.inspector.risks:
+			r.learnRisk(risky)
 		case caller, open := <-callers:
 			if !open {
 				return
@@ -126,6 +129,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 			}
 		}
 		if r.switchedOff() {
+			r.takeBackAll(journal.NoCore{}) // nobody will count or remove the cores
 			_ = r.finish() // the epilog discards the recording
 			return
 		}

@@ -45,6 +45,9 @@ func (t *tracker) sample(p *process, r *perf.Record) {
 	if !r.Handled {
 		p.threads[r.TID] = true
 	}
+	if r.Kind == perf.Deliver && !r.Handled && dumpsCore(r.Signal) {
+		t.countCore(p)
+	}
 	if r.Time < p.trusted {
 		p.loading = false
 		return

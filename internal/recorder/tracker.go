@@ -32,6 +32,7 @@ type tracker struct {
 	// setuidUnseen is set under fs.suid_dumpable=1, where no record marks a privileged exec.
 	setuidUnseen bool
 	schedule
+	rawCores
 }
 
 func newTracker(uid uint32, s *store) *tracker {
@@ -47,6 +48,9 @@ func (t *tracker) wallClock(monotonic int64) time.Time { return t.epoch.Add(time
 func (t *tracker) follow(task control.Request, held int64) {
 	if p := t.admit(task.PID, held); p != nil {
 		p.Parent, p.Step, p.Task, p.launching = task.Stepd, task.Step, true, true
+		if task.Loan != nil {
+			t.lend(p, task.Loan)
+		}
 	}
 }
 
@@ -131,6 +135,7 @@ func (t *tracker) fork(r *perf.Record) {
 	p.launching, p.trusted, p.rankVariable = parent.launching, parent.trusted, parent.rankVariable
 	p.Executable, p.Mappings, p.underProxy = parent.Executable, parent.Mappings, mpi.IsProxy(parent.Executable)
 	p.undumpable = parent.undumpable
+	t.inherit(p, parent)
 	p.sharedMappings, parent.sharedMappings = true, true
 	p.Ancestors = append([]int{parent.PID}, parent.Ancestors...)
 	if n := len(p.Ancestors); n > maxAncestors {

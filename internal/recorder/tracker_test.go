@@ -175,6 +175,30 @@ func TestOnlyTheKernelReportsAKill(t *testing.T) {
 	}
 }
 
+func TestRawCoresOfAJobAreBounded(t *testing.T) {
+	const mib = 1 << 20
+	for name, c := range map[string]struct {
+		share, size int64
+		admitted    int
+		setting     string
+	}{
+		"ranks of 100 MiB":      {16 << 30, 100 * mib, 2, "capture.full_cores"},
+		"a loop of small ones":  {16 << 30, mib, 66, "capture.full_cores"},
+		"many nodes":            {150 * mib, 100 * mib, 1, "capture.raw_limit"},
+		"larger than the share": {50 * mib, 100 * mib, 1, "capture.raw_limit"},
+	} {
+		r := rawCores{loan: &control.Loan{Share: c.share, Large: 2}}
+		for i := range c.admitted {
+			if why := r.admitCore(c.size); why.Reason != "" {
+				t.Fatalf("%s: core %d was refused: %v", name, i, why)
+			}
+		}
+		if why := r.admitCore(c.size); why.Setting != c.setting {
+			t.Errorf("%s: the core after %d met %+v", name, c.admitted, why)
+		}
+	}
+}
+
 func TestRecordingsShareTheNodesLimit(t *testing.T) {
 	const limit = 64 << 20
 	spool, sample := t.TempDir(), make([]byte, 60<<10)

@@ -34,6 +34,8 @@ type Process struct {
 	KilledBy  int // the process of the job that sent the fatal signal, or 0
 	// LostThreads counts threads that were alive at its end and have no sample.
 	LostThreads int
+	// NoCore is set if the recorder took back its core limit, or cut its dump short.
+	NoCore journal.NoCore
 
 	Mappings []snapshot.Mapping // executable ones, sorted
 	Events   []Event            // oldest first

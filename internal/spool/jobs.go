@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // JobDir is where a running job's records are.
@@ -50,6 +51,14 @@ func (s Spool) MakeJobDir(job, uid uint32) (dir string, stale bool, err error) {
 		err = nil // another step of the job came first
 	}
 	return dir, stale, err
+}
+
+// Began returns when a job's records were begun, or the present if that is unknown.
+func Began(jobDir string) time.Time {
+	if info, err := os.Lstat(filepath.Join(jobDir, ownerName)); err == nil {
+		return info.ModTime()
+	}
+	return time.Now()
 }
 
 // Disown removes a job's records if they are of another user's job with that id.

@@ -23,6 +23,7 @@ void sigchld_block_again(void);
 struct task_facts {
 	char dir[PATH_MAX], out[PATH_MAX], err[PATH_MAX];
 	char job_name[256], restarts[16];
+	uint64_t core_limit; /* the other way: what the library chose after the fork */
 };
 void task_facts_reserve(spank_t sp);
 struct task_facts *task_facts_of(spank_t sp);

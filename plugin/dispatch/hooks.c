@@ -143,14 +143,20 @@ int slurm_spank_task_init(spank_t sp, int ac, char **av)
 	(void)ac, (void)av;
 	if (facts)
 		task_facts_fill(sp, facts);
+	if (facts && call.set_core_limit && facts->core_limit < call.core_limit)
+		task_set_core_limit(facts->core_limit);
 	return ESPANK_SUCCESS;
 }
 
 int slurm_spank_task_post_fork(spank_t sp, int ac, char **av)
 {
+	struct task_facts *facts = task_facts_of(sp);
+
 	(void)ac, (void)av;
 	if (loaded)
 		dispatch_task(sp, JOBCRASH_TASK_START);
+	if (facts)
+		facts->core_limit = call.core_limit;
 	return ESPANK_SUCCESS;
 }
 

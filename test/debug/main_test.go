@@ -11,7 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 // crash runs a script and fetches its job as job.zip, and without cores as small.zip.
 func crash(t *testing.T, l *lab.T, dir, script string, sbatchArgs ...string) *lab.TestJob {

@@ -17,7 +17,7 @@ import (
 var source []byte
 
 func main() {
-	os.Exit(lab.Run(lab.Options{}, func(c *lab.Cluster) int {
+	os.Exit(lab.Run(lab.Options{RiskOverwrite: true}, func(c *lab.Cluster) int {
 		if err := demo(c); err != nil {
 			fmt.Fprintf(os.Stderr, "demo: %v\n%s", err, c.LogTails())
 			return 1

@@ -11,7 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 // prelude gives a script its own copies of the configuration, in the folder $D.
 const prelude = `

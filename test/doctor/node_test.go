@@ -101,7 +101,7 @@ func TestKernel(t *testing.T) {
 	const handler = `kernel core_pattern "|$PREFIX/bin/jobcrash core %P %I %u %g %d %s %t %c"; mount --bind jobcrash.toml ` + lab.ConfigFile + "; "
 	run(t, []fault{
 		{"apport", `kernel core_pattern '|/usr/share/apport/apport %p'`, "warn core-pattern: cannot collect"},
-		{"one name", `kernel core_pattern core; kernel core_uses_pid 0`, "warn core-pattern: overwrite each other"},
+		{"one name", `kernel core_pattern core; kernel core_uses_pid 0`, "warn core-pattern: set kernel.core_pattern to core.%h.%p.%t"},
 		{"no folder", `kernel core_pattern /no/such/core.%p`, "warn core-pattern: mkdir -m 1777 /no/such"},
 		{"root's folder", `kernel core_pattern $D/core.%p`, "warn core-pattern: users cannot write"},
 		{"handler", handler + `kernel core_pipe_limit 1024`, "pass core-pattern: jobcrash core"},

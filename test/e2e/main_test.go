@@ -11,7 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 var twoByTwo = []string{"--nodes=2", "--ntasks-per-node=2"}
 

@@ -27,7 +27,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/madeup"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // nodeLog is jobcrash's log as each node sees it.
@@ -24,23 +25,31 @@ func (c *Cluster) configureJobcrash() error {
 // Config returns the configuration that the lab starts with. It ends in the
 // [s3] table, so a top-level key is added in front of it.
 func (c *Cluster) Config() string {
-	capture := ""
-	if c.Options.SmallBinaries {
-		capture = "[capture]\nfile_limit = '16 MiB'\n"
-	}
 	return fmt.Sprintf(`spool = %q
 store = "s3://%s/jobs"
 log_file = %q
-%s
+
 [s3]
 endpoint = %q
 region = %q
 credentials_file = %q
-`, NodeSpool, c.S3.Bucket, nodeLog, capture, c.S3.Endpoint, c.S3.Region, CredentialsFile)
+`, NodeSpool, c.S3.Bucket, nodeLog, c.S3.Endpoint, c.S3.Region, CredentialsFile)
 }
 
-// SetConfig replaces jobcrash's configuration on every node.
-func (c *Cluster) SetConfig(text string) error { return replaceFile(ConfigFile, text, 0o644) }
+// SetConfig replaces jobcrash's configuration on every node. It adds the keys
+// that the cluster's Options stand for, unless text has them.
+func (c *Cluster) SetConfig(text string) error {
+	const table = "[capture]\n"
+	add := func(wanted bool, key, value string) {
+		if wanted && !strings.Contains(text, key) {
+			before, after, _ := strings.Cut(text, table)
+			text = before + "\n" + table + key + " = " + value + "\n" + after
+		}
+	}
+	add(c.Options.SmallBinaries, "file_limit", "'16 MiB'")
+	add(c.Options.RiskOverwrite, "risk_overwrite", "true")
+	return replaceFile(ConfigFile, text, 0o644)
+}
 
 // SetPlugin switches the plugin and the epilog on or off for steps that start
 // from now on. slurmd needs no restart, as each slurmstepd reads the stack anew.

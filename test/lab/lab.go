@@ -27,6 +27,9 @@ type Options struct {
 	// SmallBinaries keeps no binary over 16 MiB. Debian's MPICH has 40, and
 	// storing them takes most of a job's time.
 	SmallBinaries bool
+	// RiskOverwrite sets capture.risk_overwrite, without which the plugin enables
+	// no cores on a machine whose pattern is "core".
+	RiskOverwrite bool
 	// Long leaves this cluster out under "go test -short".
 	Long bool
 }

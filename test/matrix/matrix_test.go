@@ -13,7 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{SmallBinaries: true}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{SmallBinaries: true, RiskOverwrite: true}) }
 
 // Open MPI's idle ranks yield, so 64 of them can start on a small machine.
 func TestBurst(t *testing.T) {

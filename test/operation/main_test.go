@@ -10,7 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 // crash submits a job that segfaults on n1.
 func crash(l *lab.T, u lab.User, args ...string) *lab.TestJob {

@@ -85,7 +85,7 @@ func TestAnArrayStoresAFewInFull(t *testing.T) {
 func TestOneFileTurnsEverythingOff(t *testing.T) {
 	l := lab.Use(t)
 	l.SetConfig(l.Config())
-	running := l.Submit(lab.User1, l.Dir(lab.User1), hold+"srun "+probe.Serial(l)+"; exit 3", "--nodelist=n1")
+	running := l.Submit(lab.User1, l.Dir(lab.User1), hold+probe.Serial(l)+"; srun "+probe.Serial(l)+"; exit 3", "--nodelist=n1")
 	running.AwaitOutput("held")
 	off := filepath.Join(filepath.Dir(lab.ConfigFile), "jobcrash.off")
 	if err := os.WriteFile(off, nil, 0o644); err != nil {
@@ -97,6 +97,9 @@ func TestOneFileTurnsEverythingOff(t *testing.T) {
 	})
 	release(l, running)
 	probe.NotArchived(t, l, running)
+	if left, _ := filepath.Glob(running.Dir + "/core*"); len(left) > 0 {
+		t.Errorf("the job kept the plugin's core limit, and wrote %q", left)
+	}
 	wantUntouched(t, l, crash(l, lab.User1))
 }
 

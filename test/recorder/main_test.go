@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	lab.Main(m, lab.Options{}, lab.Options{Cgroups: lab.CgroupsV2}, lab.Options{Cgroups: lab.CgroupsV1, Long: true})
+	lab.Main(m, lab.Options{RiskOverwrite: true}, lab.Options{Cgroups: lab.CgroupsV2}, lab.Options{Cgroups: lab.CgroupsV1, Long: true})
 }
 
 // useOnce is for what cannot depend on Slurm's cgroup plugin, since emulation is slow.

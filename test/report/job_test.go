@@ -17,7 +17,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 func TestRealJob(t *testing.T) {
 	l := lab.Use(t)

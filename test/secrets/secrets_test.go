@@ -18,7 +18,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 func leaker(l *lab.T) string { return l.Compile(lab.Program{Source: "testdata/leak.c"}) }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Other labs share the cgroup tree, where only a job's id tells whose a group is.
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{FirstJob: 5_000_000}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{FirstJob: 5_000_000, RiskOverwrite: true}) }
 
 func scaled(short, full int) int {
 	if os.Getenv("JOBCRASH_SOAK") == "full" {

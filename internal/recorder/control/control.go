@@ -17,7 +17,7 @@ import (
 
 const (
 	socketName = "recorder.socket"
-	maxMessage = 4096
+	maxMessage = 32 << 10 // a path, with every byte escaped
 )
 
 // Request asks the recorder to follow a task that has not run yet, or to stop.
@@ -29,6 +29,8 @@ type Request struct {
 	Stepd int
 	// Namespace is the PIDNamespace in which PID and Stepd are valid.
 	Namespace string
+	// Loan is set if the plugin has enabled cores that become files.
+	Loan *Loan
 }
 
 // PIDNamespace names the caller's. Slurm's namespace/linux plugin can start

@@ -16,7 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 // BenchmarkLargeCore takes an incompressible core to the store and back. The
 // larger one makes a ZIP entry of over 4 GiB.

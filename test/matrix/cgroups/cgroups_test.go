@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) {
 	matrix.Sources = "../testdata"
-	lab.Main(m, lab.Options{Cgroups: lab.CgroupsV2, SmallBinaries: true, Long: true}, lab.Options{Cgroups: lab.CgroupsV1, SmallBinaries: true, Long: true})
+	lab.Main(m, lab.Options{Cgroups: lab.CgroupsV2, SmallBinaries: true, RiskOverwrite: true, Long: true}, lab.Options{Cgroups: lab.CgroupsV1, SmallBinaries: true, RiskOverwrite: true, Long: true})
 }
 
 // few are the cases beside the OOM kill that make test-long runs, since emulation is slow.

@@ -119,8 +119,8 @@ func (s site) checkCapture(job *lab.TestJob) {
 		for _, rank := range r.Ranks {
 			hosts[rank.Host] = hosts[rank.Host] || rank.Calls("store")
 		}
-		// Under the pattern "core", one of the two tasks overwrites the other's.
-		whole := len(r.Gaps) == 0 || len(r.Gaps) == 1 && r.HasGap("overwritten")
+		// Under the pattern "core", each node says why it has no core.
+		whole := len(r.Gaps) == 0 || len(r.Gaps) <= len(lab.Nodes) && r.HasGap("brings cores back")
 		if r.Verdict.Signal != "SIGSEGV" || !hosts["n1"] || !hosts["n2"] || !whole {
 			s.t.Errorf("%s:\n%s", show, r.Text)
 		}

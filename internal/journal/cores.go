@@ -1,0 +1,37 @@
+package journal
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+)
+
+// LentLimit marks a core limit as the plugin's and not the user's, in a way that
+// survives inheritance and Slurm's propagation: it is one byte more than a whole
+// number of KiB, which no shell's ulimit can set.
+func LentLimit(limit uint64) uint64 { return max(limit&^1023, 1024) + 1 }
+
+// IsLentLimit reports whether LentLimit made limit.
+func IsLentLimit(limit uint64) bool { return limit > 1 && limit%1024 == 1 }
+
+// NoCore says why jobcrash kept the kernel from writing a core, or all of one,
+// and which setting would change that. The zero value says that it did not.
+type NoCore struct{ Setting, Reason string }
+
+const coresSpentName = "cores-spent"
+
+// NoteCoresSpent tells a job's later steps that it may cause no more cores on this node.
+func NoteCoresSpent(dir string, why NoCore) error {
+	text, err := json.Marshal(why)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, coresSpentName), text, 0o600)
+}
+
+// CoresSpent returns what NoteCoresSpent was told, if anything.
+func CoresSpent(dir string) (why NoCore) {
+	text, _ := os.ReadFile(filepath.Join(dir, coresSpentName)) // there is usually none
+	_ = json.Unmarshal(text, &why)
+	return why
+}

@@ -1,0 +1,127 @@
+package cores_test
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/test/coretest"
+	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/probe"
+)
+
+// awaitNoLimit is a shell command that waits for the recorder to take the shell's core limit back.
+const awaitNoLimit = `until [ "$(ulimit -c)" = 0 ]; do sleep 0.1; done`
+
+func wantNotes(t *testing.T, paths ...string) {
+	t.Helper()
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); string(text) != "notes\n" {
+			t.Errorf("%s now has %d other bytes (%v)", path, len(text), err)
+		}
+	}
+}
+
+func TestFileNamedCoreSurvives(t *testing.T) {
+	l := lab.Use(t)
+	sysctl(t, "kernel.core_pattern", "core")
+	sysctl(t, "kernel.core_uses_pid", "0")
+	job := submit(l, "mkdir below; echo notes | tee core >below/core; c="+crasher(l)+"; env -C below $c 1; srun $c 1")
+	r := probe.Show(t, l, job)
+	wantNotes(t, job.Dir+"/core", job.Dir+"/below/core")
+	if wantOneGap(t, r, "kernel.core_pattern", "brings cores back"); !r.Origin(t).Calls("store") {
+		t.Errorf("no stack:\n%s", r.Text)
+	}
+}
+
+// The first core is safe, and the job's own copy of it is the user's. The others
+// would fall in a directory whose files bear the names of coming pids.
+func TestNumberedFilesSurvive(t *testing.T) {
+	l := lab.Use(t)
+	sysctl(t, "kernel.core_pattern", "core.%p")
+	job := submit(l, "c="+crasher(l)+`
+		echo notes >core.py; $c 1; cp core.[0-9]* $(echo core.[0-9]*).kept
+		mkdir below; last=$(sh -c 'echo $$')
+		for ((pid = last; pid < last + 500; pid++)); do echo notes >below/core.$pid; done
+		cd below; srun $c 1; `+awaitNoLimit+`; $c 1`)
+	r := probe.Show(t, l, job)
+	if below := glob(t, job.Dir, "below/core.*"); len(below) != 500 {
+		t.Errorf("%d files are left of 500", len(below))
+	} else {
+		wantNotes(t, append(below, job.Dir+"/core.py")...)
+	}
+	if left := glob(t, job.Dir, "core.[0-9]*"); len(left) != 1 || !strings.HasSuffix(left[0], ".kept") {
+		t.Errorf("beside the job lie %q", left)
+	}
+	if large, small := archivedCores(t, l, job, 0); large+small != 1 || !r.HasGap("could have replaced the file core.") {
+		t.Errorf("%d cores, and the gaps %+v", large+small, r.Gaps)
+	}
+}
+
+// holdDumps keeps each process that opens a file in dir waiting, until the
+// function that it returns has been told of the process.
+func holdDumps(t *testing.T, dir string) (next func(held func(pid int))) {
+	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC, unix.O_RDONLY)
+	check(t, err)
+	events := os.NewFile(uintptr(fd), "fanotify")
+	check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|unix.FAN_EVENT_ON_CHILD, unix.AT_FDCWD, dir))
+	return func(held func(pid int)) {
+		defer events.Close()
+		var event unix.FanotifyEventMetadata
+		check(t, binary.Read(events, binary.NativeEndian, &event))
+		defer unix.Close(int(event.Fd))
+		held(int(event.Pid))
+	}
+}
+
+func TestRawCoresAreBoundedForTheJob(t *testing.T) {
+	l := lab.Use(t)
+	l.SetConfig(l.Config() + "[capture]\nraw_limit = '1 MiB'\n")
+	cores := l.Dir(lab.User1)
+	sysctl(t, "kernel.core_pattern", cores+"/core.%p.%t")
+	job := submit(l, "mkfifo gate; c="+crasher(l)+`
+		$c 4; echo first; read <gate
+		$c 4; echo "second $?"; `+awaitNoLimit+`
+		for i in 1 2 3; do $c 4; done; srun $c 4; echo last; read <gate; exit 1`)
+	job.AwaitOutput("first")
+	next := holdDumps(t, cores)
+	proceed := func() { check(t, os.WriteFile(filepath.Join(job.Dir, "gate"), []byte("\n"), 0)) }
+	proceed()
+	next(func(pid int) {
+		l.Await("the dump to be cut", func() bool {
+			var size unix.Rlimit
+			return unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &size) == nil && size.Cur < mib && procfs.ReadStatus(pid).Field("CoreDumping") == "1"
+		})
+	})
+	job.AwaitOutput("last")
+	written := 0
+	for _, path := range glob(t, cores, "*") {
+		var stat unix.Stat_t
+		check(t, unix.Stat(path, &stat))
+		written += min(int(stat.Blocks)*512, len(coretest.Read(t, path)))
+	}
+	if written > 7*mib/4 || !strings.Contains(job.Output(), "second 139") {
+		t.Errorf("%d KiB were written, and the job said:\n%s", written>>10, job.Output())
+	}
+	proceed()
+	r := probe.Show(t, l, job)
+	wantOneGap(t, r, "capture.raw_limit", "was written")
+	if left := glob(t, cores, "*"); len(left) > 0 {
+		t.Errorf("left behind: %q", left)
+	}
+}
+
+func TestWithoutTheRecorderTasksShareTheLimit(t *testing.T) {
+	l := lab.Use(t)
+	configure(l, "raw_limit = '8 MiB'")
+	sysctl(t, "kernel.core_pattern", "core.%p")
+	job := submit(l, "ulimit -c", "--ntasks=4")
+	if job.Wait(); job.Output() != "2048\n" {
+		t.Errorf("each of 4 tasks may write %q KiB", job.Output())
+	}
+}
