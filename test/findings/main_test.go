@@ -3,16 +3,17 @@
 package findings_test
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{RiskOverwrite: true}) }
 
 // Open MPI's waiting ranks yield, so it is the one that most tests use.
 var srun = lab.OpenMPI.UnderSrun().Command + " "
@@ -40,8 +41,16 @@ func (s stage) submit(script string, args ...string) *lab.TestJob {
 
 // cancelAfter ends a job in which that many ranks have said a word just before they block.
 func (s stage) cancelAfter(job *lab.TestJob, word string, ranks int) {
-	s.Await("the ranks to block", func() bool { return strings.Count(job.Output(), word) >= ranks })
-	time.Sleep(2 * time.Second)
+	s.Await("the ranks to speak", func() bool { return strings.Count(job.Output(), word) >= ranks })
+	var pids []int
+	for _, node := range lab.Nodes {
+		for _, p := range s.Processes(node) {
+			if dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", p.PID)); dir == job.Dir {
+				pids = append(pids, p.PID)
+			}
+		}
+	}
+	s.AwaitBlocked(pids...)
 	job.Cancel()
 }
 

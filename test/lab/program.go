@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,6 +40,11 @@ func (p Program) compiler() (string, error) {
 	return "", fmt.Errorf("%s is not C, C++ or Fortran", p.Source)
 }
 
+// visitsHeader is there for any program to include.
+//
+//go:embed testdata/visits.h
+var visitsHeader string
+
 // build compiles a copy of the source, since users may be unable to read the
 // checkout and a debugger wants the lines.
 func (p Program) build() (string, error) {
@@ -57,6 +63,9 @@ func (p Program) build() (string, error) {
 		return "", err
 	}
 	if err := shell(`chmod 755 "$1"; install -m 644 -t "$@"`, append([]string{dir, p.Source}, headers...)...); err != nil {
+		return "", err
+	}
+	if err := replaceFile(filepath.Join(dir, "visits.h"), visitsHeader, 0o644); err != nil {
 		return "", err
 	}
 	argv := slices.Concat(p.MPI.CompileEnv, []string{compiler, "-g", "-O0", "-pthread", source, "-o", name}, p.MPI.CompileFlags, p.Flags)

@@ -43,6 +43,9 @@ func (c Case) Start(t *testing.T, l *lab.T, launcher lab.Launcher) *lab.TestJob 
 	if c.Memory != "" {
 		args = append(args, "--mem="+c.Memory)
 	}
+	if !l.Options.Unconfigured {
+		args = append(args, "--export=ALL,RECORDED=1")
+	}
 	job := l.Submit(lab.User1, dir, preamble+fmt.Sprintf(cmp.Or(c.Script, "%s %s"), launcher.Command, command), args...)
 	c.end(t, l, job)
 	return job
@@ -73,10 +76,11 @@ func (c Case) program(t *testing.T, l *lab.T, m lab.MPI, dir string) string {
 func (c Case) end(t *testing.T, l *lab.T, job *lab.TestJob) {
 	t.Helper()
 	if c.hangs() {
+		var pids []int
 		for rank := range c.size() {
-			awaitMark(t, l, job, "stuck", rank)
+			pids = append(pids, awaitMark(t, l, job, "stuck", rank))
 		}
-		time.Sleep(moment()) // a rank makes its mark just before the call that blocks
+		l.AwaitBlocked(pids...) // a rank makes its mark just before the call that blocks
 	}
 	switch c.End {
 	case ByItself:
@@ -100,7 +104,7 @@ func cancelIfLeft(t *testing.T, l *lab.T, job *lab.TestJob, origin int) {
 	})
 	// Open MPI takes two seconds to end the others. The verdict must be the same
 	// whichever comes first.
-	deadline := time.Now().Add(5 * moment())
+	deadline := time.Now().Add(launcherGrace())
 	l.Await("the launcher to end the job", func() bool { return !running(job) || time.Now().After(deadline) })
 	if running(job) {
 		t.Log("the job outlived its origin, and is cancelled")
@@ -108,12 +112,12 @@ func cancelIfLeft(t *testing.T, l *lab.T, job *lab.TestJob, origin int) {
 	}
 }
 
-// moment is long enough for a runnable process to have run.
-func moment() time.Duration {
+// launcherGrace is how long a launcher gets to end a job by itself.
+func launcherGrace() time.Duration {
 	if vm.Inside() {
-		return 5 * time.Second
+		return 25 * time.Second
 	}
-	return time.Second
+	return 5 * time.Second
 }
 
 func running(job *lab.TestJob) bool {

@@ -29,7 +29,7 @@ func TestEndings(t *testing.T) {
 		$v survive `+scaled(20000)+` die
 		PMI_RANK=7 $static exit 0 static
 		mkdir below; cd below; ulimit -s 4000
-		taskset -c 0 $v idle 8 >idling & until [ -s idling ]; do sleep 0.1; done; sleep 2; kill $!; wait`)
+		taskset -c 0 $v idle 8 >idling & until [ -s idling ]; do sleep 0.1; done; kill $!; wait`)
 	r := job.read()
 	if !r.Complete || !r.Faults || !r.Ranks || !r.Killed || r.OOM {
 		t.Errorf("summary %+v", r.Summary)
@@ -171,9 +171,8 @@ func TestSwarmPushesOutNoFailure(t *testing.T) {
 func TestMemoryOfAStep(t *testing.T) {
 	t.Parallel()
 	l := lab.Use(t)
-	// The bystander is the task, since only ranks are read again when another process is killed.
 	r := record(t, l, "v="+victim(l)+`
-		srun --mem=60M bash -c "(until [ -s idling ]; do sleep 0.1; done; sleep 2; $v hog 100; sleep 2; kill \$\$) &
+		srun --mem=60M bash -c "(until [ -s idling ]; do sleep 0.1; done; $v hog 100; kill \$\$) &
 			exec $v idle 10 >idling"`)
 	if step := r.steps[1]; step.MemoryLimit != 60<<20 {
 		t.Errorf("the limit is %d", step.MemoryLimit)

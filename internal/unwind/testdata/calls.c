@@ -1,5 +1,6 @@
 /* A thread faults under inlined calls, a callback from libc and a frame of
    variable size, while the others wait. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,15 +35,28 @@ CALLED static void sort(int n) {
   sink = values[0];
 }
 
+/* Each of the other threads leaves its stat file here, just before it waits. */
+static volatile int stats[2];
+
+CALLED static void await_sleep(volatile int *stat) {
+  char text[512] = "";
+  while (!strstr(text, ") S ")) {
+    usleep(1000);
+    if (*stat && pread(*stat, text, sizeof text - 1, 0) < 0) _exit(98);
+  }
+}
+
 CALLED static void *idle(void *unused) {
   pthread_barrier_wait(&started);
+  stats[0] = open("/proc/thread-self/stat", O_RDONLY);
   for (;;) pause();
   return unused;
 }
 
 CALLED static void *work(void *unused) {
   pthread_barrier_wait(&started);
-  usleep(50000);
+  await_sleep(&stats[0]);
+  await_sleep(&stats[1]);
   sort(4 + sink);
   sink++;
   return unused;
@@ -54,6 +68,7 @@ int main(void) {
   pthread_create(&idler, NULL, idle, NULL);
   pthread_create(&worker, NULL, work, NULL);
   pthread_barrier_wait(&started);
+  stats[1] = open("/proc/thread-self/stat", O_RDONLY);
   pthread_join(worker, NULL);
   return sink;
 }

@@ -1,8 +1,9 @@
-#include <unistd.h>
 #include <vector>
+
+#include "visits.h"
 
 int main()
 {
-	sleep(1); // the recorder reads the limits of a process that lives a moment
+	await_visits(2); // which tell the recorder of the limit
 	return std::vector<char>(4ul << 30)[0];
 }

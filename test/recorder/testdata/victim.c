@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "visits.h"
+
 static pthread_barrier_t started;
 static sigjmp_buf recovery;
 
@@ -57,7 +59,7 @@ static void ignore(int sig) { (void)sig; }
 
 static void linger(int sig)
 {
-	sleep(1);
+	await_visits(3); /* one of them is for this fault */
 	_exit(sig);
 }
 
@@ -202,6 +204,8 @@ int main(int argc, char **argv)
 		hog(number);
 	} else if (!strcmp(how, "idle")) {
 		hog(number);
+		if (number)
+			await_visits(2);
 		printf("pid %d idles\n", getpid());
 		fflush(stdout);
 		idle();
