@@ -126,7 +126,7 @@ cross:
 test: SHARE := -short
 test test-long: lint $(VMEXEC)
 	@$(MAKE) --no-print-directory all
-	test/logged.sh $(BUILD)/test/output $(GO_TEST) -parallel 4 $(SHARE) $(TESTFLAGS) $(PACKAGES)
+	test/run-tests.sh $(BUILD)/test '$(PACKAGES)' $(GO_TEST) -parallel 4 $(SHARE) $(TESTFLAGS)
 
 # Run in its own folder, a test shows its output, the table included. Every part
 # runs whatever became of the one before.

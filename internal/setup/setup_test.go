@@ -44,7 +44,7 @@ func newHost(t *testing.T, configuration, pattern string) (Host, *strings.Builde
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(root)) })
 	out := new(strings.Builder)
-	h := Host{Prefix: root + "/usr/local", Root: root, Out: out}
+	h := Host{Prefix: root + "/opt", Root: root, Out: out}
 	for _, name := range []string{"epilog.sh", sysctlName} {
 		write(t, h.Prefix+"/share/jobcrash/"+name, read(t, "../../contrib/"+name))
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 )
 
+var mappedPerByte uint64 = 1
+
 // Allow lets the process grow by so many MiB until the test ends. The test must
 // not be parallel.
 func Allow(t *testing.T, mib uint64) {
@@ -24,7 +26,7 @@ func Allow(t *testing.T, mib uint64) {
 	if _, err := fmt.Sscan(text, &kib); err != nil || syscall.Getrlimit(syscall.RLIMIT_DATA, &before) != nil {
 		t.Fatal("the present size and limit are unknown")
 	}
-	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: kib<<10 + mib<<20, Max: before.Max}); err != nil {
+	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: kib<<10 + mappedPerByte*mib<<20, Max: before.Max}); err != nil {
 		t.Fatal(err)
 	}
 	soft := debug.SetMemoryLimit(int64(mib << 19))
