@@ -42,6 +42,7 @@ type follower struct {
 	folder   folder.Folder
 	presence *folder.Presence // of a rank
 	cores    cores
+	memory   stepMemory
 }
 
 // Follow is the follower.
@@ -87,6 +88,7 @@ func (f *follower) follow() (err error) {
 		}
 	}
 	f.noteOutputs()
+	f.memory = findStepMemory()
 	if err := f.front.Encode(report{}); err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (f *follower) request(failed bool) *gather.Request {
 	if f.rank != nil {
 		task.Task, step.TaskCount = f.rank.Number, f.rank.Size
 	}
-	r.Journal.Steps = []journal.Step{{Launch: step, Tasks: []journal.Task{task}}}
+	r.Journal.Steps = []journal.Step{{Launch: step, Tasks: []journal.Task{task}, Memory: f.memory.read(f.Processes)}}
 	return r
 }
 

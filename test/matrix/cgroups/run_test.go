@@ -1,0 +1,20 @@
+package cgroups_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+)
+
+func TestRunKnowsAKillForMemory(t *testing.T) {
+	l := lab.Use(t)
+	// tail keeps a line that never ends.
+	job := l.Submit(lab.User1, l.Dir(lab.User1), `jobcrash run -- tail /dev/zero 2>&1 | sed 's/^/first: /'
+		jobcrash run -- sh -c 'kill -KILL $$' 2>&1 | sed 's/^/second: /'`, "--mem=300M", "--jobcrash=off")
+	job.Wait()
+	first, second, _ := strings.Cut(job.Output(), "second: ")
+	if !strings.Contains(first, "ran out of memory") || !strings.Contains(second, "SIGKILL") || strings.Contains(second, "ran out of memory") {
+		t.Errorf("wrong verdicts:\n%s", job.Output())
+	}
+}
