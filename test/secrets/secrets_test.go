@@ -50,7 +50,7 @@ END
 cat settings.yaml
 true curl -H "Authorization: Bearer {header}" "https://me:{userinfo}@example.org/data?n=1&token={query}"
 mpiexec.mpich -launcher fork -hosts localhost -n 1 -genv SOME_API_KEY {genv} sh -c 'echo $SOME_API_KEY; exit 1'
-ulimit -c unlimited
+ulimit -c unlimited; export SIDE_LOG=$PWD/CRASH
 srun --export=ALL,SRUN_SECRET={srun} env ENV_PASSWORD={env} sh -c '
 	mkdir $SLURM_PROCID; cd $SLURM_PROCID; [ $SLURMD_NODENAME = n1 ] || export NODE_TOKEN=$(cat ../node)
 	exec "$@" $(cat ../passed)' sh PROGRAM --password={joined} --api-key {spaced} ghp_{shape}`
@@ -141,7 +141,7 @@ func TestSnapshot(t *testing.T) {
 	dir, s := command(t, l, p), newSearch(t, p)
 	job := l.Submit(lab.User1, dir, "WAIT=1 bash job.sh")
 	l.Await("both processes to print", func() bool { return strings.Count(job.Output(), "output:") == 2 })
-	s.want("the snapshot", s.jobcrash(l, dir, "snapshot", job.ID, "-o", "snapshot.zip"), "fail")
+	s.want("the snapshot", s.jobcrash(l, dir, "snapshot", job.ID, "-o", "snapshot.zip"), "leak.c:")
 	job.Cancel()
 	if s.archives("the snapshot", must(os.ReadFile(dir+"/snapshot.zip"))(t)); s.memory != 1 {
 		t.Errorf("it has %d memory items", s.memory)

@@ -24,7 +24,7 @@ int main(int argc, char **argv) {
 		if (getenv(name))
 			append(local, getenv(name));
 	strcpy(global, local);
-	FILE *log = fopen("CRASH", "w");
+	FILE *log = fopen(getenv("SIDE_LOG") ? getenv("SIDE_LOG") : "CRASH", "a");
 	fprintf(log, "side log: %s\n", local);
 	fclose(log);
 	printf("output: %s\n", local);
