@@ -5,7 +5,9 @@ package gather
 import (
 	"cmp"
 	"io"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/lazy"
@@ -56,7 +58,22 @@ func (g *gatherer) learnFile(path string, most int64) {
 	_, _ = io.Copy(learner, io.MultiReader(io.NewSectionReader(f, 0, head), io.NewSectionReader(f, tail, info.Size()-tail)))
 }
 
-var interpreter = lazy.Regexp(`^((ba|da|z|k|c|tc)?sh|python[0-9.]*|perl[0-9.]*|Rscript|julia)$`)
+var interpreter = lazy.Regexp(`^((ba|da|z|k|c|tc)?sh|python[0-9.]*|perl[0-9.]*|Rscript|julia|source|\.)$`)
+
+// commandWords guesses at those of a script's line, with the variables that the job began with.
+func commandWords(line string, getenv func(string) string) []string {
+	words := strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(" \t\r\n;&|()<>", c) })
+	for i, word := range words {
+		if strings.HasPrefix(word, "#") {
+			return words[:i]
+		}
+		if strings.HasPrefix(word, "~/") {
+			word = "$HOME" + word[1:]
+		}
+		words[i] = os.Expand(strings.ReplaceAll(strings.ReplaceAll(word, `"`, ""), "'", ""), getenv)
+	}
+	return words
+}
 
 // scripts lists the files that the job's shells and interpreters ran. They are
 // not kept, but may set a secret that is then printed or passed on without its name.
@@ -81,6 +98,15 @@ func (g *gatherer) scripts() (paths []string) {
 	}
 	for _, s := range g.Steps {
 		add("", "", s.Args)
+	}
+	// A sourced file is in no process's arguments, and a process that ends at once may have none on record.
+	for _, s := range g.request.Journal.Steps {
+		for line := range strings.Lines(string(s.Script)) {
+			words := commandWords(line, getenv(s.Env))
+			for i := range words {
+				add("", "", words[i:])
+			}
+		}
 	}
 	for _, p := range g.Processes {
 		add(p.Executable, p.Dir, p.Args)

@@ -179,7 +179,8 @@ func (s *search) folder(dir string) {
 func (s *search) jobcrash(l *lab.T, dir string, args ...string) string {
 	s.Helper()
 	out := l.Run(lab.User1, dir, append([]string{"jobcrash"}, args...)...)
-	if out.Status != 0 {
+	// The recorder may be too late for the environment of a process that ends at once.
+	if out.Status != 0 && !strings.Contains(out.Stderr, "environment of that rank was not recorded") {
 		s.Fatalf("jobcrash %q: %+v", args, out)
 	}
 	s.bytes("the output of "+strings.Join(args, " "), []byte(out.Stdout+out.Stderr))

@@ -38,11 +38,12 @@ func stored(t *testing.T, job *lab.TestJob) (files [][]byte) {
 // The ranks crash in folders of their own, so that each leaves a core. Only the
 // second node has a name for one secret, and only the first for another.
 const script = `PASSED_TOKEN={only in the script}
+. "$SLURM_SUBMIT_DIR/settings.sh"
 set -x
 export MYSQL_PWD={export} SORT_KEY=1 ECHO=API_TOKEN,MYSQL_PWD,DB_PASS,github_pat,SOME_API_KEY,SRUN_SECRET,ENV_PASSWORD,NODE_TOKEN
 DB_PASS='{quoted}'; export DB_PASS
 READ_TOKEN=$(cat token)
-seq 30000; echo "got $READ_TOKEN"
+seq 30000; echo "got $READ_TOKEN $SOURCED_TOKEN"
 cat >settings.yaml <<END
 password: {yaml}
 extra: "client_secret": "{json}"
@@ -59,7 +60,9 @@ func TestJobUnderThePlugin(t *testing.T) {
 	l, p := lab.Use(t), planted{}
 	l.SetConfig(l.Config() + "[capture]\nfull_cores = 1\noutput_limit = '64 KiB'\n")
 	dir := l.Dir(lab.User1)
-	for name, text := range map[string]string{"token": "{traced}", "node": "{only on the second node}", "passed": "{only in the script}"} {
+	for name, text := range map[string]string{
+		"token": "{traced}", "node": "{only on the second node}", "passed": "{only in the script}", "settings.sh": "SOURCED_TOKEN={sourced}\r\n",
+	} {
 		must(0, os.WriteFile(filepath.Join(dir, name), []byte(p.plant(text)), 0o644))(t)
 	}
 	// The first lines push the trace of READ_TOKEN into the middle of the output, which is not kept.
