@@ -130,7 +130,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 		}
 		if r.switchedOff() {
 			r.takeBackAll(journal.NoCore{}) // nobody will count or remove the cores
-			_ = r.finish() // the epilog discards the recording
+			_ = r.finish()                  // the epilog discards the recording
 			return
 		}
 		if len(r.processes) > 0 {
