@@ -28,10 +28,11 @@ var mpichFormats = []format{
 }
 
 // errorStack reads the calls under a fatal error, for the last one's reason. A
-// rank named there is the peer.
+// rank named there is the peer. Another rank's "free(): double free" has no line number.
 var errorStack = []sequel{
-	{match: "^{word}):{_}{name}", fix: stackLine},
-	{match: "^{word}).{word}{_}{name}", fix: stackLine},
+	{match: "^{word}({#}):{_}{name}", fix: stackLine},
+	{match: "^{word}({#}).{word}{_}{name}", fix: stackLine},
+	{match: "^(unknown)(){word}{_}{name}", fix: stackLine},
 }
 
 func stackLine(r *report) { r.Lost = r.Lost || lostPeer(r.Name) }
