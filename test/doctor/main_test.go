@@ -19,6 +19,7 @@ const prelude = `
 	cp /etc/slurm/* /etc/jobcrash/* .
 	sed -i "s|/etc/slurm|$D|; s|/etc/jobcrash|$D|; s|` + lab.NodeSpool + `|$D/spool|" slurm.conf plugstack.conf epilog jobcrash.toml
 	chmod 600 credentials
+	sed -i '/^.capture.$/,$d' jobcrash.toml
 	export SLURM_CONF=$D/slurm.conf JOBCRASH_CONFIG=$D/jobcrash.toml
 	# A file is laid over the setting, for this script alone. The kernel's own is unchanged.
 	kernel() { echo "$2" >"$1"; mount --bind "$1" "/proc/sys/kernel/$1"; }

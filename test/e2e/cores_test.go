@@ -62,7 +62,7 @@ func TestCoreThatTheUserAskedForStays(t *testing.T) {
 		dir := l.Dir(lab.User1)
 		id := l.Run(lab.User1, dir, "bash", "-c", "ulimit -c 100000; sbatch --parsable --wait --wrap 'srun "+probe.Serial(l)+"'").Stdout
 		id = strings.TrimSpace(id)
-		if out := l.Run(lab.User1, dir, "jobcrash", "fetch", "--wait=10m", id); out.Status != 0 || out.Stderr != "" {
+		if out := l.Run(lab.User1, dir, "jobcrash", "fetch", "--wait=10m", id); out.Status != 0 || !strings.Contains(out.Stderr, "holds a full core") {
 			t.Fatalf("%+v", out)
 		}
 		l.Await("the spools to empty", func() bool { return len(probe.Leftovers(l, id)) == 0 })
