@@ -140,7 +140,8 @@ var setsCoreLimit = sync.OnceValue(func() *regexp.Regexp {
 func (g *gatherer) onlyForUs(c *core) bool {
 	if c.recorded != nil {
 		for _, l := range c.recorded.Limits {
-			if l.Name == "core" {
+			// The recorder may have taken the limit back after the kernel had read it.
+			if l.Name == "core" && (l.Soft != 0 || c.recorded.NoCore.Reason == "") {
 				return journal.IsLentLimit(l.Soft)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/corefile"
 	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/recording"
 )
 
 func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
@@ -35,6 +36,30 @@ func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
 	} {
 		if got := g.match(&openCore{core: new(core), Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
 			t.Errorf("%s: matched is %v", name, got)
+		}
+	}
+}
+
+func TestCoreIsOursThoughItsLimitWasTakenBack(t *testing.T) {
+	takenBack := journal.NoCore{Setting: "capture.full_cores", Reason: "enough"}
+	for name, c := range map[string]struct {
+		soft   uint64
+		noCore journal.NoCore
+		script string
+		ours   bool
+	}{
+		"lent":                {journal.LentLimit(1 << 30), journal.NoCore{}, "./app", true},
+		"taken back":          {0, takenBack, "./app", true},
+		"raised by the user":  {1 << 30, takenBack, "./app", false},
+		"perhaps raised":      {0, takenBack, "ulimit -c unlimited; ./app", false},
+		"lowered by the user": {0, journal.NoCore{}, "./app", false},
+	} {
+		dump := &core{
+			recorded: &recording.Process{Limits: []journal.Limit{{Name: "core", Soft: c.soft}}, NoCore: c.noCore},
+			step:     &journal.Step{Launch: journal.Launch{CoreLimit: journal.LentLimit(1 << 30), Script: []byte(c.script)}},
+		}
+		if ours := new(gatherer).onlyForUs(dump); ours != c.ours {
+			t.Errorf("%s: ours is %v", name, ours)
 		}
 	}
 }

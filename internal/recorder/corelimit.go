@@ -34,18 +34,13 @@ func takeBackLimit(pid int) bool {
 }
 
 // measureCore returns about what a dump will take on disk, or 0 if the process has gone.
-func measureCore(pid int) (size int64, lent bool) {
-	core, alive := readCoreLimit(pid)
+func measureCore(pid int) (size int64) {
 	status := procfs.ReadStatus(pid)
 	for _, field := range []string{"RssAnon", "RssShmem", "HugetlbPages", "VmSwap"} {
 		kib, _ := strconv.ParseInt(strings.TrimSuffix(status.Field(field), " kB"), 10, 64)
 		size += kib << 10
 	}
-	if !alive {
-		return 0, true
-	}
-	// The limit may have been taken back after the kernel had read it.
-	return size, journal.IsLentLimit(core.Soft) || core.Soft == 0 && status.Field("CoreDumping") == "1"
+	return size
 }
 
 // cutCore ends a dump after its notes, by which the epilog knows the file. The kernel

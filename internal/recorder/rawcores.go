@@ -109,10 +109,14 @@ func (t *tracker) countCore(p *process) {
 		return
 	}
 	p.dumping = true
-	size, lent := measureCore(p.PID)
-	if !lent || size == 0 && !p.lent {
+	switch limit, alive := readCoreLimit(p.PID); {
+	case alive && limit.Soft == 0 && p.takenBack != 0:
+		go cutCore(p.PID, len(p.threads)) // the kernel may have read the limit before it was taken back
+		return
+	case alive && !journal.IsLentLimit(limit.Soft), !alive && !p.lent:
 		return
 	}
+	size := measureCore(p.PID)
 	if size == 0 {
 		size = max(int64(p.PeakMemory), unreadCore)
 	}
