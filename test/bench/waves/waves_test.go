@@ -13,7 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{VM: true}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{VM: true, Long: true}) }
 
 const (
 	waves, jobsPerWave = 20, 8
