@@ -84,7 +84,7 @@ func TestInstallUpgradeRemove(t *testing.T) {
 			s.shell("n1", lab.Root, w.prefix+"/share/jobcrash", "cp plugstack.conf /etc/slurm; cp epilog.sh /etc/slurm/epilog")
 			s.want(s.shell("n1", lab.User1, "", "jobcrash version"), "jobcrash v0.1.0-rc1 ", "plugin for Slurm ")
 			s.checkManualAndUnits(w.prefix)
-			s.want(s.shell("n2", lab.Root, "", "jobcrash doctor --job --user=user1"), "pass  job ", " 0 failed")
+			s.want(s.shell("n2", lab.Root, "", "jobcrash doctor --job --user=user1"), "in the store with a stack", "user1 can read it", " 0 failed")
 			s.checkCapture(s.submit("srun " + s.crash()))
 
 			s.checkUpgradeUnderRunningJobs(w)
@@ -136,7 +136,7 @@ func (s site) checkManualAndUnits(prefix string) {
 	if out := s.shell("n1", lab.Root, prefix+"/lib/systemd/system", "systemd-analyze verify --man=no --recursive-errors=no ./jobcrash-* 2>&1"); out != "" {
 		s.t.Errorf("systemd-analyze verify: %s", out)
 	}
-	s.want(s.shell("n1", lab.Root, prefix+"/lib/systemd/system", `sed -n 's/^ExecStart=//p' jobcrash-* | while read -r line; do $line --help; done`),
+	s.want(s.shell("n1", lab.Root, prefix+"/lib/systemd/system", `sed -n 's/^ExecStart=-\?//p' jobcrash-* | while read -r line; do $line --help; done`),
 		"jobcrash prune", "jobcrash serve", "jobcrash upload")
 }
 
