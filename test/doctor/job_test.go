@@ -11,8 +11,16 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
+// follow gives the job a directory of its own, since under the pattern "core" jobs that
+// crash together in /tmp overwrite each other's cores.
 func follow(t *testing.T, l *lab.T, u lab.User, args ...string) report {
 	t.Helper()
+	dir := l.Dir(lab.Root)
+	l.Shell("", "chmod 1777 $1", dir)
+	if !slices.Contains(args, "--") {
+		args = append(args, "--")
+	}
+	args = append(args, "--chdir="+dir)
 	return parse(t, l.Run(u, "", append([]string{"jobcrash", "doctor", "--json", "--job"}, args...)...))
 }
 
