@@ -10,7 +10,8 @@ import (
 )
 
 // Both jobs end while both cores lie in the directory. Under the pattern "core",
-// the second has by then overwritten the first.
+// the second has by then overwritten the first. Both begin before either crashes,
+// since the plugin would not risk a core that is older than the job.
 func TestJobsInOneDirectoryKeepTheirOwnCores(t *testing.T) {
 	t.Parallel()
 	for name, node := range map[string]string{"one node": "n1", "two nodes": "n2"} {
@@ -19,9 +20,9 @@ func TestJobsInOneDirectoryKeepTheirOwnCores(t *testing.T) {
 			dir, program := l.Dir(lab.User1), probe.Serial(l)
 			const await = "until [ -e %s ]; do sleep 0.05; done; "
 			first := l.Submit(lab.User1, dir,
-				fmt.Sprintf("WHOSE=first srun %s; touch a; "+await, program, "b"), "--nodelist=n1")
+				fmt.Sprintf(await+"WHOSE=first srun %s; touch a; "+await, "begun", program, "b"), "--nodelist=n1")
 			second := l.Submit(lab.User1, dir,
-				fmt.Sprintf(await+"WHOSE=second srun %s; touch b; "+await, "a", program, "c"), "--nodelist="+node)
+				fmt.Sprintf("touch begun; "+await+"WHOSE=second srun %s; touch b; "+await, "a", program, "c"), "--nodelist="+node)
 			reports := map[string]*probe.Report{"first": probe.Show(t, l, first)}
 			l.Run(lab.User1, dir, "touch", "c")
 			reports["second"] = probe.Show(t, l, second)
