@@ -9,6 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
 // Make creates the group, with no limits of its own.
@@ -25,11 +29,37 @@ func (g Group) Make() error {
 }
 
 // Add moves a process into the group. From Linux 6.0 that waits for an RCU grace period.
-func (g Group) Add(pid int) error { return g.write("cgroup.procs", strconv.Itoa(pid)) }
+func (g Group) Add(pid int) error {
+	defer keepCPUs(procfs.Numbers(procfs.Path(pid, "task"))...)()
+	return g.write("cgroup.procs", strconv.Itoa(pid))
+}
 
 // Enter moves the calling thread into the group, which needs no grace period.
 // Under v2 it fails unless the group is threaded.
-func (g Group) Enter() error { return g.write(g.threadsFile(), "0") }
+func (g Group) Enter() error {
+	defer keepCPUs(unix.Gettid())()
+	return g.write(g.threadsFile(), "0")
+}
+
+// keepCPUs returns what gives threads back the CPUs that they may use now. Before
+// Linux 6.2, a move to another cpuset undoes whatever a thread was bound to.
+func keepCPUs(tids ...int) (restore func()) {
+	before := map[int]unix.CPUSet{}
+	for _, tid := range tids {
+		var cpus unix.CPUSet
+		if unix.SchedGetaffinity(tid, &cpus) == nil {
+			before[tid] = cpus
+		}
+	}
+	return func() {
+		for tid, cpus := range before {
+			var now unix.CPUSet
+			if unix.SchedGetaffinity(tid, &now) == nil && now != cpus {
+				_ = unix.SchedSetaffinity(tid, &cpus) // the new cpuset may have none of them
+			}
+		}
+	}
+}
 
 func (g Group) threadsFile() string {
 	if g.Unified() {
@@ -45,9 +75,17 @@ func (g Group) Remove() (err error) {
 			return nil
 		}
 		threads, _ := g.read(g.threadsFile())
-		for tid := range strings.FieldsSeq(threads) {
-			_ = g.At("..").write("cgroup.procs", tid) // it may have ended
+		var tids []int
+		for text := range strings.FieldsSeq(threads) {
+			if tid, _ := strconv.Atoi(text); tid > 0 { // 0 is one in another PID namespace
+				tids = append(tids, tid)
+			}
 		}
+		restore := keepCPUs(tids...)
+		for _, tid := range tids {
+			_ = g.At("..").write("cgroup.procs", strconv.Itoa(tid)) // it may have ended
+		}
+		restore()
 		time.Sleep(pause)
 	}
 	return err
