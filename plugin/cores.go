@@ -78,7 +78,7 @@ func (s *step) lend(files corepattern.Files, env journal.Strings) uint64 {
 		return refuse("capture.raw_limit", "each of the job's nodes may write only %s of cores", config.Size(share))
 	}
 	dir, _ := os.Getwd() // only for the recorder to skip
-	if risk := files.Risk(".", s.began); risk != "" {
+	if risk := files.Risk(".", s.began, nil); risk != "" {
 		why := control.RiskyDirectory(risk)
 		return refuse(why.Setting, "%s", why.Reason)
 	}

@@ -6,7 +6,7 @@ import "github.com/spf13/cobra"
 func captureCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), runStageCommand(), snapshotCommand(), snapshotStageCommand(),
-		epilogCommand(), epilogStageCommand(), coreCommand(), coreStageCommand(), recordCommand(), uploadCommand(),
-		setupCommand(),
+		epilogCommand(), epilogStageCommand(), coreCommand(), coreStageCommand(),
+		recordCommand(), recordStageCommand(), uploadCommand(), setupCommand(),
 	}
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/recorder"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/recorder/dirwatch"
 )
 
 // recordCommand is the recorder, which only the plugin starts.
@@ -15,5 +17,13 @@ func recordCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: control.Verb, Hidden: true, DisableFlagParsing: true,
 		RunE: verb(func(_ *cobra.Command, args []string, _ io.Writer) error { return recorder.Run(strings.Join(args, " ")) }),
+	}
+}
+
+// recordStageCommand is the recorder's worker, which watches the job's directories.
+func recordStageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: dirwatch.Verb, Hidden: true, DisableFlagParsing: true,
+		RunE: verb(func(*cobra.Command, []string, io.Writer) error { return dirwatch.Work(os.Stdin, os.Stdout) }),
 	}
 }

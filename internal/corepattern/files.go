@@ -88,7 +88,8 @@ var ErrTooManyFiles = errors.New("it holds too many files")
 // Search finds the paths that match a glob. Unlike filepath.Glob it holds no
 // directory's listing in memory, and reports the directories that it cannot read.
 type Search struct {
-	MaxEntries int // looked at in one directory
+	MaxEntries int              // looked at in one directory
+	Entering   func(dir string) // optional: called before the last element is sought in dir
 	Found      func(path string)
 	Failed     func(dir string, err error)
 }
@@ -96,6 +97,9 @@ type Search struct {
 // Run searches below dir.
 func (s Search) Run(dir, glob string) {
 	element, rest, more := strings.Cut(glob, "/")
+	if !more && s.Entering != nil {
+		s.Entering(dir)
+	}
 	descend := func(name string) {
 		if more {
 			s.Run(path.Join(dir, name), rest)

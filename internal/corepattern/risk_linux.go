@@ -22,7 +22,8 @@ const maxRiskEntries = 20_000
 // Risk says which file the kernel might replace if a process crashed in dir, or ""
 // if there is none. The caller has the user's rights. Cores that were written
 // since the given time do not count, as they are the job's or its neighbours'.
-func (f Files) Risk(dir string, since time.Time) (risk string) {
+// Entering, if not nil, is told of each directory for cores before it is read.
+func (f Files) Risk(dir string, since time.Time, entering func(dir string)) (risk string) {
 	if f.Unique() {
 		return ""
 	}
@@ -31,6 +32,7 @@ func (f Files) Risk(dir string, since time.Time) (risk string) {
 	}
 	Search{
 		MaxEntries: maxRiskEntries,
+		Entering:   entering,
 		Found: func(file string) {
 			if risk == "" && f.replaceable(file, since) {
 				risk = "the kernel could have replaced the file " + path.Base(file)

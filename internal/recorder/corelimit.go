@@ -14,7 +14,6 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/recorder/control"
 )
 
 func readCoreLimit(pid int) (core journal.Limit, ok bool) {
@@ -92,37 +91,4 @@ func firstNumber(status procfs.Status, field string) int {
 	text, _, _ := strings.Cut(status.Field(field), "\t")
 	n, _ := strconv.Atoi(text)
 	return n
-}
-
-// look is a question about a process's directory, and then its answer.
-type look struct {
-	pid       int
-	dir, risk string
-}
-
-// lookForRisks searches directories with the user's rights. It may be stuck on a
-// dead mount, on which no core could be written either.
-func lookForRisks(loan *control.Loan, looks <-chan look, risky chan<- look) {
-	runtime.LockOSThread() // for good: the thread has the user's ids
-	for l := range looks {
-		status := procfs.ReadStatus(l.pid)
-		dir := procfs.Path(l.pid, "cwd")
-		if len(status) == 0 {
-			dir = l.dir // it has ended, but others may be there
-		} else {
-			var groups []int
-			for text := range strings.FieldsSeq(status.Field("Groups")) {
-				group, _ := strconv.Atoi(text)
-				groups = append(groups, group)
-			}
-			_ = unix.Setgroups(groups) // without them, a directory only seems unreadable
-			_ = unix.Setfsgid(firstNumber(status, "Gid"))
-		}
-		if unix.Setfsuid(int(loan.Files.UID)) != nil {
-			return
-		}
-		if l.risk = loan.Files.Risk(dir, loan.Since); l.risk != "" {
-			risky <- l
-		}
-	}
 }

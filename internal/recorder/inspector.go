@@ -30,7 +30,6 @@ type inspector struct {
 	uid             uint32
 	urgent, routine chan *inspection
 	results         chan *inspection
-	risks           chan look
 }
 
 // inspection is a question about a process, and then its answer.
@@ -43,6 +42,7 @@ type inspection struct {
 	sample      uint32   // the part that the memory is for
 
 	standing  standing
+	status    procfs.Status
 	time      int64
 	args, env []byte
 	dir, cpus string
@@ -64,7 +64,6 @@ const (
 func newInspector(uid uint32) *inspector {
 	in := &inspector{
 		uid: uid, urgent: make(chan *inspection, 1024), routine: make(chan *inspection, 1024), results: make(chan *inspection, 16),
-		risks: make(chan look),
 	}
 	for range inspectors {
 		go in.work()
@@ -122,7 +121,8 @@ func (i *inspection) readStatus(dir string, uid uint32) {
 	// The kernel gives the files of a non-dumpable process to root, and those of
 	// one without memory too. The status is read later, to tell which.
 	info, err := os.Stat(dir + "/status")
-	field := procfs.Status(readFile(dir + "/status")).Field
+	i.status = procfs.Status(readFile(dir + "/status"))
+	field := i.status.Field
 	i.time = perf.Now()
 	peak, alive := strings.CutSuffix(field("VmHWM"), " kB")
 	if err != nil || !alive {

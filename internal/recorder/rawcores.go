@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/config"
 	"github.com/jobcrash/jobcrash/internal/journal"
 	"github.com/jobcrash/jobcrash/internal/perf"
+	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
 )
 
@@ -17,7 +18,6 @@ const (
 	smallCores = 64 << 20
 	// unreadCore is what is counted for a process that had gone before it could be measured.
 	unreadCore = 1 << 20
-	maxLooks   = 1024
 )
 
 // rawCores holds a job to its Loan: it counts the cores that the kernel writes
@@ -27,8 +27,6 @@ type rawCores struct {
 	small, total int64
 	large        int
 	spent        journal.NoCore
-	risks        map[string]string // by directory; "" where there is none, or it is not yet known
-	looks        chan look
 }
 
 // coreLimit is what a process has of the loan.
@@ -39,10 +37,13 @@ type coreLimit struct {
 
 func (t *tracker) lend(p *process, loan *control.Loan) {
 	if t.loan == nil {
-		t.risks, t.looks = map[string]string{}, make(chan look, 64)
-		go lookForRisks(loan, t.looks, t.inspector.risks)
+		t.risks, t.dumped = map[string]string{}, map[int]bool{}
 	}
-	t.loan, t.risks[loan.Dir], p.lent = loan, "", true
+	t.loan, p.lent = loan, true
+	// The plugin has searched the step's directory, which is enough where none is watched.
+	if !loan.Files.Numbered() {
+		t.risks[loan.Dir] = ""
+	}
 }
 
 // inherit also reaches a child that was forked just before its parent lost the limit.
@@ -67,37 +68,28 @@ func (t *tracker) takeBackAll(why journal.NoCore) {
 }
 
 // review checks a process of which a visit has just told the limits and the directory.
-func (t *tracker) review(p *process) {
+func (t *tracker) review(p *process, status procfs.Status) {
 	if t.loan == nil {
 		return
 	}
 	if i := slices.IndexFunc(p.Limits, func(l journal.Limit) bool { return l.Name == "core" }); i >= 0 && p.takenBack == 0 {
 		p.lent = journal.IsLentLimit(p.Limits[i].Soft)
 	}
-	switch risk, known := t.risks[p.Dir]; {
+	switch {
 	case !p.lent:
 	case t.spent.Reason != "":
 		t.takeBack(p, t.spent)
-	case risk != "":
-		t.takeBack(p, control.RiskyDirectory(risk))
-	case !known && !t.loan.Files.Unique():
-		if len(t.risks) >= maxLooks {
-			clear(t.risks)
-		}
-		select {
-		case t.looks <- look{pid: p.PID, dir: p.Dir}:
-			t.risks[p.Dir] = ""
-		default: // its next visit asks again
-		}
+	default:
+		t.checkDirectory(p, status)
 	}
 }
 
-func (t *tracker) learnRisk(l look) {
-	t.risks[l.dir] = l.risk
-	for _, p := range t.processes {
-		if p.Dir == l.dir {
-			t.takeBack(p, control.RiskyDirectory(l.risk))
-		}
+// spend ends the loan for the job's processes on this node, and for its later steps.
+func (t *tracker) spend(why journal.NoCore) {
+	if t.spent.Reason == "" {
+		t.spent = why
+		t.store.check(journal.NoteCoresSpent(t.store.dir, why))
+		t.takeBackAll(why)
 	}
 }
 
@@ -120,15 +112,16 @@ func (t *tracker) countCore(p *process) {
 	if size == 0 {
 		size = max(int64(p.PeakMemory), unreadCore)
 	}
-	if t.spent.Reason == "" {
-		if t.spent = t.admitCore(size); t.spent.Reason == "" {
+	refusal := t.spent
+	if refusal.Reason == "" {
+		if refusal = t.admitCore(size); refusal.Reason == "" {
+			t.dumped[p.PID] = true
 			return
 		}
-		t.store.check(journal.NoteCoresSpent(t.store.dir, t.spent))
-		defer t.takeBackAll(t.spent)
 	}
-	p.NoCore = t.spent
+	p.NoCore = refusal
 	go cutCore(p.PID, len(p.threads))
+	t.spend(refusal)
 }
 
 func (r *rawCores) admitCore(size int64) (refusal journal.NoCore) {

@@ -21,6 +21,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/logging"
 	"github.com/jobcrash/jobcrash/internal/perf"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/recorder/dirwatch"
 )
 
 const (
@@ -78,6 +79,7 @@ func (r *recorder) run() (err error) {
 	callers := make(chan control.Caller)
 	go control.Serve(control.ListenerDescriptor, callers)
 	r.serve(callers)
+	r.stopWatcher()
 	return r.release()
 }
 
@@ -105,8 +107,8 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 			r.consume()
 		case found := <-r.inspector.results:
 			r.learn(found)
-		case risky := <-r.inspector.risks:
-			r.learnRisk(risky)
+		case finding, open := <-r.findings:
+			r.heed(finding, open)
 		case caller, open := <-callers:
 			if !open {
 				return
@@ -138,6 +140,18 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 		}
 		r.store.publish()
 		alarm.Reset(min(r.inspectDue(), longestSleep))
+	}
+}
+
+func (r *recorder) heed(f dirwatch.Finding, watching bool) {
+	switch {
+	case !watching:
+		r.loseWatcher()
+	case f.Risk != "":
+		r.learnRisk(string(f.Dir), f.Risk)
+	default:
+		r.catchUp() // if the kernel wrote the file, the crash must be known first
+		r.learnWritten(f.Written)
 	}
 }
 

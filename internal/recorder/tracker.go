@@ -33,6 +33,7 @@ type tracker struct {
 	setuidUnseen bool
 	schedule
 	rawCores
+	filesAtRisk
 }
 
 func newTracker(uid uint32, s *store) *tracker {

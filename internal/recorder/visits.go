@@ -137,7 +137,7 @@ func (t *tracker) learn(i *inspection) {
 	case i.standing == ordinary:
 		p.trusted = min(p.trusted, i.time)
 		t.adopt(p, i)
-		t.review(p)
+		t.review(p, i.status)
 	}
 }
 

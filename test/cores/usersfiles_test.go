@@ -1,9 +1,13 @@
 package cores_test
 
 import (
+	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -61,6 +65,60 @@ func TestNumberedFilesSurvive(t *testing.T) {
 	if large, small := archivedCores(t, l, job, 0); large+small != 1 || !r.HasGap("could have replaced the file core.") {
 		t.Errorf("%d cores, and the gaps %+v", large+small, r.Gaps)
 	}
+}
+
+// Each file comes after its directory was searched: first what gcore would write of
+// a living process, and then a text that bears a coming pid.
+func TestFilesWrittenDuringTheJobSurvive(t *testing.T) {
+	l := lab.Use(t)
+	sysctl(t, "kernel.core_pattern", "core.%p")
+	job := submit(l, "mkfifo gate; c="+crasher(l)+`
+		$c 1; echo first; read <gate
+		(cp core.[0-9]* made; echo notes >>made; cp made copy; mv copy core.$BASHPID; echo $BASHPID >pid; `+awaitNoLimit+`; exec $c 1)
+		[ "$(ulimit -c)" != 0 ] && echo "the shell has cores"
+		echo notes >core.$(($(<pid) + 1000)); `+awaitNoLimit+`; $c 1`)
+	job.AwaitOutput("first")
+	awaitWatcher(l)
+	check(t, os.WriteFile(filepath.Join(job.Dir, "gate"), []byte("\n"), 0))
+	r := probe.Show(t, l, job)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(coretest.Read(t, job.Dir+"/pid"))))
+	check(t, err)
+	if !bytes.Equal(coretest.Read(t, fmt.Sprint(job.Dir, "/core.", pid)), coretest.Read(t, job.Dir+"/made")) {
+		t.Error("the core that the user made was replaced")
+	}
+	wantNotes(t, fmt.Sprint(job.Dir, "/core.", pid+1000))
+	if !strings.Contains(job.Output(), "the shell has cores") || !r.HasGap(fmt.Sprint("could have replaced the file core.", pid)) {
+		t.Errorf("the gaps are %+v, and the job said:\n%s", r.Gaps, job.Output())
+	}
+}
+
+// awaitWatcher returns the pid of the node's worker, once it watches a directory.
+func awaitWatcher(l *lab.T) (pid int) {
+	l.Await("a directory to be watched", func() bool {
+		for _, p := range l.Processes(node) {
+			if pid = p.PID; slices.Contains(p.Args, "record-stage") {
+				for _, fd := range procfs.Numbers(procfs.Path(pid, "fdinfo")) {
+					if bytes.Contains(procfs.Read(procfs.Path(pid, fmt.Sprint("fdinfo/", fd)), mib), []byte("inotify wd:")) {
+						return true
+					}
+				}
+			}
+		}
+		return false
+	})
+	return pid
+}
+
+func TestCoresEndWithTheirWatcher(t *testing.T) {
+	l := lab.Use(t)
+	sysctl(t, "kernel.core_pattern", "core.%p")
+	job := submit(l, awaitNoLimit+"; srun "+crasher(l)+" 1")
+	watcher := awaitWatcher(l)
+	if ids := strings.Fields(procfs.ReadStatus(watcher).Field("Uid")); slices.Contains(ids, "0") || len(ids) != 4 {
+		t.Errorf("the user's directories are read with the ids %q", ids)
+	}
+	check(t, unix.Kill(watcher, unix.SIGKILL))
+	wantOneGap(t, probe.Show(t, l, job), "kernel.core_pattern", "had ended")
 }
 
 // holdDumps keeps each process that opens a file in dir waiting, until the

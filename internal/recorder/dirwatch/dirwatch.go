@@ -1,0 +1,97 @@
+//go:build linux
+
+// Package dirwatch tells the recorder of files that the kernel might replace with a
+// core. The work is done by a process that runs as the job's user, because it opens
+// the user's directories and can be stuck on a dead mount.
+package dirwatch
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"os/exec"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/corepattern"
+)
+
+// Verb is the first argument with which jobcrash runs as the worker.
+const Verb = "record-stage"
+
+// Settings are the worker's first input.
+type Settings struct {
+	Files  corepattern.Files
+	Since  time.Time // when the job began on this node
+	GID    int
+	Groups []int
+}
+
+type question struct {
+	PID int
+	Dir []byte // JSON would change a string that is not UTF-8
+}
+
+// Finding is either a directory with a file at risk, or the name of a new file that
+// the pattern could give to a core. With neither, any directory may have changed.
+type Finding struct {
+	Dir     []byte
+	Risk    string
+	Written string
+}
+
+// Watcher is the recorder's end of a worker.
+type Watcher struct {
+	// Findings is closed if the worker ends, or could not be started.
+	Findings  <-chan Finding
+	questions chan question
+	stop      func()
+}
+
+// Start runs a worker, which ends with Stop or with the calling process.
+func Start(s Settings) *Watcher {
+	findings := make(chan Finding)
+	w := &Watcher{Findings: findings, questions: make(chan question, 64), stop: func() {}}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"jobcrash", Verb}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}}
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if errors.Join(inErr, outErr) != nil || cmd.Start() != nil {
+		close(findings)
+		return w
+	}
+	w.stop = func() { _ = cmd.Process.Kill() } // it may have gone
+	go w.send(in, s)
+	go func() {
+		for lines := bufio.NewScanner(out); lines.Scan(); {
+			var f Finding
+			if json.Unmarshal(lines.Bytes(), &f) == nil {
+				findings <- f
+			}
+		}
+		close(findings)
+		w.stop()
+		_ = cmd.Wait() // why it ended makes no difference
+	}()
+	return w
+}
+
+func (w *Watcher) send(to io.Writer, s Settings) {
+	encoder := json.NewEncoder(to)
+	for err := encoder.Encode(s); err == nil; {
+		err = encoder.Encode(<-w.questions)
+	}
+}
+
+// Ask has the directory of a process searched, and watched from then on. It reports
+// false if too many questions are waiting.
+func (w *Watcher) Ask(pid int, dir string) bool {
+	select {
+	case w.questions <- question{PID: pid, Dir: []byte(dir)}:
+		return true
+	default:
+		return false
+	}
+}
+
+// Stop kills the worker, which the user may have stopped with a signal.
+func (w *Watcher) Stop() { w.stop() }
