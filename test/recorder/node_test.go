@@ -38,6 +38,9 @@ func TestNoThreadOutranksOrdinaryProcesses(t *testing.T) {
 			t.Errorf("a thread of the recorder has policy %d and nice %d", attr.Policy, attr.Nice)
 		}
 	}
+	if group := procfs.Read(procfs.Path(job.recorder(), "autogroup"), 100); len(group) > 0 && !strings.HasSuffix(string(group), " nice 5\n") {
+		t.Errorf("the recorder's session is scheduled as %s", group)
+	}
 	if len(threads) < 2 {
 		t.Errorf("the recorder has the threads %v", threads)
 	}

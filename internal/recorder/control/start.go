@@ -65,8 +65,12 @@ func Start(executable string, s Settings, deadline time.Time) error {
 	return spawn(executable, s, listener)
 }
 
-// spawn goes through a shell that ends at once. That leaves the recorder to init,
-// since Slurm kills slurmstepd's descendants.
+// launcher is a shell that ends at once. That leaves the recorder to init, since Slurm
+// kills slurmstepd's descendants. Where the kernel schedules each session as a group,
+// every recorder would weigh as much as a whole job or login. Nice 5 makes that a third,
+// from before the Go runtime starts.
+const launcher = `echo 5 >/proc/self/autogroup; "$@" &`
+
 func spawn(executable string, s Settings, listener int) error {
 	settings, err := json.Marshal(s)
 	if err != nil {
@@ -77,7 +81,7 @@ func spawn(executable string, s Settings, listener int) error {
 		return err
 	}
 	defer unix.Close(null)
-	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" &`, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", launcher, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
 		Dir: "/",
 		// One to empty the rings and one for the rest, however large the node.
 		Env:   []string{"GOMAXPROCS=2"},

@@ -11,21 +11,24 @@ import (
 	"testing"
 
 	"github.com/jobcrash/jobcrash/test/lab"
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{VM: true, Long: true}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{Long: true}, lab.Options{VM: true, Long: true}) }
 
 const (
 	waves, jobsPerWave = 20, 8
 	forkLoop           = "for i in $(seq 50); do /bin/true; done"
 )
 
-// BenchmarkWaves switches off the kernel's throttling of real-time threads, which
-// would otherwise hide one that never yields.
+// BenchmarkWaves runs on this machine and then in the VM. There it switches off the
+// kernel's throttling of real-time threads, which would hide one that never yields.
 func BenchmarkWaves(b *testing.B) {
 	l := lab.Use(b)
-	if err := os.WriteFile("/proc/sys/kernel/sched_rt_runtime_us", []byte("-1"), 0); err != nil {
-		b.Fatal(err)
+	if vm.Inside() {
+		if err := os.WriteFile("/proc/sys/kernel/sched_rt_runtime_us", []byte("-1"), 0); err != nil {
+			b.Fatal(err)
+		}
 	}
 	l.Shell("n1", "taskset -a -p -c 0 $1", fmt.Sprint(l.SlurmdPID("n1")))
 	bystander := l.Compile(lab.Program{Source: "testdata/bystander.c"})
@@ -35,11 +38,12 @@ func BenchmarkWaves(b *testing.B) {
 		if err := l.Cluster.SetConfig(l.Config() + fmt.Sprintf("[recorder]\nenabled = %v\n", on)); err != nil {
 			b.Fatal(err)
 		}
-		waits[on] = append(waits[on], longestWait(b, l, bystander))
+		wait := longestWait(b, l, bystander)
+		b.Logf("wave %d, recorder %v: the longest wait was %.1f ms", i+1, on, wait)
+		waits[on] = append(waits[on], wait)
 	}
 	b.ReportMetric(0, "ns/op")
 	for on, name := range map[bool]string{true: "with", false: "without"} {
-		b.Logf("%s the recorder, each wave's longest wait in ms: %.0f", name, waits[on])
 		slices.Sort(waits[on])
 		b.ReportMetric(waits[on][waves/2], "median-ms-"+name)
 		b.ReportMetric(waits[on][waves-1], "worst-ms-"+name)
