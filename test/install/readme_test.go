@@ -3,6 +3,7 @@
 package install_test
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -76,6 +77,13 @@ func TestReadmeEndsWithAUserReadingTheirJob(t *testing.T) {
 			done`)
 		}
 		run(node, compute)
+	}
+	// The lab's one kernel starts the handler on the login node, from which nsenter takes it to the job's.
+	if vm.Inside() {
+		slurm = fmt.Sprintf(`pattern=$(</proc/sys/kernel/core_pattern)
+			echo "|/usr/bin/nsenter -t %d -m -u ${pattern#|}" >/proc/sys/kernel/core_pattern
+			%s
+			echo "$pattern" >/proc/sys/kernel/core_pattern`, l.SlurmdPID("n1"), slurm)
 	}
 	out := run("", slurm)
 	want(out, "user1 can read it with: jobcrash show 1", "Job 1 (jobcrash-doctor) failed", "SIGSEGV")

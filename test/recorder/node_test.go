@@ -66,8 +66,12 @@ func TestLateRecorderLeavesTheTaskAlone(t *testing.T) {
 	job := submit(t, l, lab.User1, "echo ready; read <&9; srun "+victim(l)+" idle & read <&9; srun --overlap true; echo served; wait")
 	job.AwaitOutput("ready")
 	job.signalRecorder(syscall.SIGSTOP)
+	// Without the note of its cgroup, the step starts outside it, as a job's first does.
+	note := job.spool() + "/recorder.cgroup"
+	l.Shell("n1", "mv $1 $1.away", note)
 	job.proceed()
 	job.AwaitOutput("idles")
+	l.Shell("n1", "mv $1.away $1", note)
 	var pid int
 	if _, err := fmt.Sscanf(job.Output(), "ready\npid %d", &pid); err != nil {
 		t.Fatal(err)
