@@ -16,6 +16,7 @@ import (
 // detach sheds what the recorder has inherited from slurmstepd.
 func detach(job uint32, step string) error {
 	procfs.CloseInherited(control.ListenerDescriptor) // Slurm waits for some of its pipes to close
+	unix.CloseOnExec(control.ListenerDescriptor)      // the directory watcher runs as the user
 	// Whatever priority slurmd has, the recorder must not keep another process from a CPU.
 	for _, tid := range procfs.Numbers("/proc/self/task") {
 		_ = unix.SchedSetAttr(tid, &unix.SchedAttr{Policy: unix.SCHED_NORMAL}, 0) // the thread may have ended
