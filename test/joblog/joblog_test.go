@@ -57,6 +57,10 @@ func TestRealFailures(t *testing.T) {
 				if f.how == "exit" && v.Kind == "unknown" || f.how == "error" && !strings.Contains(output, f.says) {
 					continue
 				}
+				// Hydra can act on an abort before it has passed on the rank's last words.
+				if f.how == "abort" && launcher.Name == "mpich-mpiexec" && !strings.Contains(output, "MPI_Abort") {
+					continue
+				}
 				if v.Kind != f.kind || v.Signal != f.signal || !strings.Contains(v.Summary, f.says) ||
 					strings.Contains(f.namedBy, launcher.Name) && len(v.Ranks) == 0 {
 					t.Errorf("%s: got %s %s: %s\n%s", f.how, v.Kind, v.Signal, v.Summary, output)
