@@ -69,8 +69,8 @@ func setLimit(pid, resource int, limit unix.Rlimit) error {
 		runtime.LockOSThread() // for good: the thread ends with the goroutine
 		const unchanged = ^uintptr(0)
 		err := errors.Join(
-			forThread(unix.SYS_SETRESGID, uintptr(firstNumber(status, "Gid")), unchanged, unchanged),
-			forThread(unix.SYS_SETRESUID, uintptr(firstNumber(status, "Uid")), unchanged, unchanged))
+			forThread(unix.SYS_SETRESGID, uintptr(status.Number("Gid")), unchanged, unchanged),
+			forThread(unix.SYS_SETRESUID, uintptr(status.Number("Uid")), unchanged, unchanged))
 		if err == nil {
 			err = unix.Prlimit(pid, resource, &limit, nil)
 		}
@@ -85,10 +85,4 @@ func forThread(call, a, b, c uintptr) error {
 		return errno
 	}
 	return nil
-}
-
-func firstNumber(status procfs.Status, field string) int {
-	text, _, _ := strings.Cut(status.Field(field), "\t")
-	n, _ := strconv.Atoi(text)
-	return n
 }
