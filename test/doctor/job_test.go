@@ -1,10 +1,8 @@
 package doctor_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/test/lab"
@@ -88,17 +86,11 @@ func TestBacklog(t *testing.T) {
 	examineNode(after).want(t, "pass backlog: wait for the store")
 	examineNode("touch -d '2 hours ago' "+lab.NodeSpool+"/out.*/*; ").want(t, "warn backlog: the oldest for 2h0m")
 
-	l.Await("slurmd to be alone", func() bool {
-		running := l.Processes("n1")
-		for _, p := range running {
-			if slices.Contains(p.Args, "--until-sent") {
-				_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended
-			}
+	for _, sender := range []string{"collect", "--until-sent"} {
+		if err := l.Kill("n1", sender); err != nil {
+			t.Fatal(err)
 		}
-		return len(running) == 1
-	})
-	// A process that has lost its command line may still hold its locks.
-	l.Await("doctor to fail", func() bool { return strings.Contains(fmt.Sprint(examineNode("").Checks), "backlog fail") })
+	}
 	examineNode("").want(t, "fail backlog: nothing is sending them")
 
 	if err := l.Cluster.SetConfig(l.Config()); err != nil {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
 func logFile(daemon string) string { return filepath.Join(root, "log", daemon+".log") }
@@ -24,6 +26,19 @@ func (c *Cluster) LogTails() string {
 	all := tail("slurmctld", readLog(logFile("slurmctld")), 10)
 	for _, node := range Nodes {
 		all += tail("slurmd on "+node, c.SlurmdLog(node), 20) + tail("jobcrash on "+node, c.EpilogLog(node), 30)
+	}
+	return all
+}
+
+// NodeStates tells what runs on each node and what its spool holds, which no log does.
+func (c *Cluster) NodeStates() (all string) {
+	for _, node := range Nodes {
+		state := ""
+		for _, p := range c.Processes(node) {
+			state += fmt.Sprintf("%d %c %.80s\n", p.PID, procfs.ReadStatus(p.PID).State(), strings.Join(p.Args, " "))
+		}
+		held, _ := filepath.Glob(c.Spool(node) + "/*/*") // the pattern is well formed
+		all += tail("processes on "+node, state, 10) + tail("spool on "+node, strings.Join(held, "\n"), 10)
 	}
 	return all
 }

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
 // Process is a process on one of the lab's nodes.
@@ -18,7 +22,12 @@ type Process struct {
 
 // Processes lists what runs on a node, slurmd included. The lab's /proc shows
 // only what the lab started.
-func (c *Cluster) Processes(node string) (found []Process) {
+func (c *Cluster) Processes(node string) []Process {
+	return slices.DeleteFunc(c.allProcesses(node), func(p Process) bool { return p.Args == nil })
+}
+
+// allProcesses includes those in the middle of exec or exit, which have no arguments.
+func (c *Cluster) allProcesses(node string) (found []Process) {
 	// A recorder may have a mount namespace of its own, so the host name's tells.
 	namespace := func(pid int) string {
 		name, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/uts", pid)) // "" once it has ended
@@ -28,26 +37,63 @@ func (c *Cluster) Processes(node string) (found []Process) {
 	own := namespace(c.slurmd[node])
 	for _, dir := range dirs {
 		pid, _ := strconv.Atoi(filepath.Base(dir))
-		if args, _ := os.ReadFile(dir + "/cmdline"); len(args) > 0 && namespace(pid) == own {
-			found = append(found, Process{pid, strings.Split(strings.TrimRight(string(args), "\x00"), "\x00")})
+		p := Process{PID: pid}
+		if args, _ := os.ReadFile(dir + "/cmdline"); len(args) > 0 {
+			p.Args = strings.Split(strings.TrimRight(string(args), "\x00"), "\x00")
+		}
+		if namespace(pid) == own {
+			found = append(found, p)
 		}
 	}
 	return found
 }
 
+// Kill ends the processes on a node that have this argument, or all if it is "", and
+// returns when they have let go of their files. A process still holds its locks
+// for a while after SIGKILL, and after it has lost its arguments.
+func (c *Cluster) Kill(node, argument string) error {
+	doomed := map[int]int{} // a pidfd for each pid
+	defer func() {
+		for _, fd := range doomed {
+			unix.Close(fd)
+		}
+	}()
+	// All are stopped first, so that none sees another die or leaves a child behind.
+	err := Await("the processes on "+node+" to stop", func() (bool, error) {
+		still := true
+		for _, p := range c.allProcesses(node) {
+			switch _, known := doomed[p.PID]; {
+			case known:
+				state := procfs.ReadStatus(p.PID).State()
+				still = still && state != 'R' && state != 'S'
+			case p.Args == nil:
+				still = false
+			case argument == "" || slices.Contains(p.Args, argument):
+				still = false
+				if fd, err := unix.PidfdOpen(p.PID, 0); err == nil { // else it has ended
+					doomed[p.PID] = fd
+					_ = unix.PidfdSendSignal(fd, unix.SIGSTOP, nil, 0) // it may have ended
+				}
+			}
+		}
+		return still, nil
+	})
+	for _, fd := range doomed {
+		_ = unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0) // it may have ended
+	}
+	for pid, fd := range doomed {
+		err = errors.Join(err, Await(fmt.Sprint("the end of process ", pid), func() (bool, error) {
+			ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) // it is asked again
+			return ended > 0, nil
+		}))
+	}
+	return err
+}
+
 // KillNode ends everything on a node at once, and tells Slurm what it would
 // conclude after SlurmdTimeout.
 func (c *Cluster) KillNode(node string) error {
-	var err error
-	doomed := c.Processes(node)
-	// Stopped first, so that none sees another die.
-	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		for _, p := range doomed {
-			if killErr := syscall.Kill(p.PID, signal); !errors.Is(killErr, syscall.ESRCH) {
-				err = errors.Join(err, killErr)
-			}
-		}
-	}
+	err := c.Kill(node, "")
 	_, downErr := c.slurm(Root, "scontrol", "update", "NodeName="+node, "State=DOWN", "Reason=Not responding")
 	return errors.Join(err, downErr)
 }

@@ -24,7 +24,7 @@ func Use(t testing.TB) *T {
 			t.Error(err)
 		}
 		if t.Failed() {
-			t.Log("\n" + shared.LogTails())
+			t.Log("\n" + shared.NodeStates() + shared.LogTails())
 		}
 	})
 	return &T{shared, t}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/jobcrash/jobcrash/test/lab"
@@ -22,16 +21,6 @@ func check(t *testing.T, err error) {
 // running lists the processes on n1 that have this argument.
 func running(l *lab.T, argument string) []lab.Process {
 	return slices.DeleteFunc(l.Processes("n1"), func(p lab.Process) bool { return !slices.Contains(p.Args, argument) })
-}
-
-func killAll(l *lab.T, argument string) {
-	l.Await("the end of "+argument, func() bool {
-		found := running(l, argument)
-		for _, p := range found {
-			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended
-		}
-		return len(found) == 0
-	})
 }
 
 func wantNoUploader(l *lab.T) {
@@ -65,18 +54,17 @@ func TestBacklogArrivesByItself(t *testing.T) {
 			check(t, l.BootNode("n1"))
 			l.SetConfig(l.Config())
 		},
-		"when the uploader was killed, after a job that succeeds": func(_ *testing.T, l *lab.T) {
-			killAll(l, "collect")
-			killAll(l, "--until-sent")
+		"when the uploader was killed, after a job that succeeds": func(t *testing.T, l *lab.T) {
+			check(t, l.Kill("n1", "collect"))
+			check(t, l.Kill("n1", "--until-sent"))
 			l.SetConfig(l.Config())
 			l.Submit(lab.User2, l.Dir(lab.User2), "true", "--nodelist=n1").Wait()
 		},
 		"after a pause that outlasts a reboot": func(t *testing.T, l *lab.T) {
-			killAll(l, "collect")
-			killAll(l, "--until-sent")
-			check(t, os.WriteFile(off, nil, 0o644))
-			before := len(l.EpilogLog("n1"))
 			check(t, l.KillNode("n1"))
+			check(t, os.WriteFile(off, nil, 0o644))
+			t.Cleanup(func() { os.Remove(off) })
+			before := len(l.EpilogLog("n1"))
 			check(t, l.BootNode("n1"))
 			l.Await("the uploader to pause", func() bool { return strings.Contains(l.EpilogLog("n1")[before:], off+" exists") })
 			check(t, os.Remove(off))
@@ -101,7 +89,7 @@ func TestJobArrivesThoughItsCollectorIsKilled(t *testing.T) {
 	l.S3.Stop() // so that the collector cannot finish first
 	job := crash(l, lab.User1)
 	job.Wait()
-	killAll(l, "collect")
+	check(t, l.Kill("n1", "collect"))
 	check(t, l.S3.Restart())
 	wantWhole(t, probe.Show(t, l, job))
 	wantNoUploader(l)
