@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,8 +16,12 @@ import (
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
 )
 
-// leastCore is the limit below which a core would not even hold its registers.
-const leastCore = 256 << 10
+const (
+	// leastCore is the limit below which a core would not even hold its registers.
+	leastCore = 256 << 10
+	// searchPatience is the longest that the search for files at risk can hold up a step.
+	searchPatience = 5 * time.Second
+)
 
 // chooseCoreLimit returns the soft core limit for the tasks, if it is to differ from
 // the one that Slurm would give them. It runs with the user's rights, in the step's directory.
@@ -78,11 +83,12 @@ func (s *step) lend(files corepattern.Files, env journal.Strings) uint64 {
 		return refuse("capture.raw_limit", "each of the job's nodes may write only %s of cores", config.Size(share))
 	}
 	dir, _ := os.Getwd() // only for the recorder to skip
-	if risk := files.Risk(".", s.began, nil); risk != "" {
+	loan := &control.Loan{Files: files, Dir: dir, Since: s.began, Share: share, Large: max(capture.FullCores, 1)}
+	if risk := s.search(loan); risk != "" {
 		why := control.RiskyDirectory(risk)
 		return refuse(why.Setting, "%s", why.Reason)
 	}
-	s.loan = &control.Loan{Files: files, Dir: dir, Since: s.began, Share: share, Large: max(capture.FullCores, 1)}
+	s.loan = loan
 	s.processes = max(number(env, "SLURM_CPUS_ON_NODE"), s.facts.TaskCount/max(s.facts.NodeCount, 1), 1)
 	if share < int64(capture.CoreLimit) {
 		s.facts.CoreLimitKey = "capture.raw_limit"
@@ -91,10 +97,30 @@ func (s *step) lend(files corepattern.Files, env journal.Strings) uint64 {
 	return uint64(capture.CoreLimit)
 }
 
+// search returns Files.Risk of the step's directory.
+func (s *step) search(loan *control.Loan) string {
+	if !loan.Files.NeedsSearch() {
+		return loan.Files.Risk(".", loan.Since, nil)
+	}
+	risk, err := loan.SearchApart(s.executable, searchPatience)
+	if s.unsearched = err != nil; s.unsearched {
+		return fmt.Sprintf("the search for files that the kernel would replace failed (%v)", err)
+	}
+	return risk
+}
+
+// noteFailedSearch spares the job's later steps the same wait. It needs root's rights.
+func (s *step) noteFailedSearch() error {
+	if !s.unsearched {
+		return nil
+	}
+	return journal.NoteCoresSpent(s.dir, s.facts.NoCore)
+}
+
 // unguardedLimit returns a lower limit for a task whose cores no recorder will
 // count, or 0. It gives each process that the step may have an equal part.
 func (s *step) unguardedLimit() uint64 {
-	if s.loan == nil || s.executable != "" {
+	if s.loan == nil || s.recorded {
 		return 0
 	}
 	if part := journal.LentLimit(uint64(s.loan.Share / int64(s.processes))); part < s.facts.CoreLimit {

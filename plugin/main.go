@@ -11,6 +11,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"unsafe"
 
 	"github.com/jobcrash/jobcrash/internal/config"
@@ -35,7 +36,8 @@ func jobcrash_hook_2(call *C.struct_jobcrash_call) {
 	if call.hook == C.JOBCRASH_STEP_INIT {
 		if current, err = begin(configPath(call), describe(call), goStrings(call.env)); current != nil {
 			current.memory.allocated = uint64(call.memory_mib) << 20
-			err = errors.Join(err, current.startRecorder(C.GoString(call.library_dir)))
+			current.executable = filepath.Join(C.GoString(call.library_dir), "../../bin/jobcrash") // from PREFIX/lib/jobcrash
+			err = errors.Join(err, current.startRecorder())
 		}
 	} else if current != nil {
 		err = handle(current, call)
@@ -56,7 +58,7 @@ func handle(s *step, call *C.struct_jobcrash_call) error {
 		}
 		if !s.launched {
 			groups := unsafe.Slice((*uint32)(call.groups), call.group_count)
-			err = errors.Join(err, s.launch(goStrings(call.argv), goStrings(call.env), groups))
+			err = errors.Join(err, s.noteFailedSearch(), s.launch(goStrings(call.argv), goStrings(call.env), groups))
 		}
 		return errors.Join(err, s.taskStarted(int(call.task), int(call.pid)))
 	case C.JOBCRASH_TASK_EXIT:

@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/journal"
@@ -16,15 +15,14 @@ import (
 const recorderPatience = 5 * time.Second
 
 // startRecorder lets the recorder get ready while Slurm prepares the tasks.
-// libraryDir is PREFIX/lib/jobcrash.
-func (s *step) startRecorder(libraryDir string) error {
+func (s *step) startRecorder() error {
 	if s.facts.Off {
 		return nil
 	}
 	if !s.config.Recorder.Enabled {
 		return journal.NoteUnrecorded(s.dir, "the recorder is switched off, so only cores give stacks", "recorder.enabled")
 	}
-	s.executable, s.patience = filepath.Join(libraryDir, "../../bin/jobcrash"), recorderPatience
+	s.recorded, s.patience = true, recorderPatience
 	if err := s.withRecorder(s.start); err != nil {
 		return err
 	}
@@ -57,7 +55,7 @@ func (s *step) recordTask(pid int) error {
 
 // withRecorder gives up on the recorder for the rest of the step if call fails.
 func (s *step) withRecorder(call func(deadline time.Time) error) error {
-	if s.executable == "" {
+	if !s.recorded {
 		return nil
 	}
 	deadline := time.Now().Add(s.patience)
@@ -66,7 +64,7 @@ func (s *step) withRecorder(call func(deadline time.Time) error) error {
 	if err == nil {
 		return nil
 	}
-	s.executable = ""
+	s.recorded = false
 	err = fmt.Errorf("step %s was not recorded, so only cores give its stacks: %w", s.facts.Step, err)
 	setting := ""
 	if errors.Is(err, control.ErrNoRings) {

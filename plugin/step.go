@@ -43,10 +43,12 @@ type step struct {
 
 	began      time.Time      // the job, on this node
 	coresSpent journal.NoCore // by the job's earlier steps
+	unsearched bool           // the search for files at risk failed in this step
 	loan       *control.Loan  // set if the tasks' cores become files
 	processes  int            // how many of them may crash together
 
-	executable string // the recorder's; empty if it is not to be called
+	executable string // jobcrash's
+	recorded   bool   // whether the recorder is to be called
 	patience   time.Duration
 }
 

@@ -7,6 +7,6 @@ func captureCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), runStageCommand(), snapshotCommand(), snapshotStageCommand(),
 		epilogCommand(), epilogStageCommand(), coreCommand(), coreStageCommand(),
-		recordCommand(), recordStageCommand(), uploadCommand(), setupCommand(),
+		recordCommand(), recordStageCommand(), searchStageCommand(), uploadCommand(), setupCommand(),
 	}
 }

@@ -20,6 +20,16 @@ func recordCommand() *cobra.Command {
 	}
 }
 
+// searchStageCommand is the plugin's worker, which looks for files that a core could replace.
+func searchStageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: control.SearchVerb, Hidden: true, DisableFlagParsing: true,
+		RunE: verb(func(_ *cobra.Command, args []string, out io.Writer) error {
+			return control.Search(strings.Join(args, " "), out)
+		}),
+	}
+}
+
 // recordStageCommand is the recorder's worker, which watches the job's directories.
 func recordStageCommand() *cobra.Command {
 	return &cobra.Command{

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,6 +47,9 @@ func (f Files) Risk(dir string, since time.Time, entering func(dir string)) (ris
 	}.Run(dir, f.Glob(0))
 	return risk
 }
+
+// NeedsSearch reports whether Risk does more than look at one name in the given directory.
+func (f Files) NeedsSearch() bool { return !f.Unique() && strings.ContainsAny(f.Glob(0), `/*\`) }
 
 func writable(dir string) bool {
 	err := unix.Faccessat2(unix.AT_FDCWD, dir, unix.W_OK, unix.AT_EACCESS)

@@ -86,7 +86,7 @@ func (t *tracker) learnWritten(name string) {
 // loseWatcher ends the loan, which nothing guards any more.
 func (t *tracker) loseWatcher() {
 	t.findings = nil
-	t.spend(control.RiskyDirectory("the process that watches for files that the kernel would replace had ended"))
+	t.spend(control.RiskyDirectory("the process that watches for files that the kernel would replace had ended, or was stuck"))
 }
 
 func (t *tracker) stopWatcher() {

@@ -121,6 +121,35 @@ func TestCoresEndWithTheirWatcher(t *testing.T) {
 	wantOneGap(t, probe.Show(t, l, job), "kernel.core_pattern", "had ended")
 }
 
+// jam makes each listing of a directory hang, as on a dead mount, until the result is called.
+func jam(t *testing.T, dir string) (release func()) {
+	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC, unix.O_RDONLY)
+	check(t, err)
+	events := os.NewFile(uintptr(fd), "fanotify")
+	release = func() { events.Close() }
+	t.Cleanup(release)
+	check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|unix.FAN_ONDIR, unix.AT_FDCWD, dir))
+	return release
+}
+
+func TestDirectoryThatHangsCostsOnlyTheCores(t *testing.T) {
+	for name, c := range map[string]struct{ pattern, script, gap string }{
+		"the pattern's":             {"DIR/core.%p", "", "it took more than"},
+		"one that the job moves to": {"core.%p", "cd DIR; " + awaitNoLimit + "; cd -; ", "was stuck"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := lab.Use(t)
+			dir := l.Dir(lab.User1)
+			sysctl(t, "kernel.core_pattern", strings.Replace(c.pattern, "DIR", dir, 1))
+			release := jam(t, dir)
+			job := submit(l, strings.Replace(c.script, "DIR", dir, 1)+`srun sh -c 'echo "limit $(ulimit -c)."'; srun `+crasher(l)+" 1")
+			job.AwaitOutput("limit 0.")
+			release()
+			wantOneGap(t, probe.Show(t, l, job), "kernel.core_pattern", c.gap)
+		})
+	}
+}
+
 // holdDumps keeps each process that opens a file in dir waiting, until the
 // function that it returns has been told of the process.
 func holdDumps(t *testing.T, dir string) (next func(held func(pid int))) {

@@ -91,10 +91,14 @@ func spawn(executable string, s Settings, listener int) error {
 	if err != nil {
 		return fmt.Errorf("/bin/sh: %w", err)
 	}
+	reap(pid) // whether it worked shows when the recorder is called
+	return nil
+}
+
+func reap(pid int) {
 	for {
-		// Whether it worked shows when the recorder is called.
 		if _, err := unix.Wait4(pid, nil, 0, nil); err != unix.EINTR {
-			return nil
+			return
 		}
 	}
 }

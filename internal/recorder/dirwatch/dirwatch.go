@@ -19,6 +19,9 @@ import (
 // Verb is the first argument with which jobcrash runs as the worker.
 const Verb = "record-stage"
 
+// patience is the longest that a search may take. No directory is guarded meanwhile.
+const patience = 10 * time.Second
+
 // Settings are the worker's first input.
 type Settings struct {
 	Files  corepattern.Files
@@ -34,15 +37,17 @@ type question struct {
 
 // Finding is either a directory with a file at risk, or the name of a new file that
 // the pattern could give to a core. With neither, any directory may have changed.
+// The worker also reports a directory that has no risk, to show that it is not stuck.
 type Finding struct {
-	Dir     []byte
-	Risk    string
-	Written string
+	Dir      []byte
+	Searched bool
+	Risk     string
+	Written  string
 }
 
 // Watcher is the recorder's end of a worker.
 type Watcher struct {
-	// Findings is closed if the worker ends, or could not be started.
+	// Findings is closed if the worker ends, is stuck or could not be started.
 	Findings  <-chan Finding
 	questions chan question
 	stop      func()
@@ -51,7 +56,7 @@ type Watcher struct {
 // Start runs a worker, which ends with Stop or with the calling process.
 func Start(s Settings) *Watcher {
 	findings := make(chan Finding)
-	w := &Watcher{Findings: findings, questions: make(chan question, 64), stop: func() {}}
+	w := &Watcher{Findings: findings, questions: make(chan question, 1024), stop: func() {}}
 	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"jobcrash", Verb}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}}
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
@@ -59,12 +64,22 @@ func Start(s Settings) *Watcher {
 		close(findings)
 		return w
 	}
-	w.stop = func() { _ = cmd.Process.Kill() } // it may have gone
-	go w.send(in, s)
+	w.stop = func() {
+		_ = cmd.Process.Kill() // it may have gone
+		out.Close()            // it may be unable to die
+	}
+	searched := make(chan struct{}, 1)
+	go w.send(in, s, searched)
 	go func() {
 		for lines := bufio.NewScanner(out); lines.Scan(); {
 			var f Finding
-			if json.Unmarshal(lines.Bytes(), &f) == nil {
+			if json.Unmarshal(lines.Bytes(), &f) != nil {
+				continue
+			}
+			if f.Searched {
+				searched <- struct{}{}
+			}
+			if !f.Searched || f.Risk != "" {
 				findings <- f
 			}
 		}
@@ -75,10 +90,19 @@ func Start(s Settings) *Watcher {
 	return w
 }
 
-func (w *Watcher) send(to io.Writer, s Settings) {
+// send asks one question at a time, and stops a worker that does not answer.
+func (w *Watcher) send(to io.Writer, s Settings, searched <-chan struct{}) {
+	defer w.stop()
 	encoder := json.NewEncoder(to)
-	for err := encoder.Encode(s); err == nil; {
-		err = encoder.Encode(<-w.questions)
+	if encoder.Encode(s) != nil {
+		return
+	}
+	for encoder.Encode(<-w.questions) == nil {
+		select {
+		case <-searched:
+		case <-time.After(patience):
+			return
+		}
 	}
 }
 

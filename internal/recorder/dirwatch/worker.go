@@ -42,7 +42,7 @@ func Work(in io.Reader, out io.Writer) error {
 		return err
 	}
 	// Input is read apart from the searches, so that its end is seen whatever they wait for.
-	questions, ended := make(chan question, 1024), make(chan error, 2)
+	questions, ended := make(chan question), make(chan error, 2)
 	go func() {
 		for {
 			var q question
@@ -103,9 +103,7 @@ func (w *worker) search(q question) {
 	if risk == "" && unwatched != nil {
 		risk = fmt.Sprintf("its directory could not be watched for files that the kernel would replace (%v)", unwatched)
 	}
-	if risk != "" {
-		w.report(Finding{Dir: q.Dir, Risk: risk})
-	}
+	w.report(Finding{Dir: q.Dir, Searched: true, Risk: risk})
 }
 
 func (w *worker) relayWrites() error {
