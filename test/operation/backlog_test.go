@@ -63,7 +63,7 @@ func TestBacklogArrivesByItself(t *testing.T) {
 		"after a pause that outlasts a reboot": func(t *testing.T, l *lab.T) {
 			check(t, l.KillNode("n1"))
 			check(t, os.WriteFile(off, nil, 0o644))
-			t.Cleanup(func() { os.Remove(off) })
+			t.Cleanup(func() { check(t, os.RemoveAll(off)) })
 			before := len(l.EpilogLog("n1"))
 			check(t, l.BootNode("n1"))
 			l.Await("the uploader to pause", func() bool { return strings.Contains(l.EpilogLog("n1")[before:], off+" exists") })
