@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"testing"
+
+	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
 // Options choose the kind of cluster. The zero value is the quickest kind that
@@ -41,6 +43,12 @@ var shared *Cluster
 // on each kind of cluster, which they reach through Use.
 func Main(m *testing.M, kind Options, more ...Options) {
 	flag.Parse()
+	// Emulated, several tests at once can keep a recorder from starting within the plugin's patience.
+	if vm.Inside() {
+		if err := flag.Set("test.parallel", "1"); err != nil {
+			os.Exit(report(err))
+		}
+	}
 	status := 0
 	for _, opts := range append([]Options{kind}, more...) {
 		if wanted, later := os.LookupEnv(kindVar); later && wanted != fmt.Sprint(opts) || opts.Long && testing.Short() {
