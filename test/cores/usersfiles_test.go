@@ -121,15 +121,15 @@ func TestCoresEndWithTheirWatcher(t *testing.T) {
 	wantOneGap(t, probe.Show(t, l, job), "kernel.core_pattern", "had ended")
 }
 
-// jam makes each listing of a directory hang, as on a dead mount, until the result is called.
-func jam(t *testing.T, dir string) (release func()) {
+// holdOpens keeps a process that opens dir (FAN_ONDIR) or a file in it (FAN_EVENT_ON_CHILD)
+// waiting, as on a dead mount, until the result is closed.
+func holdOpens(t *testing.T, dir string, which uint64) *os.File {
 	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC, unix.O_RDONLY)
 	check(t, err)
 	events := os.NewFile(uintptr(fd), "fanotify")
-	release = func() { events.Close() }
-	t.Cleanup(release)
-	check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|unix.FAN_ONDIR, unix.AT_FDCWD, dir))
-	return release
+	t.Cleanup(func() { events.Close() })
+	check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|which, unix.AT_FDCWD, dir))
+	return events
 }
 
 func TestDirectoryThatHangsCostsOnlyTheCores(t *testing.T) {
@@ -141,10 +141,10 @@ func TestDirectoryThatHangsCostsOnlyTheCores(t *testing.T) {
 			l := lab.Use(t)
 			dir := l.Dir(lab.User1)
 			sysctl(t, "kernel.core_pattern", strings.Replace(c.pattern, "DIR", dir, 1))
-			release := jam(t, dir)
+			held := holdOpens(t, dir, unix.FAN_ONDIR)
 			job := submit(l, strings.Replace(c.script, "DIR", dir, 1)+`srun sh -c 'echo "limit $(ulimit -c)."'; srun `+crasher(l)+" 1")
 			job.AwaitOutput("limit 0.")
-			release()
+			check(t, held.Close())
 			wantOneGap(t, probe.Show(t, l, job), "kernel.core_pattern", c.gap)
 		})
 	}
@@ -153,10 +153,7 @@ func TestDirectoryThatHangsCostsOnlyTheCores(t *testing.T) {
 // holdDumps keeps each process that opens a file in dir waiting, until the
 // function that it returns has been told of the process.
 func holdDumps(t *testing.T, dir string) (next func(held func(pid int))) {
-	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC, unix.O_RDONLY)
-	check(t, err)
-	events := os.NewFile(uintptr(fd), "fanotify")
-	check(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|unix.FAN_EVENT_ON_CHILD, unix.AT_FDCWD, dir))
+	events := holdOpens(t, dir, unix.FAN_EVENT_ON_CHILD)
 	return func(held func(pid int)) {
 		defer events.Close()
 		var event unix.FanotifyEventMetadata
