@@ -100,7 +100,7 @@ func (s *step) lend(files corepattern.Files, env journal.Strings) uint64 {
 // search returns Files.Risk of the step's directory.
 func (s *step) search(loan *control.Loan) string {
 	if !loan.Files.NeedsSearch() {
-		return loan.Files.Risk(".", loan.Since, nil)
+		return loan.Files.Risk(".", loan.Since, corepattern.Observer{})
 	}
 	risk, err := loan.SearchApart(s.executable, searchPatience)
 	if s.unsearched = err != nil; s.unsearched {

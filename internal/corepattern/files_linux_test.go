@@ -59,7 +59,7 @@ func TestRisk(t *testing.T) {
 		if err := os.WriteFile(file, []byte(c.content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if risk := (Files{Pattern: c.pattern, UID: uint32(os.Geteuid()), Host: "n1"}).Risk(dir, c.jobStart, nil); (risk != "") != c.risky {
+		if risk := (Files{Pattern: c.pattern, UID: uint32(os.Geteuid()), Host: "n1"}).Risk(dir, c.jobStart, Observer{}); (risk != "") != c.risky {
 			t.Errorf("%s: the risk is %q", name, risk)
 		}
 	}

@@ -20,11 +20,16 @@ const Safe = "core.%h.%p.%t"
 // maxRiskEntries keeps the look, which a step waits for, short.
 const maxRiskEntries = 20_000
 
+// Observer follows a search for files at risk. Each function is optional.
+type Observer struct {
+	Entering func(dir string)  // a directory for cores, before it is read
+	Passed   func(name string) // a core that is no risk because it is of the job's time
+}
+
 // Risk says which file the kernel might replace if a process crashed in dir, or ""
 // if there is none. The caller has the user's rights. Cores that were written
 // since the given time do not count, as they are the job's or its neighbours'.
-// Entering, if not nil, is told of each directory for cores before it is read.
-func (f Files) Risk(dir string, since time.Time, entering func(dir string)) (risk string) {
+func (f Files) Risk(dir string, since time.Time, observer Observer) (risk string) {
 	if f.Unique() {
 		return ""
 	}
@@ -33,10 +38,14 @@ func (f Files) Risk(dir string, since time.Time, entering func(dir string)) (ris
 	}
 	Search{
 		MaxEntries: maxRiskEntries,
-		Entering:   entering,
+		Entering:   observer.Entering,
 		Found: func(file string) {
-			if risk == "" && f.replaceable(file, since) {
-				risk = "the kernel could have replaced the file " + path.Base(file)
+			switch {
+			case risk != "" || !f.replaceable(file):
+			case !isCoreSince(file, since):
+				risk = Replacing(path.Base(file))
+			case observer.Passed != nil:
+				observer.Passed(path.Base(file))
 			}
 		},
 		Failed: func(dir string, err error) {
@@ -48,6 +57,9 @@ func (f Files) Risk(dir string, since time.Time, entering func(dir string)) (ris
 	return risk
 }
 
+// Replacing is the risk that a file of this name runs.
+func Replacing(name string) string { return "the kernel could have replaced the file " + name }
+
 // NeedsSearch reports whether Risk does more than look at one name in the given directory.
 func (f Files) NeedsSearch() bool { return !f.Unique() && strings.ContainsAny(f.Glob(0), `/*\`) }
 
@@ -57,19 +69,20 @@ func writable(dir string) bool {
 }
 
 // replaceable follows the kernel, which unlinks whatever has the name, if the user may.
-func (f Files) replaceable(file string, since time.Time) bool {
+func (f Files) replaceable(file string) bool {
 	info, err := os.Lstat(file)
 	if err != nil || info.IsDir() || !writable(path.Dir(file)) {
 		return false
 	}
 	owns := func(info fs.FileInfo) bool { return f.UID == 0 || info.Sys().(*syscall.Stat_t).Uid == f.UID }
-	if dir, err := os.Stat(path.Dir(file)); err == nil && dir.Mode()&fs.ModeSticky != 0 && !owns(dir) && !owns(info) {
-		return false
-	}
-	return !info.Mode().IsRegular() || info.ModTime().Before(since) || !isCore(file)
+	dir, err := os.Stat(path.Dir(file))
+	return err != nil || dir.Mode()&fs.ModeSticky == 0 || owns(dir) || owns(info)
 }
 
-func isCore(file string) bool {
+func isCoreSince(file string, since time.Time) bool {
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.ModTime().Before(since) {
+		return false
+	}
 	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return false

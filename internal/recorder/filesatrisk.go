@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/procfs"
 	"github.com/jobcrash/jobcrash/internal/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/recorder/dirwatch"
@@ -59,18 +60,27 @@ func (t *tracker) learnRisk(dir, risk string) {
 	}
 }
 
-// learnWritten deals with a new file that has a core's name. The search lets the cores
-// of the job's time pass, so one that gcore wrote of a living process is caught here.
-func (t *tracker) learnWritten(name string) {
-	pids := numbers(name)
-	if slices.ContainsFunc(pids, func(pid int) bool { return t.dumped[pid] }) {
-		return
-	}
-	for _, pid := range pids {
-		if p := t.processes[pid]; p != nil {
-			t.takeBack(p, control.RiskyDirectory("the kernel could have replaced the file "+name))
+// learnFiles deals with files that have a core's name. The search lets the cores of
+// the job's time pass, so one that gcore wrote of a living process is caught here.
+func (t *tracker) learnFiles(names []string, changed bool) {
+	for _, name := range names {
+		pids := numbers(name)
+		if slices.ContainsFunc(pids, func(pid int) bool { return t.dumped[pid] }) {
+			changed = false
+			continue
+		}
+		for _, pid := range pids {
+			if p := t.processes[pid]; p != nil {
+				t.takeBack(p, control.RiskyDirectory(corepattern.Replacing(name)))
+			}
 		}
 	}
+	if changed {
+		t.searchAgain()
+	}
+}
+
+func (t *tracker) searchAgain() {
 	for dir, risk := range t.risks {
 		if risk == "" {
 			delete(t.risks, dir)

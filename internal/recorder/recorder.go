@@ -151,7 +151,7 @@ func (r *recorder) heed(f dirwatch.Finding, watching bool) {
 		r.learnRisk(string(f.Dir), f.Risk)
 	default:
 		r.catchUp() // if the kernel wrote the file, the crash must be known first
-		r.learnWritten(f.Written)
+		r.learnFiles(f.Names, f.Changed)
 	}
 }
 

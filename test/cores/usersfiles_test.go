@@ -92,6 +92,35 @@ func TestFilesWrittenDuringTheJobSurvive(t *testing.T) {
 	}
 }
 
+// None of these files is closed or renamed while its directory is watched.
+func TestFilesThatAreNotWrittenUnderWatchSurvive(t *testing.T) {
+	for name, script := range map[string]string{
+		"a hard link":     "ln made core.$BASHPID",
+		"a symbolic link": "ln -s made core.$BASHPID",
+		"an open file":    "exec 3>core.$BASHPID; cat made >&3",
+		"a core that was there before the process": "mkdir below; cp made below/core.$BASHPID; cd below",
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := lab.Use(t)
+			sysctl(t, "kernel.core_pattern", "core.%p")
+			job := submit(l, "mkfifo gate; c="+crasher(l)+`
+				$c 1; cp core.[0-9]* made; echo notes >>made; echo first; read <gate
+				(`+script+`; echo "$PWD/core.$BASHPID" >"$SLURM_SUBMIT_DIR/path"; exec bash -c '`+awaitNoLimit+`; exec $0 1' $c)`)
+			job.AwaitOutput("first")
+			awaitWatcher(l)
+			check(t, os.WriteFile(filepath.Join(job.Dir, "gate"), []byte("\n"), 0))
+			r := probe.Show(t, l, job)
+			path := strings.TrimSpace(string(coretest.Read(t, job.Dir+"/path")))
+			if !bytes.Equal(coretest.Read(t, path), coretest.Read(t, job.Dir+"/made")) {
+				t.Errorf("%s was replaced", path)
+			}
+			if !r.HasGap("could have replaced the file " + filepath.Base(path)) {
+				t.Errorf("the gaps are %+v", r.Gaps)
+			}
+		})
+	}
+}
+
 // awaitWatcher returns the pid of the node's worker, once it watches a directory.
 func awaitWatcher(l *lab.T) (pid int) {
 	l.Await("a directory to be watched", func() bool {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
@@ -66,5 +67,5 @@ func Search(terms string, out io.Writer) error {
 	if err := errors.Join(syscall.Setresgid(gid, gid, gid), syscall.Setresuid(uid, uid, uid)); err != nil {
 		return err
 	}
-	return json.NewEncoder(out).Encode(l.Files.Risk(".", l.Since, nil))
+	return json.NewEncoder(out).Encode(l.Files.Risk(".", l.Since, corepattern.Observer{}))
 }

@@ -6,7 +6,6 @@
 package dirwatch
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -35,14 +34,13 @@ type question struct {
 	Dir []byte // JSON would change a string that is not UTF-8
 }
 
-// Finding is either a directory with a file at risk, or the name of a new file that
-// the pattern could give to a core. With neither, any directory may have changed.
-// The worker also reports a directory that has no risk, to show that it is not stuck.
+// Finding is the result of a search, or news of files that the pattern could name.
 type Finding struct {
 	Dir      []byte
-	Searched bool
-	Risk     string
-	Written  string
+	Searched bool     // also sent without a risk, to show that the worker is not stuck
+	Risk     string   // of the searched directory
+	Names    []string // of files at risk from the processes whose pids they bear
+	Changed  bool     // any directory may have a new risk
 }
 
 // Watcher is the recorder's end of a worker.
@@ -71,10 +69,10 @@ func Start(s Settings) *Watcher {
 	searched := make(chan struct{}, 1)
 	go w.send(in, s, searched)
 	go func() {
-		for lines := bufio.NewScanner(out); lines.Scan(); {
+		for decoder := json.NewDecoder(out); ; {
 			var f Finding
-			if json.Unmarshal(lines.Bytes(), &f) != nil {
-				continue
+			if decoder.Decode(&f) != nil {
+				break
 			}
 			if f.Searched {
 				searched <- struct{}{}

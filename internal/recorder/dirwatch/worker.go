@@ -4,6 +4,7 @@ package dirwatch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -11,11 +12,13 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/internal/corepattern"
 	"github.com/jobcrash/jobcrash/internal/procfs"
 )
 
@@ -25,7 +28,8 @@ const nobody = 65534
 
 type worker struct {
 	Settings
-	inotify int // -1 if directories are only searched
+	inotify int      // -1 if directories are only searched
+	watched sync.Map // each directory's path, by its watch descriptor
 	mutex   sync.Mutex
 	out     *json.Encoder
 }
@@ -91,19 +95,43 @@ func (w *worker) search(q question) {
 		dir = string(q.Dir)
 	}
 	var unwatched error
-	risk := w.Files.Risk(dir, w.Since, func(dir string) {
-		if w.inotify < 0 {
-			return
-		}
-		// Any other error also fails the search, or means that no core can be written there.
-		if _, err := unix.InotifyAddWatch(w.inotify, dir, unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO|unix.IN_ONLYDIR); err == unix.ENOSPC || err == unix.ENOMEM {
-			unwatched = err
-		}
-	})
+	var cores []string
+	var observer corepattern.Observer
+	if w.inotify >= 0 {
+		observer.Entering = func(dir string) { unwatched = cmp.Or(unwatched, w.watch(dir)) }
+		observer.Passed = func(name string) { cores = append(cores, name) }
+	}
+	risk := w.Files.Risk(dir, w.Since, observer)
+	if len(cores) > 0 {
+		w.report(Finding{Names: cores})
+	}
 	if risk == "" && unwatched != nil {
 		risk = fmt.Sprintf("its directory could not be watched for files that the kernel would replace (%v)", unwatched)
 	}
 	w.report(Finding{Dir: q.Dir, Searched: true, Risk: risk})
+}
+
+func (w *worker) watch(dir string) error {
+	descriptor, err := unix.InotifyAddWatch(w.inotify, dir, unix.IN_CREATE|unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO|unix.IN_ONLYDIR)
+	if err == unix.ENOSPC || err == unix.ENOMEM {
+		return err
+	}
+	// Any other error also fails the search, or means that no core can be written there.
+	if resolved, _ := filepath.EvalSymlinks(dir); err == nil && resolved != "" {
+		w.watched.Store(descriptor, resolved)
+	}
+	return nil
+}
+
+// unfinished reports whether an event is the opening of a new file, and not a link.
+// A search now would take a core that is still empty for a file of the user's.
+func (w *worker) unfinished(event unix.InotifyEvent, name string) bool {
+	dir, known := w.watched.Load(int(event.Wd))
+	if event.Mask&unix.IN_CREATE == 0 || !known {
+		return false
+	}
+	var stat unix.Stat_t
+	return unix.Lstat(path.Join(dir.(string), name), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1
 }
 
 func (w *worker) relayWrites() error {
@@ -124,7 +152,7 @@ func (w *worker) relayWrites() error {
 			name := string(bytes.TrimRight(rest[size:][:event.Len], "\x00"))
 			rest = rest[size+int(event.Len):]
 			if named, _ := path.Match(names, name); named || event.Mask&unix.IN_Q_OVERFLOW != 0 {
-				w.report(Finding{Written: name})
+				w.report(Finding{Names: []string{name}, Changed: !w.unfinished(event, name)})
 			}
 		}
 	}
