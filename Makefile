@@ -15,7 +15,7 @@ DISPATCHER := $(BUILD)/lib/jobcrash/spank_jobcrash.so
 STEP       := $(BUILD)/lib/jobcrash/libjobcrash_step.so
 MANUAL     := $(BUILD)/share/man/man1/jobcrash.1
 
-GO_BUILD := $(GO) build -trimpath -ldflags "-X github.com/jobcrash/jobcrash/internal/version.Version=$(VERSION)"
+GO_BUILD := $(GO) build -trimpath -ldflags "-X github.com/jobcrash/jobcrash/internal/base/version.Version=$(VERSION)"
 C_CHECKS := -Wall -Wextra -Werror -I$(SLURM_PREFIX)/include
 
 # Targets depend on files rather than on Go's own cache, so that "sudo make
@@ -89,7 +89,7 @@ clean:
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
-MATRIX    ?= internal/mpi test/matrix test/run test/matrix/cgroups
+MATRIX    ?= internal/hpc/mpi test/matrix test/run test/matrix/cgroups
 VMEXEC    := $(BUILD)/test/vmexec
 GO_TEST   := $(GO) test -count=1 -vet=off -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
 
@@ -117,7 +117,7 @@ lint: setup
 	CGO_ENABLED=1 GOFLAGS='$(filter-out -trimpath,$(GOFLAGS))' golangci-lint run ./plugin
 	$(CC) -fsyntax-only $(C_CHECKS) $(C_SOURCES)
 	shellcheck $(SCRIPTS)
-	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/report/page/*.js
+	tsc --allowJs --checkJs --strict --noEmit --target es2020 internal/output/report/page/*.js
 
 cross:
 	GOOS=darwin GOARCH=arm64 $(GO_BUILD) -o $(BUILD)/cross/jobcrash-darwin-arm64 ./cmd/jobcrash
@@ -141,7 +141,7 @@ minio: setup $(VMEXEC)
 	@test/lab/forge.sh '$(JOBCRASH_TOOLS)/minio' minio-server
 	@ln -sf ../minio/bin/minio '$(JOBCRASH_TOOLS)/bin/minio'
 	@$(MAKE) --no-print-directory all
-	JOBCRASH_S3=minio $(GO_TEST) -parallel 4 $(TESTFLAGS) ./internal/store ./internal/prune ./internal/fetch ./test/gateway
+	JOBCRASH_S3=minio $(GO_TEST) -parallel 4 $(TESTFLAGS) ./internal/storage/store ./internal/storage/prune ./internal/output/fetch ./test/gateway
 
 soak: setup
 	@$(MAKE) --no-print-directory all

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/lazy"
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
 // Item names a unit that is stored, fetched or left out as a whole: its kind, a

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/lazy"
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
 // FormatVersion is the version of the format that this package writes, and the

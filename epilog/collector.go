@@ -13,16 +13,16 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/gather"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/kernellog"
-	"github.com/jobcrash/jobcrash/internal/layout"
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/metrics"
-	"github.com/jobcrash/jobcrash/internal/recording"
-	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/upload"
-	"github.com/jobcrash/jobcrash/internal/version"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/capture/gather"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/capture/upload"
+	"github.com/jobcrash/jobcrash/internal/linux/kernellog"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 // The collector collects garbage hard beyond this.
@@ -119,7 +119,7 @@ var errAgain = errors.New("the job is to be gathered again")
 // fill has the worker gather and seals what it sends.
 func (n *node) fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()) (captured bool, err error) {
 	n.spool.Fit(o.Config, 0)
-	request := newRequest(o, journal.Read(box.Records()), recording.ReadSummary(box.Records()))
+	request := newRequest(o, journal.Read(box.Records()), observation.ReadSummary(box.Records()))
 	request.Kernel = kernellog.Read(request.Part.Start, request.Part.End)
 	o.Parts = append(o.Parts, request.Part.ID)
 	if err := o.store(box.Records()); err != nil {
@@ -147,7 +147,7 @@ func (n *node) fill(box *spool.Outbox, o *order, log *slog.Logger, sealed func()
 	return true, workErr
 }
 
-func newRequest(o *order, job journal.Job, seen recording.Summary) *gather.Request {
+func newRequest(o *order, job journal.Job, seen observation.Summary) *gather.Request {
 	end := o.Ending
 	part := archive.Part{
 		Writer: version.Version, Start: end.Start, End: end.Time, Job: end.Job, Node: archive.Node{Name: end.Node},
@@ -171,8 +171,8 @@ func newRequest(o *order, job journal.Job, seen recording.Summary) *gather.Reque
 	}
 }
 
-func stay(p *archive.Part) layout.Stay {
-	return layout.Stay{Node: p.Node.Name, Start: p.Start, End: p.End}
+func stay(p *archive.Part) storekey.Stay {
+	return storekey.Stay{Node: p.Node.Name, Start: p.Start, End: p.End}
 }
 
 // credential takes the user's groups from Slurm, since a static binary cannot

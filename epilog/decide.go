@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/mpi"
-	"github.com/jobcrash/jobcrash/internal/recording"
-	"github.com/jobcrash/jobcrash/internal/signals"
-	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 type decision int
@@ -25,7 +25,7 @@ const (
 // decide goes by what happened on the node. Slurm's statuses can show a failure
 // but cannot rule one out: they are 0 after a time limit, a scancel, or a script
 // that carried on.
-func decide(end ending, job journal.Job, seen recording.Summary) decision {
+func decide(end ending, job journal.Job, seen observation.Summary) decision {
 	isOff := func(s journal.Step) bool { return s.Off }
 	someOff := slices.ContainsFunc(job.Steps, isOff)
 	recorded := slices.DeleteFunc(slices.Clone(job.Steps), isOff)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 // ending is what Slurm tells an Epilog.

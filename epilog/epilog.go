@@ -20,13 +20,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/metrics"
-	"github.com/jobcrash/jobcrash/internal/recorder"
-	"github.com/jobcrash/jobcrash/internal/recording"
-	"github.com/jobcrash/jobcrash/internal/spool"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
 )
 
 // patience is how long the hook holds the node. Work that takes longer goes on
@@ -121,7 +121,7 @@ func (n *node) claim(o *order, held io.Closer) (box *spool.Outbox, lock *os.File
 	if err := recorder.Stop(records); err != nil {
 		n.log.Warn("the recorder did not stop", "job", job, "error", err)
 	}
-	if verdict = decide(o.Ending, journal.Read(records), recording.ReadSummary(records)); verdict == ignore {
+	if verdict = decide(o.Ending, journal.Read(records), observation.ReadSummary(records)); verdict == ignore {
 		held.Close() // NFS keeps a directory while a file in it is open
 		return nil, nil, verdict, discard(records)
 	}

@@ -6,11 +6,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/metrics"
-	"github.com/jobcrash/jobcrash/internal/retention"
-	"github.com/jobcrash/jobcrash/internal/spool"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/capture/retention"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
 )
 
 // node is what every stage that runs as root works with.

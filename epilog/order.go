@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/base/config"
 )
 
 // order is what Slurm told the hook. It lies among the job's records until they

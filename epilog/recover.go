@@ -11,13 +11,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/metrics"
-	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/recorder"
-	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/upload"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/capture/upload"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // maxGatherings keeps a job whose gathering brings the node down from doing so for ever.

@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/corepipe"
-	"github.com/jobcrash/jobcrash/internal/gather"
-	"github.com/jobcrash/jobcrash/internal/layout"
-	"github.com/jobcrash/jobcrash/internal/retention"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/spool"
-	"github.com/jobcrash/jobcrash/internal/upload"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
+	"github.com/jobcrash/jobcrash/internal/capture/gather"
+	"github.com/jobcrash/jobcrash/internal/capture/retention"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/capture/upload"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 // Bounds on what a worker may send, whoever controls it.
@@ -74,9 +74,9 @@ func newSealer(box *spool.Outbox, request *gather.Request, cfg *config.Config, k
 	}
 }
 
-func (s *sealer) job() layout.Job {
+func (s *sealer) job() storekey.Job {
 	job := s.request.Part.Job
-	return layout.Job{Cluster: layout.Clean(job.Cluster), UID: job.UID, ID: job.ID}
+	return storekey.Job{Cluster: storekey.Clean(job.Cluster), UID: job.UID, ID: job.ID}
 }
 
 // receive seals one message. Failing to seal bulk is a gap; any other error ends
@@ -133,7 +133,7 @@ func (s *sealer) sealGaps() error {
 	late.ID, late.Gaps = stay(&late).NewPartID(), s.gaps
 	var err error
 	if s.hasPart {
-		err = s.box.SealMarker(s.job().LeftOutKey(layout.NotSealed, s.request.Part.ID))
+		err = s.box.SealMarker(s.job().LeftOutKey(storekey.NotSealed, s.request.Part.ID))
 	} else {
 		late.Replaces = nil // they know more
 	}
@@ -154,7 +154,7 @@ func (s *sealer) sealPart(id string, write func(*archive.Writer) error) error {
 			names = []slurm.JobName{alias, names[0]}
 		}
 		for _, name := range names {
-			if err := s.box.SealMarker(layout.Marker{Name: name, Job: job}.Key()); err != nil {
+			if err := s.box.SealMarker(storekey.Marker{Name: name, Job: job}.Key()); err != nil {
 				return err
 			}
 		}

@@ -16,10 +16,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/metrics"
-	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/upload"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/capture/upload"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // The uploader's pauses between passes over the spool. Each is twice the one before.

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/corepipe"
-	"github.com/jobcrash/jobcrash/internal/gather"
-	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
+	"github.com/jobcrash/jobcrash/internal/capture/gather"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
 )
 
 // The worker collects garbage hard beyond the first, and dies beyond the second.
@@ -39,7 +39,7 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	cmd.Env = []string{"GOTRACEBACK=none"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user, Setsid: true}
 	// The recording holds only this user's own processes. Without one, the worker gets nothing to read.
-	record, err := os.Open(filepath.Join(s.box.Records(), recording.FileName))
+	record, err := os.Open(filepath.Join(s.box.Records(), observation.FileName))
 	if err != nil {
 		if record, err = os.Open(os.DevNull); err != nil {
 			return err
@@ -135,7 +135,7 @@ func work(in, out *os.File) error {
 	if _, err := io.CopyN(io.Discard, answers, int64(len("\n"))); err != nil {
 		return err
 	}
-	record := os.NewFile(3, recording.FileName)
+	record := os.NewFile(3, observation.FileName)
 	info, err := record.Stat()
 	if err != nil {
 		return err

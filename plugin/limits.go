@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 var resources = []struct {
@@ -38,14 +38,14 @@ func requestedLimit(env []string, name string, resource int) (soft, hard uint64)
 
 // taskLimits returns the limits that the tasks will start with. coreLimit is
 // the plugin's choice, or 0.
-func taskLimits(env []string, coreLimit uint64) []journal.Limit {
-	limits := make([]journal.Limit, 0, len(resources))
+func taskLimits(env []string, coreLimit uint64) []procfs.Limit {
+	limits := make([]procfs.Limit, 0, len(resources))
 	for _, r := range resources {
 		soft, hard := requestedLimit(env, r.name, r.number)
 		if r.number == unix.RLIMIT_CORE && coreLimit != 0 {
 			soft, hard = coreLimit, max(hard, coreLimit)
 		}
-		limits = append(limits, journal.Limit{Name: r.name, Soft: min(soft, hard), Hard: hard})
+		limits = append(limits, procfs.Limit{Name: r.name, Soft: min(soft, hard), Hard: hard})
 	}
 	return limits
 }

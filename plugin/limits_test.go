@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
 )
 
 func TestCoreLimit(t *testing.T) {

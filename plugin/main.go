@@ -14,9 +14,9 @@ import (
 	"path/filepath"
 	"unsafe"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/slurm"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 // A slurmstepd serves one step, and calls the hooks from one thread.

@@ -3,8 +3,8 @@
 package main
 
 import (
-	"github.com/jobcrash/jobcrash/internal/cgroup"
-	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
 )
 
 // memory follows the step's memory cgroup. Slurm looks at it only after the

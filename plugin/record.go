@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
 )
 
 // recorderPatience is the longest that a recorder can hold up a step, in all.

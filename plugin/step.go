@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/cgroup"
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/recorder/control"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/spool"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // A workflow may run a million steps. Beyond this many, one that succeeds is

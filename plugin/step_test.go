@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/journal"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
 )
 
 func TestStepsAreChosenWithoutTheirVariables(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/corepipe"
+	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 )
 
 func coreCommand() *cobra.Command {

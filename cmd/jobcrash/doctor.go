@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/catalog"
-	"github.com/jobcrash/jobcrash/internal/doctor"
-	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/site/doctor"
+	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 )
 
 func doctorCommand() *cobra.Command {

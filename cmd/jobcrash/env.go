@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/mpi"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 func envCommand() *cobra.Command {

@@ -17,13 +17,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/fetch"
-	"github.com/jobcrash/jobcrash/internal/layout"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/share"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/safefile"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/output/fetch"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/output/share"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 func fetchCommand() *cobra.Command {
@@ -47,7 +48,7 @@ func fetchCommand() *cobra.Command {
 			*patience = 0 // a file will not grow
 		}
 		options.NoCores = options.NoCores || *outside
-		job, err := fetch.Await(ctx, *patience, options, func() (*evidence.Job, error) { return s.open(cmd, args[0]) })
+		job, err := fetch.Await(ctx, *patience, options, func() (*jobdata.Job, error) { return s.open(cmd, args[0]) })
 		if err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func fetchCommand() *cobra.Command {
 		path := outputPath(*output, job, *outside)
 		var kept *share.Kept
 		if *outside {
-			err = fetch.Save(path, func(w io.Writer) (err error) {
+			err = safefile.Save(path, func(w io.Writer) (err error) {
 				kept, err = share.Write(w, job)
 				return cmp.Or(context.Cause(ctx), err)
 			})
@@ -72,7 +73,7 @@ func fetchCommand() *cobra.Command {
 			warnOfAbsent(job)
 			warnOfFullCores(path, options.FullCores(job))
 		}
-		if !fetch.IsStream(path) {
+		if !safefile.IsStream(path) {
 			fmt.Fprintln(out, render.Line(path))
 		}
 		return nil
@@ -80,15 +81,15 @@ func fetchCommand() *cobra.Command {
 	return cmd
 }
 
-func outputPath(flag string, job *evidence.Job, shared bool) string {
+func outputPath(flag string, job *jobdata.Job, shared bool) string {
 	if info, err := os.Stat(flag); flag != "" && (err != nil || !info.IsDir()) {
 		return flag
 	}
-	name, suffix := layout.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")), "-copy"
+	name, suffix := storekey.Clean(strings.TrimSuffix(filepath.Base(job.Name), ".zip")), "-copy"
 	if _, isID := slurm.ParseJobName(job.Name); isID {
 		name, suffix = "jobcrash-"+job.Name, ""
 	} else if first := job.Parts[0].Job; shared && first.ID != 0 {
-		name = "jobcrash-" + layout.Clean(cmp.Or(first.Alias, fmt.Sprint(first.ID)))
+		name = "jobcrash-" + storekey.Clean(cmp.Or(first.Alias, fmt.Sprint(first.ID)))
 	}
 	if shared {
 		suffix = "-share"
@@ -114,7 +115,7 @@ func warnOfFullCores(path string, n int) {
 	}
 }
 
-func warnOfAbsent(job *evidence.Job) {
+func warnOfAbsent(job *jobdata.Job) {
 	if nodes := job.MissingNodes(); len(nodes) > 0 {
 		warn("no report from %s", triage.FewOf(nodes))
 	}

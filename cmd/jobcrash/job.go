@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/catalog"
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/folder"
-	"github.com/jobcrash/jobcrash/internal/gateway"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/symbolstore"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
+	"github.com/jobcrash/jobcrash/internal/storage/catalog"
+	"github.com/jobcrash/jobcrash/internal/storage/gateway"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/rundir"
 )
 
 // view is the flags that narrow what is looked at in the store.
@@ -61,7 +61,7 @@ type selector struct {
 	warned  bool
 
 	debugDirs []string
-	symbols   *symbolstore.Store
+	symbols   *debugfiles.Store
 }
 
 func (s *selector) addFlags(cmd *cobra.Command) {
@@ -72,9 +72,9 @@ func (s *selector) addFlags(cmd *cobra.Command) {
 }
 
 // open returns the job, with the names and lines that the symbol sources add.
-func (s *selector) open(cmd *cobra.Command, arg string) (job *evidence.Job, err error) {
+func (s *selector) open(cmd *cobra.Command, arg string) (job *jobdata.Job, err error) {
 	if s.symbols == nil {
-		if s.symbols, err = symbolstore.Open(s.debugDirs, warn); err != nil {
+		if s.symbols, err = debugfiles.Open(s.debugDirs, warn); err != nil {
 			return nil, err
 		}
 	}
@@ -85,18 +85,18 @@ func (s *selector) open(cmd *cobra.Command, arg string) (job *evidence.Job, err 
 	return job, err
 }
 
-func (s *selector) find(cmd *cobra.Command, arg string) (*evidence.Job, error) {
+func (s *selector) find(cmd *cobra.Command, arg string) (*jobdata.Job, error) {
 	name, isID := slurm.ParseJobName(arg)
 	if info, err := os.Stat(arg); !isID && err == nil && info.IsDir() {
-		if job, err := folder.Folder(arg).OpenUnpacked(); !errors.Is(err, archive.ErrNotArchive) {
+		if job, err := rundir.Folder(arg).OpenUnpacked(); !errors.Is(err, archive.ErrNotArchive) {
 			return job, err
 		}
-		folder.Folder(arg).Settle()
-		job, attempts, err := folder.Folder(arg).Open(int(s.attempt))
+		rundir.Folder(arg).Settle()
+		job, attempts, err := rundir.Folder(arg).Open(int(s.attempt))
 		s.warnOfAttempts(arg, attempts)
 		return job, err
 	} else if !isID {
-		job, err := evidence.OpenFile(arg)
+		job, err := jobdata.OpenFile(arg)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%q is neither a file nor a job id such as 123, 123_4 or 123+1", arg)
 		}
@@ -119,7 +119,7 @@ func (s *selector) warnOfAttempts(job string, attempts int) {
 }
 
 // withJob completes a verb whose first operand is JOB.
-func withJob(cmd *cobra.Command, body func(job *evidence.Job, args []string, out io.Writer) error) *cobra.Command {
+func withJob(cmd *cobra.Command, body func(job *jobdata.Job, args []string, out io.Writer) error) *cobra.Command {
 	var s selector
 	s.addFlags(cmd)
 	if cmd.Args == nil {

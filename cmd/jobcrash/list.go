@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 func listCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/version"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/prune"
-	"github.com/jobcrash/jobcrash/internal/store"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/storage/prune"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
 )
 
 func pruneCommand() *cobra.Command {

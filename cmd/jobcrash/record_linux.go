@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/recorder"
-	"github.com/jobcrash/jobcrash/internal/recorder/control"
-	"github.com/jobcrash/jobcrash/internal/recorder/dirwatch"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/dirwatch"
 )
 
 // recordCommand is the recorder, which only the plugin starts.

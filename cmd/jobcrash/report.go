@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/fetch"
-	"github.com/jobcrash/jobcrash/internal/finding"
-	"github.com/jobcrash/jobcrash/internal/report"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/base/safefile"
+	"github.com/jobcrash/jobcrash/internal/output/report"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 func reportCommand() *cobra.Command {
@@ -21,11 +21,11 @@ func reportCommand() *cobra.Command {
 		format, err = report.Choose(*name, *output, *allVariables)
 		return err
 	}
-	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		write := func(w io.Writer) error { return format(w, finding.Analyze(job)) }
 		if *output == "" {
 			return write(out)
 		}
-		return fetch.Save(*output, write)
+		return safefile.Save(*output, write)
 	})
 }

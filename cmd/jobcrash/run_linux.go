@@ -11,11 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/finding"
-	"github.com/jobcrash/jobcrash/internal/render"
-	runner "github.com/jobcrash/jobcrash/internal/run"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	runner "github.com/jobcrash/jobcrash/internal/capture/run"
+	"github.com/jobcrash/jobcrash/internal/output/fetch"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 // configuredStore is the value of --store without one.
@@ -108,7 +109,7 @@ func tell(o runner.Options, r runner.Result) {
 	if rank := o.Rank(); rank != nil && r.Saved != "" && (r.Origin || r.TimedOut && rank.Number == 0) {
 		warn("rank %d has ended; to see why, run: %s", rank.Number, render.Command("jobcrash", "show", r.Saved))
 	} else if rank == nil && r.Saved != "" {
-		if job, err := evidence.OpenFile(r.Saved); err != nil {
+		if job, err := jobdata.OpenFile(r.Saved); err != nil {
 			warn("%v", err)
 		} else {
 			fmt.Fprintln(os.Stderr)
@@ -130,6 +131,6 @@ func tell(o runner.Options, r runner.Result) {
 func runStageCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: runner.StageVerb, Hidden: true,
-		RunE: verb(func(*cobra.Command, []string, io.Writer) error { return runner.Follow() }),
+		RunE: verb(func(*cobra.Command, []string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),
 	}
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/doctor"
-	"github.com/jobcrash/jobcrash/internal/gateway"
-	"github.com/jobcrash/jobcrash/internal/logging"
-	"github.com/jobcrash/jobcrash/internal/store"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/site/doctor"
+	"github.com/jobcrash/jobcrash/internal/storage/gateway"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
 )
 
 func serveCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/setup"
-	"github.com/jobcrash/jobcrash/internal/version"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/site/setup"
 )
 
 func setupCommand() *cobra.Command {

@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/finding"
-	"github.com/jobcrash/jobcrash/internal/render"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 func showCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show JOB", Short: "Say why a job failed, and where"}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
-	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		report := finding.Analyze(job)
 		if *asJSON {
 			return render.JSON(out, report)

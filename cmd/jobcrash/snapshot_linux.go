@@ -14,16 +14,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/finding"
-	"github.com/jobcrash/jobcrash/internal/folder"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/survey"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/output/fetch"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/rundir"
 )
 
 func snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "snapshot [JOBID]", Short: "Show where the ranks of a running job are, and whether they move", Args: operands}
-	var o survey.Options
+	var o snapshot.Options
 	output := cmd.Flags().StringP("output", "o", "", "save an archive too, in this `file`")
 	pid := cmd.Flags().Int("pid", 0, "look at the local process `N` and its descendants instead of a job")
 	cmd.Flags().IntVar(&o.Samples, "samples", 3, "look `N` times, to tell stuck ranks from those that move")
@@ -37,15 +38,15 @@ func snapshotCommand() *cobra.Command {
 			return usageError{errors.New("snapshot needs either a JOBID or --pid")}
 		case len(args) > 0 && !isID:
 			return usageError{fmt.Errorf("%q is not a job id such as 123, 123_4 or 123+1", args[0])}
-		case o.Samples < 1 || o.Samples > survey.MaxSamples || o.Interval < 0:
-			return usageError{fmt.Errorf("--samples must be from 1 to %d, and --interval not negative", survey.MaxSamples)}
+		case o.Samples < 1 || o.Samples > snapshot.MaxSamples || o.Interval < 0:
+			return usageError{fmt.Errorf("--samples must be from 1 to %d, and --interval not negative", snapshot.MaxSamples)}
 		}
 		cfg, err := optionalConfig(cmd, "")
 		if err != nil {
 			return err
 		}
 		o.Capture, o.Save = cfg.Capture, *output != ""
-		staging, err := folder.Beside(cmp.Or(*output, os.TempDir()+"/jobcrash-snapshot"))
+		staging, err := rundir.Beside(cmp.Or(*output, os.TempDir()+"/jobcrash-snapshot"))
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func snapshotCommand() *cobra.Command {
 		defer job.Close()
 		job.Name = *output
 		if o.Save {
-			if err := folder.Save(ctx, job, *output); err != nil {
+			if err := fetch.Save(ctx, job, *output); err != nil {
 				return err
 			}
 		}
@@ -75,11 +76,11 @@ func snapshotCommand() *cobra.Command {
 	return cmd
 }
 
-func take(ctx context.Context, name slurm.JobName, pid int, o survey.Options, into folder.Folder) error {
+func take(ctx context.Context, name slurm.JobName, pid int, o snapshot.Options, into rundir.Folder) error {
 	if pid > 0 {
-		return survey.Tree(ctx, pid, o, into.Put)
+		return snapshot.Tree(ctx, pid, o, into.Put)
 	}
-	complaints, err := survey.Job(ctx, name, o, into.Put)
+	complaints, err := snapshot.Job(ctx, name, o, into.Put)
 	if complaints != "" {
 		warn("%s", strings.TrimSpace(complaints))
 	}
@@ -88,9 +89,9 @@ func take(ctx context.Context, name slurm.JobName, pid int, o survey.Options, in
 
 func snapshotStageCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: survey.StageVerb + " ORDER", Hidden: true, Args: operands,
+		Use: snapshot.StageVerb + " ORDER", Hidden: true, Args: operands,
 		RunE: verb(func(cmd *cobra.Command, args []string, _ io.Writer) error {
-			return survey.Stage(cmd.Context(), args[0])
+			return snapshot.Stage(cmd.Context(), args[0])
 		}),
 	}
 }

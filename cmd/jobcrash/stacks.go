@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 func stacksCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func stacksCommand() *cobra.Command {
 	thread := cmd.Flags().Int("thread", 0, "only the thread with this `id`, or each rank's Nth")
 	launchers := cmd.Flags().Bool("launchers", false, "print the launcher's and its proxies' stacks too")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		report := triage.Analyze(job)
 		ranks, err := report.Choose(*choice)
 		if err != nil && (!*launchers || len(report.Ranks) > 0) {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/epilog"
-	"github.com/jobcrash/jobcrash/internal/config"
+	"github.com/jobcrash/jobcrash/internal/base/config"
 )
 
 func uploadCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 // byRequest starts the reason of an item that a flag of fetch left out.
@@ -20,7 +20,7 @@ const byRequest = "left out by --"
 
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify JOB", Short: "Check that a job is whole, and every entry against its SHA-256"}
-	return withJob(cmd, func(job *evidence.Job, _ []string, out io.Writer) error {
+	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		warnOfAbsent(job)
 		present := slices.DeleteFunc(job.Items(), func(i archive.Item) bool { return !job.Has(i) })
 		if err := errors.Join(append(job.Unreadable, job.Verify(present))...); err != nil {

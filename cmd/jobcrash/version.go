@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/render"
-	"github.com/jobcrash/jobcrash/internal/version"
+	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 func versionCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
 // ScrubSlimCore reads a slim core of that size, and returns it with the secrets in its

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/corefile"
-	"github.com/jobcrash/jobcrash/internal/symbols"
-	"github.com/jobcrash/jobcrash/internal/unwind"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+	"github.com/jobcrash/jobcrash/internal/stack/unwind"
 	"github.com/jobcrash/jobcrash/test/coretest"
 )
 

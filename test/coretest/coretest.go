@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
 // The cross compiler for arm64, and where its libraries are.

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/symbolstore"
-	"github.com/jobcrash/jobcrash/internal/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
@@ -48,13 +48,13 @@ func TestSymbolsLater(t *testing.T) {
 	})
 
 	t.Run("the fault's frame moves", func(t *testing.T) {
-		opened, err := evidence.OpenFile(filepath.Join(dir, "job.zip"))
+		opened, err := jobdata.OpenFile(filepath.Join(dir, "job.zip"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer opened.Close()
 		t.Setenv("DEBUGINFOD_URLS", "")
-		store, err := symbolstore.Open([]string{filepath.Join(dir, "builds")}, t.Errorf)
+		store, err := debugfiles.Open([]string{filepath.Join(dir, "builds")}, t.Errorf)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/doctor"
+	"github.com/jobcrash/jobcrash/internal/site/doctor"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 

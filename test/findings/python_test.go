@@ -9,7 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-const extension = "../../internal/python/testdata/solver.c"
+const extension = "../../internal/stack/python/testdata/solver.c"
 
 // crashInExtension has rank 2 crash in a C extension while the others wait for it.
 func (s stage) crashInExtension(prefix, flags string) *lab.TestJob {

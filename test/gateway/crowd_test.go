@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/evidence"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -74,7 +74,7 @@ func fetchAtOnce(t testing.TB, size int) float64 {
 }
 
 func check(path string, u lab.User, want []byte) error {
-	job, err := evidence.OpenFile(path)
+	job, err := jobdata.OpenFile(path)
 	if err != nil {
 		return err
 	}

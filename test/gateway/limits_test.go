@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/gateway"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/storage/gateway"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 

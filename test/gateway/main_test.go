@@ -18,10 +18,10 @@ import (
 	"testing"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/config"
-	"github.com/jobcrash/jobcrash/internal/layout"
-	"github.com/jobcrash/jobcrash/internal/slurm"
-	"github.com/jobcrash/jobcrash/internal/store"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 	"github.com/jobcrash/jobcrash/test/authority"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -185,7 +185,7 @@ func noise(size int) []byte {
 func putJob(t testing.TB, to store.Store, u lab.User, id uint32, core []byte) string {
 	part := madeup.Job{ID: id, Nodes: 1, PerNode: 1, Rank: madeup.Except(nil)}.Part(0)
 	part.Job.UID, part.Job.User, part.Job.Name = uint32(u.UID), u.Name, "of-"+u.Name
-	job, item := layout.Job{Cluster: lab.Name, UID: uint32(u.UID), ID: id}, archive.CoreItem(part.ID, 0)
+	job, item := storekey.Job{Cluster: lab.Name, UID: uint32(u.UID), ID: id}, archive.CoreItem(part.ID, 0)
 	part.Processes[0].Snapshots[0].Core = item
 	for item, fill := range map[archive.Item]func(*archive.Writer) error{
 		archive.PartItem(part.ID): func(w *archive.Writer) error { return w.WritePart(part) },
@@ -197,6 +197,6 @@ func putJob(t testing.TB, to store.Store, u lab.User, id uint32, core []byte) st
 		must(t, w.Close())
 		put(t, to, job.Key(item), data.Bytes())
 	}
-	put(t, to, layout.Marker{Name: slurm.JobName{Base: id}, Job: job}.Key(), nil)
+	put(t, to, storekey.Marker{Name: slurm.JobName{Base: id}, Job: job}.Key(), nil)
 	return job.Key(item)
 }

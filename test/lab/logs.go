@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 func logFile(daemon string) string { return filepath.Join(root, "log", daemon+".log") }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/procfs"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // Process is a process on one of the lab's nodes.

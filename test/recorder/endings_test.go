@@ -9,15 +9,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/recording"
-	"github.com/jobcrash/jobcrash/internal/snapshot"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-func maps(p *recording.Process, name string) bool {
-	return slices.ContainsFunc(p.Mappings, func(m snapshot.Mapping) bool { return strings.HasPrefix(path.Base(m.Path), name) })
+func maps(p *observation.Process, name string) bool {
+	return slices.ContainsFunc(p.Mappings, func(m procstate.Mapping) bool { return strings.HasPrefix(path.Base(m.Path), name) })
 }
 
 func TestEndings(t *testing.T) {
@@ -68,7 +68,7 @@ func TestEndings(t *testing.T) {
 	if r.wantEnd(survivor, 11, "fault"); len(survivor.Events) != 7 || len(r.file) > 20<<20 {
 		t.Errorf("many faults left %d events and %d bytes", len(survivor.Events), len(r.file))
 	}
-	if child := r.only("dlopen"); !maps(child, "libm.") || !maps(child, snapshot.VDSO) || maps(child, "bash") {
+	if child := r.only("dlopen"); !maps(child, "libm.") || !maps(child, procstate.VDSO) || maps(child, "bash") {
 		t.Errorf("the child of a process that opened libm maps %+v", child.Mappings)
 	}
 	if static := r.only("exit 0 static"); !slices.Contains(static.Env, "PMI_RANK=7") {
@@ -77,7 +77,7 @@ func TestEndings(t *testing.T) {
 
 	idler := r.only("idle 8")
 	r.wantEnd(idler, 15, "idle")
-	stack := journal.Limit{Name: "stack", Soft: 4000 << 10, Hard: 4000 << 10}
+	stack := procfs.Limit{Name: "stack", Soft: 4000 << 10, Hard: 4000 << 10}
 	if idler.KilledBy != idler.Parent || idler.Dir != job.Dir+"/below" || idler.CPUs != "0" || idler.PeakMemory < 8<<20 || !slices.Contains(idler.Limits, stack) {
 		t.Errorf("child of %d killed by %d, in %s on CPUs %s, with %d bytes and limits %v",
 			idler.Parent, idler.KilledBy, idler.Dir, idler.CPUs, idler.PeakMemory, idler.Limits)
@@ -112,7 +112,7 @@ func TestRanksUnderALauncher(t *testing.T) {
 			t.Errorf("process %d ended in %q, not in %s", p.PID, stack, want)
 		}
 	}
-	if !slices.ContainsFunc(r.processes, func(p *recording.Process) bool { return strings.Contains(p.Executable, "mpiexec") }) {
+	if !slices.ContainsFunc(r.processes, func(p *observation.Process) bool { return strings.Contains(p.Executable, "mpiexec") }) {
 		t.Error("the launcher was not kept")
 	}
 }
@@ -131,7 +131,7 @@ func TestBurstLosesNoThread(t *testing.T) {
 	job.AwaitOutput("held")
 	job.signalRecorder(syscall.SIGCONT)
 	r := job.read()
-	killed := slices.DeleteFunc(r.with("burst 64"), func(p *recording.Process) bool { return p.Task })
+	killed := slices.DeleteFunc(r.with("burst 64"), func(p *observation.Process) bool { return p.Task })
 	if len(killed) != 64 || !r.Complete {
 		t.Fatalf("%d ranks, summary %+v", len(killed), r.Summary)
 	}

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/recorder"
-	"github.com/jobcrash/jobcrash/internal/recorder/control"
-	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
@@ -191,13 +191,13 @@ func TestKillingTheRecorderDoesNotTouchTheJob(t *testing.T) {
 	job := submit(t, l, lab.User1, "v="+victim(l)+"; $v fault; echo ready; read <&9; srun $v exit 2; echo status $?")
 	awaitRecord := func(args string) {
 		l.Await("the record of "+args, func() bool {
-			file, _ := os.ReadFile(filepath.Join(job.spool(), recording.FileName))
-			processes, _ := recording.Read(bytes.NewReader(file), int64(len(file)))
+			file, _ := os.ReadFile(filepath.Join(job.spool(), observation.FileName))
+			processes, _ := observation.Read(bytes.NewReader(file), int64(len(file)))
 			return len((&recorded{processes: processes}).with(args)) == 1
 		})
 	}
 	job.AwaitOutput("ready")
-	l.Await("the fault to be noted", func() bool { return recording.ReadSummary(job.spool()).Faults })
+	l.Await("the fault to be noted", func() bool { return observation.ReadSummary(job.spool()).Faults })
 	awaitRecord("fault")
 	await := job.watchLeftovers()
 	job.signalRecorder(syscall.SIGKILL)

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/journal"
-	"github.com/jobcrash/jobcrash/internal/recorder"
-	"github.com/jobcrash/jobcrash/internal/recording"
-	"github.com/jobcrash/jobcrash/internal/symbols"
-	"github.com/jobcrash/jobcrash/internal/unwind"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+	"github.com/jobcrash/jobcrash/internal/stack/unwind"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
@@ -80,10 +80,10 @@ func (j heldJob) proceed() {
 
 // recorded is a job's files as the epilog finds them.
 type recorded struct {
-	recording.Summary
+	observation.Summary
 	t         *testing.T
 	file      []byte
-	processes []*recording.Process
+	processes []*observation.Process
 	steps     []journal.Step
 	modules   *symbols.Cache
 }
@@ -94,10 +94,10 @@ func readSpool(t *testing.T, dir string) *recorded {
 	if err := recorder.Stop(dir); err != nil {
 		t.Fatal(err)
 	}
-	r := &recorded{Summary: recording.ReadSummary(dir), t: t, steps: journal.Read(dir).Steps, modules: symbols.NewCache(symbols.Options{})}
-	r.file, _ = os.ReadFile(filepath.Join(dir, recording.FileName)) // there may be none
+	r := &recorded{Summary: observation.ReadSummary(dir), t: t, steps: journal.Read(dir).Steps, modules: symbols.NewCache(symbols.Options{})}
+	r.file, _ = os.ReadFile(filepath.Join(dir, observation.FileName)) // there may be none
 	var err error
-	if r.processes, err = recording.Read(bytes.NewReader(r.file), int64(len(r.file))); err != nil {
+	if r.processes, err = observation.Read(bytes.NewReader(r.file), int64(len(r.file))); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.RemoveAll(dir); err != nil {
@@ -123,7 +123,7 @@ func record(t *testing.T, l *lab.T, script string, args ...string) *recorded {
 }
 
 // with returns the processes that had these arguments after their name.
-func (r *recorded) with(args string) (found []*recording.Process) {
+func (r *recorded) with(args string) (found []*observation.Process) {
 	for _, p := range r.processes {
 		if len(p.Args) > 0 && strings.Join(p.Args[1:], " ") == args {
 			found = append(found, p)
@@ -132,7 +132,7 @@ func (r *recorded) with(args string) (found []*recording.Process) {
 	return found
 }
 
-func (r *recorded) only(args string) *recording.Process {
+func (r *recorded) only(args string) *observation.Process {
 	r.t.Helper()
 	found := r.with(args)
 	if len(found) != 1 {
@@ -145,7 +145,7 @@ func (r *recorded) only(args string) *recording.Process {
 }
 
 // stacks returns the functions of each of an event's threads.
-func (r *recorded) stacks(e recording.Event) (threads [][]string) {
+func (r *recorded) stacks(e observation.Event) (threads [][]string) {
 	r.t.Helper()
 	s, err := e.Load()
 	if err != nil {
@@ -164,7 +164,7 @@ func (r *recorded) stacks(e recording.Event) (threads [][]string) {
 
 // wantEnd checks a process's status, and that each thread in turn was in a
 // function; "" stands for any.
-func (r *recorded) wantEnd(p *recording.Process, status uint32, functions ...string) {
+func (r *recorded) wantEnd(p *observation.Process, status uint32, functions ...string) {
 	r.t.Helper()
 	if p.Status == nil {
 		r.t.Fatalf("%q has no status", p.Args)
@@ -180,7 +180,7 @@ func (r *recorded) wantEnd(p *recording.Process, status uint32, functions ...str
 
 func (r *recorded) wantGap(text, setting string) {
 	r.t.Helper()
-	if r.Complete || !slices.ContainsFunc(r.Gaps, func(g recording.Gap) bool {
+	if r.Complete || !slices.ContainsFunc(r.Gaps, func(g observation.Gap) bool {
 		return strings.Contains(g.Message, text) && g.Setting == setting
 	}) {
 		r.t.Errorf("no gap says %q and names %q: %+v", text, setting, r.Summary)

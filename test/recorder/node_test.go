@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/procfs"
-	"github.com/jobcrash/jobcrash/internal/recording"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -87,7 +87,7 @@ func TestLateRecorderLeavesTheTaskAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := job.read()
-	if r.wantGap("step 0 was not recorded", ""); slices.ContainsFunc(r.processes, func(p *recording.Process) bool { return p.PID == pid }) {
+	if r.wantGap("step 0 was not recorded", ""); slices.ContainsFunc(r.processes, func(p *observation.Process) bool { return p.PID == pid }) {
 		t.Error("the task was followed")
 	}
 }

@@ -13,16 +13,16 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/evidence"
-	"github.com/jobcrash/jobcrash/internal/finding"
-	"github.com/jobcrash/jobcrash/internal/report"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/output/report"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
 )
 
 // write returns the path of a made-up job's page.
 func write(t *testing.T, j madeup.Job, change func(*archive.Part)) string {
 	t.Helper()
-	job, err := evidence.OpenFile(j.File(t))
+	job, err := jobdata.OpenFile(j.File(t))
 	if err != nil {
 		t.Fatal(err)
 	}

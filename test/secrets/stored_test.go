@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/madeup"
 )

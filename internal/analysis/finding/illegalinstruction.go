@@ -1,0 +1,48 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+)
+
+// extensions begin the names of the CPU flags that a compiler's -march turns on.
+var extensions = []string{"avx", "amx", "fma", "bmi", "sse4", "sve", "sme", "asimd", "atomics", "bf16", "i8mm"}
+
+func illegalInstruction(j *job) *triage.Finding {
+	ranks := where(j.faulted(signals.ILL), func(r *triage.Rank) bool { return r.Fault().Code > 0 })
+	if len(ranks) == 0 {
+		return nil
+	}
+	r, module := ranks[0], "the program"
+	if len(r.Frames) > 0 {
+		module = cmp.Or(r.Frames[0].Module, module)
+	}
+	own := instructionSets(r.Node.Node.CPUFlags)
+	f := &triage.Finding{
+		Message: sentence("%s met an instruction in %s that the CPU there (%s) does not run",
+			triage.Subject(ranks), module, cmp.Or(r.Node.Node.CPU, "model unknown")),
+		Evidence: []string{fmt.Sprintf("%s has: %s", r.Host, strings.Join(own, " "))},
+		Advice: fmt.Sprintf("If %s was built with -march=native or -xHost on another machine, rebuild it for this CPU. "+
+			"Compilers also put such an instruction where code must not be reached.", module),
+	}
+	seen := map[string]bool{}
+	for _, n := range j.Nodes {
+		if seen[n.Node.CPUFlags] {
+			continue
+		}
+		seen[n.Node.CPUFlags] = true
+		if more := slices.DeleteFunc(instructionSets(n.Node.CPUFlags), func(s string) bool { return slices.Contains(own, s) }); len(more) > 0 {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s (%s) also has: %s", n.Host, n.Node.CPU, strings.Join(more, " ")))
+		}
+	}
+	return f
+}
+
+func instructionSets(flags string) []string {
+	return slices.DeleteFunc(strings.Fields(flags), func(flag string) bool { return !hasPrefix(flag, extensions...) })
+}

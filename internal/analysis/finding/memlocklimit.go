@@ -1,0 +1,34 @@
+package finding
+
+import (
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+)
+
+// memlockLimit waits for a library to complain: most systems set a small limit,
+// and most transports do not mind.
+func memlockLimit(j *job) *triage.Finding {
+	e := j.said(joblog.MemoryLock)
+	if e == nil {
+		return nil
+	}
+	f := &triage.Finding{
+		Message:  "The fabric library complained of the limit on locked memory (ulimit -l).",
+		Evidence: []string{quote(e)},
+		Advice: "Put ulimit -l unlimited before the launcher. If that is refused, the administrators must set " +
+			"LimitMEMLOCK=infinity for slurmd and PropagateResourceLimitsExcept=MEMLOCK.",
+	}
+	if len(j.ranks()) == 0 {
+		return f
+	}
+	limited := where(j.ranks(), func(r *triage.Rank) bool {
+		_, ok := limit(r, "memlock")
+		return ok
+	})
+	if len(limited) == 0 {
+		return nil // registration fails for other reasons too
+	}
+	size, _ := limit(limited[0], "memlock")
+	f.Message = sentence("Locked memory (ulimit -l) was limited to %s on %s, which is too little for the fabric", size, hosts(limited))
+	return f
+}

@@ -1,0 +1,67 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+)
+
+// noDebugInfo names only files that the user can have built.
+func noDebugInfo(j *job) *triage.Finding {
+	ranks := j.Verdict.Origins
+	if j.Verdict.Hang && j.Verdict.Launch != nil {
+		for _, w := range j.Verdict.Launch.Waits() {
+			ranks = append(slices.Clip(ranks), w.Ranks[0])
+		}
+	}
+	var order []string
+	bare, hasLines, seen := map[string]triage.Frame{}, map[string]bool{}, map[*triage.Stack]bool{}
+	for _, r := range ranks {
+		if seen[r.Stack()] {
+			continue
+		}
+		seen[r.Stack()] = true
+		for _, f := range r.Frames {
+			if f.Layer != triage.Application || f.Module == "" || hasLines[f.Module] {
+				continue
+			}
+			if _, known := bare[f.Module]; f.Line > 0 {
+				hasLines[f.Module] = true
+			} else if !known {
+				bare[f.Module], order = f, append(order, modulePath(r, f.Module))
+			}
+		}
+	}
+	order = slices.DeleteFunc(order, func(file string) bool { return hasLines[path.Base(file)] || isPackaged(file) })
+	if len(order) == 0 {
+		return nil
+	}
+	f := &triage.Finding{
+		Message: sentence("%s %s no debug information, so the stacks lack source lines", triage.FewOf(order), verb(len(order), "has", "have")),
+		Advice:  fmt.Sprintf("Rebuild %s with -g, which does not slow it, and do not strip it. If you kept its debug file, pass --debug-dir.", path.Base(order[0])),
+	}
+	for _, file := range order {
+		frame := bare[path.Base(file)]
+		f.Evidence = append(f.Evidence, fmt.Sprintf("no line for %s in %s (build id %s)", frame.Name(), file, cmp.Or(frame.BuildID, "none")))
+	}
+	return f
+}
+
+func modulePath(r *triage.Rank, name string) string {
+	for _, m := range r.Node.Modules {
+		if path.Base(m.Path) == name {
+			return m.Path
+		}
+	}
+	return name
+}
+
+// isPackaged reports whether a file came with the system or with Python.
+func isPackaged(file string) bool {
+	return !path.IsAbs(file) || hasPrefix(file, "/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/lib") ||
+		strings.Contains(file, "/lib/python") || hasPrefix(path.Base(file), "python", "libpython", "libffi")
+}

@@ -1,0 +1,114 @@
+package joblog
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog/pattern"
+)
+
+// families lists the tables of formats. Where two formats have the same longest
+// literal, the earlier is tried first.
+var families = [][]format{
+	slurmFormats, hydraFormats, mpichFormats, openMPIFormats, fabricFormats,
+	fortranFormats, pythonFormats, systemFormats, applicationFormats,
+}
+
+// A format is one kind of message.
+type format struct {
+	source string
+	kind   Kind
+	match  string // a template of package pattern, with the fields of field.go
+	signal int    // the signal that the message implies
+	traits trait
+
+	// more are the lines that may follow from the same process. The message ends
+	// at one marked last, or after more than gap lines that are none of them.
+	more []sequel
+	gap  int
+
+	// fix settles what a template cannot, once the message is whole. It drops the
+	// event by clearing its Kind.
+	fix func(*report)
+}
+
+// A sequel is a later line of a message.
+type sequel struct {
+	match string
+	frame bool // it starts a new frame
+	last  bool
+	fix   func(*report)
+}
+
+type trait uint16
+
+const (
+	victim     trait = 1 << iota // see Event.Victim
+	lead                         // it introduces the next message on its line, and stands alone only without one
+	wraps                        // its text may be folded over several lines
+	perProcess                   // its lines start with [host:pid], which tells interleaved ones apart
+	proxied                      // it shows that Slurm's tasks or the labels are not ranks
+	secondHand                   // a launcher says it of a process, later than the process's own words
+	unlabelled                   // a label on its line says nothing about who failed
+	doubtful                     // it decides nothing by itself
+	vague                        // a victim would say the same
+	survivable                   // the job may go on after it
+)
+
+// A report is an Event with what only this package needs to know of it.
+type report struct {
+	Event
+	traits  trait
+	clock   string // the time, parsed only if the event is kept
+	chatter int    // how many ordinary lines its input had before its end
+	order   int
+	ended   bool // a sequel found that it was the last line
+	local   int  // a rank in the communicator Name, or -1
+}
+
+func (r *report) is(t trait) bool { return r.traits&t != 0 }
+
+// A rule is one way to read a format's first line.
+type rule struct {
+	*format
+	pattern *pattern.Pattern
+	sequels []sequelRule
+}
+
+type sequelRule struct {
+	*sequel
+	pattern *pattern.Pattern
+}
+
+// A grammar is all formats, compiled.
+type grammar struct {
+	index *pattern.Index
+	rules [][]*rule // by key
+}
+
+// compiled is lazy, so that the other verbs and the epilog do not pay for it.
+var compiled = sync.OnceValue(func() *grammar {
+	holes := make([]pattern.Field, len(fields))
+	for i, f := range fields {
+		holes[i] = pattern.Field{Name: f.name, Class: f.class}
+	}
+	g := new(grammar)
+	var keys []string
+	for _, f := range slices.Concat(families...) {
+		var sequels []sequelRule
+		for i := range f.more {
+			for _, p := range pattern.Compile(f.more[i].match, holes) {
+				sequels = append(sequels, sequelRule{&f.more[i], p})
+			}
+		}
+		for _, p := range pattern.Compile(f.match, holes) {
+			k := slices.Index(keys, p.Key)
+			if k < 0 {
+				k, keys, g.rules = len(keys), append(keys, p.Key), append(g.rules, nil)
+			}
+			g.rules[k] = append(g.rules[k], &rule{&f, p, sequels})
+		}
+	}
+	g.index = pattern.NewIndex(keys)
+	return g
+})

@@ -1,0 +1,280 @@
+package joblog
+
+import (
+	"bufio"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog/pattern"
+)
+
+const (
+	maxWriters = 256 // whose messages may be unfinished at once
+	maxFolds   = 3   // lines that a wrapped message may run on for
+	leadGap    = 8   // bytes of punctuation between two leads of one message
+	maxFrames  = 64
+)
+
+// Scan reads one file of output, or a part of one, and adds to l.Events. What was
+// read before an error is kept.
+func (l *Log) Scan(r io.Reader) error {
+	s := &scanner{grammar: compiled(), log: l, input: len(l.chatter)}
+	err := readLines(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), s.read)
+	for i := range s.open {
+		s.finish(&s.open[i])
+	}
+	l.chatter = append(l.chatter, s.chatter)
+	l.publish()
+	return err
+}
+
+// A scanner turns the lines of one input into reports.
+type scanner struct {
+	*grammar
+	log     *Log
+	input   int
+	chatter int // ordinary lines so far
+	order   int
+
+	open    [maxWriters]block // by writer
+	pending int               // how many of them are in use
+	sweep   int               // the line at which they are next checked for age
+	folded  fold
+
+	hits    []pattern.Hit
+	match   pattern.Match
+	current block
+}
+
+// A writer tells apart the processes whose lines are interleaved.
+type writer struct{ rank, task, pid int }
+
+func (w writer) slot() int { return int(uint(w.rank+w.task*3+w.pid*5) % maxWriters) }
+
+// A block is a message that may have more lines.
+type block struct {
+	report
+	rule    *rule // nil if the block is free
+	writer  writer
+	strays  int // lines of its writer since its last one
+	expires int
+}
+
+// A fold is the start of a message that may go on in the next line.
+type fold struct {
+	text        string
+	label       label
+	line, folds int
+}
+
+// patience is how many lines of other writers an unfinished message outlasts.
+const patience = 4096
+
+func (s *scanner) read(p *piece) {
+	s.hits = s.index.Find(s.hits[:0], p.text)
+	if len(s.hits) == 0 && s.pending == 0 && s.folded.text == "" {
+		if isChatter(p.text) {
+			s.chatter++
+		}
+		return
+	}
+	line := string(p.text)
+	l, body := noLabel, line
+	if p.from == 0 {
+		l, body = cutLabels(line)
+	}
+	offset := len(line) - len(body)
+	if body = trimEnd(body); body == "" {
+		return
+	}
+	continued, taken := false, 0
+	if s.pending > 0 && p.from == 0 {
+		// What a sequel's literals took is not read again as a message of its own.
+		if continued = s.extend(l, body, p.number); continued {
+			taken = s.match.End
+		}
+	}
+	from := max(p.from, offset+taken)
+	s.hits = slices.DeleteFunc(s.hits, func(h pattern.Hit) bool { return h.At < from || h.At >= p.to })
+	found, unfinished := s.messages(l, body, offset, p.number)
+	if f := s.folded; f.text != "" {
+		s.folded.text = ""
+		if !found && f.label.rank == l.rank && f.label.task == l.task {
+			found = s.unfold(f, body)
+		}
+	}
+	if unfinished {
+		s.folded = fold{text: body, label: l, line: p.number}
+	}
+	if !found && !continued && isChatter(p.text[offset:]) {
+		s.chatter++
+	}
+	if p.number >= s.sweep {
+		s.expire(p.number)
+	}
+}
+
+// isChatter tells a program's output from empty lines and the rules of banners.
+func isChatter(line []byte) bool {
+	for _, c := range line {
+		if isDigit(c) || c|0x20-'a' < 26 {
+			return true
+		}
+	}
+	return false
+}
+
+func trimEnd(s string) string {
+	for s != "" && s[len(s)-1] <= ' ' {
+		s = s[:len(s)-1]
+	}
+	return s
+}
+
+func (s *scanner) unfold(f fold, body string) bool {
+	f.text += " " + body
+	s.hits = s.index.Find(s.hits[:0], []byte(f.text))
+	found, unfinished := s.messages(f.label, f.text, 0, f.line)
+	if f.folds++; unfinished && f.folds < maxFolds {
+		s.folded = f
+	}
+	return found
+}
+
+// messages reads the messages at s.hits, which count from offset bytes before
+// body. It also reports whether the line holds just the start of one.
+func (s *scanner) messages(l label, body string, offset, line int) (found, unfinished bool) {
+	b, end := &s.current, 0
+	for _, h := range s.hits {
+		at, rules := h.At-offset, s.rules[h.Key]
+		if at < end || at+len(rules[0].pattern.Key) > len(body) {
+			continue
+		}
+		for _, r := range rules {
+			if !s.match.At(r.pattern, body, at) {
+				unfinished = unfinished || r.traits&wraps != 0
+				continue
+			}
+			start := s.match.Start
+			if b.rule == nil || !b.is(lead) || r.traits&lead != 0 && start > end+leadGap {
+				s.begin(l, body, start, line)
+			}
+			b.rule, b.Kind, b.Source, b.traits, b.Signal = r, r.kind, r.source, r.traits, r.signal
+			b.Message = body[start:]
+			if b.is(unlabelled | secondHand) {
+				b.Rank, b.Task, b.PID, b.Host = -1, -1, -1, ""
+			}
+			b.capture(&s.match)
+			found, end = true, s.match.End
+			break
+		}
+	}
+	s.suspend()
+	return found, unfinished && !found
+}
+
+// begin starts a message at body[start:], and puts aside the one before it.
+func (s *scanner) begin(l label, body string, start, line int) {
+	b := &s.current
+	if b.rule != nil && len(b.Message) > len(body)-start && strings.HasSuffix(body, b.Message) {
+		b.Message = b.Message[:len(b.Message)-(len(body)-start)]
+	}
+	s.suspend()
+	if start > 0 {
+		l = l.spliced(body[:start])
+	}
+	if start > maxText/2 {
+		body = body[start:]
+	}
+	s.order++
+	frames := b.Frames[:0]
+	*b = block{writer: writer{l.rank, l.task, l.pid}, expires: line + patience}
+	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
+	b.Input, b.Line, b.Text, b.order, b.chatter = s.input, line, body, s.order, s.chatter
+}
+
+// suspend finishes the current message, or leaves it to wait for its other lines.
+func (s *scanner) suspend() {
+	b := &s.current
+	if b.rule == nil {
+		return
+	}
+	if len(b.rule.sequels) == 0 {
+		s.emit(b)
+		return
+	}
+	if b.is(perProcess) {
+		b.writer.pid = b.PID
+	}
+	slot := &s.open[b.writer.slot()]
+	s.finish(slot)
+	frames := slot.Frames
+	*slot = *b
+	b.rule, b.Frames = nil, frames
+	s.pending++
+}
+
+// extend reports whether the line belongs to its writer's unfinished message.
+func (s *scanner) extend(l label, body string, line int) bool {
+	w := writer{l.rank, l.task, l.pid}
+	b := &s.open[w.slot()]
+	if b.rule == nil || b.writer != w {
+		return false
+	}
+	for _, q := range b.rule.sequels {
+		if !s.match.Find(q.pattern, body) {
+			continue
+		}
+		if q.frame {
+			// Both ends of a deep stack are kept, as either may be the innermost.
+			if len(b.Frames) == maxFrames {
+				b.Frames = slices.Delete(b.Frames, maxFrames/2, maxFrames*3/4)
+			}
+			b.Frames = append(b.Frames, Frame{})
+		}
+		b.capture(&s.match)
+		b.strays, b.expires, b.chatter = 0, line+patience, s.chatter
+		if q.fix != nil {
+			q.fix(&b.report)
+		}
+		if q.last || b.ended {
+			s.finish(b)
+		}
+		return true
+	}
+	if b.strays++; b.strays > b.rule.gap {
+		s.finish(b)
+	}
+	return false
+}
+
+// expire gives up on writers that fell silent, so that reading is fast again.
+func (s *scanner) expire(line int) {
+	s.sweep = line + patience
+	for i := range s.open {
+		if s.open[i].expires < line {
+			s.finish(&s.open[i])
+		}
+	}
+}
+
+func (s *scanner) finish(b *block) {
+	if b.rule != nil {
+		s.pending--
+		s.emit(b)
+	}
+}
+
+func (s *scanner) emit(b *block) {
+	if b.rule.fix != nil {
+		b.rule.fix(&b.report)
+	}
+	if b.rule = nil; b.Kind != "" {
+		b.Victim = b.Victim || b.Lost || b.is(victim)
+		s.log.add(&b.report)
+	}
+}

@@ -1,0 +1,157 @@
+package triage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+)
+
+// RankSet is ranks as a user writes them: "0-3,7". It is a command-line flag,
+// which may be given more than once.
+type RankSet [][2]int
+
+// Set adds to the set.
+func (s *RankSet) Set(text string) error {
+	for element := range strings.SplitSeq(strings.Trim(text, "[]"), ",") {
+		from, to, isRange := strings.Cut(strings.TrimSpace(element), "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(to)
+		if firstErr != nil || lastErr != nil || last < first {
+			return errors.New("write ranks as 2 or 0-3,7")
+		}
+		*s = append(*s, [2]int{first, last})
+	}
+	return nil
+}
+
+// Type names the flag's value in help texts.
+func (s *RankSet) Type() string { return "ranks" }
+
+func (s *RankSet) String() string {
+	var ranges []string
+	for _, r := range *s {
+		ranges = append(ranges, strings.Join(slices.Compact([]string{strconv.Itoa(r[0]), strconv.Itoa(r[1])}), "-"))
+	}
+	return strings.Join(ranges, ",")
+}
+
+// Choice narrows a job's ranks. Its zero value is the launch that failed.
+type Choice struct {
+	Ranks      RankSet
+	Host, Step string
+}
+
+// Choose returns the ranks that a choice means, or says what there is instead.
+func (r *Report) Choose(c Choice) ([]*Rank, error) {
+	all := r.Ranks
+	if l := r.Verdict.Launch; l != nil && c.Step == "" {
+		all = l.Ranks
+	}
+	if len(all) == 0 {
+		return nil, errors.New("no rank of this job was recorded; 'jobcrash show' says why")
+	}
+	chosen := where(all, func(k *Rank) bool {
+		return (c.Host == "" || k.Host == slurm.ShortHost(c.Host)) && (c.Step == "" || k.Step == c.Step) &&
+			(c.Ranks == nil || slices.ContainsFunc(c.Ranks, func(r [2]int) bool { return r[0] <= k.Rank && k.Rank <= r[1] }))
+	})
+	if chosen == nil {
+		var steps []string
+		for _, k := range r.Ranks {
+			if len(steps) < 100 && !slices.Contains(steps, k.Step) {
+				steps = append(steps, k.Step)
+			}
+		}
+		known := fmt.Sprintf("ranks %s, on %s, in step %s", Ranges(Numbers(all), 8), FewOf(Hosts(all)), FewOf(steps))
+		if r.Verdict.Provisional {
+			return nil, fmt.Errorf("no such rank so far, and %s: there are %s", r.Awaited(), known)
+		}
+		return nil, fmt.Errorf("no such rank: the job has %s", known)
+	}
+	return chosen, nil
+}
+
+// ChooseOne is Choose for a verb that takes one rank: of several, the origin.
+func (r *Report) ChooseOne(c Choice) (*Rank, error) {
+	ranks, err := r.Choose(c)
+	if err != nil {
+		return nil, err
+	}
+	if r.Verdict.Undecided() && c.Ranks == nil && c.Host == "" && c.Step == "" {
+		return nil, fmt.Errorf("which rank failed first is not known, since %s; choose one with --rank or --host", r.Awaited())
+	}
+	return preferOrigin(ranks), nil
+}
+
+// Thread is one thread at the end of a process.
+type Thread struct {
+	ID        int     `json:"id"`
+	Truncated bool    `json:"truncated"`
+	Frames    []Frame `json:"frames"`
+
+	Stack *Stack `json:"-"`
+}
+
+// Threads returns the rank's threads, the one that matters first.
+func (r *Rank) Threads() []Thread { return r.Node.threads(r.Process, &r.fate) }
+
+// Threads returns the launcher's threads, the one that matters first.
+func (l *Launcher) Threads() []Thread { return l.Node.threads(l.Process, &l.fate) }
+
+func (n *Node) threads(p *archive.Process, f *fate) []Thread {
+	threads := []Thread{}
+	index := map[int]int{}
+	add := func(id int, s *Stack) {
+		t := Thread{ID: id, Truncated: s.Truncated, Frames: s.Frames, Stack: s}
+		if i, ok := index[id]; !ok {
+			index[id], threads = len(threads), append(threads, t)
+		} else if i > 0 && threads[i].Truncated && len(s.Frames) > len(threads[i].Frames) {
+			threads[i] = t
+		}
+	}
+	if f.stack != noStack {
+		add(f.thread, f.stack)
+	}
+	for _, s := range p.Snapshots {
+		for _, t := range s.Threads {
+			if !s.Handled {
+				add(t.ID, n.Stack(t))
+			}
+		}
+	}
+	return threads
+}
+
+// Environments returns the chosen ranks whose environment is known, or just one
+// of them. A job that has no ranks answers with its script.
+func (r *Report) Environments(c Choice, several bool) ([]*Rank, error) {
+	for _, n := range r.Nodes {
+		for _, s := range n.Steps {
+			if s.Env != nil && c.Ranks == nil && c.Host == "" && (c.Step == s.ID && !isNumbered(s.ID) || c.Step == "" && len(r.Ranks) == 0) {
+				return []*Rank{{Step: s.ID, Rank: -1, Host: n.Host, Node: n, Process: &archive.Process{Env: s.Env}}}, nil
+			}
+		}
+	}
+	ranks, err := r.Choose(c)
+	if err != nil {
+		return nil, err
+	}
+	if ranks = where(ranks, (*Rank).HasEnv); ranks == nil {
+		return nil, errors.New("the environment of that rank was not recorded")
+	}
+	if several {
+		return ranks, nil
+	}
+	return []*Rank{preferOrigin(ranks)}, nil
+}
+
+func preferOrigin(ranks []*Rank) *Rank {
+	return ranks[max(0, slices.IndexFunc(ranks, func(k *Rank) bool { return k.Role == RoleOrigin }))]
+}

@@ -1,0 +1,63 @@
+package triage
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
+)
+
+// signatureDepth is how many of the application's frames tell one bug from
+// another. More would split a bug by the paths that lead to it.
+const signatureDepth = 3
+
+// varying is what differs between two reports of one bug: addresses, sizes,
+// ranks, line numbers and directories.
+var varying = lazy.Regexp(`0x[0-9a-fA-F]+|\d+|[^\s'"` + "`" + `]*/`)
+
+// signature is the same for the same bug on other ranks, nodes and builds. It
+// leaves out lines and addresses, and the system's and the MPI library's frames
+// but for those in which a fault happened. Not every snapshot has Python frames,
+// so they count only where no native code of the application's is within them.
+func signature(v *Verdict, s *Stack, detail string) string {
+	parts := []string{v.Kind, v.Signal, s.Call, varying().ReplaceAllString(detail, "")}
+	own, library := 0, 0
+	frames := s.Frames
+	if i := s.Culprit(); i >= 0 && !frames[i].Python {
+		frames = s.native()
+	}
+	for i, f := range frames {
+		name := f.Function
+		if name == "" {
+			name = f.Module + f.Offset // all there is, though a rebuild changes it
+		}
+		switch {
+		case f.Module == "" && !f.Python || name == parts[len(parts)-1]:
+		case f.Layer == Application && own < signatureDepth:
+			parts, own = append(parts, name), own+1
+			// A recursion overflows in whichever of its functions comes last.
+			if recursion := cycle(frames[i:]); recursion != "" && v.Kind == KindSignal {
+				parts, own = append(parts[:len(parts)-own], recursion), signatureDepth
+			}
+		case (f.Layer == MPI || f.Layer == Interpreter) && own == 0 && library < signatureDepth && v.Kind == KindSignal:
+			parts, library = append(parts, name), library+1
+		}
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+// cycle returns the least name of a deep recursion that frames begin in, or "".
+func cycle(frames []Frame) (least string) {
+	const deep = 32
+	counts := map[string]int{}
+	for _, f := range frames {
+		if counts[f.Function]++; f.Function != "" && counts[f.Function] == deep && (least == "" || f.Function < least) {
+			least = f.Function
+		}
+	}
+	if counts[frames[0].Function] < deep {
+		return ""
+	}
+	return least
+}

@@ -1,0 +1,40 @@
+//go:build linux
+
+package corepipe
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/python"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+)
+
+// pythonPatience is short because the slim core waits, and the launcher does not.
+const pythonPatience = 250 * time.Millisecond
+
+// pythonPages returns the pages that hold a process's Python frames. They are
+// scattered over the heap, which a slim core leaves out.
+func pythonPages(s *procstate.Snapshot, patience time.Duration) []uint64 {
+	// No file is opened for any other process, nor any but the interpreter's and the program's.
+	narrow := *s
+	narrow.Mappings = slices.DeleteFunc(slices.Clone(s.Mappings), func(m procstate.Mapping) bool {
+		return !python.IsInterpreter(m.Path) && m.Path != s.Mappings[0].Path
+	})
+	if !slices.ContainsFunc(narrow.Mappings, func(m procstate.Mapping) bool { return python.IsInterpreter(m.Path) }) {
+		return nil
+	}
+	found := make(chan []uint64, 1)
+	go func() {
+		cache := symbols.NewCache(symbols.Options{})
+		defer cache.Close()
+		found <- python.Pages(cache.Space(&narrow), &narrow)
+	}()
+	select {
+	case pages := <-found:
+		return pages
+	case <-time.After(patience):
+		return nil
+	}
+}

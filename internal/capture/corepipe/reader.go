@@ -1,0 +1,88 @@
+//go:build linux
+
+package corepipe
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+	"github.com/jobcrash/jobcrash/internal/stack/unwind"
+)
+
+const (
+	readerMemory = 2 << 30
+	// unwindPatience allows for binaries on a slow or dead mount.
+	unwindPatience = 5 * time.Second
+)
+
+// The reader sends an opening, the slim core, a summary, and then the whole core
+// for as long as the handler listens. The slim core goes first because a launcher
+// may kill the process at any moment.
+type (
+	opening struct{ SlimSize, WholeSize int64 }
+	summary struct {
+		SlimIsGood bool
+		Signature  [16]byte
+	}
+)
+
+// read is the stage that parses a core as the job's user.
+func read(limitText string, stream, memory, out *os.File) error {
+	_ = unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: readerMemory, Max: readerMemory}) // a lower one may be set
+	limit, err := strconv.ParseInt(limitText, 10, 64)
+	if err != nil {
+		return err
+	}
+	core, err := corefile.OpenLive(stream, memory)
+	if err != nil {
+		return err
+	}
+	if core.Secure {
+		return errors.New("the program is privileged")
+	}
+	widen(out)
+	slim := core.Slim(limit, pythonPages(core.Snapshot, pythonPatience)...)
+	if err := binary.Write(out, binary.LittleEndian, opening{slim.Size, core.Size}); err != nil {
+		return err
+	}
+	if _, err := io.Copy(out, slim); err != nil {
+		return err
+	}
+	s := summary{SlimIsGood: core.Alive()}
+	copy(s.Signature[:], signature(core.Snapshot))
+	if err := binary.Write(out, binary.LittleEndian, s); err != nil {
+		return err
+	}
+	// Not before: a small core would fit in the pipe, and its process be gone.
+	widen(stream)
+	_, err = io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{core.Whole}, make([]byte, 256<<10))
+	return err
+}
+
+func widen(pipe *os.File) {
+	_, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 256<<10) // only for speed
+}
+
+func signature(s *procstate.Snapshot) string {
+	signal := 0
+	if s.Signal != nil {
+		signal = s.Signal.Number
+	}
+	found := make(chan unwind.Stack, 1)
+	go func() { found <- unwind.Thread(symbols.NewCache(symbols.Options{}).Space(s), s, s.Threads[0]) }()
+	var stack unwind.Stack
+	select {
+	case stack = <-found:
+	case <-time.After(unwindPatience):
+	}
+	return stack.Signature(signal)
+}

@@ -1,0 +1,66 @@
+//go:build linux
+
+package gather
+
+import (
+	"testing"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+)
+
+func TestCoreIsMatchedByWhatIsInIt(t *testing.T) {
+	request := &Request{Journal: journal.Job{Steps: []journal.Step{{
+		Launch: journal.Launch{Step: "0", Session: 90},
+		Tasks:  []journal.Task{{Start: journal.Start{PID: 100}, Exit: &journal.Exit{}}},
+	}}}}
+	g := &gatherer{request: request, Builder: archive.NewBuilder(&archive.Part{
+		Job: archive.Job{ID: 7}, Node: archive.Node{Name: "node2"},
+	})}
+	hydra := []string{"SLURM_JOB_ID=7", "SLURM_STEP_ID=0", "MPI_LOCALRANKID=0"}
+	for name, c := range map[string]struct {
+		parent int
+		env    []string
+		want   bool
+	}{
+		"ours":                       {1, []string{"SLURM_JOB_ID=7", "SLURMD_NODENAME=node2", "SLURM_STEP_ID=0"}, true},
+		"another job, the same pids": {100, []string{"SLURM_JOB_ID=8", "SLURMD_NODENAME=node2"}, false},
+		"another node, same pids":    {100, []string{"SLURM_JOB_ID=7", "SLURMD_NODENAME=node1"}, false},
+		"a later attempt":            {100, []string{"SLURM_JOB_ID=7", "SLURM_RESTART_COUNT=1"}, false},
+		"Hydra, here":                {1, append(hydra, "SLURMD_NODENAME=node1", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=node2.x"), true},
+		"Hydra, elsewhere":           {1, append(hydra, "SLURMD_NODENAME=node2", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=node1"), false},
+		"no environment, our child":  {100, nil, true},
+		"no environment, a stranger": {1, nil, false},
+	} {
+		if got := g.match(&openCore{core: new(core), Core: &corefile.Core{PID: 200, PPID: c.parent}, env: c.env}); got != c.want {
+			t.Errorf("%s: matched is %v", name, got)
+		}
+	}
+}
+
+func TestCoreIsOursThoughItsLimitWasTakenBack(t *testing.T) {
+	takenBack := journal.NoCore{Setting: "capture.full_cores", Reason: "enough"}
+	for name, c := range map[string]struct {
+		soft   uint64
+		noCore journal.NoCore
+		script string
+		ours   bool
+	}{
+		"lent":                {journal.LentLimit(1 << 30), journal.NoCore{}, "./app", true},
+		"taken back":          {0, takenBack, "./app", true},
+		"raised by the user":  {1 << 30, takenBack, "./app", false},
+		"perhaps raised":      {0, takenBack, "ulimit -c unlimited; ./app", false},
+		"lowered by the user": {0, journal.NoCore{}, "./app", false},
+	} {
+		dump := &core{
+			recorded: &observation.Process{Limits: []procfs.Limit{{Name: "core", Soft: c.soft}}, NoCore: c.noCore},
+			step:     &journal.Step{Launch: journal.Launch{CoreLimit: journal.LentLimit(1 << 30), Script: []byte(c.script)}},
+		}
+		if ours := new(gatherer).onlyForUs(dump); ours != c.ours {
+			t.Errorf("%s: ours is %v", name, ours)
+		}
+	}
+}

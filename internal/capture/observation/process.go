@@ -1,0 +1,66 @@
+// Package observation is what the recorder leaves in a job's spool directory: a
+// summary for the epilog's decision, and one file of processes and stack samples.
+// It knows nothing of perf events, so that an unprivileged worker can read it.
+package observation
+
+import (
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// Process is one process of the job, as of its last exec.
+type Process struct {
+	PID, Parent int
+	Start, End  time.Time // End is zero if it outlived the recorder
+	Step        string
+	Task        bool  // Slurm started it
+	Ancestors   []int // from its parent up to the Slurm task, kept or not
+
+	Executable string
+	Args, Env  []string
+	// These are as last read. For a process that died at once, Dir is its
+	// parent's and the others are empty.
+	Dir        string
+	CPUs       string // Cpus_allowed_list
+	Limits     []procfs.Limit
+	PeakMemory uint64 // resident bytes
+
+	// Status is the wait status, without the core flag. A signal from outside
+	// the job that neither dumps core nor has a handler reads as SIGKILL.
+	Status    *uint32
+	OOMKilled bool
+	KilledBy  int // the process of the job that sent the fatal signal, or 0
+	// LostThreads counts threads that were alive at its end and have no sample.
+	LostThreads int
+	// NoCore is set if the recorder took back its core limit, or cut its dump short.
+	NoCore journal.NoCore
+
+	Mappings []procstate.Mapping // executable ones, sorted
+	Events   []Event             // oldest first
+}
+
+// The kinds of Event.
+const (
+	// KindSignal is a signal that a handler took, with that thread's sample.
+	KindSignal = "signal"
+	// KindExit is the end of the process, with a sample of every thread. It has
+	// a Signal if one killed the process, a fault included, and else an ExitCode.
+	KindExit = "exit"
+	// KindLive is a look at every thread of a process that went on running.
+	KindLive = "live"
+)
+
+// Event is one moment of a process.
+type Event struct {
+	Time     time.Time
+	Kind     string
+	Signal   *procstate.Signal // never with an address: the kernel's event has none
+	Handled  bool
+	ExitCode int
+	// Load reads the samples. The thread that took the signal or called exit
+	// comes first, or else the main thread.
+	Load func() (*procstate.Snapshot, error)
+}

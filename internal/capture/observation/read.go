@@ -1,0 +1,146 @@
+package observation
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// Read returns the processes of a recording in the order they started. Of a file
+// that was cut short it returns what is whole. Samples stay in r until an event
+// is loaded.
+func Read(r io.ReaderAt, size int64) ([]*Process, error) {
+	if size == 0 {
+		return nil, nil
+	}
+	records, _ := scan(r, size)
+	var origin Origin
+	if err := records[0][0].decode(r, &origin); err != nil {
+		return nil, fmt.Errorf("not a recording of this version of jobcrash: %w", err)
+	}
+	var processes []*Process
+	var problem error
+	for owner, parts := range records {
+		body, described := parts[0]
+		if owner == 0 || !described {
+			continue
+		}
+		s := &stored{file: r, origin: &origin, parts: parts}
+		if err := body.decode(r, &s.Entry); err != nil {
+			problem = fmt.Errorf("a process in the recording is unreadable: %w", err)
+			continue
+		}
+		processes = append(processes, s.process())
+	}
+	slices.SortFunc(processes, func(a, b *Process) int { return cmp.Or(a.Start.Compare(b.Start), a.PID-b.PID) })
+	return processes, problem
+}
+
+// stored is a process and the way to its parts.
+type stored struct {
+	Entry
+	file   io.ReaderAt
+	origin *Origin
+	parts  map[uint32]span
+}
+
+func (s *stored) process() *Process {
+	p := &s.Process
+	if s.Succeeded {
+		p.Status = new(uint32)
+	}
+	p.Args, p.Env = s.strings(s.ArgsPart), s.strings(s.EnvPart)
+	for _, o := range s.Occasions {
+		event := o.Event
+		event.Load = func() (*procstate.Snapshot, error) { return s.load(o) }
+		p.Events = append(p.Events, event)
+	}
+	if p.Env == nil {
+		s.stringsFromStack()
+	}
+	return p
+}
+
+func (s *stored) part(n uint32) ([]byte, error) {
+	body, ok := s.parts[n]
+	if !ok || n == 0 {
+		return nil, errors.New("the recording lacks the sample")
+	}
+	return body.read(s.file)
+}
+
+func (s *stored) strings(part uint32) []string {
+	text, err := s.part(part)
+	if err != nil {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
+}
+
+// stringsFromStack serves a process that died before /proc could be read.
+func (s *stored) stringsFromStack() {
+	for _, o := range s.Occasions {
+		for _, sample := range o.Samples {
+			if sample.TID != s.PID {
+				continue
+			}
+			if _, stack, err := s.thread(sample); err == nil {
+				if args, env, err := procstate.Strings(stack); err == nil {
+					s.Args, s.Env = args, env
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *stored) thread(sample Sample) (thread procstate.Thread, stack procstate.Segment, err error) {
+	body, err := s.part(sample.Part)
+	if err != nil {
+		return thread, stack, err
+	}
+	if len(body) < RegistersSize {
+		return thread, stack, errors.New("the sample has no registers")
+	}
+	thread.TID = sample.TID
+	for n := 0; n <= s.origin.Arch.PC(); n++ {
+		thread.Registers.Set(n, binary.LittleEndian.Uint64(body[8*n:]))
+	}
+	sp, _ := thread.Registers.Get(s.origin.Arch.SP())
+	return thread, procstate.Segment{Address: sp, Data: body[RegistersSize:]}, nil
+}
+
+func (s *stored) load(o Occasion) (*procstate.Snapshot, error) {
+	snap := &procstate.Snapshot{Arch: s.origin.Arch, Taken: o.Time, Signal: o.Signal, Mappings: slices.Clone(s.Mappings)}
+	var memory procstate.Segments
+	problem := errors.New("no thread was sampled")
+	for _, sample := range o.Samples {
+		thread, stack, err := s.thread(sample)
+		if err != nil {
+			problem = err
+			continue
+		}
+		snap.Threads, memory = append(snap.Threads, thread), append(memory, stack)
+	}
+	if len(snap.Threads) == 0 {
+		return nil, fmt.Errorf("process %d: %w", s.PID, problem)
+	}
+	for _, extent := range o.Memory {
+		if data, err := s.part(extent.Part); err == nil {
+			memory = append(memory, procstate.Segment{Address: extent.Address, Data: data})
+		}
+	}
+	for _, m := range s.Mappings {
+		if m.Path == procstate.VDSO {
+			memory = append(memory, procstate.Segment{Address: m.Start, Data: s.origin.VDSO})
+		}
+	}
+	snap.Memory = memory
+	return snap, nil
+}

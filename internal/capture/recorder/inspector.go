@@ -1,0 +1,161 @@
+//go:build linux
+
+package recorder
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/perf"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+const (
+	// inspectors can each be stuck on one process whose memory is locked by a
+	// fault on a dead mount. Samples do not depend on them.
+	inspectors = 4
+	maxStrings = 512 << 10
+)
+
+// inspector reads /proc, away from the goroutine that handles records.
+type inspector struct {
+	uid             uint32
+	urgent, routine chan *inspection
+	results         chan *inspection
+}
+
+// inspection is a question about a process, and then its answer.
+type inspection struct {
+	process     *process // not for the inspector to touch
+	owner       uint64
+	pid, tid    int // tid is a thread that lives, which the main one may not
+	wantStrings bool
+	wantMemory  []uint64 // addresses from which to read stack
+	sample      uint32   // the part that the memory is for
+
+	standing  standing
+	status    procfs.Status
+	time      int64
+	args, env []byte
+	dir, cpus string
+	limits    []procfs.Limit
+	peak      uint64
+	memory    []procstate.Segment
+}
+
+// standing is what /proc says of a process.
+type standing int
+
+const (
+	dying standing = iota // it has no memory left, or cannot be read
+	absent
+	ordinary   // the user's, dumpable and without capabilities
+	privileged // anything else
+)
+
+func newInspector(uid uint32) *inspector {
+	in := &inspector{
+		uid: uid, urgent: make(chan *inspection, 1024), routine: make(chan *inspection, 1024), results: make(chan *inspection, 16),
+	}
+	for range inspectors {
+		go in.work()
+	}
+	return in
+}
+
+func (in *inspector) work() {
+	for {
+		var i *inspection
+		select {
+		case i = <-in.urgent:
+		default:
+			select {
+			case i = <-in.urgent:
+			case i = <-in.routine:
+			}
+		}
+		i.run(in.uid)
+		in.results <- i
+	}
+}
+
+func (i *inspection) run(uid uint32) {
+	dir := "/proc/" + strconv.Itoa(i.pid)
+	if i.tid != i.pid {
+		dir += "/task/" + strconv.Itoa(i.tid)
+	}
+	if i.readStatus(dir, uid); i.standing != ordinary {
+		if _, err := os.Stat("/proc/" + strconv.Itoa(i.pid)); errors.Is(err, fs.ErrNotExist) {
+			i.standing, i.time = absent, perf.Now()
+		}
+		return
+	}
+	for _, address := range i.wantMemory {
+		i.memory = append(i.memory, readStack(i.tid, address)...)
+	}
+	i.dir, _ = os.Readlink(dir + "/cwd")
+	i.limits = procfs.ParseLimits(readFile(dir + "/limits"))
+	if i.wantStrings {
+		i.args, i.env = readFile(dir+"/cmdline"), readFile(dir+"/environ")
+	}
+	// It may have run a setuid program meanwhile.
+	if len(i.memory) > 0 || i.wantStrings {
+		if i.readStatus(dir, uid); i.standing != ordinary {
+			i.memory, i.args, i.env = nil, nil, nil
+		}
+	}
+}
+
+func readFile(path string) []byte { return procfs.Read(path, maxStrings) }
+
+func (i *inspection) readStatus(dir string, uid uint32) {
+	i.standing = dying
+	// The kernel gives the files of a non-dumpable process to root, and those of
+	// one without memory too. The status is read later, to tell which.
+	info, err := os.Stat(dir + "/status")
+	i.status = procfs.Status(readFile(dir + "/status"))
+	field := i.status.Field
+	i.time = perf.Now()
+	peak, alive := strings.CutSuffix(field("VmHWM"), " kB")
+	if err != nil || !alive {
+		return
+	}
+	own := strconv.FormatUint(uint64(uid), 10)
+	i.standing = privileged
+	if info.Sys().(*syscall.Stat_t).Uid != uid || field("Uid") != strings.Join([]string{own, own, own, own}, "\t") {
+		return
+	}
+	if uid != 0 && strings.Trim(field("CapPrm"), "0") != "" && !inOtherUserNamespace(dir) {
+		return
+	}
+	kib, _ := strconv.ParseUint(peak, 10, 64)
+	i.standing, i.peak, i.cpus = ordinary, kib<<10, field("Cpus_allowed_list")
+}
+
+// inOtherUserNamespace tells a rootless container, whose capabilities mean nothing outside it.
+func inOtherUserNamespace(dir string) bool {
+	its, err := os.Readlink(dir + "/ns/user")
+	own, _ := os.Readlink("/proc/self/ns/user")
+	return err == nil && its != own
+}
+
+// readStack reads as much as a sample holds, but goes on past missing pages.
+func readStack(tid int, address uint64) (found []procstate.Segment) {
+	page := uint64(os.Getpagesize())
+	for end := address + perf.StackSize; address < end; address = address&^(page-1) + page {
+		data := make([]byte, end-address)
+		local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
+		if n, _ := unix.ProcessVMReadv(tid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0); n > 0 {
+			found = append(found, procstate.Segment{Address: address, Data: data[:n]})
+			address += uint64(n)
+		}
+	}
+	return found
+}

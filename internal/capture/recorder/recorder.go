@@ -1,0 +1,240 @@
+//go:build linux
+
+// Package recorder is the process that follows one job on one node and keeps
+// the last stack of each of its threads. It runs as root, so it parses only what
+// the kernel wrote, and copies the job's own bytes into the recording unread.
+package recorder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/dirwatch"
+	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
+	"github.com/jobcrash/jobcrash/internal/linux/ledger"
+	"github.com/jobcrash/jobcrash/internal/linux/perf"
+)
+
+const (
+	// idleLimit ends a recorder whose epilog never comes. A later step starts
+	// another, which continues the recording.
+	idleLimit = 10 * time.Minute
+	// longestSleep is how soon a recorder notices that its directory is gone, or that it is switched off.
+	longestSleep = 30 * time.Second
+	// batchPatience is how long the rings may take to deliver anything.
+	batchPatience = 2 * time.Second
+)
+
+// recorder belongs to one goroutine, but for the inspector's channels.
+type recorder struct {
+	control.Settings
+	*tracker
+	scope
+	dir      os.FileInfo
+	session  *perf.Session
+	refusal  error // why there is no session
+	lastBusy time.Time
+	lastLook time.Time
+}
+
+// Run is the recorder that control.Start starts. It returns when the job has
+// ended, and leaves closing the events to the end of the process.
+func Run(settings string) error {
+	r := &recorder{lastBusy: time.Now()}
+	if err := json.Unmarshal([]byte(settings), &r.Settings); err != nil {
+		return errors.New("only the plugin starts a recorder")
+	}
+	err := r.run()
+	if err != nil {
+		logging.New(r.LogFile, r.LogFormat).Error("recorder failed", "job", r.Job, "error", err)
+	}
+	return err
+}
+
+func (r *recorder) run() (err error) {
+	if err := detach(r.Job, r.Step); err != nil {
+		return err
+	}
+	if r.dir, err = os.Stat(r.Dir); err != nil {
+		return err
+	}
+	if err := signIn(r.Dir); err != nil {
+		return fmt.Errorf("lock the job's directory: %w", err)
+	}
+	store, err := openStore(r.Settings)
+	if err != nil {
+		return err
+	}
+	r.tracker = newTracker(r.UID, store)
+	r.session, r.refusal = r.openSession()
+	callers := make(chan control.Caller)
+	go control.Serve(control.ListenerDescriptor, callers)
+	r.serve(callers)
+	r.stopWatcher()
+	return r.release()
+}
+
+func (r *recorder) openSession() (*perf.Session, error) {
+	account, err := ledger.Open(filepath.Dir(r.Dir), ledger.Rings, r.Job, r.RingLimit)
+	if err != nil {
+		return nil, err
+	}
+	cpus, err := cgroup.OnlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	return perf.Open(account, len(cpus))
+}
+
+func (r *recorder) serve(callers <-chan control.Caller) {
+	var ready <-chan struct{}
+	if r.session != nil {
+		ready = r.session.Ready
+	}
+	alarm := time.NewTimer(longestSleep)
+	for {
+		select {
+		case <-ready:
+			r.consume()
+		case found := <-r.inspector.results:
+			r.learn(found)
+		case finding, open := <-r.findings:
+			r.heed(finding, open)
+		case caller, open := <-callers:
+			if !open {
+				return
+			}
+			if caller.Stop {
+				caller.Answer(r.finish())
+				return
+			}
+			r.register(caller)
+		case <-alarm.C:
+			if now, err := os.Stat(r.Dir); err != nil || !os.SameFile(now, r.dir) {
+				return
+			}
+			if time.Since(r.lastBusy) > idleLimit {
+				_ = r.finish() // the summary stays as that of a recorder that died
+				return
+			}
+			if r.session != nil {
+				r.session.Flush()
+			}
+		}
+		if r.switchedOff() {
+			r.takeBackAll(journal.NoCore{}) // nobody will count or remove the cores
+			_ = r.finish()                  // the epilog discards the recording
+			return
+		}
+		if len(r.processes) > 0 {
+			r.lastBusy = time.Now()
+		}
+		r.store.publish()
+		alarm.Reset(min(r.inspectDue(), longestSleep))
+	}
+}
+
+func (r *recorder) heed(f dirwatch.Finding, watching bool) {
+	switch {
+	case !watching:
+		r.loseWatcher()
+	case f.Risk != "":
+		r.learnRisk(string(f.Dir), f.Risk)
+	default:
+		r.catchUp() // if the kernel wrote the file, the crash must be known first
+		r.learnFiles(f.Names, f.Changed)
+	}
+}
+
+// switchedOff looks for the file that turns jobcrash off, once a second at most.
+func (r *recorder) switchedOff() bool {
+	if time.Since(r.lastLook) < time.Second {
+		return false
+	}
+	r.lastLook = time.Now()
+	return config.IsOff(r.Config)
+}
+
+// register follows a task, unless its step has given up and released it.
+func (r *recorder) register(task control.Caller) {
+	r.lastBusy = time.Now()
+	err := r.prepare(task)
+	if held := perf.Now(); task.Answer(err) && err == nil {
+		r.follow(task.Request, held)
+	}
+}
+
+func (r *recorder) prepare(task control.Caller) error {
+	if task.Namespace != "" && task.Namespace != control.PIDNamespace() {
+		return errors.New("it runs in a PID namespace of its own")
+	}
+	err := r.refusal
+	if err == nil {
+		err = r.cover(r.session, r.Dir, task)
+	}
+	if errors.Is(err, ledger.ErrSpent) {
+		return control.ErrNoRings
+	} else if err != nil {
+		return fmt.Errorf("perf events were refused: %w", err)
+	}
+	// The pid's last owner may have records on the way, and those must come first.
+	if r.processes[task.PID] != nil {
+		r.catchUp()
+	}
+	return nil
+}
+
+func (r *recorder) consume() {
+	batch := r.session.Take()
+	r.learnAll()
+	r.store.crowded = r.store.crowded || batch.EndingsCrowded
+	r.store.handledLost += batch.HandledLost
+	if batch.TreeCrowded {
+		r.doubt()
+	}
+	for data := batch.Records; len(data) > 0; {
+		record, rest, err := r.session.Parse(data)
+		if data = rest; err != nil {
+			record = perf.Record{Kind: perf.Lost, Count: 1}
+		}
+		r.apply(&record)
+	}
+	r.reach(batch.Horizon)
+	r.session.Expect(r.load())
+}
+
+// catchUp applies every record that has been written. It gives up when no batch comes.
+func (r *recorder) catchUp() {
+	if r.session == nil {
+		return
+	}
+	now := perf.Now()
+	for r.session.Flush(); r.horizon < now; r.consume() {
+		select {
+		case <-r.session.Ready:
+		case <-time.After(batchPatience):
+			r.store.stalled = true
+			return
+		}
+	}
+}
+
+func (r *recorder) finish() error {
+	r.catchUp()
+	r.awaitDying()
+	r.reach(math.MaxInt64)
+	for _, p := range r.processes {
+		r.retire(p, 0)
+	}
+	defer control.Refuse(control.ListenerDescriptor)
+	return r.store.close()
+}

@@ -1,0 +1,129 @@
+//go:build linux
+
+package recorder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/linux/ledger"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// store keeps the recording within its limit, and the summary true to it.
+type store struct {
+	dir       string
+	account   *ledger.Account
+	allowance int64 // what has been claimed in it
+	file      *observation.Writer
+	lastOwner uint64
+	kept      [classRunning][]uint64
+
+	summary   observation.Summary // with the gaps of earlier recorders only
+	published [4]bool
+	losses
+}
+
+func openStore(settings control.Settings) (*store, error) {
+	account, err := ledger.Open(filepath.Dir(settings.Dir), ledger.Recordings, settings.Job, settings.SpoolLimit)
+	if err != nil {
+		return nil, err
+	}
+	file, earlier, err := observation.Create(settings.Dir, observation.Origin{UID: settings.UID, Arch: procstate.Arch(runtime.GOARCH), VDSO: readVDSO()})
+	if err != nil {
+		return nil, err
+	}
+	s := &store{dir: settings.Dir, account: account, file: file, summary: observation.Summary{Complete: true}}
+	if summary, err := observation.LoadSummary(s.dir); err == nil {
+		s.summary = summary
+	}
+	for _, owner := range slices.Sorted(maps.Keys(earlier)) {
+		s.lastOwner = owner
+		if c := class(earlier[owner].Class); c >= classBrief && c < classRunning {
+			s.retain(owner, c)
+		} else {
+			s.retain(owner, classFailed)
+		}
+	}
+	return s, s.report(false).Save(s.dir)
+}
+
+// readVDSO returns the image that the kernel gives every 64-bit process.
+func readVDSO() []byte {
+	for line := range strings.Lines(string(readFile("/proc/self/maps"))) {
+		var start, end int64
+		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !strings.HasSuffix(line, procstate.VDSO+"\n") {
+			continue
+		}
+		memory, err := os.Open("/proc/self/mem")
+		if err != nil {
+			return nil
+		}
+		defer memory.Close()
+		image := make([]byte, end-start)
+		n, _ := memory.ReadAt(image, start)
+		return image[:n]
+	}
+	return nil
+}
+
+func (s *store) newOwner() uint64 {
+	s.lastOwner++
+	return s.lastOwner
+}
+
+func (s *store) check(err error) bool {
+	s.failure = cmp.Or(s.failure, err)
+	return err == nil
+}
+
+func (s *store) put(key observation.Key, body []byte) bool {
+	if !s.makeRoom(len(body)) {
+		s.refused++
+		return false
+	}
+	return s.check(s.file.Put(key, body))
+}
+
+// describe is refused only for a process of which nothing is kept, since samples
+// are of no use without it.
+func (s *store) describe(owner uint64, entry *observation.Entry) {
+	if !s.makeRoom(0) && !s.file.Has(owner) {
+		s.refused++
+		return
+	}
+	s.check(s.file.Describe(owner, entry))
+}
+
+func (s *store) drop(owner uint64)  { s.check(s.file.Drop(owner)) }
+func (s *store) erase(owner uint64) { s.check(s.file.Erase(owner)) }
+
+func (s *store) forget(owner uint64, o observation.Occasion) {
+	for _, sample := range o.Samples {
+		s.file.Forget(observation.Key{Owner: owner, Part: sample.Part})
+	}
+	for _, extent := range o.Memory {
+		s.file.Forget(observation.Key{Owner: owner, Part: extent.Part})
+	}
+}
+
+// publish keeps the summary on disk right for a recorder that is killed.
+func (s *store) publish() {
+	if now := [...]bool{s.summary.Faults, s.summary.Ranks, s.summary.Killed, s.summary.OOM}; now != s.published {
+		s.published = now
+		s.check(s.report(false).Save(s.dir))
+	}
+}
+
+func (s *store) close() error {
+	return errors.Join(s.file.Close(), s.report(true).Save(s.dir), s.account.Close())
+}

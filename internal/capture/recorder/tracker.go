@@ -1,0 +1,247 @@
+//go:build linux
+
+package recorder
+
+import (
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/linux/perf"
+)
+
+const (
+	maxProcesses = 16384
+	maxAncestors = 64
+)
+
+// tracker follows Slurm's tasks and their descendants through perf's records.
+// Any other process in the cgroup, such as slurmstepd or sshd, is unknown to it,
+// and its records are dropped.
+type tracker struct {
+	store     *store
+	inspector *inspector
+	kernelLog *kernelLog
+	processes map[int]*process
+	sends     sends
+	horizon   int64
+	epoch     time.Time // the wall clock when the monotonic one was 0
+	held      int       // bytes of samples that wait in memory
+	buffer    []byte
+	// setuidUnseen is set under fs.suid_dumpable=1, where no record marks a privileged exec.
+	setuidUnseen bool
+	schedule
+	rawCores
+	filesAtRisk
+}
+
+func newTracker(uid uint32, s *store) *tracker {
+	t := &tracker{store: s, inspector: newInspector(uid), kernelLog: openKernelLog(), processes: map[int]*process{}}
+	t.setuidUnseen = string(readFile("/proc/sys/fs/suid_dumpable")) == "1\n"
+	t.reach(0)
+	return t
+}
+
+func (t *tracker) wallClock(monotonic int64) time.Time { return t.epoch.Add(time.Duration(monotonic)) }
+
+// follow starts at a task that Slurm had forked and not yet released at the given time.
+func (t *tracker) follow(task control.Request, held int64) {
+	if p := t.admit(task.PID, held); p != nil {
+		p.Parent, p.Step, p.Task, p.launching = task.Stepd, task.Step, true, true
+		if task.Loan != nil {
+			t.lend(p, task.Loan)
+		}
+	}
+}
+
+func (t *tracker) load() perf.Load {
+	l := perf.Load{Processes: len(t.processes)}
+	for _, p := range t.processes {
+		l.Threads += len(p.threads)
+	}
+	return l
+}
+
+func (t *tracker) admit(pid int, now int64) *process {
+	if old := t.processes[pid]; old != nil {
+		t.retire(old, now)
+	}
+	if len(t.processes) >= maxProcesses {
+		t.store.unfollowed++
+		return nil
+	}
+	p := &process{born: now, trusted: never, threads: map[int]bool{pid: false}}
+	p.PID, p.Start, p.owner = pid, t.wallClock(now), t.store.newOwner()
+	t.processes[pid] = p
+	t.visitSoon(p)
+	return p
+}
+
+func (t *tracker) apply(r *perf.Record) {
+	if r.Kind == perf.Lost {
+		t.store.lost += r.Count
+		return
+	}
+	if r.Kind == perf.Fork && r.PID != r.Parent {
+		t.fork(r)
+		return
+	}
+	p := t.processes[r.PID]
+	if p != nil && r.Time < p.born {
+		p = nil
+	}
+	if r.Kind == perf.Send {
+		t.sends.add(r, p != nil)
+	}
+	if p == nil {
+		return
+	}
+	switch r.Kind {
+	case perf.Fork:
+		p.threads[r.TID] = false
+	case perf.Exec:
+		t.exec(p, r.Time)
+	case perf.Map:
+		wasRank := p.linksMPI
+		p.loading = false
+		if p.addMapping(r); p.linksMPI && !wasRank {
+			t.foundRank(p)
+		}
+	case perf.Gone:
+		t.gone(p, r)
+	case perf.Prctl:
+		if dumpable, sets := r.SetsDumpable(); sets {
+			t.setDumpable(p, dumpable)
+		}
+	case perf.Deliver, perf.Exit:
+		t.sample(p, r)
+	}
+}
+
+func (t *tracker) fork(r *perf.Record) {
+	parent := t.processes[r.Parent]
+	if parent == nil || r.Time < parent.born {
+		// If the pid is known, its owner has ended unseen.
+		if old := t.processes[r.PID]; old != nil && old.born < r.Time {
+			t.retire(old, r.Time)
+		}
+		return
+	}
+	p := t.admit(r.PID, r.Time)
+	if p == nil {
+		return
+	}
+	p.parent, p.Parent, p.Step, p.Dir = parent, parent.PID, parent.Step, parent.Dir
+	p.launching, p.trusted, p.rankVariable = parent.launching, parent.trusted, parent.rankVariable
+	p.Executable, p.Mappings, p.underProxy = parent.Executable, parent.Mappings, mpi.IsProxy(parent.Executable)
+	p.undumpable = parent.undumpable
+	t.inherit(p, parent)
+	p.sharedMappings, parent.sharedMappings = true, true
+	p.Ancestors = append([]int{parent.PID}, parent.Ancestors...)
+	if n := len(p.Ancestors); n > maxAncestors {
+		// The task stays. The link goes, or a chain of forks would never be freed.
+		p.Ancestors, p.parent = append(p.Ancestors[:n-2], p.Ancestors[n-1]), nil
+	}
+}
+
+func (t *tracker) exec(p *process, now int64) {
+	t.discard(p)
+	// Slurm has made a task the user's for good by now. What else it forks, such
+	// as another plugin's helper, may be root's.
+	if t.setuidUnseen {
+		p.trusted = never
+	} else if p.launching && p.Task {
+		p.trusted = now
+	}
+	p.image = image{owner: t.store.newOwner(), loading: true}
+	p.Executable, p.Mappings, p.Limits, p.CPUs, p.PeakMemory, p.launching = "", nil, nil, "", 0, false
+	clear(p.threads)
+	p.threads[p.PID] = false
+	t.visitSoon(p)
+}
+
+func (t *tracker) gone(p *process, r *perf.Record) {
+	// When an exec leaves a process non-dumpable (setuid, setgid, unreadable), the
+	// kernel reports an exit before it maps the program. Unlike /proc, this cannot
+	// come too late.
+	if p.loading && p.ending == nil {
+		p.loading, p.trusted = false, never
+		return
+	}
+	sampled, known := p.threads[r.TID]
+	delete(p.threads, r.TID)
+	// A thread may also end by itself, so one without a sample counts only if
+	// a ring has been full.
+	if known && !sampled && r.Time >= p.trusted && t.store.crowded && (p.ending != nil || len(p.threads) == 0) {
+		p.LostThreads++
+		t.store.lostThreads++
+	}
+	if len(p.threads) == 0 {
+		t.retire(p, r.Time)
+	}
+}
+
+// setDumpable forgets a process that hides its memory. One that shows it again is trusted after its next visit.
+func (t *tracker) setDumpable(p *process, dumpable bool) {
+	if p.undumpable && dumpable {
+		t.visitSoon(p)
+	}
+	if p.undumpable = !dumpable; p.undumpable {
+		t.distrust(p)
+	}
+}
+
+// distrust erases what has been kept of a process, and keeps no more.
+func (t *tracker) distrust(p *process) {
+	p.trusted = never
+	t.store.erase(p.owner)
+	t.discard(p)
+}
+
+func (t *tracker) foundRank(p *process) {
+	t.store.summary.Ranks = true
+	for above := p.parent; above != nil && !above.leads; above = above.parent {
+		above.leads = true
+	}
+}
+
+// doubt is for when records of the process tree may be missing. Any process may
+// have run a setuid program unseen, so /proc must vouch for each again.
+func (t *tracker) doubt() {
+	t.store.treeLost = true
+	for _, p := range t.processes {
+		p.trusted = never
+		t.visitSoon(p)
+	}
+}
+
+// reach notes that all records before horizon have been applied, and retires the
+// processes that had vanished by then without one.
+func (t *tracker) reach(horizon int64) {
+	t.horizon, t.epoch = horizon, time.Now().Round(0).Add(-time.Duration(perf.Now()))
+	for p, when := range t.vanished {
+		if when <= horizon {
+			t.retire(p, when)
+		}
+	}
+}
+
+// retire stops following a process that ended at the given time, or with 0, one
+// that outlives the recorder.
+func (t *tracker) retire(p *process, when int64) {
+	delete(t.processes, p.PID)
+	delete(t.vanished, p)
+	if when != 0 {
+		p.End = t.wallClock(when)
+	}
+	t.conclude(p)
+	if c, keep := t.store.classify(p); keep {
+		t.save(p, c)
+		t.store.retain(p.owner, c)
+	} else {
+		t.discard(p)
+	}
+	// Its children keep it alive, to find their ancestors.
+	p.Process, p.threads, p.handled, p.ending = observation.Process{}, nil, nil, nil
+}

@@ -1,0 +1,128 @@
+//go:build linux
+
+package tracer
+
+import (
+	"io"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// maxOthers bounds the processes that are kept only because they failed, as a script's commands do.
+const maxOthers = 64
+
+// ending is the end of a process, from its first thread's last stop on.
+type ending struct {
+	observation.Event
+	picture *picture // nil if the process is of no interest
+	led     bool     // the picture's first thread is the one that ended the process
+}
+
+// exiting takes each thread as it comes, since holding one could keep the
+// kernel's own core dump waiting. The last still has the whole address space.
+func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
+	delete(p.threads, e.tid)
+	raw, ok := readThread(e.tid)
+	if !ok && !p.frozen {
+		p.LostThreads++ // a second SIGKILL has ended its stop
+	}
+	if !ok || p.frozen || systemCall(raw) == unix.SYS_EXIT && !status.Signaled() && len(p.threads) > 0 {
+		return
+	}
+	if p.ending == nil {
+		regions := p.describe(e.tid)
+		p.ending = &ending{Event: observation.Event{Time: e.time, Kind: observation.KindExit}}
+		if t.Ranks = t.Ranks || p.linksMPI; status != 0 || p.isKey() {
+			p.ending.picture = newPicture(e.tid, regions, t.Modules)
+		}
+	}
+	end := p.ending
+	if end.picture == nil {
+		return
+	}
+	leads := e.tid == p.fatal || !status.Signaled() && systemCall(raw) == unix.SYS_EXIT_GROUP
+	end.picture.add(raw, !end.led && (leads || e.tid == p.PID))
+	if end.led = end.led || leads; len(p.threads) > 0 {
+		return
+	}
+	end.picture.readHeap()
+	picture := end.picture
+	t.conclude(p, e, status)
+	if t.Ending != nil {
+		t.Ending(p.Process, p.Process == t.Root, func() *io.SectionReader {
+			if status.Signaled() && signals.IsFault(int(status.Signal())) {
+				return picture.dump(p.Process, p.last[int(status.Signal())])
+			}
+			return picture.dump(p.Process, nil)
+		})
+	}
+}
+
+func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
+	const dumpedCore = 0x80
+	p.End, p.Status = e.time, new(uint32(status&^dumpedCore))
+	end := p.ending
+	if end == nil || end.picture == nil {
+		return
+	}
+	if end.ExitCode = max(status.ExitStatus(), 0); status.Signaled() {
+		end.Signal = &procstate.Signal{Number: int(status.Signal())}
+		if info := p.last[end.Signal.Number]; info != nil {
+			if end.Signal = info.signal(); t.threads[info.sender()] != nil && end.Signal.Number != signals.PIPE {
+				p.KilledBy = info.sender()
+			}
+		}
+	}
+	p.Events, end.picture = append(p.Events, end.picture.event(end.Event)), nil
+}
+
+func (t *Tracer) gone(e event) {
+	p := t.threads[e.tid]
+	if delete(t.restarted, e.tid); p == nil {
+		return
+	} else if p.departure != nil {
+		t.departed(p, e.tid)
+		return
+	}
+	if p.threads[e.tid] && !p.frozen && e.status.Signaled() {
+		p.LostThreads++
+	}
+	delete(t.threads, e.tid)
+	delete(p.threads, e.tid)
+	if delete(p.held, e.tid); e.tid != p.PID {
+		return
+	}
+	if t.Ended = t.Ended || p.Process == t.Root; p.frozen {
+		p.End = e.time
+		return
+	}
+	// A second SIGKILL lets a thread skip its last stop.
+	if p.Status == nil {
+		t.conclude(p, e, e.status)
+	}
+	if p.Executable != "" && (p.isKey() || e.status.Signaled() && signals.IsFault(int(e.status.Signal())) && t.faults() < maxOthers) {
+		t.Processes = append(t.Processes, p.Process)
+	} else if p.Executable != "" && e.status != 0 {
+		t.Processes, t.others = append(t.Processes, p.Process), append(t.others, p.Process)
+	}
+	if len(t.others) > maxOthers {
+		oldest := t.others[0]
+		t.Processes = slices.DeleteFunc(t.Processes, func(q *observation.Process) bool { return q == oldest })
+		t.others, t.Dropped = t.others[1:], t.Dropped+1
+	}
+	p.program = program{}
+}
+
+func (t *Tracer) faults() (count int) {
+	for _, p := range t.Processes {
+		if p.Status != nil && signals.IsFault(int(*p.Status&0x7f)) {
+			count++
+		}
+	}
+	return count
+}

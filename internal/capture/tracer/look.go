@@ -1,0 +1,110 @@
+//go:build linux
+
+package tracer
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+)
+
+// stopPatience is how long threads wait for one that does not stop, as on a dead mount.
+const stopPatience = time.Second
+
+// look stops all of a process's threads, adds an event and resumes them. stop
+// does the first: it returns when p.held has them all, or patience is spent.
+func (p *process) look(modules *symbols.Cache, stop func()) {
+	// The main thread may have ended before the others.
+	tids := procfs.Numbers(procfs.Path(p.PID, "task"))
+	i := slices.IndexFunc(tids, func(tid int) bool { return executable(tid) != "" })
+	if i < 0 {
+		return
+	}
+	picture := newPicture(tids[i], p.describe(tids[i]), modules)
+	picture.readHeap() // a rehearsal, so that its tables are ready
+	p.held = map[int]resumption{}
+	stop()
+	for _, tid := range slices.Sorted(maps.Keys(p.held)) {
+		if raw, ok := readThread(tid); ok {
+			picture.add(raw, tid == p.PID)
+		}
+	}
+	if len(picture.Threads) > 0 {
+		picture.readHeap()
+	}
+	for tid, next := range p.held {
+		next.apply(tid)
+	}
+	p.LostThreads, p.held = max(len(p.threads)-len(picture.Threads), 0), nil
+	p.Events = append(p.Events, picture.event(observation.Event{Time: time.Now(), Kind: observation.KindLive}))
+}
+
+// Freeze takes the stacks of all that is traced, as the last word on it.
+func (t *Tracer) Freeze() {
+	t.rejoin()
+	for _, pid := range t.Living() {
+		p := t.threads[pid]
+		if p == nil || p.frozen || p.ending != nil || p.departure != nil {
+			continue
+		}
+		p.look(t.Modules, func() {
+			p.interrupt()
+			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopPatience))
+		})
+		if t.Ranks = t.Ranks || p.linksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
+			p.frozen, t.Processes = true, append(t.Processes, p.Process)
+		}
+	}
+	// One that was killed meanwhile, as with its wrapper, is kept when it has gone.
+	Until(t, func() bool {
+		return !slices.ContainsFunc(t.Living(), func(pid int) bool { return t.threads[pid].ending != nil })
+	}, time.After(stopPatience))
+}
+
+// Look adds to a running process its facts and its present stacks. The process is
+// traced only meanwhile.
+func Look(target *observation.Process, modules *symbols.Cache) (err error) {
+	p := &process{Process: target, threads: map[int]bool{}}
+	OnOwnThread(func() {
+		if err = seize(p.PID, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+			return
+		}
+		p.threads[p.PID], err = err == nil, nil
+		p.look(modules, p.stopUntraced)
+	})
+	return err
+}
+
+func (p *process) stopUntraced() {
+	for _, tid := range procfs.Numbers(procfs.Path(p.PID, "task")) {
+		if p.threads[tid] = p.threads[tid] || seize(tid, 0) == nil; !p.threads[tid] {
+			delete(p.threads, tid)
+		}
+	}
+	p.interrupt()
+	for deadline := time.Now().Add(stopPatience); len(p.held) < len(p.threads) && time.Now().Before(deadline); {
+		for tid := range p.threads {
+			var status unix.WaitStatus
+			switch got, err := unix.Wait4(tid, &status, unix.WALL|unix.WNOHANG, nil); {
+			case got == 0:
+			case err != nil || !status.Stopped():
+				delete(p.threads, tid)
+				delete(p.held, tid)
+			case status>>16 == 0: // it met a signal first, which it must still get
+				p.held[tid] = resumption{unix.PTRACE_DETACH, int(status.StopSignal())}
+			default:
+				p.held[tid] = resumption{request: unix.PTRACE_DETACH}
+			}
+		}
+		if len(p.held) < len(p.threads) {
+			_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) // Go's own sleep is too coarse
+		}
+	}
+}

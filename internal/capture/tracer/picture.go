@@ -1,0 +1,120 @@
+//go:build linux
+
+package tracer
+
+import (
+	"debug/elf"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/python"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+	"github.com/jobcrash/jobcrash/internal/stack/unwind"
+)
+
+const (
+	// stackCopy is how much of a stack is copied whole. Beyond it, only the
+	// pages that unwinding needs are.
+	stackCopy = 512 << 10
+	redZone   = 128
+)
+
+// picture is a snapshot being taken, one stopped thread after another.
+type picture struct {
+	procstate.Snapshot
+	space   *symbols.Space
+	regions []procfs.Region
+	memory  remembered
+	raw     []corefile.RawThread // in the order of Threads
+}
+
+// newPicture does what needs no stop, and is slow the first time.
+func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *picture {
+	p := &picture{regions: regions, memory: remembered{from: live(tid)}}
+	p.Arch, p.Taken, p.Memory = arch, time.Now(), live(tid)
+	for _, r := range regions {
+		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
+			p.Mappings = append(p.Mappings, procstate.Mapping{
+				Start: r.Start, End: r.End, Offset: r.Offset, Path: name, Deleted: deleted, Inode: r.Inode, Data: r.Modes[2] != 'x',
+			})
+		}
+	}
+	p.space = modules.Space(&p.Snapshot)
+	for i, m := range p.Mappings {
+		if loaded, ok := p.space.Find(m.Start); m.Path == procstate.VDSO {
+			p.memory.keep(m.Start, m.End-m.Start)
+		} else if ok {
+			p.Mappings[i].BuildID = loaded.BuildID // so that the file's first page need not be kept
+		}
+	}
+	return p
+}
+
+func (p *picture) add(raw corefile.RawThread, first bool) {
+	t := procstate.Thread{TID: raw.TID, Registers: raw.Registers(arch)}
+	place := len(p.Threads)
+	if first {
+		place = 0
+	}
+	p.Threads, p.raw = slices.Insert(p.Threads, place, t), slices.Insert(p.raw, place, raw)
+	p.memory.from, p.Memory = live(raw.TID), &p.memory
+	// After an overflow, the stack begins some way above the stack pointer.
+	sp, _ := t.Registers.Get(arch.SP())
+	if i := slices.IndexFunc(p.regions, func(r procfs.Region) bool { return r.End > sp && r.Modes[0] == 'r' }); i >= 0 {
+		start := max(sp-redZone, p.regions[i].Start)
+		if p.memory.keep(start, min(p.regions[i].End-start, stackCopy)); p.regions[i].End-start > stackCopy {
+			unwind.Thread(p.space, &p.Snapshot, t)
+		}
+	}
+}
+
+// readHeap keeps what the stacks alone do not tell. The last thread added must still be stopped.
+func (p *picture) readHeap() { python.Read(p.space, &p.Snapshot) }
+
+// event completes e with the snapshot.
+func (p *picture) event(e observation.Event) observation.Event {
+	s := p.Snapshot
+	s.Memory = p.memory.segments()
+	e.Load = func() (*procstate.Snapshot, error) { return new(s), nil }
+	return e
+}
+
+// dump chooses memory as the kernel's default coredump_filter does.
+func (p *picture) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
+	tid := int(p.memory.from)
+	s := corefile.Stopped{
+		Process: corefile.Process{Arch: arch, PID: process.PID, Args: process.Args},
+		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: live(tid),
+	}
+	if fatal != nil {
+		s.Signal, s.Siginfo = fatal.signal().Number, fatal[:]
+	}
+	for _, r := range procfs.ReadRegions(tid, "smaps") {
+		segment := corefile.Segment{Address: r.Start, Size: r.End - r.Start}
+		for i, flag := range []elf.ProgFlag{elf.PF_R, elf.PF_W, elf.PF_X} {
+			if r.Modes[i] != '-' {
+				segment.Flags |= flag
+			}
+		}
+		isFile, shared := strings.HasPrefix(r.Path, "/"), r.Modes[3] == 's'
+		switch {
+		case r.Path == procstate.VDSO:
+			segment.FileSize = segment.Size
+		case strings.Contains(r.Flags, " dd "), strings.Contains(r.Flags, " io "), r.Modes[0] != 'r':
+		case !shared && r.Touched, shared && strings.HasSuffix(r.Path, " (deleted)"):
+			segment.FileSize = segment.Size
+		case isFile && !shared && r.Offset == 0:
+			segment.FileSize = page
+		}
+		if s.Segments = append(s.Segments, segment); isFile {
+			s.Files = append(s.Files, procstate.Mapping{Start: r.Start, End: r.End, Offset: r.Offset, Path: r.Path})
+		}
+	}
+	return s.Dump()
+}

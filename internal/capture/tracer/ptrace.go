@@ -1,0 +1,126 @@
+//go:build linux
+
+package tracer
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+const arch = procstate.Arch(runtime.GOARCH)
+
+// OnOwnThread runs f on a thread that ends with it. Tracing belongs to a thread,
+// so the kernel then lets go of whatever f traced, stopped or not.
+func OnOwnThread(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if runtime.LockOSThread(); unix.Gettid() != os.Getpid() {
+			f()
+			return
+		}
+		// The main thread never ends. While it is taken, another must serve.
+		OnOwnThread(f)
+		runtime.UnlockOSThread()
+	}()
+	<-done
+}
+
+func ptrace(request, tid int, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// seize names the cause of a refusal. Unlike PTRACE_ATTACH it sends no signal,
+// so a tracer that dies leaves nothing stopped.
+func seize(tid, options int) error {
+	err := ptrace(unix.PTRACE_SEIZE, tid, uintptr(options))
+	if err == nil || errors.Is(err, unix.ESRCH) {
+		return err
+	}
+	status := procfs.ReadStatus(tid)
+	scope := strings.TrimSpace(string(procfs.Read("/proc/sys/kernel/yama/ptrace_scope", 16)))
+	switch other := status.Number("TracerPid"); {
+	case status == "" || status.Field("VmSize") == "":
+		return unix.ESRCH // it is a zombie
+	case other != 0:
+		return fmt.Errorf("it is already traced by pid %d (a debugger, or jobcrash run)", other)
+	case status.Number("Uid") != os.Getuid() && os.Getuid() != 0:
+		return fmt.Errorf("it belongs to uid %d", status.Number("Uid"))
+	case scope > "1" || scope == "1" && options == 0:
+		return &YamaError{scope}
+	}
+	return fmt.Errorf("ptrace: %w; a container's seccomp profile may forbid it, or the program is setuid", err)
+}
+
+// YamaError says that the kernel's policy forbids attaching.
+type YamaError struct{ Scope string }
+
+func (e *YamaError) Error() string { return "kernel.yama.ptrace_scope is " + e.Scope }
+
+// readThread returns false if the thread was killed meanwhile, or runs 32-bit code.
+func readThread(tid int) (t corefile.RawThread, ok bool) {
+	read := func(set uintptr) []byte {
+		data := make([]byte, 1024)
+		v := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
+		if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(tid), set, uintptr(unsafe.Pointer(&v)), 0, 0); errno != 0 {
+			return nil
+		}
+		return data[:v.Len]
+	}
+	const general, floating = 1, 2
+	t = corefile.RawThread{TID: tid, General: read(general), Floating: read(floating)}
+	return t, len(t.General) >= 27*8
+}
+
+// systemCall returns the number of the call that a thread is in.
+func systemCall(t corefile.RawThread) uint64 {
+	if arch == procstate.ARM64 {
+		return binary.LittleEndian.Uint64(t.General[8*8:]) // x8
+	}
+	return binary.LittleEndian.Uint64(t.General[15*8:]) // orig_rax
+}
+
+// siginfo is the kernel's.
+type siginfo [128]byte
+
+func readSiginfo(tid int) *siginfo {
+	info := new(siginfo)
+	// If the thread was killed meanwhile, it stays zero.
+	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(info)), 0, 0)
+	return info
+}
+
+// lastStop is the wait status of a thread that is about to end.
+const lastStop = unix.WaitStatus(unix.PTRACE_EVENT_EXIT<<16 | int(unix.SIGTRAP)<<8 | 0x7f)
+
+func isAtLastStop(tid int) bool {
+	s := readSiginfo(tid).signal()
+	return s.Number == int(unix.SIGTRAP) && s.Code>>8 == unix.PTRACE_EVENT_EXIT
+}
+
+func (i *siginfo) signal() *procstate.Signal {
+	s, _ := procstate.ParseSiginfo(i[:])
+	return &s
+}
+
+// sender returns the pid that sent the signal, or 0 for the kernel.
+func (i *siginfo) sender() int {
+	if i.signal().Code > 0 {
+		return 0
+	}
+	return int(binary.LittleEndian.Uint32(i[16:]))
+}

@@ -1,0 +1,137 @@
+//go:build linux
+
+package tracer
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+)
+
+// atCall is the signal of a stop at a system call.
+const atCall = int(unix.SIGTRAP) | 0x80
+
+// resumption is how a stopped thread goes on.
+type resumption struct{ request, signal int }
+
+func (r resumption) apply(tid int) {
+	if r.request == unix.PTRACE_DETACH {
+		restart(tid, r.signal, 0)
+	}
+	_ = ptrace(r.request, tid, uintptr(r.signal)) // if it was killed, that is the next event
+}
+
+func (t *Tracer) handle(e event) {
+	if !e.status.Stopped() {
+		t.gone(e)
+		return
+	}
+	p, next := t.processOf(e.tid, e.time), resumption{request: unix.PTRACE_CONT}
+	message := func() int {
+		m, _ := unix.PtraceGetEventMsg(e.tid) // it fails only for a thread that was killed meanwhile
+		return int(m)
+	}
+	var awaited *process // it must be untraced before the thread goes on
+	switch kind, signal := int(e.status>>16), int(e.status.StopSignal()); {
+	case kind == unix.PTRACE_EVENT_STOP && signal != int(unix.SIGTRAP):
+		next.request = unix.PTRACE_LISTEN // job control has stopped it, until SIGCONT
+	case kind == unix.PTRACE_EVENT_STOP:
+		restart(e.tid, 0, 0)
+	case kind == unix.PTRACE_EVENT_FORK, kind == unix.PTRACE_EVENT_VFORK, kind == unix.PTRACE_EVENT_CLONE:
+		t.processOf(message(), e.time)
+	case kind == 0 && signal == atCall:
+		awaited = t.called(p, e)
+	case kind == 0:
+		if info := readSiginfo(e.tid); info.signal().Number == signal {
+			if next.signal = signal; p != nil && p.departure == nil {
+				t.signalled(p, e, info)
+				t.keepWaiting(e, signal)
+			}
+		}
+	case p == nil:
+	case kind == unix.PTRACE_EVENT_EXEC:
+		t.executed(p, message(), e.time)
+	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid] && p.departure == nil: // unless it was met early, below
+		t.exiting(p, e, unix.WaitStatus(message()))
+	}
+	// SIGKILL may have moved it on to its last stop, which resuming it would end unseen.
+	if e.status>>16 != unix.PTRACE_EVENT_EXIT && isAtLastStop(e.tid) {
+		t.handle(event{e.tid, lastStop, time.Now()})
+		return
+	}
+	t.resume(p, e.tid, next, awaited)
+}
+
+func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) {
+	if _, restarted := t.restarted[tid]; next.request == unix.PTRACE_CONT && (restarted || p != nil && p.watch != nil) {
+		next.request = unix.PTRACE_SYSCALL
+	}
+	switch {
+	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.departure != nil:
+		next.request = unix.PTRACE_DETACH
+		delete(t.restarted, tid)
+	case p != nil && p.held != nil && p.threads[tid]:
+		p.held[tid] = next
+		return
+	}
+	if awaited != nil && len(awaited.threads) > 0 {
+		awaited.departure.waiting[tid] = next
+	} else {
+		next.apply(tid)
+	}
+	if p != nil && p.departure != nil {
+		t.departed(p, tid)
+	} else if t.leaving {
+		delete(t.threads, tid)
+	}
+}
+
+// called handles a stop before or after a system call. It returns the process that the call must wait for, or nil.
+func (t *Tracer) called(p *process, e event) *process {
+	var r registers
+	if p == nil || t.leaving || !r.read(e.tid) {
+		return nil
+	}
+	if !r.isEntering() {
+		if !r.wasInterrupted() {
+			delete(t.restarted, e.tid)
+		}
+		return nil
+	}
+	if p.watch == nil {
+		return nil
+	}
+	target, why := t.entering(p, r.call(), e.time)
+	if target == nil || target.ending != nil {
+		return nil
+	}
+	t.release(target, why, e.tid)
+	return target
+}
+
+func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
+	if formerTID != p.PID {
+		delete(t.threads, formerTID)
+	}
+	p.program, p.Events, p.threads = program{}, nil, map[int]bool{p.PID: true}
+	p.Executable = executable(p.PID)
+	if t.Root == nil && p.Parent == t.front {
+		t.Root, t.root = p.Process, p
+		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
+	}
+	for above := p.parent; above != nil && !t.Elsewhere; above = above.parent {
+		t.Elsewhere = mpi.IsRemoteShell(p.Executable) && mpi.IsLauncher(above.Executable)
+	}
+	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable)
+	var file unix.Stat_t
+	if path := procfs.Path(p.PID, "exe"); unix.Stat(path, &file) != nil {
+		return // the user may execute it, but not read it
+	} else if GrantsPrivileges(path, &file) && executeAgain(p.PID) {
+		t.release(p, "a traced program does not get the privileges of its file", p.PID)
+	} else {
+		p.watch = newWatch(t.needOf(p.PID, &file), now)
+	}
+}

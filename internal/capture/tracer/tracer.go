@@ -1,0 +1,169 @@
+//go:build linux
+
+// Package tracer takes snapshots with ptrace, as an ordinary user: of a command's
+// processes as they end, and of running ones. It yields what the recorder does.
+package tracer
+
+import (
+	"io"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
+)
+
+// Tracer must be used from one thread (see OnOwnThread), in a process that waits
+// for no children of its own meanwhile.
+type Tracer struct {
+	// Modules is where binaries are parsed.
+	Modules *symbols.Cache
+	// Ending, if set, is called when a process is about to lose its memory.
+	Ending func(p *observation.Process, isRoot bool, core func() *io.SectionReader)
+
+	// Processes are those worth keeping, in the order they ended or were looked at.
+	Processes []*observation.Process
+	// Root is the command, once it has been executed.
+	Root  *observation.Process
+	Ended bool // Root has
+	// ToldToEnd says that a terminal, or a process that is not traced, has signalled Root to end.
+	ToldToEnd bool
+	// Ranks says that some process loaded an MPI library, and Elsewhere that a
+	// launcher started some out of reach.
+	Ranks, Elsewhere bool
+	// Dropped counts the processes that failed and are not among Processes.
+	Dropped int
+
+	front     int
+	starter   int // the front's thread that starts the command
+	threads   map[int]*process
+	events    chan event
+	others    []*observation.Process // kept only because they failed
+	root      *process
+	needs     map[fileVersion]need
+	restarted map[int]time.Time // threads in a call that was started again, and since when
+	released  []*process
+	rejoined  bool // events may be closed although something is traced again
+	leaving   bool
+}
+
+type event struct {
+	tid    int
+	status unix.WaitStatus
+	time   time.Time
+}
+
+// following are the options of a thread that is traced to its end.
+const following = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
+	unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACESYSGOOD
+
+// Follow traces the command that a thread of the process front is about to start.
+func (t *Tracer) Follow(front, tid int) error {
+	if err := seize(tid, following); err != nil {
+		return err
+	}
+	t.front, t.starter = front, tid
+	t.threads, t.needs, t.restarted = map[int]*process{}, map[fileVersion]need{}, map[int]time.Time{}
+	t.listen()
+	return nil
+}
+
+// listen fills t.events until nothing is traced.
+func (t *Tracer) listen() {
+	events := make(chan event, 4096)
+	t.events = events
+	// Apart from the handling, so that a slow core does not falsify the times of others.
+	go func() {
+		defer close(events)
+		for {
+			var e event
+			var err error
+			if e.tid, err = unix.Wait4(-1, &e.status, unix.WALL, nil); err == nil {
+				e.time = time.Now()
+				events <- e
+			} else if err != unix.EINTR {
+				return
+			}
+		}
+	}()
+}
+
+// Until handles events until done says so, nothing is left to wait for, or stop is ready.
+func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped bool) {
+	for !done() {
+		if t.events == nil && (t.Ended || !t.RootIsUntraced()) {
+			break
+		}
+		select {
+		case e, open := <-t.events:
+			if open {
+				t.handle(e)
+			} else if t.events = nil; t.rejoined {
+				t.rejoined = false
+				t.listen()
+			}
+		case value = <-stop:
+			return value, true
+		}
+	}
+	return value, false
+}
+
+// Living lists the pids that are being traced.
+func (t *Tracer) Living() (pids []int) {
+	for tid, p := range t.threads {
+		if tid == p.PID {
+			pids = append(pids, tid)
+		}
+	}
+	return pids
+}
+
+// HasJobLeft reports whether a process that a launcher started, or one that is ending, is still there.
+func (t *Tracer) HasJobLeft() bool {
+	for _, p := range t.threads {
+		for above := p; above != nil; above = above.parent {
+			if p.ending != nil || mpi.IsLauncher(above.Executable) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// processOf knows a new thread from its own first stop or from its parent's,
+// whichever comes first. It returns nil for the front, and for what has already gone.
+func (t *Tracer) processOf(tid int, now time.Time) *process {
+	if p := t.threads[tid]; p != nil {
+		return p
+	}
+	status := procfs.ReadStatus(tid)
+	pid := status.Number("Tgid")
+	if pid == t.front || status.Number("TracerPid") != unix.Gettid() {
+		return nil
+	}
+	p := t.threads[pid]
+	if p == nil {
+		p = newProcess(pid, status.Number("PPid"), now)
+		if p.parent = t.threads[p.Parent]; p.parent != nil {
+			p.Executable, p.frozen = p.parent.Executable, p.parent.frozen
+			if w := p.parent.watch; w != nil {
+				p.watch = newWatch(w.need, now)
+			}
+		}
+	}
+	t.threads[tid], p.threads[tid] = p, true
+	return p
+}
+
+// Kill ends whatever is still traced.
+func (t *Tracer) Kill() {
+	for _, pid := range t.Living() {
+		if procfs.ReadStatus(pid).Number("TracerPid") == unix.Gettid() {
+			_ = unix.Kill(pid, unix.SIGKILL) // it may just have ended
+		}
+	}
+}

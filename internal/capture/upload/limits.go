@@ -1,0 +1,94 @@
+package upload
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
+)
+
+// round is what one pass over an outbox has learnt of the store. A listing that
+// fails counts as empty: at worst, too much is sent.
+type round struct {
+	*Uploader
+	folders map[string]map[string]int64 // sizes by key
+	places  map[string]bool             // whether the job has one, by quota
+	marked  map[string]bool
+}
+
+// beside returns the sizes of the objects in key's folder.
+func (r *round) beside(ctx context.Context, key string) map[string]int64 {
+	folder := path.Dir(key) + "/"
+	if r.folders[folder] == nil {
+		r.folders[folder] = map[string]int64{}
+		objects, _ := r.Store.List(ctx, folder)
+		for _, o := range objects {
+			r.folders[folder][o.Key] = o.Size
+		}
+	}
+	return r.folders[folder]
+}
+
+// limitOn returns the key of the limit that keeps a piece of bulk out, or "".
+func (r *round) limitOn(ctx context.Context, o spool.Object, job storekey.Job, item archive.Item, ended time.Time) string {
+	// The array first, so that its surplus does not use up the user's day.
+	if o.Array != 0 && !r.hasPlace(ctx, job, job.ArrayQuota(o.Array), r.Limits.FullPerArray) {
+		return "upload.full_per_array"
+	}
+	if !r.hasPlace(ctx, job, job.DayQuota(ended), r.Limits.FullPerUser) {
+		return "upload.full_per_user"
+	}
+	if item.Kind() != archive.KindCore || r.Limits.JobLimit == 0 {
+		return ""
+	}
+	// Cores are sent in order and totals only grow, so none outlives one that it needs.
+	cores, total := r.beside(ctx, o.Key), int64(0)
+	for _, size := range cores {
+		total += size
+	}
+	if _, stored := cores[o.Key]; total >= int64(r.Limits.JobLimit) && !stored {
+		return storekey.JobLimit
+	}
+	cores[o.Key] = o.Size
+	return ""
+}
+
+// hasPlace reports whether the job is among the first to claim one of a quota's
+// places. Nodes cannot lock, so each claims and then looks where it came; the store's
+// clock gives all the same order.
+func (r *round) hasPlace(ctx context.Context, job storekey.Job, quota string, places int) bool {
+	if has, known := r.places[quota]; known || places == 0 {
+		return has || places == 0
+	}
+	claim := fmt.Sprint(quota, job.ID)
+	position := func() (ahead int, claimed, tied bool) {
+		claims, _ := r.Store.List(ctx, quota)
+		slices.SortFunc(claims, func(a, b store.Object) int {
+			return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Key, b.Key))
+		})
+		if i := slices.IndexFunc(claims, func(o store.Object) bool { return o.Key == claim }); i >= 0 {
+			at := claims[i].Modified
+			return i, true, at.Nanosecond() == 0 &&
+				slices.ContainsFunc(claims, func(o store.Object) bool { return o.Key != claim && o.Modified.Equal(at) })
+		}
+		return len(claims), false, false
+	}
+	ahead, claimed, tied := position()
+	if !claimed && ahead < places && r.mark(ctx, claim) == nil {
+		ahead, _, tied = position()
+	}
+	// S3 counts whole seconds, so in a burst a claim still to come may sort ahead.
+	if tied && ahead < places {
+		time.Sleep(time.Second)
+		ahead, _, _ = position()
+	}
+	r.places[quota] = ahead < places
+	return ahead < places
+}

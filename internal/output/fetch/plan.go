@@ -1,0 +1,77 @@
+package fetch
+
+import (
+	"slices"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+)
+
+// Options choose what a joined archive holds. Every node's evidence is always in it.
+type Options struct {
+	NoCores bool
+	// Only, unless it is the zero Choice, keeps the bulk of just these ranks.
+	Only triage.Choice
+}
+
+func (o Options) narrowed() bool {
+	return o.Only.Ranks != nil || o.Only.Host != "" || o.Only.Step != ""
+}
+
+// plan says of each item that is not wanted why it is not.
+func (o Options) plan(job *jobdata.Job) (unwanted map[archive.Item]string, err error) {
+	unwanted = map[archive.Item]string{}
+	var chosen map[archive.Item]bool
+	if o.narrowed() {
+		ranks, err := triage.Analyze(job).Choose(o.Only)
+		if err != nil {
+			return nil, err
+		}
+		chosen = bulkOf(ranks)
+	}
+	for _, item := range job.Items() {
+		if o.NoCores && item.Kind() == archive.KindCore {
+			unwanted[item] = "left out by --no-cores"
+		} else if chosen != nil && item.Kind() != archive.KindPart && !chosen[item] {
+			unwanted[item] = "left out by --rank"
+		}
+	}
+	return unwanted, nil
+}
+
+func bulkOf(ranks []*triage.Rank) map[archive.Item]bool {
+	items := map[archive.Item]bool{}
+	for _, r := range ranks {
+		items[r.Node.Memory] = true
+		for _, s := range r.Process.Snapshots {
+			items[s.Core] = true
+		}
+		if set := r.Process.Modules; set != archive.None {
+			for _, i := range r.Node.ModuleSets[set] {
+				items[r.Node.Modules[i].File], items[r.Node.Modules[i].DebugFile] = true, true
+			}
+		}
+	}
+	return items
+}
+
+// FullCores counts those that the joined archive holds.
+func (o Options) FullCores(job *jobdata.Job) (n int) {
+	unwanted, _ := o.plan(job) // Join has reported a wrong choice
+	for _, item := range job.Items() {
+		if item.Kind() == archive.KindCore && !job.IsSlim(item) && job.Has(item) && unwanted[item] == "" {
+			n++
+		}
+	}
+	return n
+}
+
+// complete reports whether nothing that is wanted can still arrive.
+func (o Options) complete(job *jobdata.Job) bool {
+	if len(job.MissingNodes()) > 0 {
+		return false
+	}
+	unwanted, err := o.plan(job)
+	return err != nil || !slices.ContainsFunc(job.Items(), func(i archive.Item) bool { return unwanted[i] == "" && job.Pending(i) })
+}

@@ -1,0 +1,217 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+)
+
+// What fits a screen.
+const (
+	treeLines     = 20
+	shownFindings = 3
+	shownGaps     = 4
+)
+
+// Show writes the answer first, the evidence next and the next command last.
+// With full, nothing is folded or left out.
+func Show(w io.Writer, r *triage.Report, full bool) {
+	summarize(w, r, full)
+	if command := next(r); command != nil {
+		printf(w, "\nNext: %s", Command(command...))
+	}
+}
+
+func next(r *triage.Report) []string {
+	switch _, inStore := slurm.ParseJobName(r.Evidence.Name); {
+	case r.Evidence.Name == "": // nothing was saved
+		return nil
+	case r.Verdict.Undecided() && inStore:
+		return []string{"jobcrash", "show", r.Evidence.Name}
+	case r.Verdict.Undecided():
+		return nil
+	}
+	if k, err := r.ChooseOne(triage.Choice{}); err == nil && len(k.Frames) > 0 {
+		if k.Rank < 0 || k.Launch.Direct {
+			return []string{"jobcrash", "debug", r.Evidence.Name}
+		}
+		return []string{"jobcrash", "debug", r.Evidence.Name, "--rank", strconv.Itoa(k.Rank)}
+	}
+	return []string{"jobcrash", "report", r.Evidence.Name}
+}
+
+func summarize(w io.Writer, r *triage.Report, full bool) {
+	headline(w, r)
+	lines, gaps := treeLines, shownGaps
+	if full {
+		lines, gaps = 0, len(r.Gaps)
+	}
+	if l := r.Verdict.Launch; l != nil {
+		if others := describeOthers(r.Verdict); others != "" {
+			printf(w, "%s", others)
+		}
+		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == triage.PhaseInit {
+			printf(w, "Ranks that never started: %s.", triage.Ranges(absent, 8))
+		} else if len(absent) > 0 {
+			printf(w, "Ranks that no node reported: %s.", triage.Ranges(absent, 8))
+		}
+		if slices.ContainsFunc(l.Ranks, func(k *triage.Rank) bool { return len(k.Frames) > 0 }) {
+			printf(w, "")
+			writeTree(w, r, l.Ranks, full, lines)
+		}
+		if r.Verdict.Kind == triage.KindOOM {
+			writeMemory(w, l.Ranks)
+		}
+	}
+	if v := r.Verdict; full || v.Hang && (v.Phase == triage.PhaseInit || !v.Launch.MPI) {
+		writeLaunchers(w, r.Launchers, full)
+	}
+	writeFindings(w, r.Findings, full)
+	writeGaps(w, r.Gaps, gaps)
+}
+
+func writeFindings(w io.Writer, findings []triage.Finding, full bool) {
+	for i, f := range findings {
+		if i == 0 {
+			printf(w, "\nFindings")
+		}
+		if !full && i == shownFindings {
+			printf(w, "  and %d more; --full lists them all", len(findings)-i)
+			break
+		}
+		printf(w, "  %s [%s]", f.Message, f.ID)
+		for _, line := range f.Evidence {
+			if full {
+				printf(w, "    %s", line)
+			}
+		}
+		printf(w, "    %s", f.Advice)
+	}
+}
+
+// describeOthers says what became of the ranks that the verdict does not name.
+func describeOthers(v triage.Verdict) string {
+	counts := map[string]int{}
+	for _, k := range v.Launch.Ranks {
+		counts[k.Role]++
+	}
+	victims, finished := counts[triage.RoleVictim], counts[triage.RoleFinished]
+	others := fmt.Sprintf("The other %d ranks", victims+finished)
+	switch {
+	case v.Hang || len(v.Origins) == 0 || victims+finished == 0:
+		return ""
+	case victims+finished == 1 && victims == 1:
+		return "The other rank was ended afterwards."
+	case victims+finished == 1:
+		return "The other rank finished."
+	case finished == 0:
+		return others + " were ended afterwards."
+	case victims == 0:
+		return others + " finished."
+	}
+	return fmt.Sprintf("Of the other ranks, %d finished and %d were ended afterwards.", finished, victims)
+}
+
+// writeMemory lists the ranks that had used the most.
+func writeMemory(w io.Writer, ranks []*triage.Rank) {
+	const shown = 8
+	ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *triage.Rank) int { return cmp.Compare(b.PeakMemory, a.PeakMemory) })
+	for i, k := range ranks[:min(len(ranks), shown)] {
+		if k.PeakMemory == 0 {
+			break
+		} else if i == 0 {
+			printf(w, "\nPeak memory")
+		}
+		printf(w, "  %s: %s", triage.Subject([]*triage.Rank{k}), config.Size(k.PeakMemory))
+	}
+}
+
+// Report writes what Show does, and every thread of the first few origins.
+func Report(w io.Writer, r *triage.Report) {
+	summarize(w, r, false)
+	for _, l := range r.MPI {
+		printf(w, "\n%s in %s\n  device: %s\n  configured with: %s", l.String(), l.Path, l.Device, l.Configure)
+	}
+	for _, k := range r.Verdict.Origins[:min(len(r.Verdict.Origins), 8)] {
+		printf(w, "\nThe threads of %s", triage.Subject([]*triage.Rank{k}))
+		Process(w, k.Node, k.Process)
+	}
+}
+
+// JobID returns the id as Slurm prints it.
+func JobID(j triage.Job) string { return cmp.Or(j.Alias, fmt.Sprint(j.ID)) }
+
+// Title names the job, which has no id if no scheduler ran it.
+func Title(j triage.Job) string {
+	if j.ID == 0 {
+		return "The command"
+	}
+	return "Job " + JobID(j)
+}
+
+// Outcome continues a sentence that Title began.
+func Outcome(v triage.Verdict) string {
+	if v.Kind == triage.KindNone {
+		return "has not ended"
+	}
+	return "failed"
+}
+
+func headline(w io.Writer, r *triage.Report) {
+	name := ""
+	if r.Job.Name != "" {
+		name = " (" + r.Job.Name + ")"
+	}
+	printf(w, "%s%s %s: %s.", Title(r.Job), name, Outcome(r.Verdict), r.Verdict.Summary)
+	if caveat := Caveat(r); caveat != "" {
+		printf(w, "%s", caveat)
+	}
+}
+
+// Caveat returns the sentence that goes with a provisional verdict, and "" for a final one.
+func Caveat(r *triage.Report) string {
+	switch {
+	case !r.Verdict.Provisional:
+		return ""
+	case r.Verdict.Undecided():
+		return "This verdict is provisional: " + r.Awaited() + ", and the cause may lie there."
+	}
+	return "This verdict is provisional: " + r.Awaited() + ", and more may have failed there."
+}
+
+// writeGaps says each thing once, with the hosts that it is true of.
+func writeGaps(w io.Writer, gaps []triage.Gap, most int) {
+	var order []triage.Gap
+	hosts := map[triage.Gap][]string{}
+	for _, g := range gaps {
+		key := triage.Gap{Message: g.Message, Setting: g.Setting}
+		if hosts[key] == nil {
+			order = append(order, key)
+		}
+		if known := hosts[key]; len(known) == 0 || known[len(known)-1] != g.Host { // a host may have many parts
+			hosts[key] = append(known, g.Host)
+		}
+	}
+	if len(order) > 0 {
+		printf(w, "\nGaps")
+	}
+	for _, g := range order[:min(most, len(order))] {
+		text := g.Message
+		if g.Setting != "" {
+			text += " (see " + g.Setting + ")"
+		}
+		if where := triage.FewOf(hosts[g]); where != "" {
+			text = where + ": " + text
+		}
+		printf(w, "  %s", text)
+	}
+	if len(order) > most {
+		printf(w, "  and %d more; --full lists them all", len(order)-most)
+	}
+}

@@ -1,0 +1,213 @@
+package report
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/output/share"
+)
+
+// pageData is what the page's scripts draw; page/data.js gives the type of each
+// row. All that ranks may share is kept once, and referred to by index.
+type pageData struct {
+	Texts        []string `json:"texts"`
+	Frames       [][]int  `json:"frames"`
+	Stacks       [][]int  `json:"stacks"`
+	Environments [][]int  `json:"environments"`
+	Processes    [][]any  `json:"processes"`
+	Folded       [][]int  `json:"folded"`
+	Full         [][]int  `json:"full"`
+	Missing      []int    `json:"missing"`
+	Mark         string   `json:"mark"`
+
+	textIndex   map[string]int
+	frameIndex  map[triage.Frame]int
+	stackIndex  map[string]int
+	envIndex    map[string]int
+	knownStacks map[*triage.Stack]int
+	knownBases  map[base]int
+	bases       *archive.Builder // nodes' environments, as differences from each other
+	start       time.Time
+
+	allVariables bool
+	public       map[string]bool // by name
+}
+
+type base struct {
+	part  *archive.Part
+	index int
+}
+
+// The states of a process, in the order of STATES in page/data.js.
+const (
+	stateOrigin = iota
+	stateInMPI
+	stateElsewhere
+	stateFinished
+	stateUnseen
+	stateLauncher
+)
+
+func newPageData(r *triage.Report, allVariables bool) *pageData {
+	d := &pageData{
+		Texts: []string{}, Frames: [][]int{}, Stacks: [][]int{}, Environments: [][]int{}, Processes: [][]any{}, Missing: []int{},
+		textIndex: map[string]int{}, frameIndex: map[triage.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
+		knownStacks: map[*triage.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
+		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: map[string]bool{},
+	}
+	ranks := subject(r)
+	position := make(map[*triage.Rank]int, len(ranks))
+	for i, k := range ranks {
+		position[k] = i
+		d.addProcess(k.Rank, stateOf(k), k.Program, k.Node, k.Process, k.Ended(), k.Threads())
+	}
+	for _, l := range r.Launchers {
+		var ended time.Time
+		if l.Process.Exit != nil {
+			ended = l.Process.Exit.Time
+		}
+		d.addProcess(-1, stateLauncher, l.Path, l.Node, l.Process, ended, l.Threads())
+	}
+	for _, host := range r.Job.MissingNodes {
+		d.Missing = append(d.Missing, d.text(host))
+	}
+	d.Folded = d.tree([][]int{}, triage.Tree(ranks, false), 0, position)
+	d.Full = d.tree([][]int{}, triage.Tree(ranks, true), 0, position)
+	return d
+}
+
+func stateOf(k *triage.Rank) int {
+	switch {
+	case k.Role == triage.RoleOrigin:
+		return stateOrigin
+	case k.Role == triage.RoleFinished:
+		return stateFinished
+	case len(k.Frames) == 0:
+		return stateUnseen
+	case k.Stack().Call != "" || k.Stack().InMPI():
+		return stateInMPI
+	}
+	return stateElsewhere
+}
+
+// intern returns the place of key's row in a table, adding the row if it is new.
+func intern[K comparable, V any](table *[]V, index map[K]int, key K, row func() V) int {
+	i, ok := index[key]
+	if !ok {
+		value := row()
+		i = len(*table)
+		index[key], *table = i, append(*table, value)
+	}
+	return i
+}
+
+func (d *pageData) text(text string) int {
+	return intern(&d.Texts, d.textIndex, text, func() string { return render.Line(text) })
+}
+
+func (d *pageData) frame(f triage.Frame) int {
+	return intern(&d.Frames, d.frameIndex, f, func() []int {
+		return []int{d.text(frameName(f)), d.text(source(f)), d.text(address(f)), d.text(f.BuildID), int(f.Layer), f.Skipped}
+	})
+}
+
+func (d *pageData) stack(s *triage.Stack) int {
+	i, ok := d.knownStacks[s]
+	if !ok {
+		row := []int{0}
+		if s.Truncated {
+			row[0] = 1
+		}
+		for _, f := range s.Frames {
+			row = append(row, d.frame(f))
+		}
+		i = intern(&d.Stacks, d.stackIndex, fmt.Sprint(row), func() []int { return row })
+		d.knownStacks[s] = i
+	}
+	return i
+}
+
+func (d *pageData) shows(variable string) bool {
+	public, ok := d.public[variable]
+	if !ok {
+		public = d.allVariables || share.Variable(variable)
+		d.public[variable] = public
+	}
+	return public
+}
+
+// layer adds an environment as its changes to another, or to none.
+func (d *pageData) layer(parent int, set, unset []string) int {
+	row := []int{parent}
+	for _, v := range set {
+		if name, value, _ := strings.Cut(v, "="); d.shows(name) {
+			row = append(row, d.text(name), d.text(value))
+		}
+	}
+	for _, name := range unset {
+		if d.shows(name) {
+			row = append(row, d.text(name), archive.None)
+		}
+	}
+	return intern(&d.Environments, d.envIndex, fmt.Sprint(row), func() []int { return row })
+}
+
+func (d *pageData) environment(p *archive.Part, e *archive.Env) int {
+	if e == nil {
+		return archive.None
+	}
+	parent, ok := d.knownBases[base{p, e.Base}]
+	if !ok {
+		parent = archive.None
+		if p == d.bases.Part {
+			parent = d.layer(archive.None, p.Environments[e.Base], nil)
+		} else if common := d.bases.AddEnv(p.Environments[e.Base]); common != nil {
+			parent = d.environment(d.bases.Part, common)
+		}
+		d.knownBases[base{p, e.Base}] = parent
+	}
+	return d.layer(parent, e.Set, e.Unset)
+}
+
+func (d *pageData) addProcess(rank, state int, program string, n *triage.Node, p *archive.Process, ended time.Time, threads []triage.Thread) {
+	var after any // microseconds, or null
+	if !ended.IsZero() {
+		after = ended.Sub(d.start).Microseconds()
+	}
+	pairs := []int{}
+	for _, t := range threads {
+		pairs = append(pairs, t.ID-p.PID, d.stack(t.Stack))
+	}
+	facts := []string{"ended by " + triage.DescribeExit(p.Exit), "step " + p.Step}
+	if p.CPUs != "" {
+		facts = append(facts, "CPUs "+p.CPUs)
+	}
+	if p.PeakMemory > 0 {
+		facts = append(facts, "peak memory "+config.Size(max(p.PeakMemory>>20, 1)<<20).String())
+	}
+	d.Processes = append(d.Processes, []any{
+		rank, state, d.text(n.Host), p.PID, d.text(path.Base(program)), d.text(strings.Join(facts, " · ")),
+		after, d.environment(n.Part, p.Env), pairs,
+	})
+}
+
+// tree appends the calls made from b in preorder, since a deep stack would nest
+// further than a JSON parser goes.
+func (d *pageData) tree(rows [][]int, b *triage.Branch, depth int, position map[*triage.Rank]int) [][]int {
+	for _, child := range b.Children {
+		row := []int{depth, d.frame(child.Frame), child.Repeats}
+		for _, k := range child.Ended {
+			row = append(row, position[k])
+		}
+		slices.Sort(row[3:])
+		rows = d.tree(append(rows, row), child, depth+1, position)
+	}
+	return rows
+}

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/output/share"
+)
+
+// Of a deep stack, the frames at each end; of a C++ name, the bytes.
+const (
+	innerFrames = 36
+	outerFrames = 8
+	nameBytes   = 120
+)
+
+// stackLines spells a stack out, with the build id of each module in it.
+func stackLines(frames []triage.Frame, truncated bool) (lines []string) {
+	var builds []string
+	depth := 0
+	for i, f := range frames {
+		depth += f.Skipped + 1
+		if hidden := len(frames) - innerFrames - outerFrames; hidden > 1 && i >= innerFrames && i < innerFrames+hidden {
+			if i == innerFrames {
+				lines = append(lines, fmt.Sprintf("    (%d frames cut)", hidden))
+			}
+			continue
+		}
+		if f.Skipped > 0 {
+			lines = append(lines, fmt.Sprintf("    (%d frames not recorded)", f.Skipped))
+		}
+		line := fmt.Sprintf("#%-2d %s", depth-1, clip(frameName(f), nameBytes))
+		if f.File != "" {
+			line += " at " + clip(source(f), nameBytes)
+		}
+		if f.Function != "" && !f.Python {
+			line += " (" + clip(address(f), nameBytes) + ")"
+		}
+		lines = append(lines, line)
+		if build := clip("    "+f.Module+": build id "+cmp.Or(f.BuildID, "none"), lineBytes); f.Module != "" && !slices.Contains(builds, build) {
+			builds = append(builds, build)
+		}
+	}
+	if truncated {
+		lines = append(lines, "    (outer frames missing)")
+	}
+	if len(frames) == 0 {
+		lines = append(lines, "(no stack)")
+	}
+	return append(lines, builds...)
+}
+
+// place is the same for stacks that are in the same calls. It leaves out
+// offsets, which differ among ranks that spin in one loop.
+func place(frames []triage.Frame) string {
+	var key strings.Builder
+	for _, f := range frames {
+		key.WriteString(f.Name() + "\x00" + f.Place() + "\x00" + f.BuildID + "\x00")
+	}
+	return key.String()
+}
+
+func describeRanks(ranks []*triage.Rank) string {
+	if k := ranks[0]; len(ranks) == 1 && k.Rank < 0 {
+		return fmt.Sprintf("Process %d on %s", k.PID, code(k.Host))
+	} else if len(ranks) == 1 {
+		return fmt.Sprintf("Rank %d on %s", k.Rank, code(k.Host))
+	}
+	return fmt.Sprintf("%d ranks (%s) on %s", len(ranks), triage.Ranges(triage.Numbers(ranks), 6), code(triage.FewOf(triage.Hosts(ranks))))
+}
+
+// byPlace groups ranks by where and how they ended, the largest group first.
+func byPlace(ranks []*triage.Rank) [][]*triage.Rank {
+	places := map[*triage.Stack]string{}
+	groups := groupBy(ranks, func(k *triage.Rank) [2]string {
+		if _, ok := places[k.Stack()]; !ok {
+			places[k.Stack()] = place(k.Frames)
+		}
+		return [2]string{places[k.Stack()], k.End}
+	})
+	slices.SortStableFunc(groups, func(a, b []*triage.Rank) int { return cmp.Compare(len(b), len(a)) })
+	return groups
+}
+
+func writeGroups(s *section, groups [][]*triage.Rank) {
+	for _, ranks := range groups {
+		k := ranks[0]
+		s.add("\n%s, ended by %s:", describeRanks(ranks), code(k.End))
+		s.block(stackLines(k.Frames, k.Truncated))
+	}
+}
+
+func writeOtherThreads(s *section, owner string, threads []triage.Thread) {
+	if len(threads) < 2 {
+		return
+	}
+	for _, same := range groupBy(threads[1:], func(t triage.Thread) string { return place(t.Frames) }) {
+		more := ""
+		if len(same) > 1 {
+			more = fmt.Sprintf(" and %d more like it", len(same)-1)
+		}
+		s.add("\n%s, thread %d%s:", owner, same[0].ID, more)
+		s.block(stackLines(same[0].Frames, same[0].Truncated))
+	}
+}
+
+func writeOrigins(s *section, r *triage.Report) {
+	groups := byPlace(r.Verdict.Origins)
+	writeGroups(s, groups)
+	for _, ranks := range groups {
+		writeOtherThreads(s, describeRanks(ranks[:1]), ranks[0].Threads())
+	}
+}
+
+func writeOthers(s *section, r *triage.Report) {
+	groups := byPlace(slices.DeleteFunc(slices.Clone(subject(r)), func(k *triage.Rank) bool { return k.Role == triage.RoleOrigin }))
+	writeGroups(s, groups)
+	// In a hang that names nobody, a progress thread may be all there is to go by.
+	if len(groups) > 0 && len(r.Verdict.Origins) == 0 {
+		writeOtherThreads(s, describeRanks(groups[0][:1]), groups[0][0].Threads())
+	}
+}
+
+func writeLaunchers(s *section, r *triage.Report) {
+	s.fact("Slurm's MPI type", r.SlurmMPIType)
+	launchers := slices.Clone(r.Launchers)
+	slices.SortStableFunc(launchers, func(a, b *triage.Launcher) int { return cmp.Compare(a.Role, b.Role) })
+	groups := groupBy(launchers, func(l *triage.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
+	for _, same := range groups {
+		l := same[0]
+		var hosts []string
+		for _, other := range same {
+			hosts = append(hosts, other.Host)
+		}
+		s.add("- The %s %s on %s, ended by %s", l.Role, code(strings.TrimSpace(l.Path+" "+l.Version)), code(triage.FewOf(hosts)), code(l.End))
+		if args := share.Arguments(l.Command); len(args) > 2 {
+			s.add("  - Started as %s", code(render.Command(args...)))
+		}
+	}
+	for _, same := range groups {
+		if l := same[0]; len(l.Frames) > 0 {
+			s.add("\n%s on %s:", code(path.Base(l.Path)), code(l.Host))
+			s.block(stackLines(l.Frames, l.Threads()[0].Truncated))
+		}
+	}
+	for _, same := range groups {
+		writeOtherThreads(s, code(path.Base(same[0].Path)), same[0].Threads())
+	}
+}

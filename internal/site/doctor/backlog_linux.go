@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+)
+
+// overdue is longer than the largest core should take.
+const overdue = 30 * time.Minute
+
+func checkBacklog(_ context.Context, n *node) Result {
+	s := spool.At(n.config.Spool)
+	boxes, err := s.Outboxes()
+	if err != nil {
+		return say(Skip, "needs the spool")
+	}
+	var count int
+	var size config.Size
+	var longest time.Duration
+	for _, box := range boxes {
+		objects, sealErr := box.Sealed()
+		if !errors.Is(sealErr, fs.ErrNotExist) { // it has just been sent
+			err = errors.Join(err, sealErr)
+		}
+		for _, o := range objects {
+			count, size, longest = count+1, size+config.Size(o.Size), max(longest, waited(o))
+		}
+	}
+	r := say(Pass, "%d objects (%v) of %d jobs wait for the store, the oldest for %v", count, size, len(boxes), longest.Round(time.Second))
+	switch {
+	case len(boxes) == 0:
+		return say(Pass, "nothing waits for the store")
+	// The uploader is asked for twice, since one may start or finish meanwhile.
+	case !s.HasUploader() && slices.ContainsFunc(boxes, (*spool.Outbox).IsIdle) && !s.HasUploader():
+		return say(Fail, "%s, and nothing is sending them", r.Message).
+			fix("run jobcrash upload --until-sent; jobcrash setup node enables the timer that replaces a killed uploader")
+	case err != nil:
+		return say(Warn, "%v", err).fix("run jobcrash upload, which says what it can recover")
+	case longest > overdue:
+		return say(Warn, "%s", r.Message).fix("the uploader keeps trying; run jobcrash upload to see what stops it")
+	}
+	return r
+}
+
+func waited(o spool.Object) time.Duration {
+	f, err := o.Open()
+	if err != nil {
+		return 0
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
+}

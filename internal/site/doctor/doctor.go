@@ -1,0 +1,164 @@
+// Package doctor checks that a node is set up to capture jobs, and says how to
+// mend what is not. Each check is one file and one row of the table below.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/storage/catalog"
+)
+
+// Status is how a check came out.
+type Status string
+
+// The statuses. Only Fail counts against a node.
+const (
+	Pass Status = "pass"
+	Warn Status = "warn" // jobs are captured, but late, in part or at some risk
+	Fail Status = "fail"
+	Skip Status = "skip" // not for this node or caller, or it needs a check that failed
+)
+
+// Result is the outcome of one check.
+type Result struct {
+	ID      string `json:"id"`
+	Status  Status `json:"status"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+}
+
+func say(status Status, format string, args ...any) Result {
+	return Result{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r Result) fix(format string, args ...any) Result {
+	r.Fix = fmt.Sprintf(format, args...)
+	return r
+}
+
+// Report is the JSON of doctor.
+type Report struct {
+	Schema int      `json:"schema"`
+	Host   string   `json:"host"`
+	Role   string   `json:"role"`
+	OK     bool     `json:"ok"`
+	Checks []Result `json:"checks"`
+}
+
+// The roles of a node.
+const (
+	Compute = "compute"
+	Login   = "login"
+)
+
+// Options say what to examine.
+type Options struct {
+	ConfigPath string
+	// Role is Compute or Login, or empty to go by Slurm's configuration.
+	Role string
+	// Catalog opens the store as the reading verbs do.
+	Catalog func() (*catalog.Catalog, error)
+	// Job, if set, is submitted after the other checks.
+	Job *Job
+	// Each, if set, is told each result as it comes.
+	Each func(Result)
+}
+
+// need is a set of conditions without which a check is skipped.
+type need int
+
+const (
+	needConfig need = 1 << iota
+	needSlurm
+	needCompute
+	needRoot
+)
+
+type check struct {
+	id    string // scripts rely on it
+	needs need
+	run   func(context.Context, *node) Result
+}
+
+func checks() []check {
+	return []check{
+		{"config", 0, checkConfig},
+		{"enabled", 0, checkEnabled},
+		{"slurm", 0, checkSlurm},
+		{"plugstack", needSlurm, checkPlugstack},
+		{"plugin", needSlurm, checkPlugin},
+		{"epilog", needSlurm, checkEpilog},
+		{"core-pattern", needCompute | needConfig, checkCorePattern},
+		{"cgroups", needCompute | needConfig, checkCgroups},
+		{"perf-events", needCompute | needConfig | needRoot, checkPerfEvents},
+		{"spool", needCompute | needConfig, checkSpool},
+		{"spool-space", needCompute | needConfig, checkSpoolSpace},
+		{"backlog", needCompute | needConfig | needRoot, checkBacklog},
+		{"store", needConfig, checkStore},
+	}
+}
+
+// patience bounds one check, since any path may be on a mount that hangs.
+const patience = 20 * time.Second
+
+// Run makes every check.
+func Run(ctx context.Context, opts Options) *Report {
+	report := &Report{Schema: 1}
+	add := func(id string, r Result) {
+		r.ID = id
+		if report.Checks = append(report.Checks, r); opts.Each != nil {
+			opts.Each(r)
+		}
+	}
+	n, ok := within(ctx, patience, func(ctx context.Context) *node { return examine(ctx, opts) })
+	if !ok {
+		add("config", say(Fail, "reading jobcrash's and Slurm's configuration took over %v", patience).fix(hungMount))
+		return report
+	}
+	report.Host, report.Role = n.host, n.role
+	for _, c := range checks() {
+		add(c.id, n.attempt(ctx, c, patience))
+	}
+	if job := opts.Job; job != nil {
+		add("job", n.attempt(ctx, check{needs: needConfig | needSlurm, run: job.check}, job.Wait+3*patience))
+	}
+	report.OK = !slices.ContainsFunc(report.Checks, func(r Result) bool { return r.Status == Fail })
+	return report
+}
+
+const hungMount = "look for a file system or a server that does not answer"
+
+func (n *node) attempt(ctx context.Context, c check, limit time.Duration) Result {
+	switch {
+	case c.needs&needCompute != 0 && n.role != Compute:
+		return say(Skip, "only for compute nodes")
+	case c.needs&needConfig != 0 && n.config == nil:
+		return say(Skip, "needs the configuration")
+	case c.needs&needSlurm != 0 && n.slurm == nil:
+		return say(Skip, "needs Slurm's configuration")
+	case c.needs&needRoot != 0 && !n.root:
+		return say(Skip, "only root can check this")
+	}
+	r, ok := within(ctx, limit, func(ctx context.Context) Result { return c.run(ctx, n) })
+	if !ok {
+		return say(Fail, "no answer in %v", limit).fix(hungMount)
+	}
+	return r
+}
+
+// within abandons work that does not heed the end of its context.
+func within[T any](ctx context.Context, limit time.Duration, work func(context.Context) T) (result T, ok bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit*9/10)
+	defer cancel()
+	done := make(chan T, 1)
+	go func() { done <- work(ctx) }()
+	select {
+	case result = <-done:
+		return result, true
+	case <-time.After(limit):
+		return result, false
+	}
+}

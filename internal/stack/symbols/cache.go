@@ -1,0 +1,109 @@
+package symbols
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
+)
+
+// Options configures a Cache.
+type Options struct {
+	// DebugDirs hold split debug files. Nil means /usr/lib/debug.
+	DebugDirs []string
+	// MemoryLimit bounds the bytes of debug information kept between lookups;
+	// beyond it they are slower. Zero means 64 MiB.
+	MemoryLimit int64
+}
+
+// Cache holds the modules of many snapshots. It is safe for concurrent use.
+type Cache struct {
+	debugDirs []string
+	budget    *elffile.Budget
+
+	mu      sync.Mutex
+	onDisk  map[string]*diskFile
+	others  map[otherKey]*Module
+	filesMu sync.Mutex
+	files   []*os.File
+}
+
+// otherKey identifies a module that is no file on disk: the vDSO, or one that is lost.
+type otherKey struct{ path, buildID, image, problem string }
+
+// NewCache returns an empty cache.
+func NewCache(o Options) *Cache {
+	if o.DebugDirs == nil {
+		o.DebugDirs = []string{"/usr/lib/debug"}
+	}
+	return &Cache{
+		debugDirs: o.DebugDirs, budget: elffile.NewBudget(cmp.Or(o.MemoryLimit, 64<<20)),
+		onDisk: map[string]*diskFile{}, others: map[otherKey]*Module{},
+	}
+}
+
+// Close closes every file that the cache opened.
+func (c *Cache) Close() error {
+	c.filesMu.Lock()
+	defer c.filesMu.Unlock()
+	var err error
+	for _, f := range c.files {
+		err = errors.Join(err, f.Close())
+	}
+	c.files = nil
+	return err
+}
+
+func (c *Cache) closeLater(f *os.File) {
+	c.filesMu.Lock()
+	defer c.filesMu.Unlock()
+	c.files = append(c.files, f)
+}
+
+var errNotRegular = errors.New("not a regular file")
+
+// version tells apart the files that a path has named.
+type version struct {
+	inode   uint64
+	size    int64
+	changed time.Time
+}
+
+func versionOf(stat *unix.Stat_t) version {
+	return version{stat.Ino, stat.Size, time.Unix(stat.Ctim.Unix())}
+}
+
+// openELF opens a path that the job's user controls. Opening a FIFO could
+// block and opening a device could act, so the type is checked before, and
+// again after in case it was swapped.
+func (c *Cache) openELF(path string) (*os.File, *elffile.File, version, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return nil, nil, version{}, err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, nil, versionOf(&stat), errNotRegular
+	}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, versionOf(&stat), err
+	}
+	f := os.NewFile(uintptr(fd), path)
+	if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		err = errNotRegular
+	}
+	var image *elffile.File
+	if err == nil {
+		image, err = elffile.Open(f, stat.Size, c.budget)
+	}
+	if err != nil {
+		_ = f.Close() // nothing was written
+		return nil, nil, versionOf(&stat), err
+	}
+	return f, image, versionOf(&stat), nil
+}

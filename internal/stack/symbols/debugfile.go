@@ -1,0 +1,118 @@
+package symbols
+
+import (
+	"encoding/hex"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/debuginfo"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
+)
+
+const maxLinkBytes = 8 << 10
+
+// debugFile is a split debug file; the zero value is none.
+type debugFile struct {
+	file  *os.File
+	image *elffile.File
+}
+
+// splitDebug finds the module's debug file. A build id finds it even for a
+// module that is itself lost.
+func (m *Module) splitDebug() *debugFile {
+	if m.debug != nil {
+		return m.debug
+	}
+	if m.debug = new(debugFile); m.image.Section(".debug_info") != nil {
+		return m.debug
+	}
+	paths := m.cache.buildIDPaths(m.BuildID)
+	link := cursor.New(m.image.Section(".gnu_debuglink").Read(0, maxLinkBytes))
+	name := string(link.Text())
+	link.Skip(-link.Pos() % 4)
+	checksum := link.U32()
+	linked := !link.Short() && name == filepath.Base(name)
+	if linked && m.file != nil {
+		dir := filepath.Dir(m.Path)
+		paths = append(paths, filepath.Join(dir, name), filepath.Join(dir, ".debug", name))
+		for _, root := range m.cache.debugDirs {
+			paths = append(paths, filepath.Join(root, dir, name))
+		}
+	}
+	*m.debug = m.cache.firstMatch(paths, func(d debugFile) bool {
+		if d.file.Name() == m.Path {
+			return false
+		}
+		if m.BuildID != "" && d.image.BuildID != "" {
+			return m.BuildID == d.image.BuildID
+		}
+		sum := crc32.NewIEEE()
+		_, err := io.Copy(sum, io.NewSectionReader(d.file, 0, math.MaxInt64))
+		return linked && err == nil && sum.Sum32() == checksum
+	})
+	if m.debug.image != nil && m.debug.image.Damaged {
+		m.report("The debug file of %s, %s, is cut short or corrupt, so names may be missing.", m.Path, m.debug.file.Name())
+	}
+	return m.debug
+}
+
+func (c *Cache) buildIDPaths(id string) []string {
+	if raw, err := hex.DecodeString(id); err != nil || len(raw) < 2 {
+		return nil
+	}
+	var paths []string
+	for _, root := range c.debugDirs {
+		paths = append(paths, filepath.Join(root, ".build-id", id[:2], id[2:]+".debug"))
+	}
+	return paths
+}
+
+func (c *Cache) firstMatch(paths []string, matches func(debugFile) bool) debugFile {
+	for _, path := range paths {
+		file, image, _, err := c.openELF(path)
+		if err != nil {
+			continue
+		}
+		if d := (debugFile{file, image}); matches(d) {
+			c.closeLater(file)
+			return d
+		}
+		_ = file.Close() // nothing was written
+	}
+	return debugFile{}
+}
+
+func (m *Module) openDWARF() *debuginfo.Data {
+	holder := debugFile{m.file, m.image}
+	if split := m.splitDebug(); split.image != nil {
+		holder = *split
+	}
+	return debuginfo.New(holder.image, m.sharedDebug(holder), m.cache.budget)
+}
+
+// sharedDebug finds the file into which dwz, which distributions run on their
+// debug files, moved the names that several of them use.
+func (m *Module) sharedDebug(holder debugFile) *elffile.File {
+	link := cursor.New(holder.image.Section(".gnu_debugaltlink").Read(0, maxLinkBytes))
+	name := string(link.Text())
+	id := hex.EncodeToString(link.Bytes(link.Left()))
+	if id == "" {
+		return nil
+	}
+	paths := m.cache.buildIDPaths(id)
+	if holder.file != nil {
+		if target, err := filepath.EvalSymlinks(holder.file.Name()); err == nil && !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(target), name)
+		}
+		paths = append(paths, name)
+	}
+	shared := m.cache.firstMatch(paths, func(d debugFile) bool { return d.image.BuildID == id })
+	if shared.image == nil {
+		m.lacksShared = name
+	}
+	return shared.image
+}

@@ -1,0 +1,168 @@
+// Package catalog finds jobs in a store. It turns a job id as Slurm prints it
+// into one attempt of one job, though ids are reused and jobs are requeued.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
+)
+
+// ErrNoJob means that the store has nothing under a job id.
+var ErrNoJob = errors.New("no node's report of it has arrived, which does not tell how it ended\n" +
+	"if it failed, its parts may still wait on its nodes, as they do while the store cannot be reached\n" +
+	"nothing is stored of a job that succeeded, still runs, opted out or was pruned; sacct has Slurm's word on it")
+
+// Catalog is a view of a store.
+type Catalog struct {
+	Store store.Store
+	// Cluster and UID narrow the view, when set.
+	Cluster string
+	UID     *uint32
+}
+
+// Open returns an attempt of a job, counted from 1, or the latest for 0, and how
+// many there are. Of several users' jobs under one id, it prefers the caller's.
+func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (job *jobdata.Job, attempts int, err error) {
+	markers, err := c.resolve(ctx, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	var objects []store.Object
+	for _, m := range markers {
+		listed, err := c.Store.List(ctx, m.Job.Prefix())
+		if err != nil {
+			return nil, 0, err
+		}
+		objects = append(objects, listed...)
+	}
+	all := c.rejoin(ctx, Attempts(objects))
+	if len(all) > 1 && markers[0].Name.Separator != "" {
+		// The number behind an alias may since have been given to another job.
+		all = slices.DeleteFunc(all, func(a *Attempt) bool { return !c.hasAlias(ctx, a, markers[0].Name) })
+	}
+	switch {
+	case len(all) == 0:
+		return nil, 0, fmt.Errorf("job %s is not in the store: %w", name, ErrNoJob)
+	case attempt > len(all):
+		return nil, 0, fmt.Errorf("job %s has no attempt %d: the store holds %d", name, attempt, len(all))
+	case attempt == 0:
+		attempt = len(all)
+	}
+	if job, err = c.Load(ctx, name.String(), all[attempt-1]); err != nil {
+		return nil, 0, fmt.Errorf("job %s: %w", name, err)
+	}
+	return job, len(all), nil
+}
+
+// Load reads the evidence of an attempt, and none of its bulk.
+func (c *Catalog) Load(ctx context.Context, name string, a *Attempt) (*jobdata.Job, error) {
+	source := &objects{ctx: ctx, store: c.Store, listed: a.objects, open: map[archive.Item][]io.Closer{}}
+	source.leftOut = a.leftOut()
+	return jobdata.Load(name, source, a.parts)
+}
+
+func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) bool {
+	job, err := c.Load(ctx, "", a)
+	if err != nil {
+		return true // so that the error is reported if this attempt is chosen
+	}
+	defer job.Close()
+	return slices.ContainsFunc(job.Parts, func(p *archive.Part) bool {
+		alias, ok := slurm.ParseJobName(p.Job.Alias)
+		return ok && alias.Base == name.Base
+	})
+}
+
+func (c *Catalog) clusters(ctx context.Context) ([]string, error) {
+	if c.Cluster != "" {
+		return []string{storekey.Clean(c.Cluster)}, nil
+	}
+	return c.Store.Folders(ctx, "")
+}
+
+// marker is a marker and when it was last written.
+type marker struct {
+	storekey.Marker
+	store.Object
+}
+
+// resolve returns the marker of the job that a name means, or of each component of a
+// heterogeneous job for the id of its leader.
+func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]marker, error) {
+	markers, err := c.markers(ctx, name)
+	if err != nil || len(markers) == 0 {
+		return nil, err
+	}
+	own := func(m marker) bool { return int(m.Job.UID) == os.Getuid() && m.Job.UID != 0 }
+	if slices.ContainsFunc(markers, own) {
+		markers = slices.DeleteFunc(markers, func(m marker) bool { return !own(m) })
+	}
+	latest := slices.MaxFunc(markers, func(a, b marker) int { return a.Modified.Compare(b.Modified) })
+	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Job.UID != latest.Job.UID })
+	if name.Separator != "" {
+		return []marker{latest}, nil
+	}
+	// The marker of the alias says what kind of job the latest is.
+	kind := latest.Name.Separator
+	for _, m := range markers {
+		if m.Job == latest.Job && m.Name.Separator != "" {
+			kind = m.Name.Separator
+		}
+	}
+	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Name.Separator != kind })
+	slices.SortFunc(markers, func(a, b marker) int { return int(a.Name.Index) - int(b.Name.Index) })
+	if kind == "_" && len(markers) > 1 {
+		return nil, severalElements(name, markers)
+	}
+	return markers, nil
+}
+
+func (c *Catalog) markers(ctx context.Context, name slurm.JobName) ([]marker, error) {
+	clusters, err := c.clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var markers []marker
+	found := map[string]bool{}
+	for _, cluster := range clusters {
+		objects, err := c.Store.List(ctx, storekey.MarkerPrefix(cluster, name))
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			if m, ok := storekey.ParseMarker(o.Key); ok && (c.UID == nil || *c.UID == m.Job.UID) {
+				markers = append(markers, marker{m, o})
+				found[cluster] = true
+			}
+		}
+	}
+	if len(found) > 1 {
+		return nil, fmt.Errorf("there is a job %s on each of %s; choose with --cluster",
+			name, strings.Join(slices.Sorted(maps.Keys(found)), ", "))
+	}
+	return markers, nil
+}
+
+func severalElements(name slurm.JobName, markers []marker) error {
+	var names []string
+	for _, m := range markers[:min(len(markers), 8)] {
+		names = append(names, m.Name.String())
+	}
+	if len(names) < len(markers) {
+		names = append(names, "...")
+	}
+	return fmt.Errorf("job %s is an array in which %d elements failed; name one: %s",
+		name, len(markers), strings.Join(names, ", "))
+}

@@ -1,0 +1,171 @@
+// Package jobdata is one attempt of a job as a reader has it, whether from a
+// file or from a store: its parts, and a way to the bulk they refer to.
+package jobdata
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/secret"
+)
+
+// Source holds the items of a job.
+type Source interface {
+	archive.Finder
+	io.Closer
+	// Size returns how many bytes an item takes, or false if it is not there.
+	Size(archive.Item) (int64, bool)
+	// Absence says why an item is not there.
+	Absence(archive.Item) string
+	// Pending reports whether an item that is not there may yet come.
+	Pending(archive.Item) bool
+	// Stage prepares to read items whole, and may keep copies in dir to that end.
+	// Another Stage in the same dir goes on from where one that failed left off.
+	Stage(dir string, items []archive.Item, progress func(bytes int64)) error
+	// Release frees what reading an item took. Its readers become useless.
+	Release(archive.Item)
+	// Verify checks all that is there against its digests.
+	Verify(items []archive.Item) error
+}
+
+// Job is one attempt of a job.
+type Job struct {
+	Source
+	// Name is what to call it on a command line.
+	Name string
+	// Parts are sorted by job id and node. There is at least one.
+	Parts []*archive.Part
+	// Unreadable says why parts that exist are not among Parts.
+	Unreadable []error
+
+	secrets       *secret.Set
+	exposed, slim map[archive.Item]bool
+}
+
+// Load reads the given parts out of source, and hides their secrets. It fails only if it can read none.
+func Load(name string, source Source, parts []archive.Item) (*Job, error) {
+	job := &Job{Source: source, Name: name, Parts: make([]*archive.Part, len(parts)), Unreadable: make([]error, len(parts))}
+	var group errgroup.Group
+	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // a store is slow to answer, not to read
+	for i, item := range parts {
+		group.Go(func() error {
+			r, err := source.Find(item)
+			if err == nil {
+				job.Parts[i], err = r.ReadPart(item)
+			}
+			job.Unreadable[i] = err
+			source.Release(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // errors are kept by part
+	job.Parts = slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil })
+	job.Parts = withoutReplaced(job.Parts)
+	job.Unreadable = slices.DeleteFunc(job.Unreadable, func(err error) bool { return err == nil })
+	if len(job.Parts) == 0 {
+		source.Close()
+		return nil, cmp.Or(append(job.Unreadable, errors.New("it holds no node's report"))...)
+	}
+	slices.SortFunc(job.Parts, func(a, b *archive.Part) int {
+		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.ID, b.ID))
+	})
+	job.scrub()
+	return job, nil
+}
+
+func withoutReplaced(parts []*archive.Part) []*archive.Part {
+	replaced := map[string]bool{}
+	for _, p := range parts {
+		for _, id := range p.Replaces {
+			replaced[id] = true
+		}
+	}
+	return slices.DeleteFunc(parts, func(p *archive.Part) bool { return replaced[p.ID] })
+}
+
+// Items lists the parts and then the bulk they refer to, whether it is there or not.
+func (j *Job) Items() []archive.Item {
+	var parts, bulk []archive.Item
+	for _, p := range j.Parts {
+		parts = append(parts, archive.PartItem(p.ID))
+		bulk = append(bulk, p.Bulk()...)
+	}
+	slices.Sort(bulk)
+	return append(parts, slices.Compact(bulk)...)
+}
+
+// Has reports whether an item is there.
+func (j *Job) Has(item archive.Item) bool {
+	_, ok := j.Size(item)
+	return ok
+}
+
+// Absent lists the bulk that the parts refer to and the source lacks.
+func (j *Job) Absent() []archive.Item { return slices.DeleteFunc(j.Items(), j.Has) }
+
+// MissingNodes lists the nodes of the allocation that have no part.
+func (j *Job) MissingNodes() []string {
+	missing := []string{}
+	seen, lists := map[string]bool{}, map[string]bool{}
+	for _, p := range j.Parts {
+		seen[p.Node.Name] = true
+	}
+	for _, p := range j.Parts {
+		if lists[p.Job.Nodes] || len(seen) > slurm.MaxHosts {
+			continue
+		}
+		lists[p.Job.Nodes] = true
+		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // of a list that is not one, no node can be named
+		for _, host := range hosts {
+			if !seen[host] {
+				seen[host] = true
+				missing = append(missing, slurm.ShortHost(host))
+			}
+		}
+	}
+	return missing
+}
+
+// OpenFile reads the archive at path.
+func OpenFile(path string) (*Job, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	job, err := openFile(f)
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return job, nil
+}
+
+func openFile(f *os.File) (*Job, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%w: it is not a regular file", archive.ErrNotArchive)
+	}
+	r, err := archive.NewReader(f, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	parts := slices.DeleteFunc(r.Items(), func(i archive.Item) bool { return i.Kind() != archive.KindPart })
+	job, err := Load(f.Name(), newFile(r, f), parts)
+	// A store may hold one bad object among good ones, but a file was whole once.
+	if err == nil && len(job.Unreadable) > 0 {
+		return nil, job.Unreadable[0]
+	}
+	return job, err
+}
