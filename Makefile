@@ -85,7 +85,7 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint cross test test-long test-packages matrix minio soak fuzz bench demo
+.PHONY: setup lint cross test test-long test-packages matrix replay record minio soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
@@ -136,6 +136,15 @@ matrix: setup
 	@status=0; for part in $(MATRIX); do \
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
+
+# The judge is internal/analysis, of which the replayed evidence must reach 85%.
+replay:
+	@test/replay/cover.sh $(BUILD)/test/replay.cover
+
+record: setup
+	@test/lab/conda.sh
+	@$(MAKE) --no-print-directory all
+	$(GO) run ./test/replay/record $(RECORD)
 
 minio: setup $(VMEXEC)
 	@test/lab/forge.sh '$(JOBCRASH_TOOLS)/minio' minio-server

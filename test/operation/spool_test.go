@@ -119,6 +119,7 @@ func TestDeadNodeIsNamedAndTheOthersAreFetched(t *testing.T) {
 	if fetch.Status != 0 || !strings.Contains(fetch.Stderr, "n2") {
 		t.Errorf("fetch: %+v", fetch)
 	}
+	probe.Record(t, l, job.User, job.Dir, "job.zip")
 	r := probe.Parse(t, probe.Jobcrash(t, l, job, "show", "--json", "job.zip"))
 	if r.Verdict.Kind != "node-failure" || !slices.Equal(r.Verdict.Hosts, []string{"n2"}) || !slices.Equal(r.Job.MissingNodes, []string{"n2"}) ||
 		len(r.Ranks) != 1 || r.Ranks[0].Host != "n1" || len(r.Ranks[0].Frames) == 0 {

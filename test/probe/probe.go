@@ -116,6 +116,7 @@ func Show(t testing.TB, l *lab.T, job *lab.TestJob, args ...string) *Report {
 	if len(args) == 0 {
 		args = []string{job.ID}
 	}
+	Record(t, l, job.User, job.Dir, args...)
 	return Parse(t, Jobcrash(t, l, job, append([]string{"show", "--json"}, args...)...))
 }
 

@@ -55,6 +55,7 @@ func (s shell) want(script string, status int, texts ...string) lab.Output {
 
 func (s shell) show(name string) *probe.Report {
 	s.t.Helper()
+	probe.Record(s.t, s.T, lab.User1, s.dir, name)
 	return probe.Parse(s.t, s.want("jobcrash show --json "+name, 0).Stdout)
 }
 

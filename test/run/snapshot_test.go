@@ -45,7 +45,8 @@ func TestSnapshotLeavesAHealthyJobAlone(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	job := startSteps(s, lab.OpenMPI.UnderMpiexec(), -1)
-	r := probe.Parse(t, s.want("jobcrash snapshot --json --interval=1s "+job.ID, 0).Stdout)
+	r := probe.Parse(t, s.want("jobcrash snapshot --json --interval=1s -o s.zip "+job.ID, 0).Stdout)
+	probe.Record(t, s.T, lab.User1, s.dir, "s.zip")
 	if r.Verdict.Kind != "none" || len(r.Verdict.Ranks) > 0 || len(r.Ranks) != 4 || !strings.Contains(r.Verdict.Summary, "making progress") {
 		t.Errorf("wrong report:\n%s", r.Text)
 	}

@@ -1,4 +1,4 @@
-package findings_test
+package scenarios_test
 
 import (
 	"fmt"

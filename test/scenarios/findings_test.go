@@ -1,4 +1,4 @@
-package findings_test
+package scenarios_test
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestShmFull(t *testing.T) {
 }
 
 func TestMixedMPI(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	program := s.trouble(lab.OpenMPI, "-Wl,--no-as-needed", "-l:libmpi.so.40", "-l:libmpich.so.12")
 	s.raises(s.submit(srun+program+" crash 1"), "mixed-mpi", "two MPI libraries", "MPICH 4", "Open MPI 4")
 }
@@ -59,7 +59,7 @@ func TestMissingLibrary(t *testing.T) {
 }
 
 func TestEnvSkew(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	const wrapper = `bash -c 'export OUT=out.$SLURM_PROCID DEVICE=$SLURM_LOCALID SCRATCH=/scratch/$SLURMD_NODENAME
 		[ $SLURMD_NODENAME = n2 ] && export OMP_NUM_THREADS=64; exec "$@"' - `
 	s.raises(s.submit(srun+wrapper+s.trouble(lab.OpenMPI)+" crash 1"), "env-skew",
@@ -104,13 +104,13 @@ func TestStackOverflow(t *testing.T) {
 
 // The matrix has a kill by the kernel, which needs the VM.
 func TestRefusedMemory(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	job := s.submit("ulimit -v 1048576\n"+s.Compile(lab.Program{Source: "testdata/greedy.cc"}), "--nodes=1")
 	s.raises(job, "oom", "asked for memory and did not get it", "1 GiB")
 }
 
 func TestMemlockLimit(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	s.raises(s.submit("ulimit -l 32\n"+srun+s.trouble(lab.OpenMPI)+" memlock 1"), "memlock-limit", "limited to 32 KiB")
 }
 
@@ -126,14 +126,14 @@ func TestIllegalInstruction(t *testing.T) {
 }
 
 func TestCollectiveMismatch(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	job := s.submit(srun + s.trouble(lab.OpenMPI) + " skip 1")
 	s.cancelAfter(job, "waiting", 4)
 	s.raises(job, "collective-mismatch", "Rank 1 on n1 was in MPI_Barrier while ranks 0,2-3 on n1, n2 were in MPI_Allreduce.")
 }
 
 func TestPythonException(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	job := s.submit(`cat >solve.py <<'END'
 from mpi4py import MPI
 def refine():
@@ -150,7 +150,7 @@ END
 }
 
 func TestNoDebugInfo(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	program := s.trouble(lab.OpenMPI, "-g0", "-s")
 	s.raises(s.submit(srun+program+" crash 0"), "no-debug-info", program+" has no debug information", "Rebuild trouble with -g")
 }

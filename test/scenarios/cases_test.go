@@ -1,4 +1,4 @@
-package findings_test
+package scenarios_test
 
 import (
 	"fmt"
@@ -21,7 +21,7 @@ func (s stage) answered(job *lab.TestJob, kind, findings string, words ...string
 }
 
 func TestAssertionThenCrashInFinalize(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	library := s.Compile(lab.Program{Source: "testdata/teardown.c", MPI: lab.OpenMPI, Flags: []string{"-shared", "-fPIC"}})
 	job := s.submit(fmt.Sprintf(`%s%s -c 'import ctypes; from mpi4py import MPI
 if MPI.COMM_WORLD.rank == 1: ctypes.CDLL("%s").attach_queue()'`, srun, lab.OpenMPI.Python, library))
@@ -29,7 +29,7 @@ if MPI.COMM_WORLD.rank == 1: ctypes.CDLL("%s").attach_queue()'`, srun, lab.OpenM
 }
 
 func TestDoubleFreeInInit(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	job := s.submit(lab.MPICH.UnderMpiexec().Command + " " + s.Compile(lab.Program{Source: "testdata/initfree.c", MPI: lab.MPICH}))
 	s.answered(job, "signal", "heap-corruption", "rank 2 on n2", "double free", "MPI_Init", "release_options", "initfree.c:15")
 }
@@ -44,7 +44,7 @@ func TestStaticProgramStuckInInit(t *testing.T) {
 
 // This test has user2 to itself, so that list shows no other test's jobs.
 func TestCrashInOneRunOfTen(t *testing.T) {
-	s := parallel(t)
+	s := replayed(t)
 	run := func(program, args string) *lab.TestJob {
 		return s.Submit(lab.User2, s.Dir(lab.User2), srun+"--kill-on-bad-exit "+program+" "+args, "--nodes=2", "--ntasks-per-node=2")
 	}

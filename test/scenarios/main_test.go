@@ -1,6 +1,6 @@
-// Package findings_test raises each finding with a real job, and stages the
-// failures that an MPI library's developers are sent.
-package findings_test
+// Package scenarios_test stages real failures that the matrix lacks: each finding,
+// everyday scripts, and what an MPI library's developers are sent.
+package scenarios_test
 
 import (
 	"fmt"
@@ -29,6 +29,13 @@ func parallel(t *testing.T) stage {
 	return stage{lab.Use(t), t}
 }
 
+// replayed is parallel for a test that proves no capture, only what the judge makes
+// of it. CI replays its evidence instead.
+func replayed(t *testing.T) stage {
+	lab.Long(t)
+	return parallel(t)
+}
+
 func (s stage) trouble(m lab.MPI, flags ...string) string {
 	return s.Compile(lab.Program{Source: "testdata/trouble.c", MPI: m, Flags: flags})
 }
@@ -39,8 +46,13 @@ func (s stage) submit(script string, args ...string) *lab.TestJob {
 	return s.Submit(lab.User1, s.Dir(lab.User1), "export SLURM_KILL_BAD_EXIT=1\n"+script, args...)
 }
 
-// cancelAfter ends a job in which that many ranks have said a word just before they block.
 func (s stage) cancelAfter(job *lab.TestJob, word string, ranks int) {
+	s.awaitBlocked(job, word, ranks)
+	job.Cancel()
+}
+
+// awaitBlocked waits for that many ranks, which say a word just before they block.
+func (s stage) awaitBlocked(job *lab.TestJob, word string, ranks int) {
 	s.Await("the ranks to speak", func() bool { return strings.Count(job.Output(), word) >= ranks })
 	var pids []int
 	for _, node := range lab.Nodes {
@@ -51,7 +63,6 @@ func (s stage) cancelAfter(job *lab.TestJob, word string, ranks int) {
 		}
 	}
 	s.AwaitBlocked(pids...)
-	job.Cancel()
 }
 
 // raises checks that the job has exactly these findings, and that show says the words.
