@@ -124,7 +124,7 @@ cross:
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o $(BUILD)/cross/jobcrash-linux-arm64 ./cmd/jobcrash
 
 test: SHARE := -short
-test test-long: lint $(VMEXEC)
+test test-long: lint replay $(VMEXEC)
 	@$(MAKE) --no-print-directory all
 	test/run-tests.sh $(BUILD)/test '$(PACKAGES)' $(GO_TEST) -parallel 4 $(SHARE) $(TESTFLAGS)
 
@@ -137,7 +137,6 @@ matrix: setup
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
 
-# The judge is internal/analysis, of which the replayed evidence must reach 85%.
 replay:
 	@test/replay/cover.sh $(BUILD)/test/replay.cover
 

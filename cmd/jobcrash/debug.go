@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/debugger"
 )
 
@@ -35,7 +35,7 @@ func debugCommand() *cobra.Command {
 			return err
 		}
 		defer job.Close()
-		rank, err := triage.Analyze(job).ChooseOne(*choice)
+		rank, err := analysis.Judge(job).ChooseOne(*choice)
 		if err != nil {
 			return err
 		}

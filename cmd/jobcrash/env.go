@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 )
@@ -27,15 +28,15 @@ func envCommand() *cobra.Command {
 		if len(args) > 1 && !*diff {
 			return usageError{errors.New("a second JOB needs --diff")}
 		}
-		var ranks []*triage.Rank
-		names := map[*triage.Rank]string{}
+		var ranks []*launch.Rank
+		names := map[*launch.Rank]string{}
 		for _, arg := range args {
 			job, err := s.open(cmd, arg)
 			if err != nil {
 				return err
 			}
 			defer job.Close()
-			chosen, err := triage.Analyze(job).Environments(*choice, *diff && len(args) == 1)
+			chosen, err := analysis.Judge(job).Environments(*choice, *diff && len(args) == 1)
 			if err != nil {
 				return fmt.Errorf("%s: %w", arg, err)
 			}
@@ -47,11 +48,11 @@ func envCommand() *cobra.Command {
 			render.Environment(out, environ)
 			return nil
 		}
-		hide, jobOf := mpi.DiffersByRank, (func(*triage.Rank) string)(nil)
+		hide, jobOf := mpi.DiffersByRank, (func(*launch.Rank) string)(nil)
 		if len(args) > 1 {
-			hide, jobOf = mpi.DiffersByRun, func(r *triage.Rank) string { return names[r] }
+			hide, jobOf = mpi.DiffersByRun, func(r *launch.Rank) string { return names[r] }
 		}
-		differences := triage.Differences(ranks, func(name string) bool { return !*all && hide(name) })
+		differences := launch.Differences(ranks, func(name string) bool { return !*all && hide(name) })
 		if *asJSON {
 			return render.DifferencesJSON(out, differences, jobOf)
 		}

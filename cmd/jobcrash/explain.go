@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/secret"
 )
@@ -45,11 +45,11 @@ func explainCommand() *cobra.Command {
 				return err
 			}
 		}
-		explanation := render.Explanation{Schema: triage.Schema, Inputs: paths, Verdict: scrubVerdict(secrets, log.Verdict())}
+		log.EditTexts(func(quotes []*string) { scrub(secrets, quotes) })
 		if *asJSON {
-			return render.JSON(out, explanation)
+			return render.ExplainJSON(out, analysis.Explain(&log), paths)
 		}
-		render.Explain(out, explanation)
+		render.Explain(out, analysis.Explain(&log), paths)
 		return nil
 	})
 	return cmd
@@ -88,12 +88,8 @@ func scanOutput(log *joblog.Log, secrets *secret.Set, path string) error {
 	return log.Scan(io.TeeReader(in, learner))
 }
 
-// scrubVerdict comes after the scan, since a later line may name a secret that an earlier one holds.
-func scrubVerdict(secrets *secret.Set, v joblog.Verdict) joblog.Verdict {
-	quotes := []*string{&v.Summary}
-	for i := range v.Evidence {
-		quotes = append(quotes, &v.Evidence[i].Text, &v.Evidence[i].Message, &v.Evidence[i].Name)
-	}
+// scrub comes after the scan, since a later line may name a secret that an earlier one holds.
+func scrub(secrets *secret.Set, quotes []*string) {
 	// The log has taken colours and labels off its lines, which may have hidden a name.
 	for _, quote := range quotes {
 		secrets.Learn([]byte(*quote))
@@ -104,5 +100,4 @@ func scrubVerdict(secrets *secret.Set, v joblog.Verdict) joblog.Verdict {
 			*quote += "..."
 		}
 	}
-	return v
 }

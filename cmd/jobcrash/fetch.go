@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/base/safefile"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -117,7 +117,7 @@ func warnOfFullCores(path string, n int) {
 
 func warnOfAbsent(job *jobdata.Job) {
 	if nodes := job.MissingNodes(); len(nodes) > 0 {
-		warn("no report from %s", triage.FewOf(nodes))
+		warn("no report from %s", phrase.FewOf(nodes))
 	}
 	var reasons []string
 	items := map[string][]string{}
@@ -129,6 +129,6 @@ func warnOfAbsent(job *jobdata.Job) {
 		items[reason] = append(items[reason], string(item))
 	}
 	for _, reason := range reasons {
-		warn("%s: %s", triage.FewOf(items[reason]), reason)
+		warn("%s: %s", phrase.FewOf(items[reason]), reason)
 	}
 }

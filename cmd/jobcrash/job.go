@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
@@ -137,8 +137,8 @@ func withJob(cmd *cobra.Command, body func(job *jobdata.Job, args []string, out 
 }
 
 // choiceFlags adds the flags that choose among a job's ranks.
-func choiceFlags(cmd *cobra.Command) *triage.Choice {
-	c := new(triage.Choice)
+func choiceFlags(cmd *cobra.Command) *analysis.Choice {
+	c := new(analysis.Choice)
 	cmd.Flags().VarP(&c.Ranks, "rank", "r", "only these ranks, as 2 or 0-3,7")
 	cmd.Flags().StringVar(&c.Host, "host", "", "only the ranks on this `node`")
 	cmd.Flags().StringVar(&c.Step, "step", "", "the ranks of this `step` (default those of the launch that failed)")

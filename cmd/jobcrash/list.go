@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
@@ -20,15 +21,16 @@ func listCommand() *cobra.Command {
 	var since, until moment
 	cmd.Flags().Var(&since, "since", "only jobs that ended since then: 2026-01-31, 2026-01-31T14:00, 12h or 7d")
 	cmd.Flags().Var(&until, "until", "only jobs that ended before then")
-	kinds := cmd.Flags().StringSlice("kind", nil, "only these `kinds` of failure: "+strings.Join(triage.Kinds, ", "))
+	allKinds := append(kinds.Failures, kinds.None)
+	wanted := cmd.Flags().StringSlice("kind", nil, "only these `kinds` of failure: "+strings.Join(allKinds, ", "))
 	signature := cmd.Flags().String("signature", "", "only jobs whose signature starts with this `prefix`")
 	group := cmd.Flags().Bool("group", false, "group the jobs by signature, which is the same for the same bug")
 	limit := cmd.Flags().UintP("limit", "n", 100, "take at most `N` jobs; 0 for all")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = verb(func(cmd *cobra.Command, _ []string, out io.Writer) error {
-		for _, kind := range *kinds {
-			if !slices.Contains(triage.Kinds, kind) {
-				return usageError{fmt.Errorf("%q is not one of %s", kind, strings.Join(triage.Kinds, ", "))}
+		for _, kind := range *wanted {
+			if !slices.Contains(allKinds, kind) {
+				return usageError{fmt.Errorf("%q is not one of %s", kind, strings.Join(allKinds, ", "))}
 			}
 		}
 		c, err := v.open(cmd)
@@ -53,17 +55,17 @@ func listCommand() *cobra.Command {
 				warn("job %d: %v", a.Job.ID, err)
 				continue
 			}
-			listed := render.NewListed(triage.Analyze(job), a.Number)
+			listed := render.NewListed(analysis.Judge(job), a.Number)
 			job.Close()
-			if (len(*kinds) == 0 || slices.Contains(*kinds, listed.Verdict.Kind)) && strings.HasPrefix(listed.Verdict.Signature, *signature) {
+			if (len(*wanted) == 0 || slices.Contains(*wanted, listed.Verdict.Kind)) && strings.HasPrefix(listed.Verdict.Signature, *signature) {
 				jobs = append(jobs, listed)
 			}
 		}
 		switch {
 		case *group && *asJSON:
-			return render.JSON(out, map[string]any{"schema": triage.Schema, "groups": render.GroupBySignature(jobs)})
+			return render.JSON(out, map[string]any{"schema": analysis.Schema, "groups": render.GroupBySignature(jobs)})
 		case *asJSON:
-			return render.JSON(out, map[string]any{"schema": triage.Schema, "jobs": jobs})
+			return render.JSON(out, map[string]any{"schema": analysis.Schema, "jobs": jobs})
 		case *group:
 			render.Groups(out, render.GroupBySignature(jobs))
 		default:

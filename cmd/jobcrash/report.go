@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/safefile"
 	"github.com/jobcrash/jobcrash/internal/output/report"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
@@ -22,7 +22,7 @@ func reportCommand() *cobra.Command {
 		return err
 	}
 	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
-		write := func(w io.Writer) error { return format(w, finding.Analyze(job)) }
+		write := func(w io.Writer) error { return format(w, analysis.Analyze(job)) }
 		if *output == "" {
 			return write(out)
 		}

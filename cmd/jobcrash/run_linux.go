@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	runner "github.com/jobcrash/jobcrash/internal/capture/run"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -113,7 +113,7 @@ func tell(o runner.Options, r runner.Result) {
 			warn("%v", err)
 		} else {
 			fmt.Fprintln(os.Stderr)
-			render.Show(os.Stderr, finding.Analyze(job), false)
+			render.Show(os.Stderr, analysis.Analyze(job), false)
 		}
 	}
 	if r.Uploaded != 0 && (o.Rank() == nil || r.Origin) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -15,7 +15,7 @@ func showCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
 	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
-		report := finding.Analyze(job)
+		report := analysis.Analyze(job)
 		if *asJSON {
 			return render.JSON(out, report)
 		}

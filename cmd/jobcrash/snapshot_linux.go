@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -68,9 +68,9 @@ func snapshotCommand() *cobra.Command {
 			}
 		}
 		if *asJSON {
-			return render.JSON(out, finding.Analyze(job))
+			return render.JSON(out, analysis.Analyze(job))
 		}
-		render.Show(out, finding.Analyze(job), *full)
+		render.Show(out, analysis.Analyze(job), *full)
 		return nil
 	})
 	return cmd

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -19,7 +20,7 @@ func stacksCommand() *cobra.Command {
 	launchers := cmd.Flags().Bool("launchers", false, "print the launcher's and its proxies' stacks too")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
-		report := triage.Analyze(job)
+		report := analysis.Judge(job)
 		ranks, err := report.Choose(*choice)
 		if err != nil && (!*launchers || len(report.Ranks) > 0) {
 			return err
@@ -27,7 +28,7 @@ func stacksCommand() *cobra.Command {
 		if caveat := render.Caveat(report); caveat != "" {
 			warn("%s", caveat)
 		}
-		stacks := render.Stacks{Schema: triage.Schema, Ranks: []render.RankStacks{}, Launchers: []render.LauncherStacks{}}
+		stacks := render.Stacks{Schema: analysis.Schema, Ranks: []render.RankStacks{}, Launchers: []render.LauncherStacks{}}
 		for _, r := range ranks {
 			if threads := chooseThread(r.Threads(), *thread); len(threads) > 0 || *thread == 0 {
 				stacks.Ranks = append(stacks.Ranks, render.RankStacks{Rank: r, Threads: threads})
@@ -49,11 +50,11 @@ func stacksCommand() *cobra.Command {
 	})
 }
 
-func chooseThread(threads []triage.Thread, n int) []triage.Thread {
+func chooseThread(threads []launch.Thread, n int) []launch.Thread {
 	if n == 0 {
 		return threads
 	}
-	if i := slices.IndexFunc(threads, func(t triage.Thread) bool { return t.ID == n }); i >= 0 {
+	if i := slices.IndexFunc(threads, func(t launch.Thread) bool { return t.ID == n }); i >= 0 {
 		n = i + 1
 	}
 	if n < 1 || n > len(threads) {

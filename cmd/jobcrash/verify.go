@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -35,7 +35,7 @@ func verifyCommand() *cobra.Command {
 			}
 		}
 		late := ""
-		if r := triage.Analyze(job); r.Verdict.Provisional {
+		if r := analysis.Judge(job); r.Verdict.Provisional {
 			absent, late = absent+max(1, len(r.Job.MissingNodes)), "; "+r.Awaited()
 		}
 		count := fmt.Sprintf("%d of %d items are intact", len(present), len(present)+absent+unwanted)

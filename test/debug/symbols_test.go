@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/lab"
@@ -59,7 +59,7 @@ func TestSymbolsLater(t *testing.T) {
 			t.Fatal(err)
 		}
 		store.Name(opened.Parts)
-		r := triage.Analyze(opened).Ranks[0]
+		r := analysis.Judge(opened).Ranks[0]
 		core := r.Process.Snapshots[len(r.Process.Snapshots)-1]
 		stack := r.Node.Stack(core.Threads[0])
 		if !stack.Calls("report") || stack.Frames[core.FaultFrame].Function != "enter" {

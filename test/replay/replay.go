@@ -4,13 +4,17 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
 )
@@ -27,6 +31,7 @@ type Case struct {
 	Rule     string
 	Findings []string
 	Words    []string
+	Added    string
 }
 
 func (c Case) String() string { return strings.Join(append([]string{c.Test}, c.Without...), " -") }
@@ -38,15 +43,15 @@ func Cases() (all []Case) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		columns := strings.Split(line, "|")
-		if len(columns) != 5 {
-			panic("cases.txt: this line does not have five columns: " + line)
+		columns := strings.SplitN(line+"|", "|", 6)
+		if len(columns) < 6 {
+			panic("cases.txt: this line has fewer than five columns: " + line)
 		}
 		for i := range columns {
 			columns[i] = strings.TrimSpace(columns[i])
 		}
 		name := strings.Split(columns[0], " -")
-		all = append(all, Case{name[0], name[1:], columns[1], columns[2], strings.Fields(columns[3]), strings.Split(columns[4], " ... ")})
+		all = append(all, Case{name[0], name[1:], columns[1], columns[2], strings.Fields(columns[3]), strings.Split(columns[4], " ... "), strings.TrimSuffix(columns[5], "|")})
 	}
 	return all
 }
@@ -90,6 +95,9 @@ func (c Case) Parts(t testing.TB) []*archive.Part {
 			remove(t, p, what)
 		}
 	}
+	if c.Added != "" {
+		add(t, parts, c.Added)
+	}
 	return parts
 }
 
@@ -105,6 +113,40 @@ func remove(t testing.TB, p *archive.Part, what string) {
 	default:
 		t.Fatalf("cases.txt: -%s is not one of -stacks, -slurm, -output, -n1 and -n2", what)
 	}
+}
+
+// add takes "KIND NODE: TEXT".
+func add(t testing.TB, parts []*archive.Part, added string) {
+	where, text, _ := strings.Cut(added, ": ")
+	kind, node, _ := strings.Cut(where, " ")
+	i := slices.IndexFunc(parts, func(p *archive.Part) bool { return p.Node.Name == node })
+	if i < 0 || !slices.Contains([]string{archive.TextOutput, archive.TextSideLog, archive.TextKernel}, kind) {
+		t.Fatalf("cases.txt: %q is not output, side-log or kernel, and then a node that has a part", where)
+	}
+	if kind == archive.TextKernel {
+		text = parts[i].End.Format(time.RFC3339) + " " + text
+	}
+	parts[i].Texts = append(parts[i].Texts, archive.Text{Kind: kind, Head: []byte(strings.ReplaceAll(text, `\n`, "\n") + "\n")})
+}
+
+// Brief writes a verdict's kind, signal, ranks and hosts as Case.Verdict has them.
+func Brief(v verdict.Verdict) string {
+	ranks := strings.ReplaceAll(strings.Trim(fmt.Sprint(v.Ranks), "[]"), " ", ",")
+	return strings.Join([]string{v.Kind, cmp.Or(v.Signal, "-"), cmp.Or(ranks, "-"), cmp.Or(strings.Join(v.Hosts, ","), "-")}, " ")
+}
+
+// Each runs a subtest on the report of every case.
+func Each(t *testing.T, test func(*testing.T, Case, *analysis.Report)) {
+	for _, c := range Cases() {
+		t.Run(c.String(), func(t *testing.T) { test(t, c, analysis.Analyze(c.Job(t))) })
+	}
+}
+
+// Report returns that of the case whose first column is name.
+func Report(t testing.TB, name string) *analysis.Report {
+	t.Helper()
+	test := strings.Split(name, " -")
+	return analysis.Analyze(Case{Test: test[0], Without: test[1:]}.Job(t))
 }
 
 // Job opens the case's evidence as a reader of an archive has it.

@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/report"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -29,7 +29,7 @@ func write(t *testing.T, j madeup.Job, change func(*archive.Part)) string {
 	defer job.Close()
 	change(job.Parts[0])
 	var page bytes.Buffer
-	if err := report.HTMLWithAllVariables(&page, finding.Analyze(job)); err != nil {
+	if err := report.HTMLWithAllVariables(&page, analysis.Analyze(job)); err != nil {
 		t.Fatal(err)
 	}
 	if t.Logf("the page takes %d bytes", page.Len()); page.Len() > 3<<20 {

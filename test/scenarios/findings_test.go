@@ -105,7 +105,7 @@ func TestStackOverflow(t *testing.T) {
 // The matrix has a kill by the kernel, which needs the VM.
 func TestRefusedMemory(t *testing.T) {
 	s := replayed(t)
-	job := s.submit("ulimit -v 1048576\n"+s.Compile(lab.Program{Source: "testdata/greedy.cc"}), "--nodes=1")
+	job := s.submit("ulimit -v 1048576\n"+s.Compile(lab.Program{Source: "testdata/greedy.cc"}), "--nodes=1", "--nodelist=n1")
 	s.raises(job, "oom", "asked for memory and did not get it", "1 GiB")
 }
 

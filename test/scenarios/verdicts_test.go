@@ -34,6 +34,7 @@ func TestScript(t *testing.T) {
 		"python-then-exit":  {train + "python3 train.py\nexit 4", "exit"},
 		"python-then-grep":  {train + "python3 train.py\ngrep -q absent /etc/hosts", "exit"},
 		"python-then-other": {train + "python3 train.py\necho going on\ngrep -q absent /etc/hosts", "exit"},
+		"python-then-echo":  {train + "python3 train.py\nstatus=$?\necho finished\nexit $status", "exit"},
 		"python-exit":       {"python3 -c 'import sys, time; time.sleep(0.1); sys.exit(3)'", "exit"},
 		"command":           {"set -e\nsrun -n1 grep -q absent /etc/hosts\necho done", "exit"},
 		"exit":              {"echo giving up\nexit 5", "exit"},
@@ -43,7 +44,7 @@ func TestScript(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := replayed(t)
-			s.ends(s.submit(c.script, "--nodes=1"), c.kind)
+			s.ends(s.submit(c.script, "--nodes=1", "--nodelist=n1"), c.kind)
 		})
 	}
 }
@@ -55,7 +56,7 @@ func TestCancelledScript(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := replayed(t)
-			job := s.submit(c.script, "--nodes=1")
+			job := s.submit(c.script, "--nodes=1", "--nodelist=n1")
 			job.AwaitOutput(c.awaited)
 			s.cancelAfter(job, "waiting", 1)
 			s.ends(job, c.kind)
@@ -65,7 +66,7 @@ func TestCancelledScript(t *testing.T) {
 
 func TestCancelledWithNoOutput(t *testing.T) {
 	s := replayed(t)
-	job := s.submit("echo waiting; exec >/dev/null 2>&1; srun sleep 600", "--nodes=1", "--error=/dev/null")
+	job := s.submit("echo waiting; exec >/dev/null 2>&1; srun sleep 600", "--nodes=1", "--nodelist=n1", "--error=/dev/null")
 	s.cancelAfter(job, "waiting", 1)
 	s.ends(job, "unknown")
 }

@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
+
+func init() { register(100, "collective-mismatch", collectiveMismatch) }
 
 // collectives begin the names of the calls that every rank of a communicator must make.
 var collectives = []string{
@@ -16,9 +18,9 @@ var collectives = []string{
 	"MPI_Win_create", "MPI_Win_allocate", "MPI_Win_fence", "MPI_File_open", "MPI_File_close", mpi.Finalize,
 }
 
-func collectiveMismatch(j *job) *triage.Finding {
+func collectiveMismatch(j *Job) *Finding {
 	if e := j.said(joblog.MPIError, "truncated", "do not match across processes"); e != nil && hasPrefix(e.Function, collectives...) {
-		return &triage.Finding{
+		return &Finding{
 			Message:  sentence("The ranks called %s with different sizes", e.Function),
 			Evidence: []string{fmt.Sprintf("%s failed: %.300s", e.Function, e.Message)},
 			Advice:   "Print the count, datatype and root on each rank before that call: they must agree.",
@@ -30,19 +32,19 @@ func collectiveMismatch(j *job) *triage.Finding {
 	}
 	// While any rank does something else, the others may just be waiting for it.
 	waits := j.Verdict.Launch.Waits()
-	other := slices.IndexFunc(waits, func(w triage.Wait) bool { return w.Call != waits[0].Call })
-	if other < 0 || slices.ContainsFunc(waits, func(w triage.Wait) bool { return !hasPrefix(w.Call, collectives...) }) {
+	other := slices.IndexFunc(waits, func(w launch.Wait) bool { return w.Call != waits[0].Call })
+	if other < 0 || slices.ContainsFunc(waits, func(w launch.Wait) bool { return !hasPrefix(w.Call, collectives...) }) {
 		return nil
 	}
 	most, few := waits[0], waits[other]
-	f := &triage.Finding{
-		Message: sentence("%s %s in %s while %s %s in %s", triage.Subject(few.Ranks), verb(len(few.Ranks), "was", "were"), few.Call,
-			triage.Subject(most.Ranks), verb(len(most.Ranks), "was", "were"), most.Call),
+	f := &Finding{
+		Message: sentence("%s %s in %s while %s %s in %s", launch.Subject(few.Ranks), verb(len(few.Ranks), "was", "were"), few.Call,
+			launch.Subject(most.Ranks), verb(len(most.Ranks), "was", "were"), most.Call),
 		Advice: "All ranks of a communicator must make the same collective calls in the same order. " +
 			"Unless these are on different communicators, look for a branch or an early return that only some ranks take.",
 	}
 	for _, w := range waits {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s from %s", triage.Subject(w.Ranks), w.Call, place(w.Ranks[0])))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s from %s", launch.Subject(w.Ranks), w.Call, place(w.Ranks[0])))
 	}
 	return f
 }

@@ -1,50 +1,49 @@
 // Package finding looks through a job's evidence for the well-known causes of
-// MPI failures. Each finding is a small file that gives its evidence and what to try.
+// failures. Each finding is one small file that registers itself, and gives its
+// evidence and what to try.
 package finding
 
 import (
 	"fmt"
-
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
-	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"slices"
 )
 
-// checks is in the order of the output, which shows only the first few: what
-// explains other findings comes before them. An id never changes.
-var checks = []struct {
+// Finding is something suspicious beside the cause.
+type Finding struct {
+	ID       string   `json:"id"`
+	Message  string   `json:"message"`
+	Evidence []string `json:"evidence"`
+	Advice   string   `json:"advice"` // what to try
+}
+
+type check struct {
+	order int
 	id    string
-	check func(*job) *triage.Finding
-}{
-	{"launcher-mismatch", launcherMismatch},
-	{"mixed-mpi", mixedMPI},
-	{"missing-library", missingLibrary},
-	{"oom", outOfMemory},
-	{"shm-full", shmFull},
-	{"stack-overflow", stackOverflow},
-	{"illegal-instruction", illegalInstruction},
-	{"heap-corruption", heapCorruption},
-	{"python-exception", pythonException},
-	{"collective-mismatch", collectiveMismatch},
-	{"kernel-message", kernelMessage},
-	{"memlock-limit", memlockLimit},
-	{"library-skew", librarySkew},
-	{"env-skew", envSkew},
-	{"no-debug-info", noDebugInfo},
+	find  func(*Job) *Finding // nil if there is nothing to say
+}
+
+var checks []check
+
+// register adds a finding. Its id never changes. The output shows only the first few
+// by order, so one that explains others has a lower number.
+func register(order int, id string, find func(*Job) *Finding) {
+	checks = append(checks, check{order, id, find})
+	slices.SortStableFunc(checks, func(a, b check) int { return a.order - b.order })
 }
 
 const maxEvidence = 8
 
-// Analyze is triage.Analyze with the report's findings filled in.
-func Analyze(e *jobdata.Job) *triage.Report {
-	j := newJob(triage.Analyze(e))
+// All returns the job's findings.
+func All(j *Job) []Finding {
+	all := []Finding{}
 	for _, c := range checks {
-		if f := c.check(j); f != nil {
+		if f := c.find(j); f != nil {
 			if more := len(f.Evidence) - maxEvidence; more > 1 {
 				f.Evidence = append(f.Evidence[:maxEvidence], fmt.Sprintf("and %d more", more))
 			}
 			f.ID, f.Evidence = c.id, append([]string{}, f.Evidence...)
-			j.Findings = append(j.Findings, *f)
+			all = append(all, *f)
 		}
 	}
-	return j.Report
+	return all
 }

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
 )
@@ -77,7 +76,7 @@ func TestWhatIsRaised(t *testing.T) {
 			c.change(job.Parts[3])
 		}
 		var ids []string
-		for _, f := range finding.Analyze(job).Findings {
+		for _, f := range analysis.Analyze(job).Findings {
 			if ids = append(ids, f.ID); !strings.HasSuffix(f.Message, ".") || f.Evidence == nil || f.Advice == "" {
 				t.Errorf("%s: incomplete: %+v", name, f)
 			}
@@ -106,7 +105,7 @@ func TestRanksWithNoEnvironmentStayInTheirLaunch(t *testing.T) {
 	}
 	job.Parts[1].Modules[1].MPI = &archive.MPIBuild{Vendor: "Open MPI", Version: "4.1.4"}
 
-	r := finding.Analyze(job)
+	r := analysis.Analyze(job)
 	if len(r.Launches) != 1 || len(r.Verdict.Absent) > 0 || r.SlurmMPIType != "pmix" {
 		t.Errorf("%d launches with --mpi=%s, and ranks %v absent", len(r.Launches), r.SlurmMPIType, r.Verdict.Absent)
 	}
@@ -118,7 +117,7 @@ func TestRanksWithNoEnvironmentStayInTheirLaunch(t *testing.T) {
 // BenchmarkAnalyze shows what the findings add to the verdict at 100,000 ranks.
 func BenchmarkAnalyze(b *testing.B) {
 	job := open(b, madeup.Job{ID: 7, Nodes: 1000, PerNode: 100, Rank: madeup.Except(map[int]madeup.Rank{5: {Stack: "pack:118 main:9", Status: 11}})})
-	for name, analyze := range map[string]func(*jobdata.Job) *triage.Report{"verdict": triage.Analyze, "findings": finding.Analyze} {
+	for name, analyze := range map[string]func(*jobdata.Job) *analysis.Report{"verdict": analysis.Judge, "findings": analysis.Analyze} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				analyze(job)

@@ -6,15 +6,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
+
+func init() { register(70, "illegal-instruction", illegalInstruction) }
 
 // extensions begin the names of the CPU flags that a compiler's -march turns on.
 var extensions = []string{"avx", "amx", "fma", "bmi", "sse4", "sve", "sme", "asimd", "atomics", "bf16", "i8mm"}
 
-func illegalInstruction(j *job) *triage.Finding {
-	ranks := where(j.faulted(signals.ILL), func(r *triage.Rank) bool { return r.Fault().Code > 0 })
+func illegalInstruction(j *Job) *Finding {
+	ranks := launch.Where(j.faulted(signals.ILL), func(r *launch.Rank) bool { return r.Fault().Code > 0 })
 	if len(ranks) == 0 {
 		return nil
 	}
@@ -23,9 +25,9 @@ func illegalInstruction(j *job) *triage.Finding {
 		module = cmp.Or(r.Frames[0].Module, module)
 	}
 	own := instructionSets(r.Node.Node.CPUFlags)
-	f := &triage.Finding{
+	f := &Finding{
 		Message: sentence("%s met an instruction in %s that the CPU there (%s) does not run",
-			triage.Subject(ranks), module, cmp.Or(r.Node.Node.CPU, "model unknown")),
+			launch.Subject(ranks), module, cmp.Or(r.Node.Node.CPU, "model unknown")),
 		Evidence: []string{fmt.Sprintf("%s has: %s", r.Host, strings.Join(own, " "))},
 		Advice: fmt.Sprintf("If %s was built with -march=native or -xHost on another machine, rebuild it for this CPU. "+
 			"Compilers also put such an instruction where code must not be reached.", module),

@@ -1,39 +1,33 @@
 package finding
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
-func kernelMessage(j *job) *triage.Finding {
-	var nodes, lines []string
-	first := ""
-	for _, n := range j.Nodes {
-		for _, t := range n.Texts {
-			if t.Kind != archive.TextKernel {
-				continue
-			}
-			logged := strings.Split(strings.TrimSpace(string(t.Head)), "\n")
-			_, message, _ := strings.Cut(logged[0], " ")
-			for i := range logged {
-				logged[i] = n.Host + " " + logged[i]
-			}
-			if slices.Contains(j.Verdict.Hosts, n.Host) {
-				nodes, lines, first = slices.Insert(nodes, 0, n.Host), append(logged, lines[:min(len(lines), maxEvidence)]...), message
-			} else {
-				nodes, lines, first = append(nodes, n.Host), append(lines, logged...), cmp.Or(first, message)
+func init() { register(110, "kernel-message", kernelMessage) }
+
+func kernelMessage(j *Job) *Finding {
+	// The nodes that the verdict names come first.
+	var logged witness.Facts
+	for _, blamed := range []bool{true, false} {
+		for _, f := range j.Facts {
+			if f.Witness == witness.Kernel && slices.Contains(j.Verdict.Hosts, f.Hosts[0]) == blamed {
+				logged = append(logged, f)
 			}
 		}
 	}
-	if nodes == nil {
+	if logged == nil {
 		return nil
 	}
-	return &triage.Finding{
-		Message:  sentence("The kernel on %s reported on hardware or a file system during the job: %.200s", triage.FewOf(nodes), first),
+	var nodes, lines []string
+	for _, f := range logged {
+		nodes, lines = append(nodes, f.Hosts[0]), append(lines, f.Hosts[0]+" "+f.Said.Text)
+	}
+	return &Finding{
+		Message:  sentence("The kernel on %s reported on hardware or a file system during the job: %.200s", phrase.FewOf(slices.Compact(nodes)), logged[0].Said.Message),
 		Evidence: lines[:min(len(lines), maxEvidence)],
 		Advice:   "On a shared node this may concern another job. If the failure stays with that node, avoid it with --exclude and tell the administrators.",
 	}

@@ -7,8 +7,11 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
+
+func init() { register(130, "library-skew", librarySkew) }
 
 // build is one build of a library, and the nodes that loaded it.
 type build struct {
@@ -19,8 +22,8 @@ type build struct {
 // library is what nodes should agree on. Different programs of one launch need not.
 type library struct{ program, name string }
 
-func librarySkew(j *job) *triage.Finding {
-	var f *triage.Finding
+func librarySkew(j *Job) *Finding {
+	var f *Finding
 	order, builds := buildsOf(j.ranks())
 	for _, l := range order {
 		all := builds[l]
@@ -31,22 +34,22 @@ func librarySkew(j *job) *triage.Finding {
 			continue
 		}
 		if f == nil {
-			f = &triage.Finding{
-				Message: sentence("%s loaded %s, but %s loaded %s", triage.FewOf(odd.hosts), odd.module.Path, triage.FewOf(usual.hosts), usual.module.Path),
+			f = &Finding{
+				Message: sentence("%s loaded %s, but %s loaded %s", phrase.FewOf(odd.hosts), odd.module.Path, phrase.FewOf(usual.hosts), usual.module.Path),
 				Advice:  "Install the same build on every node, or use one copy on a shared file system. Compare LD_LIBRARY_PATH with jobcrash env --diff.",
 			}
 			if odd.module.Path == usual.module.Path {
-				f.Message = sentence("%s is a different build on %s than on %s", odd.module.Path, triage.FewOf(odd.hosts), triage.FewOf(usual.hosts))
+				f.Message = sentence("%s is a different build on %s than on %s", odd.module.Path, phrase.FewOf(odd.hosts), phrase.FewOf(usual.hosts))
 			}
 		}
 		for _, b := range all {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s (%.16s)", triage.FewOf(b.hosts), b.module.Path, identity(b.module)))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s (%.16s)", phrase.FewOf(b.hosts), b.module.Path, identity(b.module)))
 		}
 	}
 	return f
 }
 
-func buildsOf(ranks []*triage.Rank) (order []library, builds map[library][]*build) {
+func buildsOf(ranks []*launch.Rank) (order []library, builds map[library][]*build) {
 	builds = map[library][]*build{}
 	type key struct {
 		library

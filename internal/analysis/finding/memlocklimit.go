@@ -2,17 +2,19 @@ package finding
 
 import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 )
+
+func init() { register(120, "memlock-limit", memlockLimit) }
 
 // memlockLimit waits for a library to complain: most systems set a small limit,
 // and most transports do not mind.
-func memlockLimit(j *job) *triage.Finding {
+func memlockLimit(j *Job) *Finding {
 	e := j.said(joblog.MemoryLock)
 	if e == nil {
 		return nil
 	}
-	f := &triage.Finding{
+	f := &Finding{
 		Message:  "The fabric library complained of the limit on locked memory (ulimit -l).",
 		Evidence: []string{quote(e)},
 		Advice: "Put ulimit -l unlimited before the launcher. If that is refused, the administrators must set " +
@@ -21,7 +23,7 @@ func memlockLimit(j *job) *triage.Finding {
 	if len(j.ranks()) == 0 {
 		return f
 	}
-	limited := where(j.ranks(), func(r *triage.Rank) bool {
+	limited := launch.Where(j.ranks(), func(r *launch.Rank) bool {
 		_, ok := limit(r, "memlock")
 		return ok
 	})

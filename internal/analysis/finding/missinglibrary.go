@@ -6,27 +6,27 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 )
 
-// loaderStatus is the exit status with which the dynamic loader gives up.
-const loaderStatus = 127
+func init() { register(30, "missing-library", missingLibrary) }
 
-func missingLibrary(j *job) *triage.Finding {
+func missingLibrary(j *Job) *Finding {
 	e := cmp.Or(j.said(joblog.MissingLibrary), j.said(joblog.PythonTraceback, "cannot open shared object file", "undefined symbol: "))
 	if e == nil {
 		return nil
 	}
-	f := &triage.Finding{
+	f := &Finding{
 		Evidence: []string{quote(e)},
 		Advice:   "Run ldd on the program on that node. Load the modules that it was built with, or add the library's directory to LD_LIBRARY_PATH.",
 	}
 	on := ""
-	if failed := where(j.ranks(), func(r *triage.Rank) bool {
-		return r.Process.Exit != nil && r.Process.Exit.Status.Code() == loaderStatus
+	if failed := launch.Where(j.ranks(), func(r *launch.Rank) bool {
+		return r.Process.Exit != nil && r.Process.Exit.Status.Code() == witness.LoaderStatus
 	}); len(failed) > 0 {
 		on = " on " + hosts(failed)
-		if read := where(failed, (*triage.Rank).HasEnv); len(read) > 0 {
+		if read := launch.Where(failed, (*launch.Rank).HasEnv); len(read) > 0 {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("on %s, LD_LIBRARY_PATH=%s", read[0].Host, read[0].Getenv("LD_LIBRARY_PATH")))
 		}
 	}

@@ -6,14 +6,16 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 )
 
+func init() { register(20, "mixed-mpi", mixedMPI) }
+
 // mixedMPI looks within each launch: a script may well run one program with each MPI.
-func mixedMPI(j *job) *triage.Finding {
+func mixedMPI(j *Job) *Finding {
 	for _, l := range j.Launches {
 		var order []string
-		users, paths := map[string][]*triage.Rank{}, map[string]string{}
+		users, paths := map[string][]*launch.Rank{}, map[string]string{}
 		for _, im := range images(l.Ranks) {
 			var own []*archive.Module
 			for _, m := range im.modules {
@@ -22,7 +24,7 @@ func mixedMPI(j *job) *triage.Finding {
 				}
 			}
 			if len(own) > 1 {
-				return &triage.Finding{
+				return &Finding{
 					Message:  sentence("%s loaded two MPI libraries, %s and %s", path.Base(im.ranks[0].Program), release(own[0]), release(own[1])),
 					Evidence: []string{release(own[0]) + " is " + own[0].Path, release(own[1]) + " is " + own[1].Path},
 					Advice:   "Find the library or Python module that brings in the second one (ldd, or LD_DEBUG=files), and rebuild it with the program's MPI.",
@@ -38,12 +40,12 @@ func mixedMPI(j *job) *triage.Finding {
 			}
 		}
 		if len(order) > 1 {
-			f := &triage.Finding{
-				Message: sentence("%s loaded %s, but %s loaded %s", triage.Subject(users[order[0]]), order[0], triage.Subject(users[order[1]]), order[1]),
+			f := &Finding{
+				Message: sentence("%s loaded %s, but %s loaded %s", launch.Subject(users[order[0]]), order[0], launch.Subject(users[order[1]]), order[1]),
 				Advice:  "Build every program of the launch with one MPI, and check that each node finds the same one.",
 			}
 			for _, name := range order {
-				f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s", triage.Subject(users[name]), paths[name]))
+				f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s", launch.Subject(users[name]), paths[name]))
 			}
 			return f
 		}

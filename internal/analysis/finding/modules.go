@@ -5,19 +5,19 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 )
 
 // image is the ranks of one node that have the same modules. Checks look at
 // images, of which a node has few, and not at each rank.
 type image struct {
-	ranks   []*triage.Rank
+	ranks   []*launch.Rank
 	modules []*archive.Module
 }
 
-func images(ranks []*triage.Rank) (all []*image) {
+func images(ranks []*launch.Rank) (all []*image) {
 	type key struct {
-		node *triage.Node
+		node *launch.Node
 		set  int
 	}
 	byKey := map[key]*image{}
@@ -28,10 +28,7 @@ func images(ranks []*triage.Rank) (all []*image) {
 		}
 		im := byKey[k]
 		if im == nil {
-			im = new(image)
-			for _, i := range r.Node.ModuleSets[k.set] {
-				im.modules = append(im.modules, &r.Node.Modules[i])
-			}
+			im = &image{modules: r.Node.ModulesOf(r.Process)}
 			byKey[k], all = im, append(all, im)
 		}
 		im.ranks = append(im.ranks, r)

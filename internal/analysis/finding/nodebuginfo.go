@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
+func init() { register(150, "no-debug-info", noDebugInfo) }
+
 // noDebugInfo names only files that the user can have built.
-func noDebugInfo(j *job) *triage.Finding {
+func noDebugInfo(j *Job) *Finding {
 	ranks := j.Verdict.Origins
 	if j.Verdict.Hang && j.Verdict.Launch != nil {
 		for _, w := range j.Verdict.Launch.Waits() {
@@ -19,14 +23,14 @@ func noDebugInfo(j *job) *triage.Finding {
 		}
 	}
 	var order []string
-	bare, hasLines, seen := map[string]triage.Frame{}, map[string]bool{}, map[*triage.Stack]bool{}
+	bare, hasLines, seen := map[string]backtrace.Frame{}, map[string]bool{}, map[*backtrace.Stack]bool{}
 	for _, r := range ranks {
-		if seen[r.Stack()] {
+		if seen[r.Stack] {
 			continue
 		}
-		seen[r.Stack()] = true
+		seen[r.Stack] = true
 		for _, f := range r.Frames {
-			if f.Layer != triage.Application || f.Module == "" || hasLines[f.Module] {
+			if f.Layer != backtrace.Application || f.Module == "" || hasLines[f.Module] {
 				continue
 			}
 			if _, known := bare[f.Module]; f.Line > 0 {
@@ -40,8 +44,8 @@ func noDebugInfo(j *job) *triage.Finding {
 	if len(order) == 0 {
 		return nil
 	}
-	f := &triage.Finding{
-		Message: sentence("%s %s no debug information, so the stacks lack source lines", triage.FewOf(order), verb(len(order), "has", "have")),
+	f := &Finding{
+		Message: sentence("%s %s no debug information, so the stacks lack source lines", phrase.FewOf(order), verb(len(order), "has", "have")),
 		Advice:  fmt.Sprintf("Rebuild %s with -g, which does not slow it, and do not strip it. If you kept its debug file, pass --debug-dir.", path.Base(order[0])),
 	}
 	for _, file := range order {
@@ -51,7 +55,7 @@ func noDebugInfo(j *job) *triage.Finding {
 	return f
 }
 
-func modulePath(r *triage.Rank, name string) string {
+func modulePath(r *launch.Rank, name string) string {
 	for _, m := range r.Node.Modules {
 		if path.Base(m.Path) == name {
 			return m.Path

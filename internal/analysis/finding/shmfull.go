@@ -6,28 +6,30 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(50, "shm-full", shmFull) }
+
 // shmFull does not go by what is free alone: launchers remove their files as they end.
-func shmFull(j *job) *triage.Finding {
-	f := &triage.Finding{
+func shmFull(j *Job) *Finding {
+	f := &Finding{
 		Advice: "Remove what earlier jobs left in /dev/shm, put fewer ranks on a node, or give the container a larger one (--shm-size).",
 	}
 	// tmpfs finds a page when it is first touched, and can refuse only with SIGBUS.
-	ranks := where(j.faulted(signals.BUS), func(r *triage.Rank) bool {
+	ranks := launch.Where(j.faulted(signals.BUS), func(r *launch.Rank) bool {
 		file := r.Fault().File
 		return strings.HasPrefix(file, "/dev/shm/") || r.Fault().Address == nil && isFull(r.Node)
 	})
-	nodes := slices.DeleteFunc(slices.Clone(j.Nodes), func(n *triage.Node) bool { return !isFull(n) })
+	nodes := slices.DeleteFunc(slices.Clone(j.Nodes), func(n *launch.Node) bool { return !isFull(n) })
 	e := j.said(joblog.SharedMemoryFull)
 	switch {
 	case len(ranks) > 0:
 		r := ranks[0]
-		nodes = []*triage.Node{r.Node}
-		f.Message = sentence("%s got no page from /dev/shm, which holds %s there and was probably full", triage.Subject(ranks), config.Size(r.Node.Node.ShmSize))
+		nodes = []*launch.Node{r.Node}
+		f.Message = sentence("%s got no page from /dev/shm, which holds %s there and was probably full", launch.Subject(ranks), config.Size(r.Node.Node.ShmSize))
 		if file := r.Fault().File; file != "" {
 			f.Evidence = []string{"the SIGBUS was in a mapping of " + file + "; an access past that file's end looks the same"}
 		}
@@ -50,4 +52,4 @@ func shmFull(j *job) *triage.Finding {
 	return f
 }
 
-func isFull(n *triage.Node) bool { return n.Node.ShmFree < n.Node.ShmSize/100 }
+func isFull(n *launch.Node) bool { return n.Node.ShmFree < n.Node.ShmSize/100 }

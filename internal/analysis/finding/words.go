@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 func holds(text string, phrases ...string) bool {
@@ -28,7 +29,7 @@ func sentence(format string, args ...any) string {
 
 func quote(e *joblog.Event) string { return fmt.Sprintf("the job printed: %.300s", e.Text) }
 
-func hosts(ranks []*triage.Rank) string { return triage.FewOf(triage.Hosts(ranks)) }
+func hosts(ranks []*launch.Rank) string { return phrase.FewOf(launch.Hosts(ranks)) }
 
 // verb agrees with a count.
 func verb(count int, one, many string) string {
@@ -39,8 +40,8 @@ func verb(count int, one, many string) string {
 }
 
 // place is where a rank was in the application's code.
-func place(r *triage.Rank) string {
-	if i := r.Stack().Culprit(); i >= 0 {
+func place(r *launch.Rank) string {
+	if i := r.Stack.Culprit(); i >= 0 {
 		return r.Frames[i].String()
 	}
 	return "an unknown place"

@@ -35,7 +35,7 @@ func firstCause(live reports) *report {
 	if best != nil && best.is(secondHand) {
 		// A launcher's banner goes to another stream, and may overtake the trace.
 		for _, r := range causes.episode(best) {
-			if r.chatter-best.chatter <= lastWords && weight(r) > weight(best) && !victims.endedBetween(best, r) {
+			if r.plainLines-best.plainLines <= linesBeforeEnd && weight(r) > weight(best) && !victims.endedBetween(best, r) {
 				best = r
 			}
 		}

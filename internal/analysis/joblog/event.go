@@ -1,11 +1,9 @@
 // Package joblog reads a job's output for what Slurm, launchers, MPI libraries
 // and language runtimes say when it fails. It keeps a bounded number of those
-// messages as events, and draws a verdict from them alone.
+// messages as events, and works out which of them tell of the first failure.
 package joblog
 
 import (
-	"fmt"
-	"path"
 	"time"
 )
 
@@ -79,24 +77,15 @@ type Event struct {
 	Count  int  `json:"count"`            // 1, and the like events after it that were not kept
 }
 
+// EndsJob reports whether e is a notice of Slurm's that it ends the job. A step is
+// also cancelled when one of its tasks fails, and the notice says no more than that.
+func (e *Event) EndsJob() bool {
+	return e.Kind == NodeFailure || e.Kind == TimeLimit || e.Kind == Preempted || e.Kind == Requeued || e.Kind == Cancelled && e.Step == ""
+}
+
 // Frame is a place in a program.
 type Frame struct {
 	Function string `json:"function,omitempty"`
 	File     string `json:"file,omitempty"`
 	Line     int    `json:"line,omitempty"`
-}
-
-// String returns "pack (halo.c:118)", or as much of that as is known.
-func (f Frame) String() string {
-	if f.File == "" {
-		return f.Function
-	}
-	place := path.Base(f.File)
-	if f.Line > 0 {
-		place = fmt.Sprintf("%s:%d", place, f.Line)
-	}
-	if f.Function == "" {
-		return place
-	}
-	return f.Function + " (" + place + ")"
 }

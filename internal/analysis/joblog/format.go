@@ -7,12 +7,12 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog/pattern"
 )
 
-// families lists the tables of formats. Where two formats have the same longest
-// literal, the earlier is tried first.
-var families = [][]format{
-	slurmFormats, hydraFormats, mpichFormats, openMPIFormats, fabricFormats,
-	fortranFormats, pythonFormats, systemFormats, applicationFormats,
-}
+// formats are those of every file format_FAMILY.go, in the order of the files' names.
+// Where two have the same longest literal, the earlier is tried first.
+var formats [][]format
+
+// register adds a family's table. Each file calls it from its init.
+func register(table []format) { formats = append(formats, table) }
 
 // A format is one kind of message.
 type format struct {
@@ -58,32 +58,32 @@ const (
 // A report is an Event with what only this package needs to know of it.
 type report struct {
 	Event
-	traits  trait
-	clock   string // the time, parsed only if the event is kept
-	chatter int    // how many ordinary lines its input had before its end
-	order   int
-	ended   bool // a sequel found that it was the last line
-	local   int  // a rank in the communicator Name, or -1
+	traits     trait
+	clock      string // the time, parsed only if the event is kept
+	plainLines int    // how many ordinary lines its input had before its end
+	order      int
+	ended      bool // a sequel found that it was the last line
+	local      int  // a rank in the communicator Name, or -1
 }
 
 func (r *report) is(t trait) bool { return r.traits&t != 0 }
 
-// A rule is one way to read a format's first line.
-type rule struct {
+// A matcher is one way to read a format's first line.
+type matcher struct {
 	*format
 	pattern *pattern.Pattern
-	sequels []sequelRule
+	sequels []sequelMatcher
 }
 
-type sequelRule struct {
+type sequelMatcher struct {
 	*sequel
 	pattern *pattern.Pattern
 }
 
 // A grammar is all formats, compiled.
 type grammar struct {
-	index *pattern.Index
-	rules [][]*rule // by key
+	index    *pattern.Index
+	matchers [][]*matcher // by key
 }
 
 // compiled is lazy, so that the other verbs and the epilog do not pay for it.
@@ -94,19 +94,19 @@ var compiled = sync.OnceValue(func() *grammar {
 	}
 	g := new(grammar)
 	var keys []string
-	for _, f := range slices.Concat(families...) {
-		var sequels []sequelRule
+	for _, f := range slices.Concat(formats...) {
+		var sequels []sequelMatcher
 		for i := range f.more {
 			for _, p := range pattern.Compile(f.more[i].match, holes) {
-				sequels = append(sequels, sequelRule{&f.more[i], p})
+				sequels = append(sequels, sequelMatcher{&f.more[i], p})
 			}
 		}
 		for _, p := range pattern.Compile(f.match, holes) {
 			k := slices.Index(keys, p.Key)
 			if k < 0 {
-				k, keys, g.rules = len(keys), append(keys, p.Key), append(g.rules, nil)
+				k, keys, g.matchers = len(keys), append(keys, p.Key), append(g.matchers, nil)
 			}
-			g.rules[k] = append(g.rules[k], &rule{&f, p, sequels})
+			g.matchers[k] = append(g.matchers[k], &matcher{&f, p, sequels})
 		}
 	}
 	g.index = pattern.NewIndex(keys)

@@ -2,6 +2,8 @@ package joblog
 
 import "strings"
 
+func init() { register(applicationFormats) }
+
 // Libraries and codes that many sites run.
 var applicationFormats = []format{
 	// The MPI_Abort with 59 that follows is a consequence.

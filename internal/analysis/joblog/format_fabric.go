@@ -8,6 +8,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(fabricFormats) }
+
 // What lies under MPI: UCX, libfabric, verbs, NCCL and shared memory.
 var fabricFormats = []format{
 	// The number after the pid is a thread's, not a rank.

@@ -6,6 +6,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(fortranFormats) }
+
 var fortranFormats = []format{
 	// gdb has a comma where gfortran has the colon.
 	{source: "gfortran", kind: Signal, match: "Program received signal {SIG}: {text}", more: gfortranFrames, gap: 2, fix: taskSignal},

@@ -2,6 +2,8 @@ package joblog
 
 import "github.com/jobcrash/jobcrash/internal/base/signals"
 
+func init() { register(hydraFormats) }
+
 // The launchers of the MPICH family.
 var hydraFormats = []format{
 	{source: "hydra", kind: Cleanup, match: "BAD TERMINATION OF ONE OF YOUR", traits: secondHand | proxied, gap: 3, fix: hydraBanner,

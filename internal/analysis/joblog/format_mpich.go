@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+func init() { register(mpichFormats) }
+
 // The MPICH family: MPICH, Intel MPI, Cray MPICH and MVAPICH.
 var mpichFormats = []format{
 	{source: "mpich", kind: Abort, match: "MPICH ERROR [Rank {rank}] [job id {*}] [{*}] [{host}]", traits: lead},

@@ -2,6 +2,8 @@ package joblog
 
 import "strings"
 
+func init() { register(openMPIFormats) }
+
 var openMPIFormats = []format{
 	// The number after "Signal code" is not a signal.
 	{source: "openmpi", kind: Signal, match: "[{host}:{pid}] Signal: {text} ({signal})", traits: perProcess, gap: 2, fix: taskSignal,

@@ -7,6 +7,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(pythonFormats) }
+
 var pythonFormats = []format{
 	{source: "python", kind: PythonTraceback, match: "Traceback (most recent call last):{text}", traits: survivable, gap: 8, fix: traceback,
 		more: []sequel{

@@ -6,6 +6,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(slurmFormats) }
+
 // slurmstepd's lines have three different prefixes, so none is matched. The node
 // in a notice only reports it, and so does the task in a label before one.
 var slurmFormats = []format{

@@ -6,6 +6,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
+func init() { register(systemFormats) }
+
 // The C and C++ libraries, the loader, the shell, the kernel and gdb.
 var systemFormats = []format{
 	{source: "glibc", kind: Assertion, match: "{word}: {file}:{line}: {fn}: Assertion {`|'}{text}' failed.", signal: signals.ABRT, traits: wraps, fix: mallocAssertion},

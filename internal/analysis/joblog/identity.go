@@ -9,7 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
-// maxOrigins bounds the ranks and hosts that a verdict lists.
+// maxOrigins bounds the ranks and hosts that a failure lists.
 const maxOrigins = 1 << 16
 
 // rank returns the one rank that r is about, or -1.

@@ -25,14 +25,14 @@ type Log struct {
 	// Events is in the order of the output, and bounded however long that is.
 	Events []Event
 
-	reports []report // Events, with their traits
-	series  map[seriesKey]*series
-	extra   int
-	proxied bool  // Slurm's tasks, or the labels, are not ranks
-	chatter []int // for each input, its number of ordinary lines
+	reports    []report // Events, with their traits
+	series     map[seriesKey]*series
+	extra      int
+	proxied    bool  // Slurm's tasks, or the labels, are not ranks
+	plainLines []int // for each input, its number of ordinary lines
 }
 
-// seriesKey holds all that decides an event's part in a verdict, so that a flood
+// seriesKey holds all that decides an event's part in a failure, so that a flood
 // of victims cannot push out the one cause.
 type seriesKey struct {
 	kind   Kind
@@ -92,6 +92,22 @@ func (l *Log) publish() {
 		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Line, b.Line), cmp.Compare(a.order, b.order))
 	})
 	l.Events = make([]Event, len(l.reports))
+	for i := range l.reports {
+		l.Events[i] = l.reports[i].Event
+	}
+}
+
+// EditTexts lets edit change what the events quote of the output.
+func (l *Log) EditTexts(edit func(texts []*string)) {
+	var texts []*string
+	for i := range l.reports {
+		r := &l.reports[i]
+		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function)
+		for j := range r.Frames {
+			texts = append(texts, &r.Frames[j].Function, &r.Frames[j].File)
+		}
+	}
+	edit(texts)
 	for i := range l.reports {
 		l.Events[i] = l.reports[i].Event
 	}

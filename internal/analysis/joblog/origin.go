@@ -3,36 +3,31 @@ package joblog
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
-// origin is who failed first.
-type origin struct {
-	ranks []int
-	hosts []string
-}
-
 // failure works out how the process that wrote cause ended, and which it was.
-func (l *Log) failure(cause *report, episode reports) *finding {
+func (l *Log) failure(cause *report, episode reports) *Failure {
 	victims := episode.where(isVictim)
 	others := episode.where(func(r *report) bool {
 		return r != cause && !r.Victim && (isCause(r) || r.Kind == Signal) && !victims.echoes(r)
 	})
-	f := &finding{cause: cause}
-	f.kind, f.signal = ending(cause, others.where(func(r *report) bool { return !l.differ(cause, r) }))
+	f := &Failure{cause: cause, ByStatus: cause.Code != 0 && cause.is(secondHand) && cause.Source != "hydra"}
+	f.End, f.Signal = ending(cause, others.where(func(r *report) bool { return !l.differ(cause, r) }))
 
 	// Several ranks may make the same mistake at once.
-	f.witnesses = append(reports{cause}, others.where(func(r *report) bool {
+	f.messages = append(reports{cause}, others.where(func(r *report) bool {
 		return alike(cause, r) && !victims.endedBetween(cause, r)
 	})...)
-	rest := others.where(func(r *report) bool { return !slices.Contains(f.witnesses, r) && f.agrees(r) })
+	rest := others.where(func(r *report) bool { return !slices.Contains(f.messages, r) && f.agrees(r) })
 	f.corroborate(l, rest, victims)
-	if len(f.ranks) == 0 && f.signal == signals.ABRT {
+	if len(f.Ranks) == 0 && f.Signal == signals.ABRT {
 		f.claimAborts(l, episode)
 	}
-	if len(f.hosts) == 0 && len(f.ranks) == 1 {
-		f.hosts = l.placement(f.ranks[0], episode)
+	if len(f.Hosts) == 0 && len(f.Ranks) == 1 {
+		f.Hosts = l.placement(f.Ranks[0], episode)
 	}
 	f.context = episode.where(func(r *report) bool {
 		return r.Kind == SharedMemoryFull || r.Kind == MemoryLock
@@ -42,14 +37,14 @@ func (l *Log) failure(cause *report, episode reports) *finding {
 
 // corroborate adds the messages that tell more of the same processes, and sets the
 // origin. Where the cause names no rank, the first message that does has to.
-func (f *finding) corroborate(l *Log, rest, victims reports) {
-	ranks, hosts := l.ranksOf(f.witnesses), hostsOf(f.witnesses)
-	exit, sameFault := l.originsExit(f, rest), f.kind == kindSignal && f.signal != signals.ABRT
+func (f *Failure) corroborate(l *Log, rest, victims reports) {
+	ranks, hosts := l.ranksOf(f.messages), hostsOf(f.messages)
+	exit, sameFault := l.originsExit(f, rest), f.End == Signal && f.Signal != signals.ABRT
 	var first *report
 	for _, r := range rest {
 		var belongs bool
 		switch named := l.namesRanks(r); {
-		case !named && r.Host == "", sameFault && r.Signal == f.signal:
+		case !named && r.Host == "", sameFault && r.Signal == f.Signal:
 			belongs = true
 		case named && len(ranks) > 0:
 			belongs = l.namesAny(r, ranks...)
@@ -61,69 +56,69 @@ func (f *finding) corroborate(l *Log, rest, victims reports) {
 			belongs = len(hosts) == 0
 		}
 		if belongs {
-			f.witnesses = append(f.witnesses, r)
+			f.messages = append(f.messages, r)
 		}
 	}
 	// A list of tasks may hold victims beside the ranks that spoke for themselves.
 	if len(ranks) == 0 || sameFault {
-		ranks = l.ranksOf(f.witnesses.where(func(r *report) bool { return len(ranks) == 0 || r.Signal == f.signal || r.Kind != Exit }))
+		ranks = l.ranksOf(f.messages.where(func(r *report) bool { return len(ranks) == 0 || r.Signal == f.Signal || r.Kind != Exit }))
 	}
-	f.origin = origin{ranks, hostsOf(f.witnesses)}
+	f.Ranks, f.Hosts = ranks, hostsOf(f.messages)
 }
 
 // claimAborts finds an origin that was still writing its core when its peers ended
 // the step. Victims may abort too, so srun must list no more tasks than gave the message.
-func (f *finding) claimAborts(l *Log, episode reports) {
+func (f *Failure) claimAborts(l *Log, episode reports) {
 	aborts := episode.where(func(r *report) bool {
 		return r.Source == "slurm" && r.Signal == signals.ABRT && f.cause.before(r)
 	})
 	ranks := l.ranksOf(aborts)
 	lost := episode.first(func(r *report) bool { return r.Lost && l.namesAny(r, ranks...) })
-	elsewhere := len(f.hosts) > 0 && !slices.Equal(f.hosts, hostsOf(aborts))
+	elsewhere := len(f.Hosts) > 0 && !slices.Equal(f.Hosts, hostsOf(aborts))
 	if len(ranks) > 0 && len(ranks) <= f.told() && lost == nil && !elsewhere {
-		f.witnesses = append(f.witnesses, aborts...)
-		f.origin = origin{ranks, hostsOf(f.witnesses)}
+		f.messages = append(f.messages, aborts...)
+		f.Ranks, f.Hosts = ranks, hostsOf(f.messages)
 	}
 }
 
-// told returns how many times the witnesses' messages were written.
-func (f *finding) told() (n int) {
-	for _, w := range f.witnesses {
+// told returns how many times the failure's messages were written.
+func (f *Failure) told() (n int) {
+	for _, w := range f.messages {
 		n += w.Count
 	}
 	return n
 }
 
-// ending returns the kind of verdict for cause, given what followed it.
-func ending(cause *report, later reports) (kind string, signal int) {
+// ending returns how the process that wrote cause ended, given what followed it.
+func ending(cause *report, later reports) (end Kind, signal int) {
 	fault := later.first(func(r *report) bool { return r.Kind == Signal && signals.IsFault(r.Signal) })
 	abort := later.first(func(r *report) bool { return r.Kind == Abort })
 	switch cause.Kind {
 	case MissingLibrary, Launch, Singletons:
-		return kindLaunch, 0
+		return Launch, 0
 	case Abort, MPIError:
-		return kindAbort, 0
+		return Abort, 0
 	case Assertion:
 		// MPICH's ends in MPI_Abort, unless the process crashes on the way there.
 		if cause.Signal == 0 && fault == nil {
-			return kindAbort, 0
+			return Abort, 0
 		}
 		if fault != nil && later.first(func(r *report) bool { return r.Signal == signals.ABRT }) == nil {
-			return kindSignal, fault.Signal
+			return Signal, fault.Signal
 		}
-		return kindSignal, signals.ABRT
+		return Signal, signals.ABRT
 	case RuntimeError, PythonTraceback:
 		if cause.Signal == 0 && abort != nil && !fault.before(abort) {
-			return kindAbort, 0
+			return Abort, 0
 		}
 		if cause.Signal == 0 && fault != nil && fault.Signal == signals.ABRT && later.first(isExit) == nil {
-			return kindSignal, fault.Signal
+			return Signal, fault.Signal
 		}
 	}
 	if cause.Signal != 0 {
-		return kindSignal, cause.Signal
+		return Signal, cause.Signal
 	}
-	return kindExit, 0
+	return Exit, 0
 }
 
 func isExit(r *report) bool { return r.Kind == Exit }
@@ -142,15 +137,21 @@ func alike(a, b *report) bool {
 	return a.Function == b.Function && a.Name == b.Name && shape(a.Message) == shape(b.Message)
 }
 
+// shape is a message without the words that vary between runs: those with digits.
+func shape(message string) string {
+	words := strings.Fields(message)
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return strings.ContainsAny(w, "0123456789") }), " ")
+}
+
 // agrees reports whether r could describe the end of the process that f is about.
-func (f *finding) agrees(r *report) bool {
-	switch f.kind {
-	case kindSignal:
+func (f *Failure) agrees(r *report) bool {
+	switch f.End {
+	case Signal:
 		// A handler may turn the signal into an exit or an MPI_Abort.
-		return r.Signal == f.signal || !f.cause.is(secondHand) && f.signal != signals.ABRT && (r.Kind == Abort || r.Kind == Exit)
-	case kindAbort:
+		return r.Signal == f.Signal || !f.cause.is(secondHand) && f.Signal != signals.ABRT && (r.Kind == Abort || r.Kind == Exit)
+	case Abort:
 		return r.Kind == Abort || r.Kind == Exit
-	case kindExit:
+	case Exit:
 		return r.Kind == Exit || r.Kind == NoFinalize
 	}
 	return r.Kind == Exit
@@ -158,7 +159,7 @@ func (f *finding) agrees(r *report) bool {
 
 // originsExit returns the exit that is the origin's, or nil. An exit status says
 // little: the victims of a crash exit with one as well.
-func (l *Log) originsExit(f *finding, rest reports) *report {
+func (l *Log) originsExit(f *Failure, rest reports) *report {
 	if rest.first(func(r *report) bool { return r.Kind != Exit && r.Host != "" }) != nil {
 		return nil
 	}
@@ -166,7 +167,7 @@ func (l *Log) originsExit(f *finding, rest reports) *report {
 		knownStatus := f.cause.Source == "gfortran" && f.cause.Kind == RuntimeError
 		return r.Kind == Exit && (r.Source != "slurm" || !l.proxied) && (!knownStatus || r.Code == f.cause.Code)
 	})
-	if exit == nil || f.kind == kindLaunch {
+	if exit == nil || f.End == Launch {
 		return exit
 	}
 	// No more tasks are to blame than gave the message.

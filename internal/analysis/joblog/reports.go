@@ -34,7 +34,7 @@ func (rs reports) episode(cause *report) reports {
 	var since *report // the first after the last sign of this step's end
 	step, last := "", cause
 	for _, r := range rs.where(cause.before) {
-		if r.chatter-last.chatter > deathNoise {
+		if r.plainLines-last.plainLines > linesWhileDying {
 			next = r
 			break
 		}
@@ -47,7 +47,7 @@ func (rs reports) episode(cause *report) reports {
 		}
 	}
 	return rs.where(func(r *report) bool {
-		return r != next && !next.before(r) && (!r.before(cause) || cause.chatter-r.chatter <= deathNoise)
+		return r != next && !next.before(r) && (!r.before(cause) || cause.plainLines-r.plainLines <= linesWhileDying)
 	})
 }
 
@@ -67,7 +67,7 @@ func (rs reports) echoes(r *report) bool {
 		return false
 	}
 	return rs.first(func(v *report) bool {
-		if !v.Victim || !v.before(r) || r.chatter-v.chatter > deathNoise {
+		if !v.Victim || !v.before(r) || r.plainLines-v.plainLines > linesWhileDying {
 			return false
 		}
 		if r.Source == "slurm" && (endsStep(v) || v.is(proxied)) {

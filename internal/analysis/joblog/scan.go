@@ -22,12 +22,12 @@ const (
 // Scan reads one file of output, or a part of one, and adds to l.Events. What was
 // read before an error is kept.
 func (l *Log) Scan(r io.Reader) error {
-	s := &scanner{grammar: compiled(), log: l, input: len(l.chatter)}
+	s := &scanner{grammar: compiled(), log: l, input: len(l.plainLines)}
 	err := readLines(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), s.read)
 	for i := range s.open {
 		s.finish(&s.open[i])
 	}
-	l.chatter = append(l.chatter, s.chatter)
+	l.plainLines = append(l.plainLines, s.plainLines)
 	l.publish()
 	return err
 }
@@ -35,10 +35,10 @@ func (l *Log) Scan(r io.Reader) error {
 // A scanner turns the lines of one input into reports.
 type scanner struct {
 	*grammar
-	log     *Log
-	input   int
-	chatter int // ordinary lines so far
-	order   int
+	log        *Log
+	input      int
+	plainLines int // ordinary lines so far
+	order      int
 
 	open    [maxWriters]block // by writer
 	pending int               // how many of them are in use
@@ -58,7 +58,7 @@ func (w writer) slot() int { return int(uint(w.rank+w.task*3+w.pid*5) % maxWrite
 // A block is a message that may have more lines.
 type block struct {
 	report
-	rule    *rule // nil if the block is free
+	matcher *matcher // nil if the block is free
 	writer  writer
 	strays  int // lines of its writer since its last one
 	expires int
@@ -71,14 +71,14 @@ type fold struct {
 	line, folds int
 }
 
-// patience is how many lines of other writers an unfinished message outlasts.
-const patience = 4096
+// maxSilence is how many lines of other writers an unfinished message outlasts.
+const maxSilence = 4096
 
 func (s *scanner) read(p *piece) {
 	s.hits = s.index.Find(s.hits[:0], p.text)
 	if len(s.hits) == 0 && s.pending == 0 && s.folded.text == "" {
-		if isChatter(p.text) {
-			s.chatter++
+		if isPlainLine(p.text) {
+			s.plainLines++
 		}
 		return
 	}
@@ -110,16 +110,16 @@ func (s *scanner) read(p *piece) {
 	if unfinished {
 		s.folded = fold{text: body, label: l, line: p.number}
 	}
-	if !found && !continued && isChatter(p.text[offset:]) {
-		s.chatter++
+	if !found && !continued && isPlainLine(p.text[offset:]) {
+		s.plainLines++
 	}
 	if p.number >= s.sweep {
 		s.expire(p.number)
 	}
 }
 
-// isChatter tells a program's output from empty lines and the rules of banners.
-func isChatter(line []byte) bool {
+// isPlainLine tells a program's output from empty lines and the rules of banners.
+func isPlainLine(line []byte) bool {
 	for _, c := range line {
 		if isDigit(c) || c|0x20-'a' < 26 {
 			return true
@@ -150,20 +150,20 @@ func (s *scanner) unfold(f fold, body string) bool {
 func (s *scanner) messages(l label, body string, offset, line int) (found, unfinished bool) {
 	b, end := &s.current, 0
 	for _, h := range s.hits {
-		at, rules := h.At-offset, s.rules[h.Key]
-		if at < end || at+len(rules[0].pattern.Key) > len(body) {
+		at, matchers := h.At-offset, s.matchers[h.Key]
+		if at < end || at+len(matchers[0].pattern.Key) > len(body) {
 			continue
 		}
-		for _, r := range rules {
+		for _, r := range matchers {
 			if !s.match.At(r.pattern, body, at) {
 				unfinished = unfinished || r.traits&wraps != 0
 				continue
 			}
 			start := s.match.Start
-			if b.rule == nil || !b.is(lead) || r.traits&lead != 0 && start > end+leadGap {
+			if b.matcher == nil || !b.is(lead) || r.traits&lead != 0 && start > end+leadGap {
 				s.begin(l, body, start, line)
 			}
-			b.rule, b.Kind, b.Source, b.traits, b.Signal = r, r.kind, r.source, r.traits, r.signal
+			b.matcher, b.Kind, b.Source, b.traits, b.Signal = r, r.kind, r.source, r.traits, r.signal
 			b.Message = body[start:]
 			if b.is(unlabelled | secondHand) {
 				b.Rank, b.Task, b.PID, b.Host = -1, -1, -1, ""
@@ -180,7 +180,7 @@ func (s *scanner) messages(l label, body string, offset, line int) (found, unfin
 // begin starts a message at body[start:], and puts aside the one before it.
 func (s *scanner) begin(l label, body string, start, line int) {
 	b := &s.current
-	if b.rule != nil && len(b.Message) > len(body)-start && strings.HasSuffix(body, b.Message) {
+	if b.matcher != nil && len(b.Message) > len(body)-start && strings.HasSuffix(body, b.Message) {
 		b.Message = b.Message[:len(b.Message)-(len(body)-start)]
 	}
 	s.suspend()
@@ -192,18 +192,18 @@ func (s *scanner) begin(l label, body string, start, line int) {
 	}
 	s.order++
 	frames := b.Frames[:0]
-	*b = block{writer: writer{l.rank, l.task, l.pid}, expires: line + patience}
+	*b = block{writer: writer{l.rank, l.task, l.pid}, expires: line + maxSilence}
 	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
-	b.Input, b.Line, b.Text, b.order, b.chatter = s.input, line, body, s.order, s.chatter
+	b.Input, b.Line, b.Text, b.order, b.plainLines = s.input, line, body, s.order, s.plainLines
 }
 
 // suspend finishes the current message, or leaves it to wait for its other lines.
 func (s *scanner) suspend() {
 	b := &s.current
-	if b.rule == nil {
+	if b.matcher == nil {
 		return
 	}
-	if len(b.rule.sequels) == 0 {
+	if len(b.matcher.sequels) == 0 {
 		s.emit(b)
 		return
 	}
@@ -214,7 +214,7 @@ func (s *scanner) suspend() {
 	s.finish(slot)
 	frames := slot.Frames
 	*slot = *b
-	b.rule, b.Frames = nil, frames
+	b.matcher, b.Frames = nil, frames
 	s.pending++
 }
 
@@ -222,10 +222,10 @@ func (s *scanner) suspend() {
 func (s *scanner) extend(l label, body string, line int) bool {
 	w := writer{l.rank, l.task, l.pid}
 	b := &s.open[w.slot()]
-	if b.rule == nil || b.writer != w {
+	if b.matcher == nil || b.writer != w {
 		return false
 	}
-	for _, q := range b.rule.sequels {
+	for _, q := range b.matcher.sequels {
 		if !s.match.Find(q.pattern, body) {
 			continue
 		}
@@ -237,7 +237,7 @@ func (s *scanner) extend(l label, body string, line int) bool {
 			b.Frames = append(b.Frames, Frame{})
 		}
 		b.capture(&s.match)
-		b.strays, b.expires, b.chatter = 0, line+patience, s.chatter
+		b.strays, b.expires, b.plainLines = 0, line+maxSilence, s.plainLines
 		if q.fix != nil {
 			q.fix(&b.report)
 		}
@@ -246,7 +246,7 @@ func (s *scanner) extend(l label, body string, line int) bool {
 		}
 		return true
 	}
-	if b.strays++; b.strays > b.rule.gap {
+	if b.strays++; b.strays > b.matcher.gap {
 		s.finish(b)
 	}
 	return false
@@ -254,7 +254,7 @@ func (s *scanner) extend(l label, body string, line int) bool {
 
 // expire gives up on writers that fell silent, so that reading is fast again.
 func (s *scanner) expire(line int) {
-	s.sweep = line + patience
+	s.sweep = line + maxSilence
 	for i := range s.open {
 		if s.open[i].expires < line {
 			s.finish(&s.open[i])
@@ -263,17 +263,17 @@ func (s *scanner) expire(line int) {
 }
 
 func (s *scanner) finish(b *block) {
-	if b.rule != nil {
+	if b.matcher != nil {
 		s.pending--
 		s.emit(b)
 	}
 }
 
 func (s *scanner) emit(b *block) {
-	if b.rule.fix != nil {
-		b.rule.fix(&b.report)
+	if b.matcher.fix != nil {
+		b.matcher.fix(&b.report)
 	}
-	if b.rule = nil; b.Kind != "" {
+	if b.matcher = nil; b.Kind != "" {
 		b.Victim = b.Victim || b.Lost || b.is(victim)
 		s.log.add(&b.report)
 	}

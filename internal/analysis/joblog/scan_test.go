@@ -13,8 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/test/memcap"
+	"github.com/jobcrash/jobcrash/test/replay"
 )
 
 func TestEvents(t *testing.T) {
@@ -81,7 +83,7 @@ func TestFloodKeepsTheCause(t *testing.T) {
 	for _, e := range log.Events {
 		counted += e.Count
 	}
-	if got := brief(log.Verdict()); got != "signal SIGSEGV 7777 a1" || len(log.Events) > 50 || counted != ranks {
+	if got := replay.Brief(analysis.Explain(log)); got != "signal SIGSEGV 7777 a1" || len(log.Events) > 50 || counted != ranks {
 		t.Errorf("got %s from %d events that count %d", got, len(log.Events), counted)
 	}
 }
@@ -91,7 +93,7 @@ func TestManyOrigins(t *testing.T) {
 	for rank := range 1000 {
 		fmt.Fprintf(&text, "application called MPI_Abort(MPI_COMM_WORLD, 1) - process %d\n", rank)
 	}
-	if v := scan(t, text.String()).Verdict(); v.Summary != "ranks 0-999 called MPI_Abort with code 1" {
+	if v := explain(t, text.String()); v.Summary != "ranks 0-999 called MPI_Abort with code 1" {
 		t.Error(v.Summary)
 	}
 }
@@ -110,8 +112,8 @@ func FuzzScan(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		log := scan(t, text)
-		v := log.Verdict()
-		if v.Ranks == nil || v.Hosts == nil || v.Evidence == nil || v.Summary == "" || !utf8.ValidString(v.Summary) {
+		v := analysis.Explain(log)
+		if v.Ranks == nil || v.Hosts == nil || v.Summary == "" || !utf8.ValidString(v.Summary) {
 			t.Errorf("malformed verdict %+v", v)
 		}
 		if (v.Kind == "none" || v.Kind == "unknown") && len(v.Ranks)+len(v.Hosts) > 0 {

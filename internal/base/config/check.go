@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/corepattern"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
 )
 
 // check applies the rule that a field's check tag names.
@@ -33,7 +34,7 @@ func check(rule, text string) error {
 		}
 		return check("glob", text)
 	case "kind":
-		return oneOf(text, "signal", "mpi-abort", "exit", "oom", "launch", "unknown", "timeout", "cancelled", "node-failure", "preemption")
+		return oneOf(text, append(kinds.Failures, kinds.Preemption)...)
 	case "log-format":
 		return oneOf(text, "text", "json")
 	case "pattern":

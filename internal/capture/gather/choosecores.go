@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 )
@@ -41,7 +41,7 @@ func (g *gatherer) noteLoss(pid int, fate string, cut *corepipe.Cut) {
 func (g *gatherer) addLosses() {
 	for _, l := range g.losses {
 		slices.Sort(l.pids)
-		whose := "pid " + triage.Ranges(l.pids, 8)
+		whose := "pid " + phrase.Ranges(l.pids, 8)
 		if len(l.pids) > 1 {
 			whose = fmt.Sprintf("each of %d processes (%s)", len(l.pids), whose)
 		}

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
@@ -112,13 +112,13 @@ func (g *gatherer) run(sources []*source, sink Sink) (err error) {
 	g.noteMissingPython()
 	g.addTexts()
 	g.describeModules()
-	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)
+	verdict, failed := analysis.JudgeNode(g.Part, g.outputElsewhere()...)
 	if !dumped && !failed && !request.Failed {
 		return nil
 	}
 	kind := verdict.Kind
 	if !dumped {
-		kind = cmp.Or(verdict.Ending, kind)
+		kind = cmp.Or(verdict.Ending(), kind)
 	}
 	if slices.Contains(request.Capture.Ignore, kind) {
 		return g.finish(cores, sink)

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
 	"github.com/jobcrash/jobcrash/internal/base/corepattern"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 )
@@ -52,7 +52,7 @@ func (g *gatherer) noteMissingCores(cores []*core) {
 		byReason[missing[pid]] = append(byReason[missing[pid]], pid)
 	}
 	for _, why := range slices.SortedFunc(maps.Keys(byReason), func(a, b journal.NoCore) int { return byReason[a][0] - byReason[b][0] }) {
-		if pids := triage.Ranges(byReason[why], 8); why.Reason != "" {
+		if pids := phrase.Ranges(byReason[why], 8); why.Reason != "" {
 			g.AddGap(why.Setting, "no core of pid %s was written: %s", pids, why.Reason)
 		} else {
 			g.noteLostCores(pids)

@@ -9,7 +9,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -18,11 +18,11 @@ const noticeStart = "jobcrash: to see why this job failed, run: jobcrash show "
 // addNotice ends the script's output with the command that explains the job. That
 // falls to the node that ran the script, unless the script succeeded: then only the
 // node of the origin may know of the failure. An error loses nothing but the line.
-func (g *gatherer) addNotice(verdict triage.Verdict) {
+func (g *gatherer) addNotice(verdict verdict.Verdict) {
 	path := ""
 	if script := g.namedStep(slurm.BatchStep); script != nil && script.Step == slurm.BatchStep {
 		path = cmp.Or(string(reported(script).Stderr), string(reported(script).Stdout))
-	} else if g.Job.Status == 0 && verdict.Ending == "" && !verdict.Hang && len(verdict.Origins) > 0 {
+	} else if g.Job.Status == 0 && verdict.Ending() == "" && !verdict.Hang && len(verdict.Origins) > 0 {
 		path = g.scriptOutput()
 	}
 	f, info, err := openFile(path, os.O_RDWR|os.O_APPEND)

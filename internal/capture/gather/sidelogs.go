@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
@@ -36,7 +36,7 @@ type sideLog struct {
 }
 
 // addSideLogs keeps the logs that programs such as WRF write in place of output.
-func (g *gatherer) addSideLogs(origins []*triage.Rank) {
+func (g *gatherer) addSideLogs(origins []*launch.Rank) {
 	limit := g.request.Capture.SideLogLimit
 	logs := slices.DeleteFunc(g.findSideLogs(origins), func(l sideLog) bool { return !g.writtenByJob(l.path) })
 	for _, l := range logs[:min(len(logs), maxSideLogs)] {
@@ -58,7 +58,7 @@ func (g *gatherer) addSideLogs(origins []*triage.Rank) {
 // findSideLogs returns this node's share. Nodes do not talk, so in a shared
 // directory each takes the logs numbered like its own ranks, and the others go to
 // the node of the script and to those where the job failed.
-func (g *gatherer) findSideLogs(origins []*triage.Rank) (logs []sideLog) {
+func (g *gatherer) findSideLogs(origins []*launch.Rank) (logs []sideLog) {
 	claims, world := map[int]int{}, 0
 	for _, p := range g.Processes {
 		if p.Rank != nil && p.Rank.Size > 0 {
@@ -84,7 +84,7 @@ func (g *gatherer) findSideLogs(origins []*triage.Rank) (logs []sideLog) {
 	return logs
 }
 
-func (g *gatherer) sideLogDirs(origins []*triage.Rank) (dirs []string) {
+func (g *gatherer) sideLogDirs(origins []*launch.Rank) (dirs []string) {
 	add := func(dir string) {
 		if dir != "" && len(dirs) < maxSideLogDirs && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)

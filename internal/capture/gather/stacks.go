@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
@@ -71,7 +71,7 @@ func (g *gatherer) noteMissingPython() {
 	}
 	for _, why := range slices.Sorted(maps.Keys(pids)) {
 		slices.Sort(pids[why])
-		g.AddGap("", "Python frames of pid %s are missing: %s", triage.Ranges(pids[why], 8), why)
+		g.AddGap("", "Python frames of pid %s are missing: %s", phrase.Ranges(pids[why], 8), why)
 	}
 }
 

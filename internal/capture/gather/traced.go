@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -59,7 +60,7 @@ func IsOrigin(request *Request, p *observation.Process, modules *symbols.Cache) 
 	g.recorded = []*observation.Process{p}
 	g.addRecorded()
 	g.describeModules()
-	verdict, _ := triage.NodeVerdict(g.Part)
+	verdict, _ := analysis.JudgeNode(g.Part)
 	return len(verdict.Origins) > 0
 }
 
@@ -70,7 +71,7 @@ func stateOf(space *symbols.Space, s *procstate.Snapshot) uint64 {
 	for _, t := range s.Threads {
 		frames := unwind.Thread(space, s, t).Frames
 		i := slices.IndexFunc(frames, func(f unwind.Frame) bool {
-			return f.Module != nil && triage.IsApplication(f.Module.Path, f.Function)
+			return f.Module != nil && backtrace.IsApplication(f.Module.Path, f.Function)
 		})
 		if i < 0 {
 			continue

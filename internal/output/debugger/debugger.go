@@ -12,7 +12,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/output/extract"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
@@ -21,7 +21,7 @@ import (
 // Session is one run of gdb.
 type Session struct {
 	Job        *jobdata.Job
-	Rank       *triage.Rank
+	Rank       *launch.Rank
 	Symbols    *debugfiles.Store
 	SourceDirs []string
 	Args       []string // the user's, for gdb

@@ -12,8 +12,8 @@ import (
 	"path"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
@@ -45,10 +45,10 @@ func (f *Folder) Close() error { return f.root.Close() }
 
 // All writes everything. One damaged item does not keep the others from being written.
 func (f *Folder) All() error {
-	report := finding.Analyze(f.job)
+	report := analysis.Analyze(f.job)
 	errs := []error{f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
 	// Wrappers and launchers claim a rank too, so the report's word is taken.
-	ranks := map[*archive.Process]*triage.Rank{}
+	ranks := map[*archive.Process]*launch.Rank{}
 	for _, r := range report.Ranks {
 		ranks[r.Process] = r
 	}
@@ -91,7 +91,7 @@ func (f *Folder) texts(node string, p *archive.Part) error {
 	return errors.Join(errs...)
 }
 
-func (f *Folder) process(node, name string, p *triage.Node, proc *archive.Process, r *triage.Rank) error {
+func (f *Folder) process(node, name string, p *launch.Node, proc *archive.Process, r *launch.Rank) error {
 	errs := []error{
 		f.text(path.Join(node, name+".stacks"), func(w io.Writer) { render.Process(w, p, proc) }),
 		f.environment(path.Join(node, name+".env"), p.Part, proc.Env),

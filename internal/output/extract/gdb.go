@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
@@ -51,7 +51,7 @@ func (t *Target) Selection() string {
 // commandFile writes what opens an extracted core in gdb, wherever the folder is
 // moved. The core stays as it was captured, so its libraries get the names that
 // its link map has for them. r is nil for a process that is no rank.
-func (f *Folder) commandFile(t *Target, proc *archive.Process, r *triage.Rank, s *archive.Snapshot) error {
+func (f *Folder) commandFile(t *Target, proc *archive.Process, r *launch.Rank, s *archive.Snapshot) error {
 	dir := path.Join("gdb", strings.TrimSuffix(path.Base(t.Core), ".core"))
 	errs := []error{f.program(t, dir, proc.Executable)}
 	errs = append(errs, f.withCore(t.Core, func(c *corefile.Core, _ *os.File) error {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
@@ -13,7 +13,7 @@ import (
 
 // makeCore writes a core from a snapshot. One taken at a handled signal has only
 // that thread, so the others are as they were at the end of the process.
-func (f *Folder) makeCore(t *Target, r *triage.Rank, s *archive.Snapshot) error {
+func (f *Folder) makeCore(t *Target, r *launch.Rank, s *archive.Snapshot) error {
 	p := &corefile.Process{Arch: procstate.Arch(r.Node.Node.Arch), PID: r.PID, Args: r.Process.Args}
 	if s.Signal != nil {
 		p.Signal = s.Signal.Number

@@ -9,7 +9,8 @@ import (
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -32,7 +33,7 @@ type Target struct {
 
 // Rank writes what gdb needs for one rank, and reads nothing else of the job.
 // The store fills in for binaries and debug files that the job lacks.
-func (f *Folder) Rank(r *triage.Rank, store *debugfiles.Store) (*Target, error) {
+func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) {
 	core, sample := f.chooseSnapshots(r)
 	if core == nil && sample == nil {
 		return nil, f.nothingToDebug(r)
@@ -43,7 +44,7 @@ func (f *Folder) Rank(r *triage.Rank, store *debugfiles.Store) (*Target, error) 
 		return nil, err
 	}
 	for _, m := range modules {
-		onStack := slices.ContainsFunc(r.Frames, func(frame triage.Frame) bool { return frame.Module == path.Base(m.Path) })
+		onStack := slices.ContainsFunc(r.Frames, func(frame backtrace.Frame) bool { return frame.Module == path.Base(m.Path) })
 		if onStack && m.Path != procstate.VDSO && !f.exists(below(t.Root, m.Path)) {
 			t.Missing = append(t.Missing, m.Path)
 		}
@@ -73,7 +74,7 @@ func modulesOf(p *archive.Part, proc *archive.Process) (modules []archive.Module
 }
 
 // chooseSnapshots returns the core to open, or else the snapshot to make one from.
-func (f *Folder) chooseSnapshots(r *triage.Rank) (core, sample *archive.Snapshot) {
+func (f *Folder) chooseSnapshots(r *launch.Rank) (core, sample *archive.Snapshot) {
 	for i := range r.Process.Snapshots {
 		s := &r.Process.Snapshots[i]
 		if f.job.Has(s.Core) {
@@ -94,7 +95,7 @@ func (f *Folder) chooseSnapshots(r *triage.Rank) (core, sample *archive.Snapshot
 const absent = 1 << 30
 
 // depth returns how many frames lie on top of the rank's innermost one in s.
-func depth(r *triage.Rank, s *archive.Snapshot) int {
+func depth(r *launch.Rank, s *archive.Snapshot) int {
 	for i, f := range stackIn(r, s) {
 		if len(r.Frames) > 0 && f.Offset == r.Frames[0].Offset && f.Module == r.Frames[0].Module {
 			return i
@@ -104,7 +105,7 @@ func depth(r *triage.Rank, s *archive.Snapshot) int {
 }
 
 // stackIn returns the frames that the thread that matters has in s.
-func stackIn(r *triage.Rank, s *archive.Snapshot) []triage.Frame {
+func stackIn(r *launch.Rank, s *archive.Snapshot) []backtrace.Frame {
 	id := chiefThread(r)
 	if i := slices.IndexFunc(s.Threads, func(t archive.Thread) bool { return t.ID == id }); i >= 0 {
 		return r.Node.Stack(s.Threads[i]).Frames
@@ -112,14 +113,14 @@ func stackIn(r *triage.Rank, s *archive.Snapshot) []triage.Frame {
 	return nil
 }
 
-func chiefThread(r *triage.Rank) int {
+func chiefThread(r *launch.Rank) int {
 	if threads := r.Threads(); len(threads) > 0 {
 		return threads[0].ID
 	}
 	return r.PID
 }
 
-func (f *Folder) nothingToDebug(r *triage.Rank) error {
+func (f *Folder) nothingToDebug(r *launch.Rank) error {
 	why := "no stack of it was recorded; 'jobcrash show' says why"
 	for _, s := range r.Process.Snapshots {
 		if s.Core != "" {
@@ -162,7 +163,7 @@ func (f *Folder) withCore(name string, use func(*corefile.Core, *os.File) error)
 }
 
 // aim finds the thread and the frame that matter in a captured core.
-func (f *Folder) aim(t *Target, c *corefile.Core, r *triage.Rank, s *archive.Snapshot) {
+func (f *Folder) aim(t *Target, c *corefile.Core, r *launch.Rank, s *archive.Snapshot) {
 	id := chiefThread(r)
 	t.thread = 1 + slices.IndexFunc(c.Snapshot.Threads, func(t procstate.Thread) bool { return t.TID == id })
 	if at := depth(r, s); at == 0 || at == absent || !stackIn(r, s)[at-1].Trampoline {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/safefile"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
@@ -90,7 +90,7 @@ func makePrivate(dir string) error {
 
 func write(out io.Writer, job *jobdata.Job, unwanted map[archive.Item]string, narrowed bool) error {
 	var report bytes.Buffer
-	render.Report(&report, finding.Analyze(job))
+	render.Report(&report, analysis.Analyze(job))
 	w := archive.NewWriter(out)
 	err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes()))
 	items := newCopier(w, job, narrowed)

@@ -21,7 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -149,7 +149,7 @@ func TestFindingAJobCostsTheSameInAFullBucket(t *testing.T) {
 			}
 		}
 		must(0, group.Wait())(t)
-		triage.Analyze(w.open(t.Context(), t, 1))
+		analysis.Judge(w.open(t.Context(), t, 1))
 		made := w.take("")
 		if requests[jobs] = len(made); slices.ContainsFunc(made, func(r string) bool { return strings.Contains(r, "/cores/") }) {
 			t.Errorf("the verdict read bulk: %q", made)
@@ -165,7 +165,7 @@ func TestOneRankIsFetchedAlone(t *testing.T) {
 	w, table := watch(t), noise(9, 1<<20)
 	cores := [][]byte{slices.Concat(table, noise(0, 8<<20)), noise(1, 8<<20), slices.Concat(noise(2, 1<<20), table)}
 	part, path := w.putCores(t, cores...), filepath.Join(t.TempDir(), "job.zip")
-	only := fetch.Options{Only: triage.Choice{Ranks: triage.RankSet{{2, 2}}}}
+	only := fetch.Options{Only: analysis.Choice{Ranks: analysis.RankSet{{2, 2}}}}
 	must(0, fetch.Join(t.Context(), path, w.open(t.Context(), t, 1), only, new(progress)))(t)
 	job := wantCore(t, path, archive.CoreItem(part.ID, 2), cores[2])
 	if read, size := w.take(".1.zip"), must(os.Stat(path))(t).Size(); len(read) > 0 || size > 3<<20 {

@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
@@ -12,7 +13,7 @@ import (
 type Options struct {
 	NoCores bool
 	// Only, unless it is the zero Choice, keeps the bulk of just these ranks.
-	Only triage.Choice
+	Only analysis.Choice
 }
 
 func (o Options) narrowed() bool {
@@ -24,7 +25,7 @@ func (o Options) plan(job *jobdata.Job) (unwanted map[archive.Item]string, err e
 	unwanted = map[archive.Item]string{}
 	var chosen map[archive.Item]bool
 	if o.narrowed() {
-		ranks, err := triage.Analyze(job).Choose(o.Only)
+		ranks, err := analysis.Judge(job).Choose(o.Only)
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +41,7 @@ func (o Options) plan(job *jobdata.Job) (unwanted map[archive.Item]string, err e
 	return unwanted, nil
 }
 
-func bulkOf(ranks []*triage.Rank) map[archive.Item]bool {
+func bulkOf(ranks []*launch.Rank) map[archive.Item]bool {
 	items := map[archive.Item]bool{}
 	for _, r := range ranks {
 		items[r.Node.Memory] = true

@@ -4,7 +4,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 // Environment writes a variable a line.
@@ -21,18 +23,18 @@ func EnvironmentJSON(w io.Writer, environ []string) error {
 		name, value, _ := strings.Cut(v, "=")
 		variables[name] = value
 	}
-	return JSON(w, map[string]any{"schema": triage.Schema, "env": variables})
+	return JSON(w, map[string]any{"schema": analysis.Schema, "env": variables})
 }
 
 // Differences writes each variable with its values. job names the job of a rank,
 // and is nil if all are of one job.
-func Differences(w io.Writer, differences []triage.Difference, job func(*triage.Rank) string) {
+func Differences(w io.Writer, differences []launch.Difference, job func(*launch.Rank) string) {
 	const most = 8
 	for _, d := range differences {
 		printf(w, "%s", d.Name)
 		t := table(w)
 		for _, v := range d.Values[:min(len(d.Values), most)] {
-			who := "[" + triage.Ranges(triage.Numbers(v.Ranks), 4) + "]"
+			who := "[" + phrase.Ranges(launch.Numbers(v.Ranks), 4) + "]"
 			if job != nil {
 				who = job(v.Ranks[0])
 			}
@@ -49,7 +51,7 @@ func Differences(w io.Writer, differences []triage.Difference, job func(*triage.
 }
 
 // DifferencesJSON is Differences for programs.
-func DifferencesJSON(w io.Writer, differences []triage.Difference, job func(*triage.Rank) string) error {
+func DifferencesJSON(w io.Writer, differences []launch.Difference, job func(*launch.Rank) string) error {
 	type value struct {
 		Value string `json:"value"`
 		Set   bool   `json:"set"`
@@ -64,12 +66,12 @@ func DifferencesJSON(w io.Writer, differences []triage.Difference, job func(*tri
 	for i, d := range differences {
 		variables[i].Name = d.Name
 		for _, v := range d.Values {
-			out := value{Value: v.Value, Set: !v.Unset, Ranks: triage.Numbers(v.Ranks)}
+			out := value{Value: v.Value, Set: !v.Unset, Ranks: launch.Numbers(v.Ranks)}
 			if job != nil {
 				out.Job = job(v.Ranks[0])
 			}
 			variables[i].Values = append(variables[i].Values, out)
 		}
 	}
-	return JSON(w, map[string]any{"schema": triage.Schema, "differences": variables})
+	return JSON(w, map[string]any{"schema": analysis.Schema, "differences": variables})
 }

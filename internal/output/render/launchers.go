@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 // writeLaunchers gives a line to each place where launchers and proxies ended.
 // When ranks hang in MPI_Init, it is for one of these that they wait.
-func writeLaunchers(w io.Writer, launchers []*triage.Launcher, full bool) {
+func writeLaunchers(w io.Writer, launchers []*launch.Launcher, full bool) {
 	const shown, shownFrames = 4, 4
 	type place struct{ program, end, stack string }
 	var order []place
@@ -19,7 +21,7 @@ func writeLaunchers(w io.Writer, launchers []*triage.Launcher, full bool) {
 	for _, l := range slices.Backward(launchers) {
 		var names []string
 		for _, f := range l.Frames {
-			if full || len(names) < shownFrames && (len(names) == 0 || f.Layer != triage.System) {
+			if full || len(names) < shownFrames && (len(names) == 0 || f.Layer != backtrace.System) {
 				names = append(names, f.Name())
 			}
 		}
@@ -39,6 +41,6 @@ func writeLaunchers(w io.Writer, launchers []*triage.Launcher, full bool) {
 			break
 		}
 		slices.Sort(hosts[p])
-		printf(t, "  %s on %s\t%s\t%s", p.program, triage.FewOf(slices.Compact(hosts[p])), p.end, p.stack)
+		printf(t, "  %s on %s\t%s\t%s", p.program, phrase.FewOf(slices.Compact(hosts[p])), p.end, p.stack)
 	}
 }

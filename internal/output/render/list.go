@@ -7,20 +7,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
-// Listed is a job in a list: a triage.Report without its detail.
+// Listed is a job in a list: a analysis.Report without its detail.
 type Listed struct {
-	triage.Job
-	Attempt int            `json:"attempt"`
-	Verdict triage.Verdict `json:"verdict"`
+	analysis.Job
+	Attempt int             `json:"attempt"`
+	Verdict verdict.Verdict `json:"verdict"`
 }
 
 // NewListed keeps nothing that refers to the evidence, so that a long list stays small.
-func NewListed(r *triage.Report, attempt int) Listed {
+func NewListed(r *analysis.Report, attempt int) Listed {
 	l := Listed{Job: r.Job, Attempt: attempt, Verdict: r.Verdict}
-	l.Verdict.Launch, l.Verdict.Origins = nil, nil
+	l.Verdict.Fact, l.Verdict.Launch, l.Verdict.Origins = nil, nil, nil
 	return l
 }
 
@@ -85,9 +87,9 @@ func Groups(w io.Writer, groups []*Group) {
 		if g.Count > 1 {
 			seen = fmt.Sprintf("seen %d times%s", g.Count, g.describeHosts())
 		}
-		printf(w, "%s  %s, last at %s (%s)\n  %s", g.Signature, seen, minute(g.Last), triage.FewOf(g.Jobs), g.Summary)
+		printf(w, "%s  %s, last at %s (%s)\n  %s", g.Signature, seen, minute(g.Last), phrase.FewOf(g.Jobs), g.Summary)
 		if len(g.Provisional) > 0 {
-			printf(w, "  (provisional for %s)", triage.FewOf(g.Provisional))
+			printf(w, "  (provisional for %s)", phrase.FewOf(g.Provisional))
 		}
 	}
 }
@@ -108,7 +110,7 @@ func (g *Group) describeHosts() string {
 	case len(g.Hosts) == 0:
 		return ""
 	case always != nil:
-		return ", always on " + triage.FewOf(always)
+		return ", always on " + phrase.FewOf(always)
 	case 2*g.Hosts[most] > g.Count:
 		return fmt.Sprintf(", %d of them on %s", g.Hosts[most], most)
 	}

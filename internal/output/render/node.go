@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 )
 
@@ -26,7 +26,7 @@ func Node(w io.Writer, p *archive.Part) {
 	for _, s := range p.Steps {
 		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, Command(s.Args...))
 		for _, task := range s.Tasks {
-			end := triage.DescribeExit(task.Exit)
+			end := launch.DescribeExit(task.Exit)
 			if task.Exit != nil && task.Exit.Status.DumpedCore() {
 				end += ", core dumped"
 			}

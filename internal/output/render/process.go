@@ -6,14 +6,15 @@ import (
 	"text/tabwriter"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
 func table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // Process writes every thread of every snapshot of a process.
-func Process(w io.Writer, n *triage.Node, proc *archive.Process) {
+func Process(w io.Writer, n *launch.Node, proc *archive.Process) {
 	printf(w, "pid %d, step %s: %s", proc.PID, proc.Step, Command(proc.Args...))
 	for _, s := range proc.Snapshots {
 		for i, t := range s.Threads {
@@ -40,7 +41,7 @@ func describeSignal(s *archive.Signal) string {
 	return fmt.Sprintf("%s at address %#x", signals.Name(s.Number), *s.Address)
 }
 
-func writeStack(w io.Writer, s *triage.Stack) {
+func writeStack(w io.Writer, s *backtrace.Stack) {
 	t := table(w)
 	defer t.Flush()
 	depth := 0

@@ -7,8 +7,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -21,14 +26,14 @@ const (
 
 // Show writes the answer first, the evidence next and the next command last.
 // With full, nothing is folded or left out.
-func Show(w io.Writer, r *triage.Report, full bool) {
+func Show(w io.Writer, r *analysis.Report, full bool) {
 	summarize(w, r, full)
 	if command := next(r); command != nil {
 		printf(w, "\nNext: %s", Command(command...))
 	}
 }
 
-func next(r *triage.Report) []string {
+func next(r *analysis.Report) []string {
 	switch _, inStore := slurm.ParseJobName(r.Evidence.Name); {
 	case r.Evidence.Name == "": // nothing was saved
 		return nil
@@ -37,7 +42,7 @@ func next(r *triage.Report) []string {
 	case r.Verdict.Undecided():
 		return nil
 	}
-	if k, err := r.ChooseOne(triage.Choice{}); err == nil && len(k.Frames) > 0 {
+	if k, err := r.ChooseOne(analysis.Choice{}); err == nil && len(k.Frames) > 0 {
 		if k.Rank < 0 || k.Launch.Direct {
 			return []string{"jobcrash", "debug", r.Evidence.Name}
 		}
@@ -46,7 +51,7 @@ func next(r *triage.Report) []string {
 	return []string{"jobcrash", "report", r.Evidence.Name}
 }
 
-func summarize(w io.Writer, r *triage.Report, full bool) {
+func summarize(w io.Writer, r *analysis.Report, full bool) {
 	headline(w, r)
 	lines, gaps := treeLines, shownGaps
 	if full {
@@ -56,27 +61,27 @@ func summarize(w io.Writer, r *triage.Report, full bool) {
 		if others := describeOthers(r.Verdict); others != "" {
 			printf(w, "%s", others)
 		}
-		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == triage.PhaseInit {
-			printf(w, "Ranks that never started: %s.", triage.Ranges(absent, 8))
+		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == verdict.PhaseInit {
+			printf(w, "Ranks that never started: %s.", phrase.Ranges(absent, 8))
 		} else if len(absent) > 0 {
-			printf(w, "Ranks that no node reported: %s.", triage.Ranges(absent, 8))
+			printf(w, "Ranks that no node reported: %s.", phrase.Ranges(absent, 8))
 		}
-		if slices.ContainsFunc(l.Ranks, func(k *triage.Rank) bool { return len(k.Frames) > 0 }) {
+		if slices.ContainsFunc(l.Ranks, func(k *launch.Rank) bool { return len(k.Frames) > 0 }) {
 			printf(w, "")
 			writeTree(w, r, l.Ranks, full, lines)
 		}
-		if r.Verdict.Kind == triage.KindOOM {
+		if r.Verdict.Kind == kinds.OOM {
 			writeMemory(w, l.Ranks)
 		}
 	}
-	if v := r.Verdict; full || v.Hang && (v.Phase == triage.PhaseInit || !v.Launch.MPI) {
+	if v := r.Verdict; full || v.Hang && (v.Phase == verdict.PhaseInit || !v.Launch.MPI) {
 		writeLaunchers(w, r.Launchers, full)
 	}
 	writeFindings(w, r.Findings, full)
 	writeGaps(w, r.Gaps, gaps)
 }
 
-func writeFindings(w io.Writer, findings []triage.Finding, full bool) {
+func writeFindings(w io.Writer, findings []finding.Finding, full bool) {
 	for i, f := range findings {
 		if i == 0 {
 			printf(w, "\nFindings")
@@ -96,12 +101,12 @@ func writeFindings(w io.Writer, findings []triage.Finding, full bool) {
 }
 
 // describeOthers says what became of the ranks that the verdict does not name.
-func describeOthers(v triage.Verdict) string {
+func describeOthers(v verdict.Verdict) string {
 	counts := map[string]int{}
 	for _, k := range v.Launch.Ranks {
 		counts[k.Role]++
 	}
-	victims, finished := counts[triage.RoleVictim], counts[triage.RoleFinished]
+	victims, finished := counts[launch.RoleVictim], counts[launch.RoleFinished]
 	others := fmt.Sprintf("The other %d ranks", victims+finished)
 	switch {
 	case v.Hang || len(v.Origins) == 0 || victims+finished == 0:
@@ -119,36 +124,36 @@ func describeOthers(v triage.Verdict) string {
 }
 
 // writeMemory lists the ranks that had used the most.
-func writeMemory(w io.Writer, ranks []*triage.Rank) {
+func writeMemory(w io.Writer, ranks []*launch.Rank) {
 	const shown = 8
-	ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *triage.Rank) int { return cmp.Compare(b.PeakMemory, a.PeakMemory) })
+	ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *launch.Rank) int { return cmp.Compare(b.PeakMemory, a.PeakMemory) })
 	for i, k := range ranks[:min(len(ranks), shown)] {
 		if k.PeakMemory == 0 {
 			break
 		} else if i == 0 {
 			printf(w, "\nPeak memory")
 		}
-		printf(w, "  %s: %s", triage.Subject([]*triage.Rank{k}), config.Size(k.PeakMemory))
+		printf(w, "  %s: %s", launch.Subject([]*launch.Rank{k}), config.Size(k.PeakMemory))
 	}
 }
 
 // Report writes what Show does, and every thread of the first few origins.
-func Report(w io.Writer, r *triage.Report) {
+func Report(w io.Writer, r *analysis.Report) {
 	summarize(w, r, false)
 	for _, l := range r.MPI {
 		printf(w, "\n%s in %s\n  device: %s\n  configured with: %s", l.String(), l.Path, l.Device, l.Configure)
 	}
 	for _, k := range r.Verdict.Origins[:min(len(r.Verdict.Origins), 8)] {
-		printf(w, "\nThe threads of %s", triage.Subject([]*triage.Rank{k}))
+		printf(w, "\nThe threads of %s", launch.Subject([]*launch.Rank{k}))
 		Process(w, k.Node, k.Process)
 	}
 }
 
 // JobID returns the id as Slurm prints it.
-func JobID(j triage.Job) string { return cmp.Or(j.Alias, fmt.Sprint(j.ID)) }
+func JobID(j analysis.Job) string { return cmp.Or(j.Alias, fmt.Sprint(j.ID)) }
 
 // Title names the job, which has no id if no scheduler ran it.
-func Title(j triage.Job) string {
+func Title(j analysis.Job) string {
 	if j.ID == 0 {
 		return "The command"
 	}
@@ -156,14 +161,14 @@ func Title(j triage.Job) string {
 }
 
 // Outcome continues a sentence that Title began.
-func Outcome(v triage.Verdict) string {
-	if v.Kind == triage.KindNone {
+func Outcome(v verdict.Verdict) string {
+	if v.Kind == kinds.None {
 		return "has not ended"
 	}
 	return "failed"
 }
 
-func headline(w io.Writer, r *triage.Report) {
+func headline(w io.Writer, r *analysis.Report) {
 	name := ""
 	if r.Job.Name != "" {
 		name = " (" + r.Job.Name + ")"
@@ -175,7 +180,7 @@ func headline(w io.Writer, r *triage.Report) {
 }
 
 // Caveat returns the sentence that goes with a provisional verdict, and "" for a final one.
-func Caveat(r *triage.Report) string {
+func Caveat(r *analysis.Report) string {
 	switch {
 	case !r.Verdict.Provisional:
 		return ""
@@ -186,11 +191,11 @@ func Caveat(r *triage.Report) string {
 }
 
 // writeGaps says each thing once, with the hosts that it is true of.
-func writeGaps(w io.Writer, gaps []triage.Gap, most int) {
-	var order []triage.Gap
-	hosts := map[triage.Gap][]string{}
+func writeGaps(w io.Writer, gaps []analysis.Gap, most int) {
+	var order []analysis.Gap
+	hosts := map[analysis.Gap][]string{}
 	for _, g := range gaps {
-		key := triage.Gap{Message: g.Message, Setting: g.Setting}
+		key := analysis.Gap{Message: g.Message, Setting: g.Setting}
 		if hosts[key] == nil {
 			order = append(order, key)
 		}
@@ -206,7 +211,7 @@ func writeGaps(w io.Writer, gaps []triage.Gap, most int) {
 		if g.Setting != "" {
 			text += " (see " + g.Setting + ")"
 		}
-		if where := triage.FewOf(hosts[g]); where != "" {
+		if where := phrase.FewOf(hosts[g]); where != "" {
 			text = where + ": " + text
 		}
 		printf(w, "  %s", text)

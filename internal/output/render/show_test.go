@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -22,7 +22,7 @@ func show(t *testing.T, j madeup.Job) string {
 	defer job.Close()
 	job.Name = "4711"
 	var out strings.Builder
-	render.Show(&out, triage.Analyze(job), false)
+	render.Show(&out, analysis.Judge(job), false)
 	return out.String()
 }
 

@@ -6,7 +6,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 // Stacks is the threads of some ranks and launchers, and the JSON of stacks.
@@ -18,20 +20,20 @@ type Stacks struct {
 
 // RankStacks is a rank with its threads.
 type RankStacks struct {
-	*triage.Rank
-	Threads []triage.Thread `json:"threads"`
+	*launch.Rank
+	Threads []launch.Thread `json:"threads"`
 }
 
 // LauncherStacks is a launcher with its threads.
 type LauncherStacks struct {
-	*triage.Launcher
-	Threads []triage.Thread `json:"threads"`
+	*launch.Launcher
+	Threads []launch.Thread `json:"threads"`
 }
 
 // Write prints the stacks. Ranks whose threads are all alike are printed once.
 func (s *Stacks) Write(w io.Writer) {
 	var groups [][]RankStacks
-	index, texts, numbers := map[string]int{}, map[string]int{}, map[*triage.Stack]int{}
+	index, texts, numbers := map[string]int{}, map[string]int{}, map[*backtrace.Stack]int{}
 	for _, r := range s.Ranks {
 		key := r.Role + r.End
 		for _, t := range r.Threads {
@@ -65,33 +67,33 @@ func (s *Stacks) Write(w io.Writer) {
 
 func writeGroup(w io.Writer, group []RankStacks) {
 	first := group[0]
-	ranks := make([]*triage.Rank, len(group))
+	ranks := make([]*launch.Rank, len(group))
 	for i, r := range group {
 		ranks[i] = r.Rank
 	}
-	state, hosts := first.Role, triage.FewOf(triage.Hosts(ranks))
+	state, hosts := first.Role, phrase.FewOf(launch.Hosts(ranks))
 	if first.End != first.Role {
 		state += ", " + first.End
 	}
-	if numbers := triage.Numbers(ranks); len(group) == 1 {
+	if numbers := launch.Numbers(ranks); len(group) == 1 {
 		printf(w, "%s on %s, pid %d (%s)", rankName(first.Rank), hosts, first.PID, state)
 	} else if len(numbers) == 0 {
 		printf(w, "%d processes on %s (%s)", len(group), hosts, state)
 	} else {
-		printf(w, "Ranks %s on %s (%s)", triage.Ranges(numbers, len(ranks)), hosts, state)
+		printf(w, "Ranks %s on %s (%s)", phrase.Ranges(numbers, len(ranks)), hosts, state)
 	}
 	writeThreads(w, first.Threads, len(group) == 1)
 }
 
 // rankName names a process that is no rank by its program.
-func rankName(r *triage.Rank) string {
+func rankName(r *launch.Rank) string {
 	if r.Rank < 0 {
 		return path.Base(r.Program)
 	}
 	return fmt.Sprint("Rank ", r.Rank)
 }
 
-func writeThreads(w io.Writer, threads []triage.Thread, withIDs bool) {
+func writeThreads(w io.Writer, threads []launch.Thread, withIDs bool) {
 	if len(threads) == 0 {
 		printf(w, "  no stack was recorded")
 	}

@@ -6,7 +6,10 @@ import (
 	"io"
 	"slices"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 // treeShape says how much of a tree is drawn.
@@ -24,13 +27,13 @@ type treeRow struct{ ranks, call, place, note string }
 // treeDrawing lays a merged tree out as rows.
 type treeDrawing struct {
 	treeShape
-	report *triage.Report
+	report *analysis.Report
 	rows   []treeRow
 }
 
 // writeTree draws the stacks of ranks in about that many lines, or whole for 0.
-func writeTree(w io.Writer, r *triage.Report, ranks []*triage.Rank, full bool, lines int) {
-	root := triage.Tree(ranks, full)
+func writeTree(w io.Writer, r *analysis.Report, ranks []*launch.Rank, full bool, lines int) {
+	root := launch.Tree(ranks, full)
 	var d treeDrawing
 	for _, shape := range shapes {
 		if lines == 0 {
@@ -62,17 +65,17 @@ func shorten(text string, most int) string {
 	return text
 }
 
-func (d *treeDrawing) count(ranks []*triage.Rank) string {
+func (d *treeDrawing) count(ranks []*launch.Rank) string {
 	width := len(fmt.Sprint(len(d.report.Ranks)))
-	return fmt.Sprintf("  %*d [%s]", width, len(ranks), cmp.Or(triage.Ranges(triage.Numbers(ranks), 3), fmt.Sprint("pid ", ranks[0].PID)))
+	return fmt.Sprintf("  %*d [%s]", width, len(ranks), cmp.Or(phrase.Ranges(launch.Numbers(ranks), 3), fmt.Sprint("pid ", ranks[0].PID)))
 }
 
 // children draws the calls made from b. Those of the root hang from nothing.
-func (d *treeDrawing) children(b *triage.Branch, indent string, forks int, isRoot bool) {
+func (d *treeDrawing) children(b *launch.Branch, indent string, forks int, isRoot bool) {
 	shown := b.Children[:min(len(b.Children), d.siblings)]
 	if forks > d.forks {
 		// Deep down, only the way to the origin is worth its lines.
-		shown = slices.DeleteFunc(slices.Clone(shown[:min(len(shown), 1)]), func(c *triage.Branch) bool { return !c.Origin })
+		shown = slices.DeleteFunc(slices.Clone(shown[:min(len(shown), 1)]), func(c *launch.Branch) bool { return !c.Origin })
 	}
 	for i, child := range shown {
 		stem, below := "├─ ", "│  "
@@ -84,7 +87,7 @@ func (d *treeDrawing) children(b *triage.Branch, indent string, forks int, isRoo
 		d.chainFrom(child, indent+stem, indent+below, forks)
 	}
 	if rest := b.Children[len(shown):]; len(rest) > 0 {
-		var ranks []*triage.Rank
+		var ranks []*launch.Rank
 		for _, child := range rest {
 			ranks = append(ranks, child.Ranks...)
 		}
@@ -94,8 +97,8 @@ func (d *treeDrawing) children(b *triage.Branch, indent string, forks int, isRoo
 
 // chainFrom draws b and the calls below it down to the next fork, without
 // indenting further, so that a deep stack stays on the screen.
-func (d *treeDrawing) chainFrom(b *triage.Branch, first, below string, forks int) {
-	chain := []*triage.Branch{b}
+func (d *treeDrawing) chainFrom(b *launch.Branch, first, below string, forks int) {
+	chain := []*launch.Branch{b}
 	for len(b.Children) == 1 && len(b.Ended) == 0 {
 		b = b.Children[0]
 		chain = append(chain, b)
@@ -118,17 +121,17 @@ func (d *treeDrawing) chainFrom(b *triage.Branch, first, below string, forks int
 	d.children(b, below, forks+1, false)
 }
 
-func (d *treeDrawing) row(b *triage.Branch) treeRow {
+func (d *treeDrawing) row(b *launch.Branch) treeRow {
 	row := treeRow{call: b.Frame.Name(), place: b.Frame.Place()}
 	if b.Repeats > 1 {
 		row.call += fmt.Sprintf(" (%d times)", b.Repeats)
 	}
-	if first := b.Ranks[0]; b.Frame.Layer == triage.MPI && b.Frame.Offset == "" {
+	if first := b.Ranks[0]; b.Frame.Layer == backtrace.MPI && b.Frame.Offset == "" {
 		if m := first.Node.Library(first.Process); m != nil {
 			row.place = m.MPI.Vendor + " " + m.MPI.Version
 		}
 	}
-	if v := d.report.Verdict; !v.Hang && slices.ContainsFunc(b.Ended, func(r *triage.Rank) bool { return r.Role == triage.RoleOrigin }) {
+	if v := d.report.Verdict; !v.Hang && slices.ContainsFunc(b.Ended, func(r *launch.Rank) bool { return r.Role == launch.RoleOrigin }) {
 		if row.note = v.Signal; v.Signal == "" {
 			row.note = "origin"
 		}

@@ -11,7 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
@@ -38,12 +39,12 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 
 // page is what the template is given.
 type page struct {
-	*triage.Report
+	*analysis.Report
 	Title, Version, Duration, Policy string
 	Caveat                           string
 	RankCount                        int
 	AllVariables                     bool
-	Findings                         []triage.Finding
+	Findings                         []finding.Finding
 	GapLines                         []string
 	Outputs                          []output
 	MoreGaps, MoreOutputs            int
@@ -61,12 +62,12 @@ type output struct {
 
 // HTML writes a page that needs no other file and may not use the network. It has
 // the variables that a bug report has.
-func HTML(w io.Writer, r *triage.Report) error { return writePage(w, r, false) }
+func HTML(w io.Writer, r *analysis.Report) error { return writePage(w, r, false) }
 
 // HTMLWithAllVariables writes a page for the job's owner, with whole environments.
-func HTMLWithAllVariables(w io.Writer, r *triage.Report) error { return writePage(w, r, true) }
+func HTMLWithAllVariables(w io.Writer, r *analysis.Report) error { return writePage(w, r, true) }
 
-func writePage(w io.Writer, r *triage.Report, allVariables bool) error {
+func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 	style, err := concatenate("page.css")
 	if err != nil {
 		return err

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
@@ -28,10 +30,10 @@ type pageData struct {
 	Mark         string   `json:"mark"`
 
 	textIndex   map[string]int
-	frameIndex  map[triage.Frame]int
+	frameIndex  map[backtrace.Frame]int
 	stackIndex  map[string]int
 	envIndex    map[string]int
-	knownStacks map[*triage.Stack]int
+	knownStacks map[*backtrace.Stack]int
 	knownBases  map[base]int
 	bases       *archive.Builder // nodes' environments, as differences from each other
 	start       time.Time
@@ -55,18 +57,18 @@ const (
 	stateLauncher
 )
 
-func newPageData(r *triage.Report, allVariables bool) *pageData {
+func newPageData(r *analysis.Report, allVariables bool) *pageData {
 	d := &pageData{
 		Texts: []string{}, Frames: [][]int{}, Stacks: [][]int{}, Environments: [][]int{}, Processes: [][]any{}, Missing: []int{},
-		textIndex: map[string]int{}, frameIndex: map[triage.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
-		knownStacks: map[*triage.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
+		textIndex: map[string]int{}, frameIndex: map[backtrace.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
+		knownStacks: map[*backtrace.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
 		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: map[string]bool{},
 	}
 	ranks := subject(r)
-	position := make(map[*triage.Rank]int, len(ranks))
+	position := make(map[*launch.Rank]int, len(ranks))
 	for i, k := range ranks {
 		position[k] = i
-		d.addProcess(k.Rank, stateOf(k), k.Program, k.Node, k.Process, k.Ended(), k.Threads())
+		d.addProcess(k.Rank, stateOf(k), k.Program, k.Node, k.Process, k.Time, k.Threads())
 	}
 	for _, l := range r.Launchers {
 		var ended time.Time
@@ -78,20 +80,20 @@ func newPageData(r *triage.Report, allVariables bool) *pageData {
 	for _, host := range r.Job.MissingNodes {
 		d.Missing = append(d.Missing, d.text(host))
 	}
-	d.Folded = d.tree([][]int{}, triage.Tree(ranks, false), 0, position)
-	d.Full = d.tree([][]int{}, triage.Tree(ranks, true), 0, position)
+	d.Folded = d.tree([][]int{}, launch.Tree(ranks, false), 0, position)
+	d.Full = d.tree([][]int{}, launch.Tree(ranks, true), 0, position)
 	return d
 }
 
-func stateOf(k *triage.Rank) int {
+func stateOf(k *launch.Rank) int {
 	switch {
-	case k.Role == triage.RoleOrigin:
+	case k.Role == launch.RoleOrigin:
 		return stateOrigin
-	case k.Role == triage.RoleFinished:
+	case k.Role == launch.RoleFinished:
 		return stateFinished
 	case len(k.Frames) == 0:
 		return stateUnseen
-	case k.Stack().Call != "" || k.Stack().InMPI():
+	case k.Stack.Call != "" || k.Stack.InMPI():
 		return stateInMPI
 	}
 	return stateElsewhere
@@ -112,13 +114,13 @@ func (d *pageData) text(text string) int {
 	return intern(&d.Texts, d.textIndex, text, func() string { return render.Line(text) })
 }
 
-func (d *pageData) frame(f triage.Frame) int {
+func (d *pageData) frame(f backtrace.Frame) int {
 	return intern(&d.Frames, d.frameIndex, f, func() []int {
 		return []int{d.text(frameName(f)), d.text(source(f)), d.text(address(f)), d.text(f.BuildID), int(f.Layer), f.Skipped}
 	})
 }
 
-func (d *pageData) stack(s *triage.Stack) int {
+func (d *pageData) stack(s *backtrace.Stack) int {
 	i, ok := d.knownStacks[s]
 	if !ok {
 		row := []int{0}
@@ -176,7 +178,7 @@ func (d *pageData) environment(p *archive.Part, e *archive.Env) int {
 	return d.layer(parent, e.Set, e.Unset)
 }
 
-func (d *pageData) addProcess(rank, state int, program string, n *triage.Node, p *archive.Process, ended time.Time, threads []triage.Thread) {
+func (d *pageData) addProcess(rank, state int, program string, n *launch.Node, p *archive.Process, ended time.Time, threads []launch.Thread) {
 	var after any // microseconds, or null
 	if !ended.IsZero() {
 		after = ended.Sub(d.start).Microseconds()
@@ -185,7 +187,7 @@ func (d *pageData) addProcess(rank, state int, program string, n *triage.Node, p
 	for _, t := range threads {
 		pairs = append(pairs, t.ID-p.PID, d.stack(t.Stack))
 	}
-	facts := []string{"ended by " + triage.DescribeExit(p.Exit), "step " + p.Step}
+	facts := []string{"ended by " + launch.DescribeExit(p.Exit), "step " + p.Step}
 	if p.CPUs != "" {
 		facts = append(facts, "CPUs "+p.CPUs)
 	}
@@ -200,7 +202,7 @@ func (d *pageData) addProcess(rank, state int, program string, n *triage.Node, p
 
 // tree appends the calls made from b in preorder, since a deep stack would nest
 // further than a JSON parser goes.
-func (d *pageData) tree(rows [][]int, b *triage.Branch, depth int, position map[*triage.Rank]int) [][]int {
+func (d *pageData) tree(rows [][]int, b *launch.Branch, depth int, position map[*launch.Rank]int) [][]int {
 	for _, child := range b.Children {
 		row := []int{depth, d.frame(child.Frame), child.Repeats}
 		for _, k := range child.Ended {

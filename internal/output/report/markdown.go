@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
@@ -18,7 +20,7 @@ import (
 var sections = []struct {
 	title string
 	room  int
-	write func(*section, *triage.Report)
+	write func(*section, *analysis.Report)
 	rest  string // the verb that shows what was cut
 }{
 	{"Verdict", 2500, writeVerdict, "show JOB"},
@@ -35,10 +37,10 @@ var sections = []struct {
 }
 
 // Markdown writes a bug report for an MPI library's tracker.
-func Markdown(w io.Writer, r *triage.Report) error {
+func Markdown(w io.Writer, r *analysis.Report) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "# %s %s", render.Title(triage.Job{ID: r.Job.ID}), render.Outcome(r.Verdict))
-	if r.Verdict.Kind != triage.KindNone {
+	fmt.Fprintf(&out, "# %s %s", render.Title(analysis.Job{ID: r.Job.ID}), render.Outcome(r.Verdict))
+	if r.Verdict.Kind != kinds.None {
 		out.WriteString(": " + r.Verdict.Kind)
 	}
 	if r.Verdict.Provisional {
@@ -59,7 +61,7 @@ func Markdown(w io.Writer, r *triage.Report) error {
 	return err
 }
 
-func writeVerdict(s *section, r *triage.Report) {
+func writeVerdict(s *section, r *analysis.Report) {
 	v, j := r.Verdict, r.Job
 	s.add("**%s**\n", code(v.Summary))
 	if v.Provisional {
@@ -73,13 +75,13 @@ func writeVerdict(s *section, r *triage.Report) {
 	}
 	ranks := subject(r)
 	if len(ranks) > 0 {
-		s.add("- Program: %s; ranks: %d; nodes: %d", code(path.Base(ranks[0].Program)), len(ranks), len(triage.Hosts(ranks)))
+		s.add("- Program: %s; ranks: %d; nodes: %d", code(path.Base(ranks[0].Program)), len(ranks), len(launch.Hosts(ranks)))
 	}
 	s.add("- Ran from %s for %s", j.Start.UTC().Format(time.RFC3339), j.End.Sub(j.Start).Round(time.Second))
 	s.fact("Written by", "jobcrash "+version.Version)
 }
 
-func writeFindings(s *section, r *triage.Report) {
+func writeFindings(s *section, r *analysis.Report) {
 	const evidence = 4
 	for _, f := range publicFindings(r.Findings) {
 		s.add("- **%s**: %s", f.ID, code(f.Message))
@@ -94,14 +96,14 @@ func writeFindings(s *section, r *triage.Report) {
 	}
 }
 
-func writeOutput(s *section, r *triage.Report) {
+func writeOutput(s *section, r *analysis.Report) {
 	for _, end := range share.Ends(r) {
 		s.add("\n%s, the last %d of %d bytes:", code(path.Base(end.Text.Path)), len(end.Bytes), end.Text.Size)
 		s.block(strings.Split(share.Printable(end.Bytes), "\n"))
 	}
 }
 
-func writeGaps(s *section, r *triage.Report) {
+func writeGaps(s *section, r *analysis.Report) {
 	for _, line := range gapLines(r.Gaps) {
 		s.add("- %s", code(line))
 	}

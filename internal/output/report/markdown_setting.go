@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
@@ -17,7 +19,7 @@ import (
 // configureBytes holds a distribution's configure line, which repeats its flags for each compiler.
 const configureBytes = 3000
 
-func writeMPI(s *section, r *triage.Report) {
+func writeMPI(s *section, r *analysis.Report) {
 	for _, l := range r.MPI {
 		s.add("- %s in %s, build id %s", code(l.String()), code(l.Path), code(l.BuildID))
 		s.fact("Device", l.Device)
@@ -34,7 +36,7 @@ func writeMPI(s *section, r *triage.Report) {
 }
 
 // witness returns the rank whose setting stands for the job's, or nil.
-func witness(r *triage.Report, knows func(*archive.Process) bool) *triage.Rank {
+func witness(r *analysis.Report, knows func(*archive.Process) bool) *launch.Rank {
 	for _, k := range slices.Concat(r.Verdict.Origins, subject(r)) {
 		if knows(k.Process) {
 			return k
@@ -43,7 +45,7 @@ func witness(r *triage.Report, knows func(*archive.Process) bool) *triage.Rank {
 	return nil
 }
 
-func writeModules(s *section, r *triage.Report) {
+func writeModules(s *section, r *analysis.Report) {
 	k := witness(r, func(p *archive.Process) bool { return p.Modules != archive.None })
 	if k == nil {
 		return
@@ -57,16 +59,16 @@ func writeModules(s *section, r *triage.Report) {
 			rest = append(rest, line)
 		}
 	}
-	s.add("%s:", describeRanks([]*triage.Rank{k}))
+	s.add("%s:", describeRanks([]*launch.Rank{k}))
 	s.block(append(first, rest...))
 }
 
-func writeVariables(s *section, r *triage.Report) {
+func writeVariables(s *section, r *analysis.Report) {
 	var environ []string
 	if k := witness(r, func(p *archive.Process) bool { return p.Env != nil }); k != nil {
-		s.add("%s:", describeRanks([]*triage.Rank{k}))
+		s.add("%s:", describeRanks([]*launch.Rank{k}))
 		environ = k.Node.Environ(k.Process.Env)
-	} else if script, err := r.Environments(triage.Choice{}, false); err == nil && len(script) > 0 {
+	} else if script, err := r.Environments(analysis.Choice{}, false); err == nil && len(script) > 0 {
 		s.add("The script:")
 		environ = script[0].Node.Environ(script[0].Process.Env)
 	}
@@ -80,13 +82,13 @@ func writeVariables(s *section, r *triage.Report) {
 		}
 	}
 	s.block(append(set, given...))
-	for _, d := range triage.Differences(subject(r), func(name string) bool { return !share.Variable(name) || mpi.DiffersByRank(name) }) {
+	for _, d := range launch.Differences(subject(r), func(name string) bool { return !share.Variable(name) || mpi.DiffersByRank(name) }) {
 		for _, v := range d.Values {
 			value := d.Name + "=" + v.Value
 			if v.Unset {
 				value = d.Name + " unset"
 			}
-			uneven = append(uneven, clip("ranks "+triage.Ranges(triage.Numbers(v.Ranks), 4)+": "+value, lineBytes))
+			uneven = append(uneven, clip("ranks "+phrase.Ranges(launch.Numbers(v.Ranks), 4)+": "+value, lineBytes))
 		}
 	}
 	if len(uneven) > 0 {
@@ -95,8 +97,8 @@ func writeVariables(s *section, r *triage.Report) {
 	}
 }
 
-func writeNodes(s *section, r *triage.Report) {
-	facts := func(node *triage.Node) string {
+func writeNodes(s *section, r *analysis.Report) {
+	facts := func(node *launch.Node) string {
 		n := node.Node
 		return fmt.Sprintf("%s, kernel %s, %s; %d CPUs, %s; %s of memory; Slurm %s", cmp.Or(n.OS, "Linux"), n.Kernel, n.Arch,
 			n.CPUs, cmp.Or(n.CPU, "model unknown"), wholeGiB(n.Memory), cmp.Or(n.SlurmVersion, "unknown"))
@@ -106,7 +108,7 @@ func writeNodes(s *section, r *triage.Report) {
 		for _, n := range same {
 			hosts = append(hosts, n.Host)
 		}
-		s.add("- %s: %s", code(triage.FewOf(slices.Compact(hosts))), code(facts(same[0])))
+		s.add("- %s: %s", code(phrase.FewOf(slices.Compact(hosts))), code(facts(same[0])))
 	}
 	if k := witness(r, func(*archive.Process) bool { return true }); k != nil {
 		s.fact("Soft limits", limits(k))
@@ -118,7 +120,7 @@ func writeNodes(s *section, r *triage.Report) {
 func wholeGiB(bytes uint64) string { return fmt.Sprintf("%d GiB", (bytes+1<<29)>>30) }
 
 // limits returns those of a rank that MPI libraries run into.
-func limits(k *triage.Rank) string {
+func limits(k *launch.Rank) string {
 	all := k.Process.Limits
 	for _, s := range k.Node.Steps {
 		if s.ID == k.Step {

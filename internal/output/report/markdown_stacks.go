@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
@@ -20,7 +23,7 @@ const (
 )
 
 // stackLines spells a stack out, with the build id of each module in it.
-func stackLines(frames []triage.Frame, truncated bool) (lines []string) {
+func stackLines(frames []backtrace.Frame, truncated bool) (lines []string) {
 	var builds []string
 	depth := 0
 	for i, f := range frames {
@@ -57,7 +60,7 @@ func stackLines(frames []triage.Frame, truncated bool) (lines []string) {
 
 // place is the same for stacks that are in the same calls. It leaves out
 // offsets, which differ among ranks that spin in one loop.
-func place(frames []triage.Frame) string {
+func place(frames []backtrace.Frame) string {
 	var key strings.Builder
 	for _, f := range frames {
 		key.WriteString(f.Name() + "\x00" + f.Place() + "\x00" + f.BuildID + "\x00")
@@ -65,29 +68,29 @@ func place(frames []triage.Frame) string {
 	return key.String()
 }
 
-func describeRanks(ranks []*triage.Rank) string {
+func describeRanks(ranks []*launch.Rank) string {
 	if k := ranks[0]; len(ranks) == 1 && k.Rank < 0 {
 		return fmt.Sprintf("Process %d on %s", k.PID, code(k.Host))
 	} else if len(ranks) == 1 {
 		return fmt.Sprintf("Rank %d on %s", k.Rank, code(k.Host))
 	}
-	return fmt.Sprintf("%d ranks (%s) on %s", len(ranks), triage.Ranges(triage.Numbers(ranks), 6), code(triage.FewOf(triage.Hosts(ranks))))
+	return fmt.Sprintf("%d ranks (%s) on %s", len(ranks), phrase.Ranges(launch.Numbers(ranks), 6), code(phrase.FewOf(launch.Hosts(ranks))))
 }
 
 // byPlace groups ranks by where and how they ended, the largest group first.
-func byPlace(ranks []*triage.Rank) [][]*triage.Rank {
-	places := map[*triage.Stack]string{}
-	groups := groupBy(ranks, func(k *triage.Rank) [2]string {
-		if _, ok := places[k.Stack()]; !ok {
-			places[k.Stack()] = place(k.Frames)
+func byPlace(ranks []*launch.Rank) [][]*launch.Rank {
+	places := map[*backtrace.Stack]string{}
+	groups := groupBy(ranks, func(k *launch.Rank) [2]string {
+		if _, ok := places[k.Stack]; !ok {
+			places[k.Stack] = place(k.Frames)
 		}
-		return [2]string{places[k.Stack()], k.End}
+		return [2]string{places[k.Stack], k.End}
 	})
-	slices.SortStableFunc(groups, func(a, b []*triage.Rank) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortStableFunc(groups, func(a, b []*launch.Rank) int { return cmp.Compare(len(b), len(a)) })
 	return groups
 }
 
-func writeGroups(s *section, groups [][]*triage.Rank) {
+func writeGroups(s *section, groups [][]*launch.Rank) {
 	for _, ranks := range groups {
 		k := ranks[0]
 		s.add("\n%s, ended by %s:", describeRanks(ranks), code(k.End))
@@ -95,11 +98,11 @@ func writeGroups(s *section, groups [][]*triage.Rank) {
 	}
 }
 
-func writeOtherThreads(s *section, owner string, threads []triage.Thread) {
+func writeOtherThreads(s *section, owner string, threads []launch.Thread) {
 	if len(threads) < 2 {
 		return
 	}
-	for _, same := range groupBy(threads[1:], func(t triage.Thread) string { return place(t.Frames) }) {
+	for _, same := range groupBy(threads[1:], func(t launch.Thread) string { return place(t.Frames) }) {
 		more := ""
 		if len(same) > 1 {
 			more = fmt.Sprintf(" and %d more like it", len(same)-1)
@@ -109,7 +112,7 @@ func writeOtherThreads(s *section, owner string, threads []triage.Thread) {
 	}
 }
 
-func writeOrigins(s *section, r *triage.Report) {
+func writeOrigins(s *section, r *analysis.Report) {
 	groups := byPlace(r.Verdict.Origins)
 	writeGroups(s, groups)
 	for _, ranks := range groups {
@@ -117,8 +120,8 @@ func writeOrigins(s *section, r *triage.Report) {
 	}
 }
 
-func writeOthers(s *section, r *triage.Report) {
-	groups := byPlace(slices.DeleteFunc(slices.Clone(subject(r)), func(k *triage.Rank) bool { return k.Role == triage.RoleOrigin }))
+func writeOthers(s *section, r *analysis.Report) {
+	groups := byPlace(slices.DeleteFunc(slices.Clone(subject(r)), func(k *launch.Rank) bool { return k.Role == launch.RoleOrigin }))
 	writeGroups(s, groups)
 	// In a hang that names nobody, a progress thread may be all there is to go by.
 	if len(groups) > 0 && len(r.Verdict.Origins) == 0 {
@@ -126,18 +129,18 @@ func writeOthers(s *section, r *triage.Report) {
 	}
 }
 
-func writeLaunchers(s *section, r *triage.Report) {
+func writeLaunchers(s *section, r *analysis.Report) {
 	s.fact("Slurm's MPI type", r.SlurmMPIType)
 	launchers := slices.Clone(r.Launchers)
-	slices.SortStableFunc(launchers, func(a, b *triage.Launcher) int { return cmp.Compare(a.Role, b.Role) })
-	groups := groupBy(launchers, func(l *triage.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
+	slices.SortStableFunc(launchers, func(a, b *launch.Launcher) int { return cmp.Compare(a.Role, b.Role) })
+	groups := groupBy(launchers, func(l *launch.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
 	for _, same := range groups {
 		l := same[0]
 		var hosts []string
 		for _, other := range same {
 			hosts = append(hosts, other.Host)
 		}
-		s.add("- The %s %s on %s, ended by %s", l.Role, code(strings.TrimSpace(l.Path+" "+l.Version)), code(triage.FewOf(hosts)), code(l.End))
+		s.add("- The %s %s on %s, ended by %s", l.Role, code(strings.TrimSpace(l.Path+" "+l.Version)), code(phrase.FewOf(hosts)), code(l.End))
 		if args := share.Arguments(l.Command); len(args) > 2 {
 			s.add("  - Started as %s", code(render.Command(args...)))
 		}

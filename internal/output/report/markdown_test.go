@@ -9,7 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
 	"github.com/jobcrash/jobcrash/internal/output/report"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -36,10 +37,10 @@ func markdown(t *testing.T, nodes int, text string) string {
 		p.Modules[1].MPI = &archive.MPIBuild{Vendor: own, Device: own, Configure: own, Compilers: own}
 		p.Processes = append(p.Processes, archive.Process{PID: 9, Executable: own + "/mpiexec", Modules: archive.None})
 	}
-	r := triage.Analyze(job)
-	r.Findings = []triage.Finding{{ID: "env-skew", Message: "INPUT is private for rank 1", Evidence: []string{"INPUT is private"}}}
+	r := analysis.Judge(job)
+	r.Findings = []finding.Finding{{ID: "env-skew", Message: "INPUT is private for rank 1", Evidence: []string{"INPUT is private"}}}
 	for range nodes {
-		r.Findings = append(r.Findings, triage.Finding{ID: "oom", Message: text, Evidence: []string{text}, Advice: text})
+		r.Findings = append(r.Findings, finding.Finding{ID: "oom", Message: text, Evidence: []string{text}, Advice: text})
 	}
 	var out strings.Builder
 	if err := report.Markdown(&out, r); err != nil {

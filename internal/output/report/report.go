@@ -10,12 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
 
 // Format writes a report.
-type Format func(io.Writer, *triage.Report) error
+type Format func(io.Writer, *analysis.Report) error
 
 // Choose returns the format of that name or, without one, the one that suits a file.
 func Choose(name, file string, allVariables bool) (Format, error) {
@@ -34,7 +38,7 @@ func Choose(name, file string, allVariables bool) (Format, error) {
 }
 
 // subject returns the ranks that a report is about: the launch that failed, or else all.
-func subject(r *triage.Report) []*triage.Rank {
+func subject(r *analysis.Report) []*launch.Rank {
 	if l := r.Verdict.Launch; l != nil {
 		return l.Ranks
 	}
@@ -43,7 +47,7 @@ func subject(r *triage.Report) []*triage.Rank {
 
 // publicFindings is for env-skew, whose lines start with the name of any variable
 // and go on to quote it.
-func publicFindings(findings []triage.Finding) []triage.Finding {
+func publicFindings(findings []finding.Finding) []finding.Finding {
 	public := func(line string) string {
 		if name, _, _ := strings.Cut(line, " "); !share.Variable(name) {
 			return name + " differs between ranks; its values are left out"
@@ -80,8 +84,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 }
 
 // gapLines says each thing once, with the hosts that it is true of.
-func gapLines(gaps []triage.Gap) (lines []string) {
-	for _, same := range groupBy(gaps, func(g triage.Gap) [2]string { return [2]string{g.Message, g.Setting} }) {
+func gapLines(gaps []analysis.Gap) (lines []string) {
+	for _, same := range groupBy(gaps, func(g analysis.Gap) [2]string { return [2]string{g.Message, g.Setting} }) {
 		var hosts []string
 		for _, g := range same {
 			hosts = append(hosts, g.Host)
@@ -90,7 +94,7 @@ func gapLines(gaps []triage.Gap) (lines []string) {
 		if same[0].Setting != "" {
 			line += " (see " + same[0].Setting + ")"
 		}
-		if where := triage.FewOf(hosts); where != "" {
+		if where := phrase.FewOf(hosts); where != "" {
 			line = where + ": " + line
 		}
 		lines = append(lines, line)
@@ -99,7 +103,7 @@ func gapLines(gaps []triage.Gap) (lines []string) {
 }
 
 // frameName also tells the frames that are no ordinary call.
-func frameName(f triage.Frame) string {
+func frameName(f backtrace.Frame) string {
 	if f.Trampoline {
 		return "<signal handler called>"
 	} else if f.Inlined {
@@ -109,7 +113,7 @@ func frameName(f triage.Frame) string {
 }
 
 // source returns a frame's file and line, or "".
-func source(f triage.Frame) string {
+func source(f backtrace.Frame) string {
 	if f.File == "" {
 		return ""
 	}
@@ -117,7 +121,7 @@ func source(f triage.Frame) string {
 }
 
 // address returns what addr2line takes, or "".
-func address(f triage.Frame) string {
+func address(f backtrace.Frame) string {
 	if f.Module == "" || f.Offset == "" {
 		return f.Module + f.Offset
 	}

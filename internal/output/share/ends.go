@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 )
@@ -28,8 +29,8 @@ type End struct {
 
 // Outputs lists the output files that are not empty, each once: those on the
 // script's node first, and then those on the nodes that the verdict names.
-func Outputs(r *triage.Report) (texts []*archive.Text) {
-	order := func(n *triage.Node) int {
+func Outputs(r *analysis.Report) (texts []*archive.Text) {
+	order := func(n *launch.Node) int {
 		if slices.ContainsFunc(n.Steps, func(s archive.Step) bool { return s.ID == slurm.BatchStep }) {
 			return 0
 		} else if slices.Contains(r.Verdict.Hosts, n.Host) {
@@ -38,7 +39,7 @@ func Outputs(r *triage.Report) (texts []*archive.Text) {
 		return 2
 	}
 	seen := map[string]bool{}
-	for _, n := range slices.SortedStableFunc(slices.Values(r.Nodes), func(a, b *triage.Node) int { return cmp.Compare(order(a), order(b)) }) {
+	for _, n := range slices.SortedStableFunc(slices.Values(r.Nodes), func(a, b *launch.Node) int { return cmp.Compare(order(a), order(b)) }) {
 		for i := range n.Texts {
 			if t := &n.Texts[i]; t.Kind == archive.TextOutput && len(t.Head)+len(t.Tail) > 0 && !seen[t.Path] {
 				seen[t.Path], texts = true, append(texts, t)
@@ -49,7 +50,7 @@ func Outputs(r *triage.Report) (texts []*archive.Text) {
 }
 
 // Ends returns the output that may leave the site whatever it says.
-func Ends(r *triage.Report) (ends []End) {
+func Ends(r *analysis.Report) (ends []End) {
 	texts := Outputs(r)
 	texts = texts[:min(len(texts), endFiles)]
 	for _, t := range texts {

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 // Kept is what a shared archive holds, for its owner to check before sending it.
 type Kept struct {
-	original, report    *triage.Report
+	original, report    *analysis.Report
 	variables           map[string]bool // every name that was met, and whether it was kept
 	libraries, tooLarge []string
 	size                int
@@ -55,7 +56,7 @@ func (k *Kept) Print(w io.Writer) {
 	line("Left out: cores and stack memory, the application's binaries and arguments, the script,")
 	line("  the rest of the output and of side logs, and %d other variables.", len(k.variables)-len(variables))
 	if len(k.tooLarge) > 0 {
-		line("Too large to fit: %s.", triage.FewOf(k.tooLarge))
+		line("Too large to fit: %s.", phrase.FewOf(k.tooLarge))
 	}
 	if lost := lostFindings(k.original, k.report); len(lost) > 0 {
 		line("These findings rest on what was left out: %s.", strings.Join(lost, ", "))

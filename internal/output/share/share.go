@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
@@ -56,12 +56,12 @@ func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
 	for _, p := range job.Parts {
 		shared.Parts = append(shared.Parts, copyPart(p, kept.isPublic))
 	}
-	whole := finding.Analyze(job)
+	whole := analysis.Analyze(job)
 	ends := Ends(whole)
 	addTexts(shared, job, ends, nil)
-	if kept.report = finding.Analyze(shared); !sameVerdict(whole, kept.report) || len(lostFindings(whole, kept.report)) > 0 {
+	if kept.report = analysis.Analyze(shared); !sameVerdict(whole, kept.report) || len(lostFindings(whole, kept.report)) > 0 {
 		addTexts(shared, job, ends, new(sieve))
-		kept.report = finding.Analyze(shared)
+		kept.report = analysis.Analyze(shared)
 	}
 	kept.original = whole
 
@@ -147,15 +147,15 @@ func addTexts(shared, job *jobdata.Job, ends []End, s *sieve) {
 	}
 }
 
-func sameVerdict(a, b *triage.Report) bool {
+func sameVerdict(a, b *analysis.Report) bool {
 	v, w := a.Verdict, b.Verdict
 	return v.Kind == w.Kind && v.Summary == w.Summary && v.Signature == w.Signature && v.Message == w.Message && v.Provisional == w.Provisional &&
 		slices.Equal(v.Ranks, w.Ranks) && slices.Equal(v.Hosts, w.Hosts)
 }
 
-func lostFindings(whole, shared *triage.Report) (ids []string) {
+func lostFindings(whole, shared *analysis.Report) (ids []string) {
 	for _, f := range whole.Findings {
-		if !slices.ContainsFunc(shared.Findings, func(g triage.Finding) bool { return g.ID == f.ID }) {
+		if !slices.ContainsFunc(shared.Findings, func(g finding.Finding) bool { return g.ID == f.ID }) {
 			ids = append(ids, f.ID)
 		}
 	}
@@ -165,7 +165,7 @@ func lostFindings(whole, shared *triage.Report) (ids []string) {
 // pack writes report.txt anew from the shared parts, since the job's own quotes the rest.
 func pack(out io.Writer, shared *jobdata.Job) error {
 	var report bytes.Buffer
-	render.Report(&report, finding.Analyze(shared))
+	render.Report(&report, analysis.Analyze(shared))
 	w := archive.NewWriter(out)
 	if err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes())); err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
@@ -86,7 +86,7 @@ func send(t *testing.T, job *jobdata.Job) (shared *jobdata.Job, content, told st
 		}
 	}
 	shared = open(t, file.Bytes())
-	before, after := triage.Analyze(job).Verdict, triage.Analyze(shared).Verdict
+	before, after := analysis.Judge(job).Verdict, analysis.Judge(shared).Verdict
 	if err := shared.Verify(nil); err != nil || before.Summary != after.Summary || before.Signature != after.Signature {
 		t.Errorf("%q became %q (%v)", before.Summary, after.Summary, err)
 	}
@@ -128,7 +128,7 @@ func TestNothingPrivateLeaves(t *testing.T) {
 			t.Errorf("it lacks %q", want)
 		}
 	}
-	if r := triage.Analyze(shared); !strings.Contains(r.Verdict.Message, "bad mesh") || !slices.Equal(r.Launchers[0].Command, []string{"mpiexec", "-n", "4", "..."}) {
+	if r := analysis.Judge(shared); !strings.Contains(r.Verdict.Message, "bad mesh") || !slices.Equal(r.Launchers[0].Command, []string{"mpiexec", "-n", "4", "..."}) {
 		t.Errorf("the verdict is %q, and the launcher %q", r.Verdict.Summary, r.Launchers[0].Command)
 	}
 	if !strings.Contains(told, "UCX_TLS") || !strings.Contains(told, "libmpich.so.12") || strings.Contains(told, "now reads") {

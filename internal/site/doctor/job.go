@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
+	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -58,7 +58,7 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return say(Fail, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err).fix("%s", n.letUsersRead())
 	}
 	defer captured.Close()
-	r := judgeCapture(triage.Analyze(captured))
+	r := judgeCapture(analysis.Judge(captured))
 	if r.Status == Fail {
 		return r
 	}
@@ -111,7 +111,7 @@ func hasPart(ctx context.Context, c *catalog.Catalog, job storekey.Job, since ti
 	return false, err
 }
 
-func judgeCapture(r *triage.Report) Result {
+func judgeCapture(r *analysis.Report) Result {
 	job := fmt.Sprintf("job %d on %s", r.Job.ID, r.Job.Nodes)
 	next := fmt.Sprintf("see jobcrash show %d, and run jobcrash doctor as root on %s", r.Job.ID, r.Job.Nodes)
 	frames, core := 0, "no core"

@@ -1,0 +1,97 @@
+// Package backtrace turns the stacks in a part into frames that know whose code they
+// are in: the application's, MPI's, Python's or the system's. From those it tells
+// where a thread was, as a person would say it.
+package backtrace
+
+import (
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+)
+
+// Stack is a backtrace, innermost frame first. Ranks in the same place share one.
+type Stack struct {
+	Frames    []Frame
+	Truncated bool
+	// Call is the outermost MPI call under way, or "", and CallAt its frame.
+	Call   string
+	CallAt int
+
+	CallsAbort, Aborts bool // by MPI_Abort; by any of the library's ways
+	Raised             bool // its Python frames are those of an exception, which has since left them
+}
+
+// None stands for a stack that was not recorded.
+var None = &Stack{Frames: []Frame{}}
+
+func newStack(frames []Frame, truncated bool) *Stack {
+	s := &Stack{Frames: frames, Truncated: truncated}
+	for i := range frames {
+		if frames[i].Layer != MPI {
+			continue
+		}
+		s.Aborts = s.Aborts || mpi.Aborts(frames[i].Function)
+		if call := mpi.Call(frames[i].Function); call != "" {
+			s.Call, s.CallAt, s.CallsAbort = call, i, s.CallsAbort || call == mpi.Abort
+		}
+	}
+	// A static library's own functions are not all known by their names.
+	for i := 0; i < s.CallAt && frames[s.CallAt].Module != "" && !mpi.IsRuntimeLibrary(frames[s.CallAt].Module); i++ {
+		if frames[i].Layer == Application && frames[i].File == "" {
+			frames[i].Layer = MPI
+		}
+	}
+	return s
+}
+
+// From returns the stack without its n innermost frames.
+func (s *Stack) From(n int) *Stack {
+	if n == 0 {
+		return s
+	}
+	return newStack(s.Frames[n:], s.Truncated)
+}
+
+// Has reports whether any frame matches.
+func (s *Stack) Has(match func(Frame) bool) bool { return slices.ContainsFunc(s.Frames, match) }
+
+// Calls reports whether one of the functions is on the stack.
+func (s *Stack) Calls(functions ...string) bool {
+	return s.Has(func(f Frame) bool { return !f.Python && slices.Contains(functions, f.Function) })
+}
+
+// Culprit returns the index of the innermost frame that is the application's, or -1.
+func (s *Stack) Culprit() int {
+	return slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Application && (f.Module != "" || f.Python || f.FromOutput) })
+}
+
+// InMPI reports whether the library is what is running, the system's code aside.
+func (s *Stack) InMPI() bool {
+	i := slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer != System && f.Module != "" })
+	return i >= 0 && s.Frames[i].Layer == MPI
+}
+
+// IsService reports whether this is a thread that the MPI library started.
+func (s *Stack) IsService() bool {
+	for _, f := range slices.Backward(s.Frames) {
+		if f.Layer != System {
+			return !s.Truncated && mpi.RunsServiceThread(f.Module)
+		}
+	}
+	return false
+}
+
+// Find returns the index of the frame that is at the same instruction as f, or -1.
+func (s *Stack) Find(f Frame) int {
+	return slices.IndexFunc(s.Frames, func(g Frame) bool { return SameInstruction(f, g) })
+}
+
+// StartsAt reports whether the innermost frame is at the same instruction as f.
+func (s *Stack) StartsAt(f Frame) bool {
+	return len(s.Frames) > 0 && SameInstruction(s.Frames[0], f)
+}
+
+// StartsIdentified reports whether the innermost frame has a name, or a build id to find one by.
+func (s *Stack) StartsIdentified() bool {
+	return len(s.Frames) > 0 && (s.Frames[0].Function != "" || s.Frames[0].BuildID != "")
+}

@@ -1,0 +1,98 @@
+package analysis_test
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
+	"github.com/jobcrash/jobcrash/test/replay"
+)
+
+func explain(t *testing.T, parts []*archive.Part) verdict.Verdict {
+	t.Helper()
+	var log joblog.Log
+	for _, p := range parts {
+		for _, text := range p.Texts {
+			if text.Kind != archive.TextOutput {
+				continue
+			}
+			if err := log.Scan(io.MultiReader(bytes.NewReader(text.Head), bytes.NewReader(text.Tail))); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return analysis.Explain(&log)
+}
+
+// Each job is read with its output as the only witness, with Slurm's record too, and whole.
+func TestReplayShowAgreesWithExplain(t *testing.T) {
+	for _, c := range replay.Cases() {
+		said := explain(t, c.Parts(t))
+		if len(c.Without) > 0 || c.Added != "" || said.Kind == "none" {
+			continue
+		}
+		c.Without = []string{"stacks", "slurm"}
+		if v := analysis.Judge(c.Job(t)).Verdict; !v.Provisional && (replay.Brief(v) != replay.Brief(said) || v.Summary != said.Summary || v.Signature != said.Signature) {
+			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
+		}
+		c.Without = []string{"stacks"}
+		if v := analysis.Judge(c.Job(t)).Verdict; said.Kind != "unknown" && (v.Kind != said.Kind || v.Signal != said.Signal || v.Message != said.Message) {
+			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
+		}
+		// Where a program reported its error, the stacks add who it was and change nothing else.
+		c.Without = nil
+		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && (v.Kind != said.Kind || v.Message != said.Message) {
+			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
+		}
+	}
+}
+
+func TestReplayPythonErrorIsOneBugEverywhere(t *testing.T) {
+	const cause = " raised KeyError in load (train.py:3): 'dx'"
+	want := explain(t, replay.Case{Test: "scenarios/TestScript/python"}.Parts(t))
+	for _, name := range []string{
+		"Script/python", "Script/python -stacks", "Script/python-ranks", "Script/python-then-exit", "Script/python-then-grep",
+		"Script/python-then-other", "CancelledScript/after-python",
+	} {
+		v := replay.Report(t, "scenarios/Test"+name).Verdict
+		if v.Kind != want.Kind || v.Signature != want.Signature || !strings.HasSuffix(v.Summary, cause) || !strings.HasSuffix(want.Summary, cause) {
+			t.Errorf("%s:\n   show %s %s\nexplain %s %s", name, v.Signature, v.Summary, want.Signature, want.Summary)
+		}
+	}
+}
+
+// Whatever the launcher, explain must not name a rank or a node that the stacks show to be a victim.
+func TestReplayExplainBlamesNoVictim(t *testing.T) {
+	replay.Each(t, func(t *testing.T, c replay.Case, r *analysis.Report) {
+		if len(c.Without) > 0 || !strings.HasPrefix(c.Test, "matrix/TestMatrix/") {
+			return
+		}
+		said := explain(t, r.Evidence.Parts)
+		if slices.ContainsFunc(said.Ranks, func(n int) bool { return !slices.Contains(r.Verdict.Ranks, n) }) ||
+			slices.ContainsFunc(said.Hosts, func(host string) bool { return !slices.Contains(r.Verdict.Hosts, host) }) {
+			t.Errorf("\n   show %s\nexplain %s", r.Verdict.Summary, said.Summary)
+		}
+	})
+}
+
+func TestReplayExplainNamesTheRankThatTheOutputNames(t *testing.T) {
+	for _, fault := range []string{"segv", "assert", "exception", "double-free", "abort-1", "mpi-error"} {
+		for _, launcher := range []string{"mpich-srun", "openmpi-mpiexec", "openmpi-srun"} {
+			r := replay.Report(t, "matrix/TestMatrix/"+fault+"/"+launcher)
+			said, v := explain(t, r.Evidence.Parts), r.Verdict
+			// Launchers may lose the text of an MPI error.
+			if fault == "mpi-error" && v.Message == "" {
+				continue
+			}
+			if said.Kind != v.Kind || said.Signal != v.Signal || !slices.Equal(said.Ranks, v.Ranks) {
+				t.Errorf("%s under %s:\n   show %s\nexplain %s", fault, launcher, v.Summary, said.Summary)
+			}
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package joblog_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf16"
+
+	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
+	"github.com/jobcrash/jobcrash/test/replay"
+)
+
+type sample struct{ name, want, says, log string }
+
+func samples(t testing.TB) []sample {
+	t.Helper()
+	data, err := os.ReadFile("testdata/verdicts.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []sample
+	for _, text := range strings.Split(string(data), "\n== ")[1:] {
+		heading, log, _ := strings.Cut(text, "\n")
+		fields := strings.Split(heading, " | ")
+		all = append(all, sample{fields[0], fields[1], fields[2], strings.TrimSuffix(log, "\n") + "\n"})
+	}
+	return all
+}
+
+func scan(t testing.TB, inputs ...string) *joblog.Log {
+	t.Helper()
+	log := new(joblog.Log)
+	for _, input := range inputs {
+		if err := log.Scan(strings.NewReader(input)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return log
+}
+
+func explain(t testing.TB, inputs ...string) verdict.Verdict {
+	t.Helper()
+	return analysis.Explain(scan(t, inputs...))
+}
+
+func TestVerdicts(t *testing.T) {
+	for _, s := range samples(t) {
+		if v := explain(t, s.log); replay.Brief(v) != s.want || !strings.Contains(v.Summary, s.says) {
+			t.Errorf("%s:\n got %s | %s\nwant %s | %s", s.name, replay.Brief(v), v.Summary, s.want, s.says)
+		}
+	}
+}
+
+func aroundLines(before, after string) func(string) string {
+	return func(log string) string {
+		return before + strings.ReplaceAll(strings.TrimSuffix(log, "\n"), "\n", after+"\n"+before) + after + "\n"
+	}
+}
+
+func TestDamageChangesNothing(t *testing.T) {
+	damages := map[string]func(string) string{
+		"CRLF":             aroundLines("", "\r"),
+		"colour":           aroundLines("\x1b[1;31m", "\x1b[0m\x1b[K"),
+		"mail":             aroundLines("> > ", ""),
+		"indented":         aroundLines("    ", "  "),
+		"double spacing":   aroundLines("", "\n"),
+		"invalid UTF-8":    func(log string) string { return "caf\xe9 \xc3\n" + log },
+		"hard spaces":      func(log string) string { return strings.ReplaceAll(log, " ", "\u00a0") },
+		"progress bar":     func(log string) string { return "10%\r20%\r" + log },
+		"no final newline": func(log string) string { return strings.TrimSuffix(log, "\n") },
+		"long line":        func(log string) string { return strings.Repeat("x", 300_000) + "\n" + log },
+		"UTF-16": func(log string) string {
+			out := []byte{0xff, 0xfe}
+			for _, unit := range utf16.Encode([]rune(log)) {
+				out = append(out, byte(unit), byte(unit>>8))
+			}
+			return string(out)
+		},
+	}
+	for _, s := range samples(t) {
+		want := explain(t, s.log)
+		for name, damage := range damages {
+			var log joblog.Log
+			if err := log.Scan(iotest.HalfReader(strings.NewReader(damage(s.log)))); err != nil {
+				t.Fatal(err)
+			}
+			if got := analysis.Explain(&log); replay.Brief(got) != replay.Brief(want) || got.Summary != want.Summary || got.Signature != want.Signature {
+				t.Errorf("%s, %s:\n got %s | %s\nwant %s | %s", s.name, name, replay.Brief(got), got.Summary, replay.Brief(want), want.Summary)
+			}
+		}
+	}
+}
+
+func TestFilesInEitherOrder(t *testing.T) {
+	out := "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   PID 7 RUNNING AT a2\n=   EXIT CODE: 134\n"
+	err := "[3] double free or corruption (out)\n"
+	for _, inputs := range [][]string{{out, err}, {err, out}} {
+		if v := explain(t, inputs...); replay.Brief(v) != "signal SIGABRT 3 a2" || !strings.Contains(v.Summary, "double free") {
+			t.Errorf("got %s | %s", replay.Brief(v), v.Summary)
+		}
+	}
+}
+
+func TestTimeLimitLongAfterTraceback(t *testing.T) {
+	log := "Traceback (most recent call last):\nOSError: retrying\n" + strings.Repeat("epoch done\n", 50) +
+		"slurmstepd: error: *** JOB 8 ON a1 CANCELLED AT 2026-01-05T10:00:00 DUE TO TIME LIMIT ***\n"
+	if got := replay.Brief(explain(t, log)); got != "timeout - - -" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSignature(t *testing.T) {
+	signature := func(log string) string { return explain(t, log).Signature }
+	first := signature("1: wave: /a/wave.c:9: smooth: Assertion `n > m' failed.\n")
+	if again := signature("7: wave: /b/wave.c:14: smooth: Assertion `n > m' failed.\n"); again != first {
+		t.Error("another rank and build changed the signature")
+	}
+	if other := signature("1: wave: /a/wave.c:9: smooth: Assertion `p' failed.\n"); other == first {
+		t.Error("two assertions share a signature")
+	}
+}

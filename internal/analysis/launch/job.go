@@ -1,0 +1,204 @@
+// Package launch sorts the processes of a job into launches, their ranks and their
+// launchers, and tells how each process ended by itself alone. It draws no conclusion
+// about which of them is to blame.
+package launch
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+)
+
+// Job is a job's processes, sorted by what they were. Its zero value has none.
+type Job struct {
+	Nodes     []*Node
+	Launches  []*Launch // in the order they started
+	Launchers []*Launcher
+	byKey     map[string]*Launch
+}
+
+// NewJob sorts the processes that the parts hold.
+func NewJob(parts []*archive.Part) *Job {
+	j := &Job{byKey: map[string]*Launch{}, Launchers: []*Launcher{}}
+	for i, p := range parts {
+		j.Nodes = append(j.Nodes, NewNode(p))
+		j.addNode(j.Nodes[i])
+	}
+	slices.SortStableFunc(j.Launches, func(a, b *Launch) int { return a.start.Compare(b.start) })
+	for _, l := range j.Launches {
+		slices.SortStableFunc(l.Ranks, func(a, b *Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+	}
+	return j
+}
+
+// claim is a rank that one or more of a node's processes say they are.
+type claim struct {
+	launch string
+	rank   int
+}
+
+func (j *Job) addNode(n *Node) {
+	processes := withTasks(n)
+	byPID := make(map[int]*archive.Process, len(processes))
+	for _, p := range processes {
+		byPID[p.PID] = p
+	}
+	var order []claim
+	claimants := map[claim][]*Rank{}
+	for _, p := range processes {
+		if n.startsRanks(p) {
+			// srun forks a copy of itself, which only cleans up after it.
+			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != programOf(p) {
+				j.Launchers = append(j.Launchers, newLauncher(n, p))
+			}
+			continue
+		}
+		r := newRank(n, p)
+		r.Unnumbered = lacksNumber(r, byPID[p.Parent])
+		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
+			r.KilledByLauncher = n.startsRanks(byPID[e.Killer])
+		}
+		k := claim{launchKey(r, byPID), r.Rank}
+		if claimants[k] == nil {
+			order = append(order, k)
+		}
+		claimants[k] = append(claimants[k], r)
+	}
+	for _, k := range order {
+		holder := slices.MinFunc(claimants[k], betterClaim)
+		j.add(k.launch, holder)
+		// A child that crashed is no rank, but may be the cause.
+		for _, r := range claimants[k] {
+			if r != holder && r.How >= Faulted && holder.How < Faulted {
+				r.Rank = -1
+				j.add("", r)
+			}
+		}
+	}
+}
+
+// startsRanks reports whether a process is a launcher, or the proxy of one.
+func (n *Node) startsRanks(p *archive.Process) bool {
+	return n.Library(p) == nil && mpi.StartsRanks(programOf(p))
+}
+
+func (j *Job) add(key string, r *Rank) {
+	l := j.byKey[key]
+	if l == nil {
+		l = &Launch{Direct: key == "" || key[0] == directKey, start: r.Process.Start}
+		if j.Launches = append(j.Launches, l); key != "" {
+			j.byKey[key] = l
+		}
+	}
+	l.Ranks, r.Launch = append(l.Ranks, r), l
+	l.MPI = l.MPI || r.Node.Library(r.Process) != nil
+}
+
+// withTasks adds to a node's processes the tasks of which only the status is known.
+func withTasks(n *Node) []*archive.Process {
+	processes := make([]*archive.Process, 0, len(n.Processes))
+	known := make(map[int]bool, len(n.Processes))
+	for i := range n.Processes {
+		processes, known[n.Processes[i].PID] = append(processes, &n.Processes[i]), true
+	}
+	for _, s := range n.Steps {
+		for _, t := range s.Tasks {
+			if !known[t.PID] && IsNumbered(s.ID) {
+				processes = append(processes, &archive.Process{
+					PID: t.PID, Start: s.Start, Step: s.ID, Args: s.Args, Env: s.Env, Exit: t.Exit, Modules: archive.None,
+					Rank: &archive.Rank{Number: t.ID, Size: s.TaskCount},
+				})
+			}
+		}
+	}
+	return processes
+}
+
+// IsNumbered reports whether a step is one that srun started.
+func IsNumbered(step string) bool {
+	return step != slurm.BatchStep && step != slurm.InteractiveStep && step != slurm.ExternStep && step != archive.CommandStep && step != ""
+}
+
+func programOf(p *archive.Process) string {
+	if p.Executable == "" && len(p.Args) > 0 {
+		return p.Args[0]
+	}
+	return p.Executable
+}
+
+// directKey starts the key of a process that the script started itself.
+const directKey = '.'
+
+// launchKey is the same for the ranks of one launch, on whichever node.
+func launchKey(r *Rank, byPID map[int]*archive.Process) string {
+	p := r.Process
+	if id := mpi.LaunchID(r.Getenv); id != "" {
+		return "pmix " + id
+	}
+	if IsNumbered(p.Step) && p.Rank != nil {
+		return "step " + p.Step
+	}
+	// What the script runs inherits its SLURM_PROCID of 0.
+	if p.Rank == nil || p.Rank.Variable == "SLURM_PROCID" {
+		return string(directKey) + r.Host + " " + strconv.Itoa(p.PID)
+	}
+	for depth := 0; depth < 64 && byPID[p.Parent] != nil; depth++ {
+		if p = byPID[p.Parent]; mpi.IsProxy(programOf(p)) {
+			return "proxy " + r.Host + " " + strconv.Itoa(p.PID)
+		}
+	}
+	return "script"
+}
+
+// betterClaim puts first the process that loaded the MPI library, ahead of the
+// wrapper that started it and the children that inherited its variables.
+func betterClaim(a, b *Rank) int {
+	score := func(r *Rank) int {
+		switch {
+		case r.Node.Library(r.Process) != nil:
+			return 0
+		case r.How >= Faulted && !mpi.IsWrapper(r.Program):
+			return 1
+		case mpi.IsWrapper(r.Program):
+			return 3
+		}
+		return 2
+	}
+	// Of two programs that a wrapper ran in turn, one that finished yields to the next.
+	yields := func(a, b *Rank) bool { return a.Role == RoleFinished && a.Time.Before(b.Process.Start) }
+	if score(a) == 0 && score(b) == 0 && yields(a, b) != yields(b, a) {
+		return b.Process.Start.Compare(a.Process.Start)
+	}
+	// Of a script's commands, the last to end is the one that it was running.
+	if sa, sb := score(a), score(b); sa != sb || sa != 2 {
+		return cmp.Or(cmp.Compare(sa, sb), a.Process.Start.Compare(b.Process.Start))
+	}
+	return b.Time.Compare(a.Time)
+}
+
+// Listed returns the ranks that a report shows: all that a launcher started,
+// but of the script's own commands only those that matter.
+func (j *Job) Listed(failing *Launch) []*Rank {
+	all := []*Rank{}
+	for _, l := range j.Launches {
+		if !l.Direct || l == failing || l.Ranks[0].Unnumbered || l.Ranks[0].How >= Faulted {
+			all = append(all, l.Ranks...)
+		}
+	}
+	return all
+}
+
+// Last returns the latest launch that matches, or nil.
+func (j *Job) Last(match func(*Launch) bool) *Launch {
+	for _, l := range slices.Backward(j.Launches) {
+		if match(l) {
+			return l
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package launch
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Launch is the ranks that one mpiexec or srun started, or one process that the
+// script started itself.
+type Launch struct {
+	Ranks []*Rank // sorted
+	MPI   bool    // its ranks loaded an MPI library
+	// Direct means that no launcher was involved.
+	Direct bool
+	start  time.Time
+}
+
+// Unfinished reports whether some rank did not get to finish.
+func (l *Launch) Unfinished() bool {
+	return slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.How != Exited && r.How != Unseen })
+}
+
+// maxWorld bounds the size that a rank's environment may claim.
+const maxWorld = 1 << 24
+
+// Absent lists the numbers below the world's size that no process claimed.
+func (l *Launch) Absent() []int {
+	missing := []int{}
+	if l == nil || l.Direct || l.Ranks[0].Process.Rank == nil {
+		return missing
+	}
+	seen := Numbers(l.Ranks)
+	for n := range min(l.Ranks[0].Process.Rank.Size, maxWorld) {
+		if len(seen) > 0 && seen[0] == n {
+			seen = seen[1:]
+		} else {
+			missing = append(missing, n)
+		}
+	}
+	return missing
+}
+
+// Wait is the ranks that were in one MPI call from one place, or in none.
+type Wait struct {
+	Call  string // "" for ranks in their own code
+	Ranks []*Rank
+}
+
+// allShowPython reports whether ranks may be compared by their lines of Python.
+// If only some show them, that alone would set them apart.
+func allShowPython(ranks ...*Rank) bool {
+	return !slices.ContainsFunc(ranks, func(r *Rank) bool { return r.Stack.LacksPython() })
+}
+
+// Waits groups the ranks that were still running at the end, largest group first.
+func (l *Launch) Waits() []Wait {
+	var waits []Wait
+	index, withPython := map[string]int{}, allShowPython(l.Ranks...)
+	for _, r := range l.Ranks {
+		s := r.Stack
+		if r.How == Exited || len(s.Frames) == 0 {
+			continue
+		}
+		key := "" // ranks that compute are rarely on the same line
+		if s.Call != "" {
+			key = s.Position(withPython)
+		}
+		i, ok := index[key]
+		if !ok {
+			i = len(waits)
+			index[key], waits = i, append(waits, Wait{Call: s.Call})
+		}
+		waits[i].Ranks = append(waits[i].Ranks, r)
+	}
+	slices.SortStableFunc(waits, func(a, b Wait) int {
+		return cmp.Or(cmp.Compare(len(b.Ranks), len(a.Ranks)), cmp.Compare(b.Call, a.Call))
+	})
+	return waits
+}
+
+// Alike reports whether two ranks ended in the same place for the same reason.
+func Alike(a, b *Rank) bool {
+	return a.Signal.Number == b.Signal.Number && a.Code == b.Code &&
+		len(a.Frames) > 0 && a.Stack.Position(allShowPython(a, b)) == b.Stack.Position(allShowPython(a, b))
+}

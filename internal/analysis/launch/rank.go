@@ -1,0 +1,95 @@
+package launch
+
+import (
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+)
+
+// The roles of a Rank.
+const (
+	RoleOrigin   = "origin"
+	RoleVictim   = "victim"
+	RoleFinished = "finished"
+	RoleRunning  = "running" // only in a snapshot of a job that ran on
+)
+
+// Rank is the process that did a rank's work.
+type Rank struct {
+	Step       string            `json:"step"`
+	Rank       int               `json:"rank"` // -1 for a process that is no rank, or whose number is unknown
+	Host       string            `json:"host"`
+	PID        int               `json:"pid"`
+	Role       string            `json:"role"`
+	Core       bool              `json:"core"`
+	Program    string            `json:"program"`
+	End        string            `json:"end"`
+	CPUs       string            `json:"cpus,omitempty"`
+	PeakMemory uint64            `json:"peak_memory,omitempty"`
+	Truncated  bool              `json:"truncated,omitempty"`
+	Progress   string            `json:"progress,omitempty"`
+	Frames     []backtrace.Frame `json:"frames"`
+
+	Node    *Node            `json:"-"`
+	Process *archive.Process `json:"-"`
+	Launch  *Launch          `json:"-"`
+	Outcome `json:"-"`
+	// KilledByLauncher means by its SIGKILL, which always follows something else.
+	KilledByLauncher bool `json:"-"`
+	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.
+	Unnumbered bool `json:"-"`
+}
+
+// Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.
+func (r *Rank) Fault() archive.Signal {
+	if r.How != Faulted {
+		return archive.Signal{}
+	}
+	return r.Signal
+}
+
+// OnMainThread reports whether the thread that matters is the main one.
+func (r *Rank) OnMainThread() bool { return r.thread == r.PID }
+
+// HasEnv reports whether the rank lived long enough for its environment to be read.
+func (r *Rank) HasEnv() bool { return r.Process.Env != nil }
+
+// Getenv returns a variable of the rank's environment.
+func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
+
+func newRank(n *Node, p *archive.Process) *Rank {
+	r := &Rank{
+		Step: p.Step, Rank: -1, Host: n.Host, PID: p.PID, Role: RoleVictim, Program: programOf(p), End: DescribeExit(p.Exit),
+		CPUs: p.CPUs, PeakMemory: p.PeakMemory, Node: n, Process: p, Outcome: n.outcomeOf(p),
+	}
+	r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+	if p.Rank != nil {
+		r.Rank = p.Rank.Number
+	}
+	if r.How == Exited && r.Code == 0 {
+		r.Role = RoleFinished
+	} else if r.How == Running {
+		r.End, r.Progress = "running", n.progressOf(p)
+		if n.Ending != nil && n.Ending.Reason == archive.EndingNone {
+			r.Role = RoleRunning
+		}
+	}
+	return r
+}
+
+// Where returns the ranks that match, or nil.
+func Where(ranks []*Rank, match func(*Rank) bool) (some []*Rank) {
+	for _, r := range ranks {
+		if match(r) {
+			some = append(some, r)
+		}
+	}
+	return some
+}
+
+// lacksNumber reports whether an mpiexec or its proxy started r, which then failed or was
+// killed before its environment was read. Only that could have said which rank it was.
+func lacksNumber(r *Rank, parent *archive.Process) bool {
+	return r.Process.Rank == nil && !r.HasEnv() && r.Role != RoleFinished && !mpi.IsRemoteShell(r.Program) &&
+		parent != nil && r.Node.startsRanks(parent) && !mpi.IsSrun(programOf(parent))
+}

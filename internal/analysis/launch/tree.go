@@ -1,0 +1,130 @@
+package launch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+)
+
+// Branch is a call that some ranks were in, with the calls that they had made from it.
+type Branch struct {
+	Frame    backtrace.Frame
+	Ranks    []*Rank
+	Ended    []*Rank // those of Ranks for which it is the innermost call
+	Repeats  int     // at most how often it was on a stack in a row
+	Origin   bool    // an origin is among Ranks
+	Children []*Branch
+
+	index map[branchKey]*Branch
+}
+
+// Frames that stand for none.
+var (
+	truncatedFrame = backtrace.Frame{Function: "(outer frames missing)"}
+	absentFrame    = backtrace.Frame{Function: "(no stack)"}
+)
+
+// branchKey leaves out the offset of a named frame: ranks on one line are in one place.
+type branchKey struct {
+	name, file string
+	line       int
+}
+
+func keyOf(f *backtrace.Frame) branchKey { return branchKey{f.Name(), f.File, f.Line} }
+
+// Tree merges the stacks of ranks, outermost frame first. Unless full, it keeps
+// only the application's frames and the calls that they made. The root has no frame.
+func Tree(ranks []*Rank, full bool) *Branch {
+	var order []*backtrace.Stack
+	byStack := map[*backtrace.Stack][]*Rank{}
+	for _, r := range ranks {
+		if byStack[r.Stack] == nil {
+			order = append(order, r.Stack)
+		}
+		byStack[r.Stack] = append(byStack[r.Stack], r)
+	}
+	root := &Branch{}
+	whole := map[branchKey][][]backtrace.Frame{} // by innermost frame
+	for _, truncated := range []bool{false, true} {
+		for _, s := range order {
+			if s.Truncated != truncated {
+				continue
+			}
+			path := s.Path(full)
+			if len(path) == 0 {
+				path = []backtrace.Frame{absentFrame}
+			} else if innermost := keyOf(&path[len(path)-1]); truncated {
+				path = complete(path, whole[innermost])
+			} else if len(whole[innermost]) < maxCompletions {
+				whole[innermost] = append(whole[innermost], path)
+			}
+			root.add(path, byStack[s])
+		}
+	}
+	root.sort()
+	return root
+}
+
+const maxCompletions = 64
+
+// complete returns the one whole path that ends as a truncated path does. If
+// there is none, or several, the outer frames stay unknown.
+func complete(path []backtrace.Frame, candidates [][]backtrace.Frame) []backtrace.Frame {
+	same := func(a, b []backtrace.Frame) bool {
+		return slices.EqualFunc(a, b, func(f, g backtrace.Frame) bool { return keyOf(&f) == keyOf(&g) })
+	}
+	var found []backtrace.Frame
+	for _, c := range candidates {
+		if len(c) < len(path) || !same(c[len(c)-len(path):], path) {
+			continue
+		}
+		if found != nil && !same(found, c) {
+			found = nil
+			break
+		}
+		found = c
+	}
+	if found == nil {
+		return append([]backtrace.Frame{truncatedFrame}, path...)
+	}
+	return found
+}
+
+func (b *Branch) add(path []backtrace.Frame, ranks []*Rank) {
+	origin := slices.ContainsFunc(ranks, func(r *Rank) bool { return r.Role == RoleOrigin })
+	b.Ranks = append(b.Ranks, ranks...)
+	for i := 0; i < len(path); {
+		key, repeats := keyOf(&path[i]), 0
+		child := b.index[key]
+		if child == nil {
+			if b.index == nil {
+				b.index = map[branchKey]*Branch{}
+			}
+			child = &Branch{Frame: path[i]}
+			b.index[key], b.Children = child, append(b.Children, child)
+		}
+		for ; i < len(path) && keyOf(&path[i]) == key; i++ {
+			repeats += 1 + path[i].Skipped
+		}
+		b = child
+		b.Ranks, b.Repeats, b.Origin = append(b.Ranks, ranks...), max(b.Repeats, repeats), b.Origin || origin
+	}
+	b.Ended = append(b.Ended, ranks...)
+}
+
+// sort puts the origin first, and then the larger groups.
+func (b *Branch) sort() {
+	slices.SortStableFunc(b.Children, func(x, y *Branch) int {
+		if x.Origin != y.Origin {
+			if x.Origin {
+				return -1
+			}
+			return 1
+		}
+		return cmp.Compare(len(y.Ranks), len(x.Ranks))
+	})
+	for _, child := range b.Children {
+		child.sort()
+	}
+}

@@ -1,0 +1,119 @@
+package verdict
+
+import (
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+)
+
+// A rule says which fact is the cause.
+type rule struct {
+	name string
+	// is picks the fact: the first that passes, or with latest the last. The rule applies
+	// only if some fact passes given and none passes unless, where those are set.
+	is, given, unless test
+	latest            bool
+
+	// kind and say replace the kind and the sentence that go with the fact's type.
+	kind string
+	say  func(*witness.Fact) string
+	// waits adds where the ranks were that had not failed.
+	waits bool
+	// archives means that a node which has this fact archives the job, whatever its status.
+	archives bool
+}
+
+// rules is in order of precedence: what the stacks show, then what only the output
+// says, then bare statuses. Of several launches, the first that failed is the
+// cause, since later ones may have lacked its results.
+var rules = []rule{
+	// Whatever ranks do without their peers follows from this, and often they exit with 0.
+	{name: "wrong-launcher", is: all(seen, is(witness.WrongLauncher)), unless: failedInItsOwnRight, archives: true},
+	{name: "mpi-failure", is: beganMPIFailure, archives: true},
+	{name: "killed-for-memory", is: crashed, given: all(seen, is(witness.OutOfMemory)), archives: true},
+	{name: "step-out-of-memory", is: all(from(witness.Slurm), is(witness.OutOfMemory), not(scriptFailed)), archives: true},
+	// A helper that crashed is not why MPI ranks were left waiting.
+	{name: "ended-during-mpi", is: all(ending, ofMPI), waits: true, archives: true},
+	{name: "crash", is: crashed, archives: true},
+	{name: "launcher-crash", is: all(seen, is(witness.Fault)), archives: true},
+	{name: "error-before-ending", is: all(seen, printed), given: ending, unless: is(witness.NodeFailure, witness.Running)},
+	{name: "ended-while-running", is: all(ending, hasStacks), waits: true, archives: true},
+
+	// A node that dies or runs out of memory makes its peers fail before Slurm
+	// notices, so only a fault of the program's own comes ahead of those.
+	{name: "printed-fault", is: all(printed, own)},
+	{name: "printed-out-of-memory", is: all(from(witness.Output), is(witness.OutOfMemory))},
+	{name: "node-failure", is: is(witness.NodeFailure), archives: true},
+	{name: "printed-failure", is: all(printed, not(is(witness.Exit)))},
+	// Scripts go on after a command that fails, so their own status comes before such an exit.
+	{name: "printed-exit", is: printed, unless: scriptFailed},
+	{name: "ended", is: ending, waits: true, archives: true},
+	{name: "killed-mpi", is: all(is(witness.Unfinished, witness.StepCancelled), ofMPI, launched), latest: true, waits: true, archives: true},
+
+	// A command that said what was wrong comes before one that only had the script's status.
+	{name: "printed-error", is: all(printed, explained)},
+	{name: "command-with-error", is: all(seen, endedScript, explained), latest: true},
+	{name: "failed-command", is: all(seen, endedScript, is(witness.Exit)), latest: true},
+	// Tasks that were killed may be the victims of an exit that only the output shows.
+	{name: "printed-status", is: all(printed, endedScript)},
+	{name: "killed-command", is: all(seen, endedScript), latest: true},
+	{name: "script-status", is: scriptFailed},
+	{name: "symptom", is: is(witness.Symptom)},
+	{name: "no-cause", is: is(witness.Archived)},
+}
+
+func (r rule) find(facts witness.Facts) (found *witness.Fact) {
+	if r.given != nil && facts.Find(r.given) == nil || r.unless != nil && facts.Find(r.unless) != nil {
+		return nil
+	}
+	for _, f := range facts {
+		if (found == nil || r.latest) && r.is(f) {
+			found = f
+		}
+	}
+	return found
+}
+
+// A test is a question about one fact.
+type test = func(*witness.Fact) bool
+
+func is(types ...witness.Type) test {
+	return func(f *witness.Fact) bool { return slices.Contains(types, f.Type) }
+}
+
+func from(w witness.Witness) test { return func(f *witness.Fact) bool { return f.Witness == w } }
+func not(t test) test             { return func(f *witness.Fact) bool { return !t(f) } }
+
+func all(tests ...test) test {
+	return func(f *witness.Fact) bool { return !slices.ContainsFunc(tests, func(t test) bool { return !t(f) }) }
+}
+
+func seen(f *witness.Fact) bool         { return f.Witness == witness.Stacks }
+func ending(f *witness.Fact) bool       { return f.EndsJob() }
+func printed(f *witness.Fact) bool      { return f.Printed }
+func own(f *witness.Fact) bool          { return f.Own }
+func endedScript(f *witness.Fact) bool  { return f.EndedScript }
+func explained(f *witness.Fact) bool    { return message(f) != "" }
+func scriptFailed(f *witness.Fact) bool { return f.EndedScript && f.Witness == witness.Slurm }
+func ofMPI(f *witness.Fact) bool        { return f.Launch != nil && f.Launch.MPI }
+func launched(f *witness.Fact) bool     { return f.Launch != nil && !f.Launch.Direct }
+
+func hasStacks(f *witness.Fact) bool {
+	return f.Launch != nil && slices.ContainsFunc(f.Launch.Ranks, func(r *launch.Rank) bool { return len(r.Frames) > 0 })
+}
+
+func crashed(f *witness.Fact) bool {
+	return f.First && (f.Type == witness.Fault || f.Type == witness.OutOfMemory)
+}
+
+// beganMPIFailure leaves out the exit of a tool that merely links MPI.
+func beganMPIFailure(f *witness.Fact) bool {
+	return f.First && ofMPI(f) && (launched(f) || f.Launch.Ranks[0].How > launch.Exited)
+}
+
+// failedInItsOwnRight reports whether MPI ranks failed in a way that no wrong launcher explains.
+func failedInItsOwnRight(f *witness.Fact) bool {
+	broke := f.First || f.Type == witness.Unfinished || f.Type == witness.StepCancelled
+	return broke && ofMPI(f) && launched(f) && (f.Mismatch == nil || crashed(f) && !f.Origins[0].Stack.InMPI())
+}

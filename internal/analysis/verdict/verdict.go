@@ -1,0 +1,126 @@
+// Package verdict is the judge: it chooses among the facts about a job the one that is
+// its cause, and puts that into words. The same rules serve show, explain and a
+// node's decision to archive a job.
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+)
+
+// Verdict is the cause of the job's end.
+type Verdict struct {
+	Kind      string   `json:"kind"`
+	Signal    string   `json:"signal"`
+	Ranks     []int    `json:"ranks"`
+	Hosts     []string `json:"hosts"`
+	Summary   string   `json:"summary"`
+	Signature string   `json:"signature"`
+	Phase     string   `json:"phase"`
+	// Message is what the program said: an assertion, a heap check, an exception.
+	Message string `json:"message"`
+	// Absent lists the ranks of the launch of which no node saw a process.
+	Absent []int `json:"absent_ranks"`
+	// Provisional means that a part is late. The verdict then names only origins
+	// that the part cannot overturn.
+	Provisional bool `json:"provisional"`
+
+	// Rule names the rule that gave the verdict, and Fact is the one that it chose.
+	Rule string        `json:"-"`
+	Fact *witness.Fact `json:"-"`
+	// Launch is the one that failed or was running, if any, and Origins those
+	// of its ranks that the verdict names.
+	Launch  *launch.Launch `json:"-"`
+	Origins []*launch.Rank `json:"-"`
+	// Hang means that the ranks had not failed when they were ended or looked at.
+	Hang bool `json:"-"`
+}
+
+// Judge returns the verdict of the first rule that finds its fact.
+func Judge(facts witness.Facts) Verdict {
+	for _, r := range rules {
+		if f := r.find(facts); f != nil {
+			return r.conclude(f)
+		}
+	}
+	v := Verdict{Kind: kinds.None, Summary: "the output shows no failure", Fact: &witness.Fact{Type: witness.Message, Stack: backtrace.None}}
+	return v.complete(nil, nil, backtrace.None)
+}
+
+// Archives reports whether the facts that one node has show by themselves that the job failed.
+func Archives(facts witness.Facts) bool {
+	return slices.ContainsFunc(rules, func(r rule) bool { return r.archives && r.find(facts) != nil })
+}
+
+// Rules returns the names of the rules, in order.
+func Rules() (names []string) {
+	for _, r := range rules {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+func (r rule) conclude(f *witness.Fact) Verdict {
+	v := Verdict{Kind: cmp.Or(r.kind, meanings[f.Type].kind), Ranks: f.Ranks, Hosts: f.Hosts, Message: message(f), Rule: r.name, Fact: f}
+	if v.Kind == kinds.Signal && f.Signal != 0 {
+		v.Signal = signals.Name(f.Signal)
+	}
+	if v.Summary = sentence(f); r.say != nil {
+		v.Summary = r.say(f)
+	}
+	if r.waits && f.Launch != nil {
+		return v.addWaits(f)
+	}
+	return v.complete(f.Launch, f.Origins, f.Stack)
+}
+
+// complete adds what follows from the launch, the origins and the place.
+func (v Verdict) complete(l *launch.Launch, origins []*launch.Rank, place *backtrace.Stack) Verdict {
+	v.Launch, v.Origins, v.Absent = l, origins, l.Absent()
+	v.Ranks, v.Hosts = append([]int{}, v.Ranks...), append([]string{}, v.Hosts...)
+	if len(origins) > 0 {
+		v.Phase = cmp.Or(v.Phase, phaseOf(origins[0]))
+	}
+	v.Signature = signature(&v, place)
+	return v
+}
+
+// Ending returns why the job was ended from outside, as capture.ignore names it, if that is the verdict.
+func (v Verdict) Ending() string {
+	switch {
+	case v.Fact.Type == witness.Preempted:
+		return kinds.Preemption
+	case v.Fact.EndsJob() && v.Kind != kinds.None && v.Kind != kinds.Unknown:
+		return v.Kind
+	}
+	return ""
+}
+
+// Undecided reports whether it is for a late part to tell which rank failed first.
+func (v Verdict) Undecided() bool { return v.Provisional && len(v.Origins) == 0 }
+
+// The phases of an MPI program.
+const (
+	PhaseInit     = "init"
+	PhaseRunning  = "running"
+	PhaseFinalize = "finalize"
+)
+
+func phaseOf(r *launch.Rank) string {
+	switch {
+	case !r.Launch.MPI || len(r.Frames) == 0:
+		return ""
+	case r.Stack.Call == mpi.Init:
+		return PhaseInit
+	case r.Stack.Call == mpi.Finalize:
+		return PhaseFinalize
+	}
+	return PhaseRunning
+}

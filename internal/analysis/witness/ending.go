@@ -1,0 +1,110 @@
+package witness
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+)
+
+// notices is in order of precedence: a job is requeued because of something else.
+var notices = []struct {
+	event joblog.Kind
+	fact  Type
+}{
+	{joblog.NodeFailure, NodeFailure}, {joblog.Preempted, Preempted}, {joblog.TimeLimit, TimeLimit},
+	{joblog.Requeued, Requeued}, {joblog.Cancelled, Cancelled},
+}
+
+// ownEndings are those of jobcrash run and snapshot.
+var ownEndings = map[string]Type{archive.EndingTimeout: TimeLimit, archive.EndingInterrupted: Interrupted, archive.EndingNone: Running}
+
+// findEnding returns why the job was ended from outside, or nil, and when, or the zero time.
+// Slurm's reason is preferred, since Slurm may be what interrupted jobcrash run.
+func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time) {
+	ending = slurmNotice(output, isOurs(job))
+	if script := scriptExit(job); script != nil && (script.Status.Signal() == signals.TERM || script.Status.Signal() == signals.KILL) {
+		if at = script.Time; ending == nil && !slurm.IsScriptStatus(uint32(job.Nodes[0].Job.Status)) {
+			ending = &Fact{Witness: Slurm, Type: Unexplained}
+		}
+	}
+	for _, n := range job.Nodes {
+		if n.Ending == nil {
+			continue
+		}
+		if own, known := ownEndings[n.Ending.Reason]; known && (ending == nil || own == Running) {
+			ending = &Fact{Witness: Slurm, Type: own}
+		}
+		if at.IsZero() || n.Ending.Time.Before(at) {
+			at = n.Ending.Time
+		}
+	}
+	if ending != nil {
+		ending.Launch = runningLaunch(job)
+	}
+	return ending, at
+}
+
+// slurmNotice reads the reason from the job's output, the only place where Slurm
+// gives it to a node.
+func slurmNotice(output *joblog.Log, ours func(*joblog.Event) bool) *Fact {
+	for _, notice := range notices {
+		events := slices.DeleteFunc(slices.Clone(output.Events), func(e joblog.Event) bool { return e.Kind != notice.event || !e.EndsJob() || !ours(&e) })
+		if len(events) == 0 {
+			continue
+		}
+		// The job's notice says more than a step's, and one that names the node more than either.
+		said := slices.MaxFunc(events, func(a, b joblog.Event) int { return cmp.Or(len(a.Host)-len(b.Host), len(b.Step)-len(a.Step)) })
+		f := &Fact{Witness: Output, Type: notice.fact, Said: said, Evidence: []joblog.Event{said}}
+		if f.Type == TimeLimit && said.Step != "" {
+			f.Name = "step " + said.Step
+		}
+		for _, e := range events {
+			if f.Type == NodeFailure && e.Host != "" && len(f.Hosts) < slurm.MaxHosts {
+				hosts, _ := slurm.ExpandHosts(e.Host) // what is no host list names no host
+				f.Hosts = append(f.Hosts, hosts...)
+			}
+		}
+		f.Hosts = slices.Compact(slices.Sorted(slices.Values(f.Hosts)))
+		return f
+	}
+	return nil
+}
+
+// isOurs tells this attempt's notices from the others in a file that jobs share, or
+// that each attempt appends to.
+func isOurs(job *launch.Job) func(*joblog.Event) bool {
+	const slack = 5 * time.Second
+	if len(job.Nodes) == 0 {
+		return func(*joblog.Event) bool { return true }
+	}
+	first, script := job.Nodes[0], scriptExit(job)
+	ranItsCourse := script != nil && script.Status != 0 && script.Status.Signal() == 0 && script.Status == first.Job.Status
+	return func(e *joblog.Event) bool {
+		earlier := first.Job.Restarts > 0 && !e.Time.IsZero() && e.Time.Add(slack-time.Duration(first.Node.UTCOffset)*time.Second).Before(first.Start)
+		named := slices.ContainsFunc(job.Nodes, func(n *launch.Node) bool { return e.Job == strconv.Itoa(int(n.Job.ID)) })
+		return !earlier && (e.Job == "" || named && (e.Step != "" || !ranItsCourse))
+	}
+}
+
+// runningLaunch returns the launch that mattered most of those that did not finish, or nil.
+func runningLaunch(job *launch.Job) *launch.Launch {
+	for _, matters := range []func(*launch.Launch) bool{
+		func(l *launch.Launch) bool { return l.MPI },
+		func(l *launch.Launch) bool { return !l.Direct },
+		func(l *launch.Launch) bool { return !mpi.IsWrapper(l.Ranks[0].Program) },
+		func(l *launch.Launch) bool { return l.Ranks[0].How == launch.Running },
+	} {
+		if l := job.Last(func(l *launch.Launch) bool { return l.Unfinished() && matters(l) }); l != nil {
+			return l
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package witness
+
+import (
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+)
+
+// Witness is a source of facts.
+type Witness int
+
+// The witnesses.
+const (
+	Stacks  Witness = iota // the stacks and exits of the job's processes
+	Output                 // the job's output
+	SideLog                // logs that the program wrote beside it
+	Slurm                  // Slurm's record of the job and its steps, or that of jobcrash run
+	Kernel                 // the kernel's log
+)
+
+// Type is what a fact says happened.
+type Type int
+
+// The types of Fact.
+const (
+	// A process failed.
+	Fault Type = iota
+	Killed
+	Abort // MPI_Abort
+	MPIError
+	Exit
+	OutOfMemory
+	NoStart       // it could not be loaded or launched
+	WrongLauncher // its MPI library and its launcher do not fit
+
+	// The job was ended from outside, or only looked at. There is at most one such fact.
+	TimeLimit
+	Cancelled
+	Preempted
+	Requeued
+	Interrupted
+	NodeFailure
+	Unexplained // Slurm ended it, and no witness says why
+	Running
+
+	Unfinished    // the ranks of a launch did not all get to finish
+	StepCancelled // that, with every rank killed after Slurm's notice for the step
+	Symptom       // the output shows a failure, and not its cause
+	Message       // one known message of a log, whatever it means for the job
+	Archived      // a node thought the job worth keeping
+)
+
+// Fact is one thing that a witness says of the job. Fields that the witness
+// cannot know are empty.
+type Fact struct {
+	Witness Witness
+	Type    Type
+
+	// Ranks and Hosts are whom it is about, and Origins those ranks, where their processes were seen.
+	// Name is for what is not a rank: "the script", "step 3".
+	Ranks   []int
+	Hosts   []string
+	Origins []*launch.Rank
+	Name    string
+	// Launch is the one that failed, or that was running when the job was ended.
+	Launch *launch.Launch
+	// Stack is where it happened. It is never nil.
+	Stack *backtrace.Stack
+
+	Signal      int
+	Address     string // of a fault
+	Status      int    // of an exit
+	MemoryLimit uint64
+	Mismatch    *Mismatch // between the launch's MPI library and its launcher
+
+	// Said is the message in which the process or the log told of it. Its Kind is ""
+	// if there is none, or if no format knows it.
+	Said joblog.Event
+	// Evidence is the lines of the output that it rests on.
+	Evidence []joblog.Event
+
+	First       bool // the stacks show that its launch began to fail with this
+	Printed     bool // it is the first failure in the output
+	Own         bool // a fault in the program's own code, which no other failure brings about
+	Unfinalized bool // an exit that came before MPI_Finalize
+	ByStatus    bool // Signal is inferred from Status
+	EndedScript bool // the script ended with the status that this gave it
+}
+
+// EndsJob reports whether the fact is why the job was ended from outside, or that it runs on.
+func (f *Fact) EndsJob() bool { return TimeLimit <= f.Type && f.Type <= Running }
+
+// Facts are in the order of their witnesses, and then of time.
+type Facts []*Fact
+
+// Find returns the first fact that matches, or nil.
+func (all Facts) Find(match func(*Fact) bool) *Fact {
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return all[i]
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package witness
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+)
+
+// quotes finds what a process printed as it died. Such lines seldom name a rank,
+// so they are matched to it by the way in which it ended.
+type quotes struct {
+	events  []joblog.Event
+	printed *Fact // the output's first failure, or nil
+	// The first and the last launch in which Python ended as it does after an exception.
+	firstPython, lastPython *launch.Launch
+}
+
+func newQuotes(job *launch.Job, output *joblog.Log, printed *Fact) *quotes {
+	q := &quotes{events: output.Events, printed: printed}
+	for _, l := range job.Launches {
+		if slices.ContainsFunc(l.Ranks, mayHaveRaised) {
+			q.firstPython, q.lastPython = cmp.Or(q.firstPython, l), l
+		}
+	}
+	return q
+}
+
+// abortCallers are the functions through which each kind of message reaches abort.
+var abortCallers = []struct {
+	kind      joblog.Kind
+	functions []string
+}{
+	{joblog.Assertion, []string{"__assert_fail", "__assert_fail_base"}},
+	{joblog.Exception, []string{"std::terminate", "__cxa_throw", "__cxa_rethrow"}},
+	{joblog.HeapCheck, []string{"malloc_printerr", "free", "cfree", "malloc", "calloc", "realloc", "__stack_chk_fail", "__fortify_fail"}},
+}
+
+// kindsFor returns the kinds of message that a rank may have printed, the most telling first.
+func kindsFor(r *launch.Rank, how launch.How) []joblog.Kind {
+	switch {
+	case how == launch.Faulted && r.Signal.Number == signals.ABRT:
+		for _, s := range abortCallers {
+			if r.Stack.Calls(s.functions...) {
+				return []joblog.Kind{s.kind}
+			}
+		}
+		return []joblog.Kind{joblog.Assertion, joblog.Exception, joblog.HeapCheck, joblog.RuntimeError}
+	case how == launch.Faulted:
+		return []joblog.Kind{joblog.Assertion}
+	case how == launch.Aborted:
+		return []joblog.Kind{joblog.Assertion, joblog.PythonTraceback, joblog.RuntimeError, joblog.Abort}
+	case how == launch.FailedInMPI:
+		return []joblog.Kind{joblog.Assertion, joblog.MPIError}
+	case how == launch.Exited && r.Code == LoaderStatus:
+		return []joblog.Kind{joblog.MissingLibrary}
+	case how == launch.Exited:
+		return []joblog.Kind{joblog.RuntimeError, joblog.PythonTraceback}
+	}
+	return nil
+}
+
+// LoaderStatus is the exit status with which the dynamic loader gives up.
+const LoaderStatus = 127
+
+// of returns the rank's message, or else what its core says that the C library printed.
+func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
+	kinds := kindsFor(r, how)
+	if r.Process.Message != "" && len(kinds) == 1 && how == launch.Faulted {
+		own := new(joblog.Log)
+		if _ = own.Scan(strings.NewReader(r.Process.Message)); len(own.Events) > 0 {
+			return own.Events[0]
+		}
+	}
+	for _, kind := range kinds {
+		var found *joblog.Event
+		for i := range q.events {
+			if e := &q.events[i]; e.Kind == kind && q.fits(e, r, how) && (found == nil || q.prefers(e, found, r.Launch)) {
+				found = e
+			}
+		}
+		if found != nil {
+			return *found
+		}
+	}
+	return joblog.Event{Message: r.Process.Message}
+}
+
+// fits reports whether r can have printed e as it ended.
+func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
+	switch {
+	case e.Victim, e.Rank >= 0 && e.Rank != r.Rank, e.PID > 0 && e.PID != r.PID:
+		return false
+	case e.Kind == joblog.PythonTraceback:
+		return e.Signal == 0 && isPython(r) && (e.Task < 0 || e.Task == r.Rank || !isTask(r)) &&
+			(q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) ||
+				isFatalTraceback(e) && mayHaveRaised(r) && (r.Launch == q.firstPython || r.Launch == q.lastPython))
+	case e.Kind == joblog.RuntimeError && how == launch.Aborted:
+		return q.isFirstFailure(e)
+	case e.Source == "gfortran" && how == launch.Exited:
+		return e.Code&0xff == r.Code
+	}
+	return true
+}
+
+// prefers reports whether a later message is more likely a launch's than an earlier one of its
+// kind. Programs print tracebacks and carry on, so the last Python has the last of those.
+func (q *quotes) prefers(later, earlier *joblog.Event, l *launch.Launch) bool {
+	if later.Kind == joblog.PythonTraceback && l == q.lastPython && (l != q.firstPython || !q.isFirstFailure(earlier)) {
+		return true
+	}
+	return q.isFirstFailure(later)
+}
+
+func (q *quotes) isFirstFailure(e *joblog.Event) bool {
+	return q.printed != nil && e.Kind == q.printed.Said.Kind && e.Input == q.printed.Said.Input && e.Line == q.printed.Said.Line
+}
+
+// markPrinted finds the exit of which the output's first failure tells, if just one fits.
+func (q *quotes) markPrinted(facts Facts) {
+	fitting := slices.DeleteFunc(slices.Clone(facts), func(f *Fact) bool {
+		return f.First || !q.isFirstFailure(&f.Said) || f.Type != q.printed.Type
+	})
+	if len(fitting) == 1 {
+		fitting[0].Printed, fitting[0].Evidence = true, q.printed.Evidence
+	}
+}

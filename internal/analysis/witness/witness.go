@@ -1,0 +1,65 @@
+// Package witness asks each source of evidence what happened to a job, and gives
+// the answers as facts of one type. It joins what two witnesses say of one
+// process, and leaves it to package verdict to choose among the facts.
+package witness
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+)
+
+// Ask returns the facts of every witness. output is the job's, as ReadLog gives
+// it. With a job that has no nodes, it is the only witness.
+func Ask(job *launch.Job, output *joblog.Log) Facts {
+	ending, ended := findEnding(job, output)
+	script := scriptFailure(job, ending)
+	printed := outputFailures(job, output, script)
+	seen := askStacks(job, output, ended, printed, script)
+	all := slices.Concat(seen, unseen(printed, seen), messages(Output, output), slurmRecord(job), kernelMessages(job))
+	all = append(all, messages(SideLog, ReadLog(job, archive.TextSideLog))...)
+	all = slices.DeleteFunc(append(all, ending, script), func(f *Fact) bool { return f == nil })
+	for _, f := range all {
+		f.Stack = cmp.Or(f.Stack, backtrace.None)
+	}
+	return all
+}
+
+// ReadLog scans the job's texts of one kind, after those that its parts do not hold.
+func ReadLog(job *launch.Job, kind string, texts ...archive.Text) *joblog.Log {
+	for _, n := range job.Nodes {
+		texts = append(texts, n.Texts...)
+	}
+	log := new(joblog.Log)
+	for _, t := range texts {
+		if t.Kind == kind {
+			// Reading from memory cannot fail.
+			_ = log.Scan(bytes.NewReader(t.Head))
+			_ = log.Scan(bytes.NewReader(t.Tail))
+		}
+	}
+	return log
+}
+
+// kernelMessages has a fact for each line that a node kept. Its Text starts with the time.
+func kernelMessages(job *launch.Job) (facts Facts) {
+	for _, n := range job.Nodes {
+		for _, t := range n.Texts {
+			if t.Kind != archive.TextKernel {
+				continue
+			}
+			for line := range strings.Lines(string(t.Head)) {
+				line = strings.TrimSpace(line)
+				_, message, _ := strings.Cut(line, " ")
+				facts = append(facts, &Fact{Witness: Kernel, Type: Message, Hosts: []string{n.Host}, Said: joblog.Event{Text: line, Message: message}})
+			}
+		}
+	}
+	return facts
+}

@@ -1,0 +1,36 @@
+// Package phrase writes lists of numbers and names for a sentence. It keeps them
+// short, however large the job.
+package phrase
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Ranges writes sorted numbers as "0-36,38", and at most that many ranges of them.
+func Ranges(numbers []int, most int) string {
+	var ranges []string
+	for i := 0; i < len(numbers); i++ {
+		if len(ranges) == most {
+			return strings.Join(ranges, ",") + ",..."
+		}
+		first := numbers[i]
+		for i+1 < len(numbers) && numbers[i+1] <= numbers[i]+1 {
+			i++
+		}
+		if ranges = append(ranges, strconv.Itoa(first)); numbers[i] > first {
+			ranges[len(ranges)-1] += "-" + strconv.Itoa(numbers[i])
+		}
+	}
+	return strings.Join(ranges, ",")
+}
+
+// FewOf lists the first few names and counts the rest.
+func FewOf(names []string) string {
+	const few = 3
+	if len(names) > few+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	}
+	return strings.Join(names, ", ")
+}
