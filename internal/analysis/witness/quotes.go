@@ -52,7 +52,7 @@ func kindsFor(r *launch.Rank, how launch.How) []joblog.Kind {
 	case how == launch.Faulted:
 		return []joblog.Kind{joblog.Assertion}
 	case how == launch.Aborted:
-		return []joblog.Kind{joblog.Assertion, joblog.PythonTraceback, joblog.RuntimeError, joblog.Abort}
+		return []joblog.Kind{joblog.Assertion, joblog.PythonTraceback, joblog.RuntimeError, joblog.MPIError, joblog.Abort}
 	case how == launch.FailedInMPI:
 		return []joblog.Kind{joblog.Assertion, joblog.MPIError}
 	case how == launch.Exited && r.Code == LoaderStatus:
@@ -98,7 +98,7 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 		return e.Signal == 0 && isPython(r) && (e.Task < 0 || e.Task == r.Rank || !isTask(r)) &&
 			(q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) ||
 				isFatalTraceback(e) && mayHaveRaised(r) && (r.Launch == q.firstPython || r.Launch == q.lastPython))
-	case e.Kind == joblog.RuntimeError && how == launch.Aborted:
+	case (e.Kind == joblog.RuntimeError || e.Kind == joblog.MPIError) && how == launch.Aborted:
 		return q.isFirstFailure(e)
 	case e.Source == "gfortran" && how == launch.Exited:
 		return e.Code&0xff == r.Code

@@ -74,6 +74,10 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 		if how == launch.Faulted && r.Signal.Address != nil {
 			f.Address = fmt.Sprintf("%#x", *r.Signal.Address)
 		}
+	case launch.Aborted:
+		if f.Said.Kind == joblog.MPIError { // a stripped library's own abort looks like the program's
+			f.Type = MPIError
+		}
 	case launch.Exited:
 		f.Status, f.Unfinalized = r.Code, l.MPI && !l.Direct && (r.Code == 0 || r.Unfinalized || stranded(l))
 		if f.Said.Kind == joblog.MissingLibrary {

@@ -57,7 +57,7 @@ func TestReplayShow(t *testing.T) {
 	r := replay.Report(t, "matrix/TestMatrix/double-free/mpich-mpiexec")
 	says(t, text(func(w io.Writer) { render.Show(w, r, true) }), "malloc_printerr", "the job printed: ", "Launchers")
 	says(t, text(func(w io.Writer) { render.Report(w, r) }), "configured with: ", "The threads of rank 2 on n2", "SIGABRT) #0 ")
-	says(t, text(func(w io.Writer) { render.Node(w, r.Nodes[0].Part) }), "Node n1", "Step batch (tasks: 1, nodes: 1)", "stack 8388608", "libmpich.so")
+	says(t, text(func(w io.Writer) { render.Node(w, r.Nodes[0].Part) }), "Node n1", "Step 0 (tasks: 2, nodes: 2)", "stack 8388608", "libmpich.so")
 }
 
 func TestReplayStacksOfAlikeRanksArePrintedOnce(t *testing.T) {
