@@ -136,7 +136,7 @@ func (s *site) succeed(command lab.Command) string {
 	return out.Stdout
 }
 
-// credential is made as docs/gateway.md says.
+// credential is made as docs/store.md says.
 func (s *site) credential(u lab.User, uri string, options ...string) string {
 	return "MUNGE " + strings.TrimSpace(s.succeed(lab.Command{User: u, Args: append([]string{"munge"}, options...), Stdin: "jobcrash GET " + s.url + uri}))
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The routes and headers, which docs/gateway.md describes.
+// The routes and headers, which docs/store.md describes.
 const (
 	objectRoute  = "/v1/object"
 	listRoute    = "/v1/list"
