@@ -1,12 +1,60 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobcrash/jobcrash/epilog"
+	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/dirwatch"
+	runner "github.com/jobcrash/jobcrash/internal/capture/run"
+	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
+	"github.com/jobcrash/jobcrash/internal/output/fetch"
+)
 
 // captureCommands are the verbs that only Linux has.
 func captureCommands() []*cobra.Command {
 	return []*cobra.Command{
-		runCommand(), runStageCommand(), snapshotCommand(), snapshotStageCommand(),
-		epilogCommand(), epilogStageCommand(), coreCommand(), coreStageCommand(),
-		recordCommand(), recordStageCommand(), searchStageCommand(), uploadCommand(), setupCommand(),
+		runCommand(), snapshotCommand(), epilogCommand(), coreCommand(), uploadCommand(), setupCommand(),
+
+		stage(control.Verb, func(args []string, _ io.Writer) error { return recorder.Run(strings.Join(args, " ")) }),
+		stage(control.SearchVerb, func(args []string, out io.Writer) error { return control.Search(strings.Join(args, " "), out) }),
+		stage(dirwatch.Verb, func([]string, io.Writer) error { return dirwatch.Work(os.Stdin, os.Stdout) }),
+		stage(corepipe.StageVerb, func(args []string, _ io.Writer) error { return corepipe.Stage(args) }),
+		stage(epilog.StageVerb, func(args []string, _ io.Writer) error { return epilog.Stage(args) }),
+		stage(runner.StageVerb, func([]string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),
+		stage(snapshot.StageVerb, func(args []string, _ io.Writer) error {
+			return snapshot.Stage(context.Background(), strings.Join(args, " "))
+		}),
+	}
+}
+
+// stage is a hidden verb, by which jobcrash or its plugin starts one of its own processes.
+func stage(name string, body func(args []string, out io.Writer) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Hidden: true, DisableFlagParsing: true,
+		RunE: verb(func(_ *cobra.Command, args []string, out io.Writer) error { return body(args, out) }),
+	}
+}
+
+func epilogCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "epilog", Short: "Archive a job that failed (run by Slurm's Epilog; always exits 0)", Args: operands,
+		Run: func(cmd *cobra.Command, _ []string) { epilog.Run(configPath(cmd)) },
+	}
+}
+
+func coreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "core PID TID UID GID MODE SIGNAL TIME LIMIT", Args: operands,
+		Short: "Take a core from the kernel (named in kernel.core_pattern)",
+		Long:  "Take a core from the kernel. Set kernel.core_pattern to\n\n  |/PATH/jobcrash core " + corepipe.Specifiers,
+		RunE:  verb(func(cmd *cobra.Command, args []string, _ io.Writer) error { return corepipe.Run(configPath(cmd), args) }),
 	}
 }

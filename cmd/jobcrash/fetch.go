@@ -17,6 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/base/safefile"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -33,7 +35,7 @@ func fetchCommand() *cobra.Command {
 	s.addFlags(cmd)
 	var options fetch.Options
 	output := cmd.Flags().StringP("output", "o", "", "write to this `file` (default jobcrash-JOBID.zip)")
-	patience := cmd.Flags().Duration("wait", 0, "wait for nodes and cores that have not arrived, this long at most")
+	timeout := cmd.Flags().Duration("wait", 0, "wait for nodes and cores that have not arrived, this long at most")
 	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
 	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
@@ -45,10 +47,10 @@ func fetchCommand() *cobra.Command {
 		defer stop()
 		cmd.SetContext(ctx)
 		if _, isID := slurm.ParseJobName(args[0]); !isID {
-			*patience = 0 // a file will not grow
+			*timeout = 0 // a file will not grow
 		}
 		options.NoCores = options.NoCores || *outside
-		job, err := fetch.Await(ctx, *patience, options, func() (*jobdata.Job, error) { return s.open(cmd, args[0]) })
+		job, err := fetch.Await(ctx, *timeout, options, func() (*jobdata.Job, error) { return s.open(cmd, args[0]) })
 		if err != nil {
 			return err
 		}
@@ -119,16 +121,7 @@ func warnOfAbsent(job *jobdata.Job) {
 	if nodes := job.MissingNodes(); len(nodes) > 0 {
 		warn("no report from %s", phrase.FewOf(nodes))
 	}
-	var reasons []string
-	items := map[string][]string{}
-	for _, item := range job.Absent() {
-		reason := job.Absence(item)
-		if items[reason] == nil {
-			reasons = append(reasons, reason)
-		}
-		items[reason] = append(items[reason], string(item))
-	}
-	for _, reason := range reasons {
-		warn("%s: %s", phrase.FewOf(items[reason]), reason)
+	for _, same := range lists.GroupBy(job.Absent(), job.Absence) {
+		warn("%s: %s", phrase.FewOf(lists.Map(same, func(item archive.Item) string { return string(item) })), job.Absence(same[0]))
 	}
 }

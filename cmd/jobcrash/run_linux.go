@@ -14,7 +14,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	runner "github.com/jobcrash/jobcrash/internal/capture/run"
-	"github.com/jobcrash/jobcrash/internal/output/fetch"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -125,12 +124,5 @@ func tell(o runner.Options, r runner.Result) {
 	}
 	if r.Problem != "" {
 		warn("%s", r.Problem)
-	}
-}
-
-func runStageCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: runner.StageVerb, Hidden: true,
-		RunE: verb(func(*cobra.Command, []string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),
 	}
 }

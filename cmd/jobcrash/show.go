@@ -15,11 +15,14 @@ func showCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
 	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
-		report := analysis.Analyze(job)
-		if *asJSON {
-			return render.JSON(out, report)
-		}
-		render.Show(out, report, *full)
-		return nil
+		return show(out, job, *asJSON, *full)
 	})
+}
+
+func show(out io.Writer, job *jobdata.Job, asJSON, full bool) error {
+	if asJSON {
+		return render.JSON(out, analysis.Analyze(job))
+	}
+	render.Show(out, analysis.Analyze(job), full)
+	return nil
 }

@@ -14,11 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
-	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/rundir"
 )
 
@@ -67,11 +65,7 @@ func snapshotCommand() *cobra.Command {
 				return err
 			}
 		}
-		if *asJSON {
-			return render.JSON(out, analysis.Analyze(job))
-		}
-		render.Show(out, analysis.Analyze(job), *full)
-		return nil
+		return show(out, job, *asJSON, *full)
 	})
 	return cmd
 }
@@ -85,13 +79,4 @@ func take(ctx context.Context, name slurm.JobName, pid int, o snapshot.Options, 
 		warn("%s", strings.TrimSpace(complaints))
 	}
 	return err
-}
-
-func snapshotStageCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: snapshot.StageVerb + " ORDER", Hidden: true, Args: operands,
-		RunE: verb(func(cmd *cobra.Command, args []string, _ io.Writer) error {
-			return snapshot.Stage(cmd.Context(), args[0])
-		}),
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
@@ -60,7 +61,7 @@ func (r *Report) Choose(c Choice) ([]*launch.Rank, error) {
 	if len(all) == 0 {
 		return nil, errors.New("no rank of this job was recorded; 'jobcrash show' says why")
 	}
-	chosen := launch.Where(all, func(k *launch.Rank) bool {
+	chosen := lists.Where(all, func(k *launch.Rank) bool {
 		return (c.Host == "" || k.Host == slurm.ShortHost(c.Host)) && (c.Step == "" || k.Step == c.Step) &&
 			(c.Ranks == nil || slices.ContainsFunc(c.Ranks, func(r [2]int) bool { return r[0] <= k.Rank && k.Rank <= r[1] }))
 	})
@@ -106,7 +107,7 @@ func (r *Report) Environments(c Choice, several bool) ([]*launch.Rank, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ranks = launch.Where(ranks, (*launch.Rank).HasEnv); ranks == nil {
+	if ranks = lists.Where(ranks, (*launch.Rank).HasEnv); ranks == nil {
 		return nil, errors.New("the environment of that rank was not recorded")
 	}
 	if several {

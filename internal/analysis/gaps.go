@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -22,19 +23,9 @@ func gaps(job *jobdata.Job, late bool) []Gap {
 		for _, g := range p.Gaps {
 			all = append(all, Gap{Host: slurm.ShortHost(p.Node.Name), Message: g.Message, Setting: g.Setting})
 		}
-		type absence struct{ kind, reason string }
-		var order []absence
-		counts := map[absence]int{}
-		for _, item := range p.Bulk() {
-			if !job.Has(item) {
-				a := absence{item.Kind(), job.Absence(item)}
-				if counts[a]++; counts[a] == 1 {
-					order = append(order, a)
-				}
-			}
-		}
-		for _, a := range order {
-			all = append(all, Gap{Host: slurm.ShortHost(p.Node.Name), Message: fmt.Sprintf("%s (%d): %s", bulkNames[a.kind], counts[a], a.reason)})
+		absent := lists.Where(p.Bulk(), func(item archive.Item) bool { return !job.Has(item) })
+		for _, same := range lists.GroupBy(absent, func(item archive.Item) string { return item.Kind() + job.Absence(item) }) {
+			all = append(all, Gap{Host: slurm.ShortHost(p.Node.Name), Message: fmt.Sprintf("%s (%d): %s", bulkNames[same[0].Kind()], len(same), job.Absence(same[0]))})
 		}
 	}
 	silence := "no report: nothing looked wrong there, or it has not uploaded yet"
@@ -49,17 +40,10 @@ func gaps(job *jobdata.Job, late bool) []Gap {
 
 // unnumberedGaps has a gap for each node, step and program with such ranks.
 func unnumberedGaps(ranks []*launch.Rank) []Gap {
-	var all []Gap
-	seen := map[Gap]bool{}
-	for _, r := range ranks {
-		if !r.Unnumbered {
-			continue
-		}
-		gap := Gap{Host: r.Host, Message: fmt.Sprintf(
-			"%s ended before its rank number could be read; 'jobcrash stacks --step %s' shows it by pid", path.Base(r.Program), r.Step)}
-		if !seen[gap] {
-			all, seen[gap] = append(all, gap), true
-		}
-	}
-	return all
+	unnumbered := lists.Where(ranks, func(r *launch.Rank) bool { return r.Unnumbered })
+	groups := lists.GroupBy(unnumbered, func(r *launch.Rank) [3]string { return [3]string{r.Host, r.Step, path.Base(r.Program)} })
+	return lists.Map(groups, func(same []*launch.Rank) Gap {
+		return Gap{Host: same[0].Host, Message: fmt.Sprintf(
+			"%s ended before its rank number could be read; 'jobcrash stacks --step %s' shows it by pid", path.Base(same[0].Program), same[0].Step)}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -41,15 +42,11 @@ func slurmMPIType(l *launch.Launch) string {
 	if l == nil || l.Direct || !launch.IsNumbered(l.Ranks[0].Step) {
 		return ""
 	}
-	i := slices.IndexFunc(l.Ranks, (*launch.Rank).HasEnv)
-	if i < 0 {
+	r := lists.Find(l.Ranks, (*launch.Rank).HasEnv)
+	if r == nil {
 		return ""
-	}
-	r := l.Ranks[i]
-	for _, s := range r.Node.Steps {
-		if s.ID == r.Step && len(s.Args) > 0 && mpi.IsProxy(s.Args[0]) {
-			return ""
-		}
+	} else if s := r.Node.StepByID(r.Step); s != nil && len(s.Args) > 0 && mpi.IsProxy(s.Args[0]) {
+		return ""
 	}
 	return mpi.SlurmType(r.Getenv)
 }

@@ -35,6 +35,16 @@ func (f Frame) Name() string {
 	return f.Offset
 }
 
+// Label is Name, and also tells the frames that are no ordinary call.
+func (f Frame) Label() string {
+	if f.Trampoline {
+		return "<signal handler called>"
+	} else if f.Inlined {
+		return f.Name() + " [inlined]"
+	}
+	return f.Name()
+}
+
 // Place returns the source line or, without one, the module of a named function.
 func (f Frame) Place() string {
 	switch {

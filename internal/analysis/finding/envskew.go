@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -15,7 +16,7 @@ func init() { register(140, "env-skew", envSkew) }
 func envSkew(j *Job) *Finding {
 	all := j.ranks()
 	// Each program of a launch may be given its own variables.
-	ranks := launch.Where(all, func(r *launch.Rank) bool { return path.Base(r.Program) == path.Base(all[0].Program) })
+	ranks := lists.Where(all, func(r *launch.Rank) bool { return path.Base(r.Program) == path.Base(all[0].Program) })
 	nodes := len(launch.Hosts(ranks))
 	differences := slices.DeleteFunc(launch.Differences(ranks, mpi.DiffersByRank), func(d launch.Difference) bool {
 		return deliberate(d, len(ranks), nodes) || onlyMPIPrefix(d, ranks[0])

@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -22,7 +23,7 @@ func heapCorruption(j *Job) *Finding {
 	f := &Finding{
 		Advice: "The damage was probably done earlier than it was noticed. Rebuild with -fsanitize=address, or run under valgrind, to see where.",
 	}
-	ranks := launch.Where(slices.Concat(j.faulted(signals.ABRT), j.faulted(signals.SEGV)), inAllocator)
+	ranks := lists.Where(slices.Concat(j.faulted(signals.ABRT), j.faulted(signals.SEGV)), inAllocator)
 	// The checks of the stack and of string functions are reported alike.
 	e := j.said(joblog.HeapCheck, "()", "free", "corrupt", "alloc")
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -16,7 +17,7 @@ func init() { register(70, "illegal-instruction", illegalInstruction) }
 var extensions = []string{"avx", "amx", "fma", "bmi", "sse4", "sve", "sme", "asimd", "atomics", "bf16", "i8mm"}
 
 func illegalInstruction(j *Job) *Finding {
-	ranks := launch.Where(j.faulted(signals.ILL), func(r *launch.Rank) bool { return r.Fault().Code > 0 })
+	ranks := lists.Where(j.faulted(signals.ILL), func(r *launch.Rank) bool { return r.Fault().Code > 0 })
 	if len(ranks) == 0 {
 		return nil
 	}

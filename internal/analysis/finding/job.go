@@ -1,14 +1,13 @@
 package finding
 
 import (
-	"slices"
-
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Job is what a finding is drawn from.
@@ -40,19 +39,11 @@ func (j *Job) ranks() []*launch.Rank {
 
 // faulted returns the origins that died of a signal.
 func (j *Job) faulted(signal int) []*launch.Rank {
-	return launch.Where(j.Verdict.Origins, func(r *launch.Rank) bool { return r.Fault().Number == signal })
+	return lists.Where(j.Verdict.Origins, func(r *launch.Rank) bool { return r.Fault().Number == signal })
 }
 
 // limit returns a soft limit of a rank, if it is known and limits.
 func limit(r *launch.Rank, name string) (config.Size, bool) {
-	limits := r.Process.Limits
-	if s := r.Node.StepByID(r.Step); s != nil {
-		limits = slices.Concat(limits, s.Limits)
-	}
-	for _, l := range limits {
-		if l.Name == name {
-			return config.Size(l.Soft), l.Soft != archive.Unlimited
-		}
-	}
-	return 0, false
+	soft, known := r.Limit(name)
+	return config.Size(soft), known && soft != archive.Unlimited
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -11,23 +12,21 @@ func init() { register(110, "kernel-message", kernelMessage) }
 
 func kernelMessage(j *Job) *Finding {
 	// The nodes that the verdict names come first.
-	var logged witness.Facts
-	for _, blamed := range []bool{true, false} {
-		for _, f := range j.Facts {
-			if f.Witness == witness.Kernel && slices.Contains(j.Verdict.Hosts, f.Hosts[0]) == blamed {
-				logged = append(logged, f)
-			}
-		}
+	logged := func(blamed bool) witness.Facts {
+		return lists.Where(j.Facts, func(f *witness.Fact) bool {
+			return f.Witness == witness.Kernel && slices.Contains(j.Verdict.Hosts, f.Hosts[0]) == blamed
+		})
 	}
-	if logged == nil {
+	all := append(logged(true), logged(false)...)
+	if all == nil {
 		return nil
 	}
 	var nodes, lines []string
-	for _, f := range logged {
+	for _, f := range all {
 		nodes, lines = append(nodes, f.Hosts[0]), append(lines, f.Hosts[0]+" "+f.Said.Text)
 	}
 	return &Finding{
-		Message:  sentence("The kernel on %s reported on hardware or a file system during the job: %.200s", phrase.FewOf(slices.Compact(nodes)), logged[0].Said.Message),
+		Message:  sentence("The kernel on %s reported on hardware or a file system during the job: %.200s", phrase.FewOf(slices.Compact(nodes)), all[0].Said.Message),
 		Evidence: lines[:min(len(lines), maxEvidence)],
 		Advice:   "On a shared node this may concern another job. If the failure stays with that node, avoid it with --exclude and tell the administrators.",
 	}

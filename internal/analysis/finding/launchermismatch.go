@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -15,7 +16,7 @@ func init() { register(10, "launcher-mismatch", launcherMismatch) }
 var srunTypes = map[string]string{mpi.PMI: "pmi2", mpi.PMIx: "pmix"}
 
 func launcherMismatch(j *Job) *Finding {
-	if f := j.Facts.Find(func(f *witness.Fact) bool { return f.Mismatch != nil }); f != nil {
+	if f := lists.Find(j.Facts, func(f *witness.Fact) bool { return f.Mismatch != nil }); f != nil {
 		m, effect := f.Mismatch, "MPI_Init failed"
 		if m.Singletons {
 			effect = fmt.Sprintf("each of the %d processes was rank 0 of 1", m.Size)

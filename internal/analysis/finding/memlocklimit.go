@@ -3,6 +3,7 @@ package finding
 import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 func init() { register(120, "memlock-limit", memlockLimit) }
@@ -23,7 +24,7 @@ func memlockLimit(j *Job) *Finding {
 	if len(j.ranks()) == 0 {
 		return f
 	}
-	limited := launch.Where(j.ranks(), func(r *launch.Rank) bool {
+	limited := lists.Where(j.ranks(), func(r *launch.Rank) bool {
 		_, ok := limit(r, "memlock")
 		return ok
 	})

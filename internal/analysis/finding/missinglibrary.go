@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 func init() { register(30, "missing-library", missingLibrary) }
@@ -22,11 +23,11 @@ func missingLibrary(j *Job) *Finding {
 		Advice:   "Run ldd on the program on that node. Load the modules that it was built with, or add the library's directory to LD_LIBRARY_PATH.",
 	}
 	on := ""
-	if failed := launch.Where(j.ranks(), func(r *launch.Rank) bool {
+	if failed := lists.Where(j.ranks(), func(r *launch.Rank) bool {
 		return r.Process.Exit != nil && r.Process.Exit.Status.Code() == witness.LoaderStatus
 	}); len(failed) > 0 {
 		on = " on " + hosts(failed)
-		if read := launch.Where(failed, (*launch.Rank).HasEnv); len(read) > 0 {
+		if read := lists.Where(failed, (*launch.Rank).HasEnv); len(read) > 0 {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("on %s, LD_LIBRARY_PATH=%s", read[0].Host, read[0].Getenv("LD_LIBRARY_PATH")))
 		}
 	}

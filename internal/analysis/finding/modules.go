@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // image is the ranks of one node that have the same modules. Checks look at
@@ -15,25 +16,13 @@ type image struct {
 	modules []*archive.Module
 }
 
-func images(ranks []*launch.Rank) (all []*image) {
+func images(ranks []*launch.Rank) []*image {
 	type key struct {
 		node *launch.Node
 		set  int
 	}
-	byKey := map[key]*image{}
-	for _, r := range ranks {
-		k := key{r.Node, r.Process.Modules}
-		if k.set == archive.None {
-			continue
-		}
-		im := byKey[k]
-		if im == nil {
-			im = &image{modules: r.Node.ModulesOf(r.Process)}
-			byKey[k], all = im, append(all, im)
-		}
-		im.ranks = append(im.ranks, r)
-	}
-	return all
+	groups := lists.GroupBy(ranks, func(r *launch.Rank) key { return key{r.Node, r.Process.Modules} })
+	return lists.Map(groups, func(same []*launch.Rank) *image { return &image{same, same[0].Node.ModulesOf(same[0].Process)} })
 }
 
 // identity tells builds apart wherever they are installed. It is "" if unknown.

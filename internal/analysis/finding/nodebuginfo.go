@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -56,12 +58,7 @@ func noDebugInfo(j *Job) *Finding {
 }
 
 func modulePath(r *launch.Rank, name string) string {
-	for _, m := range r.Node.Modules {
-		if path.Base(m.Path) == name {
-			return m.Path
-		}
-	}
-	return name
+	return cmp.Or(lists.Find(r.Node.Modules, func(m archive.Module) bool { return path.Base(m.Path) == name }).Path, name)
 }
 
 // isPackaged reports whether a file came with the system or with Python.

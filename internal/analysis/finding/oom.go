@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -37,7 +38,7 @@ func outOfMemory(j *Job) *Finding {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%s has %s", host, config.Size(n.Node.Memory)))
 		}
 	}
-	sized := launch.Where(j.ranks(), func(r *launch.Rank) bool { return r.Host == host && r.PeakMemory > 0 })
+	sized := lists.Where(j.ranks(), func(r *launch.Rank) bool { return r.Host == host && r.PeakMemory > 0 })
 	slices.SortStableFunc(sized, func(a, b *launch.Rank) int { return cmp.Compare(b.PeakMemory, a.PeakMemory) })
 	for i, r := range sized {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s reached %s", launch.Subject(sized[i:i+1]), config.Size(r.PeakMemory)))

@@ -5,10 +5,12 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -28,9 +30,9 @@ func pythonException(j *Job) *Finding {
 	// After an exception the interpreter exits, and mpi4py then finalizes or aborts.
 	raised := j.Verdict.Origins
 	if j.Verdict.Hang {
-		raised = launch.Where(j.ranks(), func(r *launch.Rank) bool { return r.Stack.Call == mpi.Finalize })
+		raised = lists.Where(j.ranks(), func(r *launch.Rank) bool { return r.Stack.Call == mpi.Finalize })
 	}
-	waiting := launch.Where(j.ranks(), func(r *launch.Rank) bool {
+	waiting := lists.Where(j.ranks(), func(r *launch.Rank) bool {
 		call := r.Stack.Call
 		return call != "" && call != mpi.Finalize && call != mpi.Abort
 	})
@@ -44,10 +46,8 @@ func pythonException(j *Job) *Finding {
 	f := &Finding{
 		Message: sentence("%s raised an exception%s while %s waited in %s: %.200s",
 			launch.Subject(raised), at, launch.Subject(waiting), waiting[0].Stack.Call, e.Said.Message),
-		Advice: "Fix or catch the exception.",
-	}
-	for _, frame := range e.Stack.Frames {
-		f.Evidence = append(f.Evidence, "in "+frame.String())
+		Evidence: lists.Map(e.Stack.Frames, func(f backtrace.Frame) string { return "in " + f.String() }),
+		Advice:   "Fix or catch the exception.",
 	}
 	if j.Verdict.Hang {
 		f.Advice += " Start the script with python -m mpi4py, so that an exception ends the job instead of hanging it."

@@ -2,12 +2,12 @@ package finding
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -19,11 +19,11 @@ func shmFull(j *Job) *Finding {
 		Advice: "Remove what earlier jobs left in /dev/shm, put fewer ranks on a node, or give the container a larger one (--shm-size).",
 	}
 	// tmpfs finds a page when it is first touched, and can refuse only with SIGBUS.
-	ranks := launch.Where(j.faulted(signals.BUS), func(r *launch.Rank) bool {
+	ranks := lists.Where(j.faulted(signals.BUS), func(r *launch.Rank) bool {
 		file := r.Fault().File
 		return strings.HasPrefix(file, "/dev/shm/") || r.Fault().Address == nil && isFull(r.Node)
 	})
-	nodes := slices.DeleteFunc(slices.Clone(j.Nodes), func(n *launch.Node) bool { return !isFull(n) })
+	nodes := lists.Where(j.Nodes, isFull)
 	e := j.said(joblog.SharedMemoryFull)
 	switch {
 	case len(ranks) > 0:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -21,7 +22,7 @@ const (
 )
 
 func stackOverflow(j *Job) *Finding {
-	ranks := launch.Where(j.faulted(signals.SEGV), func(r *launch.Rank) bool { return overflow(r) != "" })
+	ranks := lists.Where(j.faulted(signals.SEGV), func(r *launch.Rank) bool { return overflow(r) != "" })
 	if len(ranks) == 0 {
 		return nil
 	}

@@ -2,8 +2,8 @@ package joblog
 
 import (
 	"cmp"
-	"slices"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
@@ -11,16 +11,8 @@ import (
 // reports are in the order of the output.
 type reports []*report
 
-func (rs reports) first(test func(*report) bool) *report {
-	if i := slices.IndexFunc(rs, test); i >= 0 {
-		return rs[i]
-	}
-	return nil
-}
-
-func (rs reports) where(test func(*report) bool) reports {
-	return slices.DeleteFunc(slices.Clone(rs), func(r *report) bool { return !test(r) })
-}
+func (rs reports) first(test func(*report) bool) *report { return lists.Find(rs, test) }
+func (rs reports) where(test func(*report) bool) reports { return lists.Where(rs, test) }
 
 // before reports whether both exist and r was written first.
 func (r *report) before(o *report) bool {

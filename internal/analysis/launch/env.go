@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Difference is a variable that does not have the same value everywhere.
@@ -56,27 +58,16 @@ func Differences(ranks []*Rank, hide func(name string) bool) []Difference {
 }
 
 // sameEnvironments groups a node's ranks without expanding any environment.
-func sameEnvironments(ranks []*Rank, isHidden func(string) bool) (groups [][]*Rank) {
+func sameEnvironments(ranks []*Rank, isHidden func(string) bool) [][]*Rank {
 	type key struct {
 		node    *Node
 		changes string
 	}
-	index := map[key]int{}
-	for _, r := range ranks {
+	return lists.GroupBy(lists.Where(ranks, (*Rank).HasEnv), func(r *Rank) key {
 		e := r.Process.Env
-		if e == nil {
-			continue
-		}
 		changes := slices.DeleteFunc(slices.Concat(e.Set, e.Unset), isHidden)
-		k := key{r.Node, strings.Join(append(changes, strconv.Itoa(e.Base)), "\x00")}
-		i, ok := index[k]
-		if !ok {
-			i = len(groups)
-			index[k], groups = i, append(groups, nil)
-		}
-		groups[i] = append(groups[i], r)
-	}
-	return groups
+		return key{r.Node, strings.Join(append(changes, strconv.Itoa(e.Base)), "\x00")}
+	})
 }
 
 // valuesOf returns nil if all groups have the same value.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -48,8 +49,7 @@ func (j *Job) addNode(n *Node) {
 	for _, p := range processes {
 		byPID[p.PID] = p
 	}
-	var order []claim
-	claimants := map[claim][]*Rank{}
+	var candidates []*Rank
 	for _, p := range processes {
 		if n.startsRanks(p) {
 			// srun forks a copy of itself, which only cleans up after it.
@@ -63,17 +63,13 @@ func (j *Job) addNode(n *Node) {
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
 			r.KilledByLauncher = n.startsRanks(byPID[e.Killer])
 		}
-		k := claim{launchKey(r, byPID), r.Rank}
-		if claimants[k] == nil {
-			order = append(order, k)
-		}
-		claimants[k] = append(claimants[k], r)
+		candidates = append(candidates, r)
 	}
-	for _, k := range order {
-		holder := slices.MinFunc(claimants[k], betterClaim)
-		j.add(k.launch, holder)
+	for _, claimants := range lists.GroupBy(candidates, func(r *Rank) claim { return claim{launchKey(r, byPID), r.Rank} }) {
+		holder := slices.MinFunc(claimants, betterClaim)
+		j.add(launchKey(holder, byPID), holder)
 		// A child that crashed is no rank, but may be the cause.
-		for _, r := range claimants[k] {
+		for _, r := range claimants {
 			if r != holder && r.How >= Faulted && holder.How < Faulted {
 				r.Rank = -1
 				j.add("", r)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Launch is the ranks that one mpiexec or srun started, or one process that the
@@ -55,24 +57,14 @@ func allShowPython(ranks ...*Rank) bool {
 
 // Waits groups the ranks that were still running at the end, largest group first.
 func (l *Launch) Waits() []Wait {
-	var waits []Wait
-	index, withPython := map[string]int{}, allShowPython(l.Ranks...)
-	for _, r := range l.Ranks {
-		s := r.Stack
-		if r.How == Exited || len(s.Frames) == 0 {
-			continue
+	withPython := allShowPython(l.Ranks...)
+	groups := lists.GroupBy(lists.Where(l.Ranks, func(r *Rank) bool { return r.How != Exited && len(r.Frames) > 0 }), func(r *Rank) string {
+		if r.Stack.Call == "" {
+			return "" // ranks that compute are rarely on the same line
 		}
-		key := "" // ranks that compute are rarely on the same line
-		if s.Call != "" {
-			key = s.Position(withPython)
-		}
-		i, ok := index[key]
-		if !ok {
-			i = len(waits)
-			index[key], waits = i, append(waits, Wait{Call: s.Call})
-		}
-		waits[i].Ranks = append(waits[i].Ranks, r)
-	}
+		return r.Stack.Position(withPython)
+	})
+	waits := lists.Map(groups, func(ranks []*Rank) Wait { return Wait{ranks[0].Stack.Call, ranks} })
 	slices.SortStableFunc(waits, func(a, b Wait) int {
 		return cmp.Or(cmp.Compare(len(b.Ranks), len(a.Ranks)), cmp.Compare(b.Call, a.Call))
 	})

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -22,10 +23,7 @@ func Numbers(ranks []*Rank) []int {
 
 // Hosts returns the ranks' hosts, sorted, each once.
 func Hosts(ranks []*Rank) []string {
-	hosts := make([]string, len(ranks))
-	for i, r := range ranks {
-		hosts[i] = r.Host
-	}
+	hosts := lists.Map(ranks, func(r *Rank) string { return r.Host })
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
 }

@@ -2,50 +2,52 @@ package launch
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/stack/python"
 )
 
 // Node is a part, with what is worked out once for all of its processes.
 type Node struct {
 	*archive.Part
 	*backtrace.Table
-	Host      string
-	libraries []*archive.Module // by module set
+	Host string
+	sets []moduleSet // by Process.Modules, plus one for archive.None
+}
+
+type moduleSet struct {
+	modules []*archive.Module
+	library *archive.Module
+	python  bool
 }
 
 // NewNode prepares a part for analysis.
 func NewNode(p *archive.Part) *Node {
-	n := &Node{Part: p, Table: backtrace.NewTable(p), Host: slurm.ShortHost(p.Node.Name)}
+	n := &Node{Part: p, Table: backtrace.NewTable(p), Host: slurm.ShortHost(p.Node.Name), sets: make([]moduleSet, 1)}
 	for _, set := range p.ModuleSets {
-		var library *archive.Module
-		if i := slices.IndexFunc(set, func(m int) bool { return p.Modules[m].MPI != nil }); i >= 0 {
-			library = &p.Modules[set[i]]
-		}
-		n.libraries = append(n.libraries, library)
+		modules := lists.Map(set, func(i int) *archive.Module { return &p.Modules[i] })
+		n.sets = append(n.sets, moduleSet{
+			modules, lists.Find(modules, func(m *archive.Module) bool { return m.MPI != nil }),
+			slices.ContainsFunc(modules, func(m *archive.Module) bool {
+				return strings.Contains(m.Path, "python") && python.IsInterpreter(m.Path)
+			}),
+		})
 	}
 	return n
 }
 
-// Library returns the MPI library that a process loaded, or nil.
-func (n *Node) Library(p *archive.Process) *archive.Module {
-	if p.Modules == archive.None {
-		return nil
-	}
-	return n.libraries[p.Modules]
-}
-
 // ModulesOf returns the executable and the libraries that a process loaded.
-func (n *Node) ModulesOf(p *archive.Process) (modules []*archive.Module) {
-	if p.Modules != archive.None {
-		for _, i := range n.ModuleSets[p.Modules] {
-			modules = append(modules, &n.Modules[i])
-		}
-	}
-	return modules
-}
+func (n *Node) ModulesOf(p *archive.Process) []*archive.Module { return n.sets[p.Modules+1].modules }
+
+// Library returns the MPI library that a process loaded, or nil.
+func (n *Node) Library(p *archive.Process) *archive.Module { return n.sets[p.Modules+1].library }
+
+// IsPython reports whether a process loaded a Python interpreter.
+func (n *Node) IsPython(p *archive.Process) bool { return n.sets[p.Modules+1].python }
 
 // StepByID returns the node's share of a step, or nil.
 func (n *Node) StepByID(id string) *archive.Step {

@@ -1,8 +1,11 @@
 package launch
 
 import (
+	"slices"
+
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -57,6 +60,16 @@ func (r *Rank) HasEnv() bool { return r.Process.Env != nil }
 // Getenv returns a variable of the rank's environment.
 func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
 
+// Limit returns a soft limit of the rank, and whether it is known.
+func (r *Rank) Limit(name string) (uint64, bool) {
+	limits := r.Process.Limits
+	if s := r.Node.StepByID(r.Step); s != nil {
+		limits = slices.Concat(limits, s.Limits)
+	}
+	l := lists.Find(limits, func(l archive.Limit) bool { return l.Name == name })
+	return l.Soft, l.Name != ""
+}
+
 func newRank(n *Node, p *archive.Process) *Rank {
 	r := &Rank{
 		Step: p.Step, Rank: -1, Host: n.Host, PID: p.PID, Role: RoleVictim, Program: programOf(p), End: DescribeExit(p.Exit),
@@ -75,16 +88,6 @@ func newRank(n *Node, p *archive.Process) *Rank {
 		}
 	}
 	return r
-}
-
-// Where returns the ranks that match, or nil.
-func Where(ranks []*Rank, match func(*Rank) bool) (some []*Rank) {
-	for _, r := range ranks {
-		if match(r) {
-			some = append(some, r)
-		}
-	}
-	return some
 }
 
 // lacksNumber reports whether an mpiexec or its proxy started r, which then failed or was

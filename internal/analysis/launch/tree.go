@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Branch is a call that some ranks were in, with the calls that they had made from it.
@@ -36,18 +37,12 @@ func keyOf(f *backtrace.Frame) branchKey { return branchKey{f.Name(), f.File, f.
 // Tree merges the stacks of ranks, outermost frame first. Unless full, it keeps
 // only the application's frames and the calls that they made. The root has no frame.
 func Tree(ranks []*Rank, full bool) *Branch {
-	var order []*backtrace.Stack
-	byStack := map[*backtrace.Stack][]*Rank{}
-	for _, r := range ranks {
-		if byStack[r.Stack] == nil {
-			order = append(order, r.Stack)
-		}
-		byStack[r.Stack] = append(byStack[r.Stack], r)
-	}
+	groups := lists.GroupBy(ranks, func(r *Rank) *backtrace.Stack { return r.Stack })
 	root := &Branch{}
 	whole := map[branchKey][][]backtrace.Frame{} // by innermost frame
 	for _, truncated := range []bool{false, true} {
-		for _, s := range order {
+		for _, same := range groups {
+			s := same[0].Stack
 			if s.Truncated != truncated {
 				continue
 			}
@@ -59,7 +54,7 @@ func Tree(ranks []*Rank, full bool) *Branch {
 			} else if len(whole[innermost]) < maxCompletions {
 				whole[innermost] = append(whole[innermost], path)
 			}
-			root.add(path, byStack[s])
+			root.add(path, same)
 		}
 	}
 	root.sort()
@@ -116,10 +111,9 @@ func (b *Branch) add(path []backtrace.Frame, ranks []*Rank) {
 // sort puts the origin first, and then the larger groups.
 func (b *Branch) sort() {
 	slices.SortStableFunc(b.Children, func(x, y *Branch) int {
-		if x.Origin != y.Origin {
-			if x.Origin {
-				return -1
-			}
+		if x.Origin && !y.Origin {
+			return -1
+		} else if y.Origin && !x.Origin {
 			return 1
 		}
 		return cmp.Compare(len(y.Ranks), len(x.Ranks))

@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // addWaits completes the verdict on a launch that was ended from outside, or only looked at.
@@ -47,7 +48,7 @@ func describeProgress(l *launch.Launch, oneLook string) (before, after string, i
 	is := func(progress string) func(*launch.Rank) bool {
 		return func(r *launch.Rank) bool { return r.Progress == progress }
 	}
-	stuck, moving := launch.Where(l.Ranks, is(launch.ProgressStuck)), launch.Where(l.Ranks, is(launch.ProgressMoving))
+	stuck, moving := lists.Where(l.Ranks, is(launch.ProgressStuck)), lists.Where(l.Ranks, is(launch.ProgressMoving))
 	if stuck == nil && moving == nil {
 		return oneLook, "", true
 	} else if stuck == nil {
@@ -58,7 +59,7 @@ func describeProgress(l *launch.Launch, oneLook string) (before, after string, i
 		return fmt.Sprintf("it did not move in %s,", span), "", true
 	}
 	progress := fmt.Sprintf("%s made progress in %s, and %s did not", launch.Subject(moving), span, launch.Subject(stuck))
-	if waits := l.Waits(); len(waits) > 0 && waits[0].Call != "" && launch.Where(waits[0].Ranks, is(launch.ProgressMoving)) == nil {
+	if waits := l.Waits(); len(waits) > 0 && waits[0].Call != "" && lists.Where(waits[0].Ranks, is(launch.ProgressMoving)) == nil {
 		return oneLook, "; " + progress, true
 	}
 	return progress, "", false

@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
@@ -23,7 +24,7 @@ type partialJob struct {
 // Qualify returns the verdict as it is, or what can be said of it while a part is late.
 // missing are the job's nodes that have no part.
 func (v Verdict) Qualify(job *launch.Job, facts witness.Facts, missing []string) Verdict {
-	if j := (&partialJob{job, facts, facts.Find(ending)}); j.awaitsPart(v, missing) {
+	if j := (&partialJob{job, facts, lists.Find(facts, ending)}); j.awaitsPart(v, missing) {
 		return j.provisional(v)
 	}
 	return v

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // A rule says which fact is the cause.
@@ -63,16 +64,15 @@ var rules = []rule{
 	{name: "no-cause", is: is(witness.Archived)},
 }
 
-func (r rule) find(facts witness.Facts) (found *witness.Fact) {
-	if r.given != nil && facts.Find(r.given) == nil || r.unless != nil && facts.Find(r.unless) != nil {
+func (r rule) find(facts witness.Facts) *witness.Fact {
+	if r.given != nil && lists.Find(facts, r.given) == nil || r.unless != nil && lists.Find(facts, r.unless) != nil {
 		return nil
 	}
-	for _, f := range facts {
-		if (found == nil || r.latest) && r.is(f) {
-			found = f
-		}
+	if r.latest {
+		facts = slices.Clone(facts)
+		slices.Reverse(facts)
 	}
-	return found
+	return lists.Find(facts, r.is)
 }
 
 // A test is a question about one fact.

@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
@@ -78,8 +79,8 @@ func sentence(f *witness.Fact) string {
 	likeFirst := func(r *launch.Rank) bool {
 		return r == first || launch.Alike(r, first) || len(r.Frames)+len(first.Frames) == 0
 	}
-	text := launch.Subject(launch.Where(f.Origins, likeFirst)) + " " + deed(f)
-	if others := launch.Where(f.Origins, func(r *launch.Rank) bool { return !likeFirst(r) }); others != nil {
+	text := launch.Subject(lists.Where(f.Origins, likeFirst)) + " " + deed(f)
+	if others := lists.Where(f.Origins, func(r *launch.Rank) bool { return !likeFirst(r) }); others != nil {
 		text += "; " + launch.Subject(others) + " failed as well"
 	}
 	return text

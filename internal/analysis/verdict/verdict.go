@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
@@ -60,12 +61,7 @@ func Archives(facts witness.Facts) bool {
 }
 
 // Rules returns the names of the rules, in order.
-func Rules() (names []string) {
-	for _, r := range rules {
-		names = append(names, r.name)
-	}
-	return names
-}
+func Rules() []string { return lists.Map(rules, func(r rule) string { return r.name }) }
 
 func (r rule) conclude(f *witness.Fact) Verdict {
 	v := Verdict{Kind: cmp.Or(r.kind, meanings[f.Type].kind), Ranks: f.Ranks, Hosts: f.Hosts, Message: message(f), Rule: r.name, Fact: f}

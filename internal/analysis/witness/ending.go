@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -56,7 +57,7 @@ func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time
 // gives it to a node.
 func slurmNotice(output *joblog.Log, ours func(*joblog.Event) bool) *Fact {
 	for _, notice := range notices {
-		events := slices.DeleteFunc(slices.Clone(output.Events), func(e joblog.Event) bool { return e.Kind != notice.event || !e.EndsJob() || !ours(&e) })
+		events := lists.Where(output.Events, func(e joblog.Event) bool { return e.Kind == notice.event && e.EndsJob() && ours(&e) })
 		if len(events) == 0 {
 			continue
 		}

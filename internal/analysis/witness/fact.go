@@ -1,8 +1,6 @@
 package witness
 
 import (
-	"slices"
-
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
@@ -94,11 +92,3 @@ func (f *Fact) EndsJob() bool { return TimeLimit <= f.Type && f.Type <= Running 
 
 // Facts are in the order of their witnesses, and then of time.
 type Facts []*Fact
-
-// Find returns the first fact that matches, or nil.
-func (all Facts) Find(match func(*Fact) bool) *Fact {
-	if i := slices.IndexFunc(all, match); i >= 0 {
-		return all[i]
-	}
-	return nil
-}

@@ -6,6 +6,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -22,18 +23,11 @@ type Mismatch struct {
 // findMismatch returns nil if the launcher fits, or if nothing shows that MPI_Init
 // was called: many a program links MPI and never uses it.
 func findMismatch(l *launch.Launch, log *joblog.Log) *Mismatch {
-	i := slices.IndexFunc(l.Ranks, func(r *launch.Rank) bool { return r.Node.Library(r.Process) != nil })
-	if l.Direct || i < 0 {
+	r := lists.Find(l.Ranks, func(r *launch.Rank) bool { return r.Node.Library(r.Process) != nil })
+	if l.Direct || r == nil || r.Process.Rank == nil || r.Process.Rank.Size < 2 || !r.HasEnv() {
 		return nil
 	}
-	r := l.Ranks[i]
-	if r.Process.Rank == nil || r.Process.Rank.Size < 2 || !r.HasEnv() {
-		return nil
-	}
-	var modules []string
-	for _, m := range r.Node.ModulesOf(r.Process) {
-		modules = append(modules, m.Path)
-	}
+	modules := lists.Map(r.Node.ModulesOf(r.Process), func(m *archive.Module) string { return m.Path })
 	m := &Mismatch{Library: r.Node.Library(r.Process), Size: r.Process.Rank.Size}
 	m.Launcher, m.Offered = mpi.Offer(r.Getenv)
 	if m.Needs = mpi.Needs(m.Library.MPI, modules); m.Needs == "" || m.Needs == m.Offered {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
@@ -41,14 +42,14 @@ func surelyBefore(a, b *launch.Rank) bool {
 // What happened after ended, when Slurm ended the job, is a consequence.
 func findCause(l *launch.Launch, log *joblog.Log, ended time.Time) *cause {
 	before := func(margin time.Duration, match func(*launch.Outcome) bool) []*launch.Rank {
-		return launch.Where(l.Ranks, func(r *launch.Rank) bool {
+		return lists.Where(l.Ranks, func(r *launch.Rank) bool {
 			return match(&r.Outcome) && (ended.IsZero() || r.Time.Add(margin).Before(ended))
 		})
 	}
-	if ranks := launch.Where(l.Ranks, func(r *launch.Rank) bool { return r.How == launch.OutOfMemory }); ranks != nil {
+	if ranks := lists.Where(l.Ranks, func(r *launch.Rank) bool { return r.How == launch.OutOfMemory }); ranks != nil {
 		return &cause{launch.OutOfMemory, ranks}
 	}
-	if ranks := launch.Where(l.Ranks, func(r *launch.Rank) bool { return r.How == launch.Faulted && !r.Stack.InMPI() }); ranks != nil {
+	if ranks := lists.Where(l.Ranks, func(r *launch.Rank) bool { return r.How == launch.Faulted && !r.Stack.InMPI() }); ranks != nil {
 		return &cause{launch.Faulted, ranks}
 	}
 	markAborts(l, log)
@@ -61,10 +62,10 @@ func findCause(l *launch.Launch, log *joblog.Log, ended time.Time) *cause {
 	switch {
 	case inLibrary != nil && (deliberate == nil || !earliest(deliberate).Time.Before(earliest(inLibrary).Time)):
 		first := earliest(inLibrary)
-		return &cause{launch.Faulted, launch.Where(inLibrary, func(r *launch.Rank) bool { return launch.Alike(r, first) })}
+		return &cause{launch.Faulted, lists.Where(inLibrary, func(r *launch.Rank) bool { return launch.Alike(r, first) })}
 	case deliberate != nil:
 		first := earliest(deliberate)
-		return &cause{first.How, launch.Where(deliberate, func(r *launch.Rank) bool {
+		return &cause{first.How, lists.Where(deliberate, func(r *launch.Rank) bool {
 			return r.How == first.How && (launch.Alike(r, first) || r.Time.Sub(first.Time) < together)
 		})}
 	}
@@ -73,7 +74,7 @@ func findCause(l *launch.Launch, log *joblog.Log, ended time.Time) *cause {
 	}); ranks != nil && l.MPI {
 		return &cause{launch.Killed, ranks}
 	}
-	if ranks := launch.Where(l.Ranks, killedItself); ranks != nil && l.MPI {
+	if ranks := lists.Where(l.Ranks, killedItself); ranks != nil && l.MPI {
 		return &cause{launch.Killed, ranks}
 	}
 	if c := libraryError(l, before(clockSkew, func(f *launch.Outcome) bool { return f.How == launch.FailedInMPI }), log, ended); c != nil {
@@ -133,7 +134,7 @@ func libraryError(l *launch.Launch, failed []*launch.Rank, log *joblog.Log, ende
 		}
 	}
 	// A stripped library shows no sign of aborting, but its message names the rank.
-	ranks := launch.Where(l.Ranks, func(r *launch.Rank) bool {
+	ranks := lists.Where(l.Ranks, func(r *launch.Rank) bool {
 		return slices.Contains(named, r.Rank) && (slices.Contains(failed, r) || failed == nil && r.Stack.InMPI() && ended.IsZero())
 	})
 	if ranks != nil {
@@ -143,7 +144,7 @@ func libraryError(l *launch.Launch, failed []*launch.Rank, log *joblog.Log, ende
 		return nil
 	}
 	first := earliest(failed)
-	gone := launch.Where(l.Ranks, func(r *launch.Rank) bool {
+	gone := lists.Where(l.Ranks, func(r *launch.Rank) bool {
 		return r.How == launch.Killed && r.Time.Before(first.Time) && !r.KilledByLauncher
 	})
 	if gone != nil && !other {

@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lazy"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -39,7 +40,7 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 			f.Type = WrongLauncher
 		}
 		if last != nil {
-			f.Origins = launch.Where(last.Ranks, func(r *launch.Rank) bool { _, named := slices.BinarySearch(f.Ranks, r.Rank); return named })
+			f.Origins = lists.Where(last.Ranks, func(r *launch.Rank) bool { _, named := slices.BinarySearch(f.Ranks, r.Rank); return named })
 		}
 		if len(f.Hosts) == 0 {
 			f.Hosts = launch.Hosts(f.Origins)
@@ -51,7 +52,7 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 
 // unseen leaves out the output's first failure if the stacks tell of it too.
 func unseen(printed, seen Facts) Facts {
-	return slices.DeleteFunc(printed, func(f *Fact) bool { return f.Printed && seen.Find(isPrinted) != nil })
+	return slices.DeleteFunc(printed, func(f *Fact) bool { return f.Printed && lists.Find(seen, isPrinted) != nil })
 }
 
 func isPrinted(f *Fact) bool { return f.Printed }

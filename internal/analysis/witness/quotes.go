@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -95,9 +96,11 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	case e.Victim, e.Rank >= 0 && e.Rank != r.Rank, e.PID > 0 && e.PID != r.PID:
 		return false
 	case e.Kind == joblog.PythonTraceback:
-		return e.Signal == 0 && isPython(r) && (e.Task < 0 || e.Task == r.Rank || !isTask(r)) &&
-			(q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) ||
-				isFatalTraceback(e) && mayHaveRaised(r) && (r.Launch == q.firstPython || r.Launch == q.lastPython))
+		if e.Signal != 0 || e.Task >= 0 && e.Task != r.Rank && isTask(r) {
+			return false
+		}
+		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && isPython(r) ||
+			isFatalTraceback(e) && (r.Launch == q.firstPython || r.Launch == q.lastPython) && mayHaveRaised(r)
 	case (e.Kind == joblog.RuntimeError || e.Kind == joblog.MPIError) && how == launch.Aborted:
 		return q.isFirstFailure(e)
 	case e.Source == "gfortran" && how == launch.Exited:
@@ -121,9 +124,7 @@ func (q *quotes) isFirstFailure(e *joblog.Event) bool {
 
 // markPrinted finds the exit of which the output's first failure tells, if just one fits.
 func (q *quotes) markPrinted(facts Facts) {
-	fitting := slices.DeleteFunc(slices.Clone(facts), func(f *Fact) bool {
-		return f.First || !q.isFirstFailure(&f.Said) || f.Type != q.printed.Type
-	})
+	fitting := lists.Where(facts, func(f *Fact) bool { return !f.First && q.isFirstFailure(&f.Said) && f.Type == q.printed.Type })
 	if len(fitting) == 1 {
 		fitting[0].Printed, fitting[0].Evidence = true, q.printed.Evidence
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -21,7 +22,7 @@ var types = map[launch.How]Type{
 // ranks ended badly. Then come the launchers that crashed.
 func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Facts, script *Fact) (facts Facts) {
 	addTracebacks(job, output)
-	quotes := newQuotes(job, output, printed.Find(isPrinted))
+	quotes := newQuotes(job, output, lists.Find(printed, isPrinted))
 	for _, l := range job.Launches {
 		own, mismatch := Facts{}, findMismatch(l, output)
 		if mismatch != nil {
@@ -89,24 +90,16 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 
 // badEnds groups the ranks that were killed or exited with an error by their status.
 // A shell's own status only repeats that of a command.
-func badEnds(l *launch.Launch) (groups [][]*launch.Rank) {
-	index := map[[2]int]int{}
-	for _, r := range l.Ranks {
-		if l.Direct && mpi.IsWrapper(r.Program) || r.How != launch.Killed && (r.How != launch.Exited || r.Code == 0) {
-			continue
-		}
-		status := [2]int{r.Code, 0}
+func badEnds(l *launch.Launch) [][]*launch.Rank {
+	bad := lists.Where(l.Ranks, func(r *launch.Rank) bool {
+		return (r.How == launch.Killed || r.How == launch.Exited && r.Code != 0) && (!l.Direct || !mpi.IsWrapper(r.Program))
+	})
+	return lists.GroupBy(bad, func(r *launch.Rank) int {
 		if r.How == launch.Killed {
-			status = [2]int{0, r.Signal.Number}
+			return -r.Signal.Number
 		}
-		i, known := index[status]
-		if !known {
-			i = len(groups)
-			index[status], groups = i, append(groups, nil)
-		}
-		groups[i] = append(groups[i], r)
-	}
-	return groups
+		return r.Code
+	})
 }
 
 // gaveStatus reports whether the script's status is the one that a rank's end gives a shell.

@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
 )
@@ -55,7 +56,7 @@ func findSuspects(job *launch.Job) (all []*suspect, everyoneSeen bool) {
 	everyoneSeen = true
 	for _, l := range job.Launches {
 		// For a thread that runs no Python, faulthandler lists only the others.
-		ranks := launch.Where(l.Ranks, func(r *launch.Rank) bool {
+		ranks := lists.Where(l.Ranks, func(r *launch.Rank) bool {
 			return r.How == launch.Faulted && r.Stack.RunsPython() || mayHaveRaised(r)
 		})
 		for _, r := range ranks {
@@ -75,8 +76,8 @@ func isTask(r *launch.Rank) bool {
 // isPython reports whether a process is Python. Of a task that no recorder saw,
 // the program may be a script's name.
 func isPython(r *launch.Rank) bool {
-	return r.Stack.Has(func(f backtrace.Frame) bool { return f.Layer == backtrace.Interpreter }) || python.IsInterpreter(r.Program) ||
-		strings.HasSuffix(r.Program, ".py") || slices.ContainsFunc(r.Node.ModulesOf(r.Process), func(m *archive.Module) bool { return python.IsInterpreter(m.Path) })
+	return r.Node.IsPython(r.Process) || r.Stack.Has(func(f backtrace.Frame) bool { return f.Layer == backtrace.Interpreter }) ||
+		python.IsInterpreter(r.Program) || strings.HasSuffix(r.Program, ".py")
 }
 
 // mayHaveRaised reports whether the rank ended as after an uncaught exception: with no

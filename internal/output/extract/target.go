@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -39,7 +40,7 @@ func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) 
 		return nil, f.nothingToDebug(r)
 	}
 	t := &Target{Root: "root", Core: "core", Made: core == nil}
-	modules := modulesOf(r.Node.Part, r.Process)
+	modules := lists.Map(r.Node.ModulesOf(r.Process), func(m *archive.Module) archive.Module { return *m })
 	if err := errors.Join(f.Binaries(t.Root, modules), f.borrow(t.Root, modules, store)); err != nil {
 		return nil, err
 	}
@@ -62,15 +63,6 @@ func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) 
 		f.aim(t, c, r, core)
 		return c.Relink(file)
 	})
-}
-
-func modulesOf(p *archive.Part, proc *archive.Process) (modules []archive.Module) {
-	if proc.Modules != archive.None {
-		for _, i := range p.ModuleSets[proc.Modules] {
-			modules = append(modules, p.Modules[i])
-		}
-	}
-	return modules
 }
 
 // chooseSnapshots returns the core to open, or else the snapshot to make one from.
@@ -97,7 +89,7 @@ const absent = 1 << 30
 // depth returns how many frames lie on top of the rank's innermost one in s.
 func depth(r *launch.Rank, s *archive.Snapshot) int {
 	for i, f := range stackIn(r, s) {
-		if len(r.Frames) > 0 && f.Offset == r.Frames[0].Offset && f.Module == r.Frames[0].Module {
+		if len(r.Frames) > 0 && backtrace.SameInstruction(f, r.Frames[0]) {
 			return i
 		}
 	}
@@ -169,7 +161,7 @@ func (f *Folder) aim(t *Target, c *corefile.Core, r *launch.Rank, s *archive.Sna
 	if at := depth(r, s); at == 0 || at == absent || !stackIn(r, s)[at-1].Trampoline {
 		return
 	}
-	offset, _ := strconv.ParseUint(r.Frames[0].Offset, 0, 64) // triage printed it
+	offset, _ := strconv.ParseUint(r.Frames[0].Offset, 0, 64) // package backtrace printed it
 	for _, placed := range f.place(t.Root, c.Snapshot.Mappings) {
 		if path.Base(placed.Path) == r.Frames[0].Module {
 			t.faultPC = placed.Bias + offset

@@ -130,10 +130,10 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 	return w.out.Write(p)
 }
 
-// Await calls open until the job is complete or patience runs out, and returns
+// Await calls open until the job is complete or the timeout has passed, and returns
 // its last result.
-func Await(ctx context.Context, patience time.Duration, o Options, open func() (*jobdata.Job, error)) (*jobdata.Job, error) {
-	deadline := time.Now().Add(patience)
+func Await(ctx context.Context, timeout time.Duration, o Options, open func() (*jobdata.Job, error)) (*jobdata.Job, error) {
+	deadline := time.Now().Add(timeout)
 	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
 		job, err := open()
 		if err != nil && !errors.Is(err, catalog.ErrNoJob) || !time.Now().Before(deadline) || err == nil && o.complete(job) {

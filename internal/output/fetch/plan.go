@@ -48,10 +48,8 @@ func bulkOf(ranks []*launch.Rank) map[archive.Item]bool {
 		for _, s := range r.Process.Snapshots {
 			items[s.Core] = true
 		}
-		if set := r.Process.Modules; set != archive.None {
-			for _, i := range r.Node.ModuleSets[set] {
-				items[r.Node.Modules[i].File], items[r.Node.Modules[i].DebugFile] = true, true
-			}
+		for _, m := range r.Node.ModulesOf(r.Process) {
+			items[m.File], items[m.DebugFile] = true, true
 		}
 	}
 	return items

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -16,31 +17,29 @@ import (
 func writeLaunchers(w io.Writer, launchers []*launch.Launcher, full bool) {
 	const shown, shownFrames = 4, 4
 	type place struct{ program, end, stack string }
-	var order []place
-	hosts := map[place][]string{}
-	for _, l := range slices.Backward(launchers) {
+	placeOf := func(l *launch.Launcher) place {
 		var names []string
 		for _, f := range l.Frames {
 			if full || len(names) < shownFrames && (len(names) == 0 || f.Layer != backtrace.System) {
 				names = append(names, f.Name())
 			}
 		}
-		p := place{strings.TrimSpace(path.Base(l.Path) + " " + l.Version), l.End, strings.Join(names, " < ")}
-		if hosts[p] == nil {
-			order = append(order, p)
-		}
-		hosts[p] = append(hosts[p], l.Host)
+		return place{strings.TrimSpace(path.Base(l.Path) + " " + l.Version), l.End, strings.Join(names, " < ")}
 	}
+	latestFirst := slices.Clone(launchers)
+	slices.Reverse(latestFirst)
+	groups := lists.GroupBy(latestFirst, placeOf)
 	t := table(w)
 	defer t.Flush()
-	for i, p := range order {
+	for i, same := range groups {
 		if i == 0 {
 			printf(t, "\nLaunchers")
 		} else if i == shown && !full {
-			printf(t, "  and %d more; 'jobcrash stacks --launchers' prints them all", len(order)-i)
+			printf(t, "  and %d more; 'jobcrash stacks --launchers' prints them all", len(groups)-i)
 			break
 		}
-		slices.Sort(hosts[p])
-		printf(t, "  %s on %s\t%s\t%s", p.program, phrase.FewOf(slices.Compact(hosts[p])), p.end, p.stack)
+		p, hosts := placeOf(same[0]), lists.Map(same, func(l *launch.Launcher) string { return l.Host })
+		slices.Sort(hosts)
+		printf(t, "  %s on %s\t%s\t%s", p.program, phrase.FewOf(slices.Compact(hosts)), p.end, p.stack)
 	}
 }

@@ -49,14 +49,8 @@ func writeStack(w io.Writer, s *backtrace.Stack) {
 		if f.Skipped > 0 {
 			printf(t, "  ...\t%d frames left out\t", f.Skipped)
 		}
-		name := f.Name()
-		if f.Trampoline {
-			name = "<signal handler called>"
-		} else if f.Inlined {
-			name += " [inlined]"
-		}
 		depth += f.Skipped
-		printf(t, "  #%d\t%s\t%s", depth, name, f.Place())
+		printf(t, "  #%d\t%s\t%s", depth, f.Label(), f.Place())
 		depth++
 	}
 	if s.Truncated {

@@ -13,6 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
@@ -190,33 +191,31 @@ func Caveat(r *analysis.Report) string {
 	return "This verdict is provisional: " + r.Awaited() + ", and more may have failed there."
 }
 
-// writeGaps says each thing once, with the hosts that it is true of.
-func writeGaps(w io.Writer, gaps []analysis.Gap, most int) {
-	var order []analysis.Gap
-	hosts := map[analysis.Gap][]string{}
-	for _, g := range gaps {
-		key := analysis.Gap{Message: g.Message, Setting: g.Setting}
-		if hosts[key] == nil {
-			order = append(order, key)
+// GapLines says each thing once, with the hosts that it is true of.
+func GapLines(gaps []analysis.Gap) (lines []string) {
+	for _, same := range lists.GroupBy(gaps, func(g analysis.Gap) [2]string { return [2]string{g.Message, g.Setting} }) {
+		line := same[0].Message
+		if same[0].Setting != "" {
+			line += " (see " + same[0].Setting + ")"
 		}
-		if known := hosts[key]; len(known) == 0 || known[len(known)-1] != g.Host { // a host may have many parts
-			hosts[key] = append(known, g.Host)
+		hosts := slices.Compact(lists.Map(same, func(g analysis.Gap) string { return g.Host })) // a host may have many parts
+		if where := phrase.FewOf(hosts); where != "" {
+			line = where + ": " + line
 		}
+		lines = append(lines, line)
 	}
-	if len(order) > 0 {
+	return lines
+}
+
+func writeGaps(w io.Writer, gaps []analysis.Gap, most int) {
+	lines := GapLines(gaps)
+	if len(lines) > 0 {
 		printf(w, "\nGaps")
 	}
-	for _, g := range order[:min(most, len(order))] {
-		text := g.Message
-		if g.Setting != "" {
-			text += " (see " + g.Setting + ")"
-		}
-		if where := phrase.FewOf(hosts[g]); where != "" {
-			text = where + ": " + text
-		}
-		printf(w, "  %s", text)
+	for _, line := range lines[:min(most, len(lines))] {
+		printf(w, "  %s", line)
 	}
-	if len(order) > most {
-		printf(w, "  and %d more; --full lists them all", len(order)-most)
+	if len(lines) > most {
+		printf(w, "  and %d more; --full lists them all", len(lines)-most)
 	}
 }

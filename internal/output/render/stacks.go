@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
@@ -32,9 +33,8 @@ type LauncherStacks struct {
 
 // Write prints the stacks. Ranks whose threads are all alike are printed once.
 func (s *Stacks) Write(w io.Writer) {
-	var groups [][]RankStacks
-	index, texts, numbers := map[string]int{}, map[string]int{}, map[*backtrace.Stack]int{}
-	for _, r := range s.Ranks {
+	texts, numbers := map[string]int{}, map[*backtrace.Stack]int{}
+	groups := lists.GroupBy(s.Ranks, func(r RankStacks) string {
 		key := r.Role + r.End
 		for _, t := range r.Threads {
 			if numbers[t.Stack] == 0 {
@@ -46,13 +46,8 @@ func (s *Stacks) Write(w io.Writer) {
 			}
 			key += fmt.Sprint(" ", numbers[t.Stack])
 		}
-		i, ok := index[key]
-		if !ok {
-			i = len(groups)
-			index[key], groups = i, append(groups, nil)
-		}
-		groups[i] = append(groups[i], r)
-	}
+		return key
+	})
 	for i, group := range groups {
 		if i > 0 {
 			printf(w, "")
@@ -67,10 +62,7 @@ func (s *Stacks) Write(w io.Writer) {
 
 func writeGroup(w io.Writer, group []RankStacks) {
 	first := group[0]
-	ranks := make([]*launch.Rank, len(group))
-	for i, r := range group {
-		ranks[i] = r.Rank
-	}
+	ranks := lists.Map(group, func(r RankStacks) *launch.Rank { return r.Rank })
 	state, hosts := first.Role, phrase.FewOf(launch.Hosts(ranks))
 	if first.End != first.Role {
 		state += ", " + first.End

@@ -86,7 +86,7 @@ func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 	if !allVariables {
 		p.Findings = publicFindings(r.Findings)
 	}
-	p.GapLines, p.MoreGaps = first(gapLines(r.Gaps), pageGaps)
+	p.GapLines, p.MoreGaps = first(render.GapLines(r.Gaps), pageGaps)
 	texts, more := first(share.Outputs(r), pageOutputs)
 	p.MoreOutputs = more
 	for _, t := range texts {

@@ -116,7 +116,7 @@ func (d *pageData) text(text string) int {
 
 func (d *pageData) frame(f backtrace.Frame) int {
 	return intern(&d.Frames, d.frameIndex, f, func() []int {
-		return []int{d.text(frameName(f)), d.text(source(f)), d.text(address(f)), d.text(f.BuildID), int(f.Layer), f.Skipped}
+		return []int{d.text(f.Label()), d.text(source(f)), d.text(address(f)), d.text(f.BuildID), int(f.Layer), f.Skipped}
 	})
 }
 

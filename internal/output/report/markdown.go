@@ -104,7 +104,7 @@ func writeOutput(s *section, r *analysis.Report) {
 }
 
 func writeGaps(s *section, r *analysis.Report) {
-	for _, line := range gapLines(r.Gaps) {
+	for _, line := range render.GapLines(r.Gaps) {
 		s.add("- %s", code(line))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/output/share"
@@ -35,24 +36,18 @@ func writeMPI(s *section, r *analysis.Report) {
 	}
 }
 
-// witness returns the rank whose setting stands for the job's, or nil.
-func witness(r *analysis.Report, knows func(*archive.Process) bool) *launch.Rank {
-	for _, k := range slices.Concat(r.Verdict.Origins, subject(r)) {
-		if knows(k.Process) {
-			return k
-		}
-	}
-	return nil
+// typicalRank returns the rank whose setting stands for the job's, or nil.
+func typicalRank(r *analysis.Report, knows func(*archive.Process) bool) *launch.Rank {
+	return lists.Find(slices.Concat(r.Verdict.Origins, subject(r)), func(k *launch.Rank) bool { return knows(k.Process) })
 }
 
 func writeModules(s *section, r *analysis.Report) {
-	k := witness(r, func(p *archive.Process) bool { return p.Modules != archive.None })
+	k := typicalRank(r, func(p *archive.Process) bool { return p.Modules != archive.None })
 	if k == nil {
 		return
 	}
 	var first, rest []string
-	for _, i := range k.Node.ModuleSets[k.Process.Modules] {
-		m := k.Node.Modules[i]
+	for _, m := range k.Node.ModulesOf(k.Process) {
 		if line := clip(m.Path+" "+m.BuildID, lineBytes); m.Path == k.Program || mpi.IsRuntimeLibrary(path.Base(m.Path)) {
 			first = append(first, line)
 		} else {
@@ -65,7 +60,7 @@ func writeModules(s *section, r *analysis.Report) {
 
 func writeVariables(s *section, r *analysis.Report) {
 	var environ []string
-	if k := witness(r, func(p *archive.Process) bool { return p.Env != nil }); k != nil {
+	if k := typicalRank(r, func(p *archive.Process) bool { return p.Env != nil }); k != nil {
 		s.add("%s:", describeRanks([]*launch.Rank{k}))
 		environ = k.Node.Environ(k.Process.Env)
 	} else if script, err := r.Environments(analysis.Choice{}, false); err == nil && len(script) > 0 {
@@ -103,14 +98,11 @@ func writeNodes(s *section, r *analysis.Report) {
 		return fmt.Sprintf("%s, kernel %s, %s; %d CPUs, %s; %s of memory; Slurm %s", cmp.Or(n.OS, "Linux"), n.Kernel, n.Arch,
 			n.CPUs, cmp.Or(n.CPU, "model unknown"), wholeGiB(n.Memory), cmp.Or(n.SlurmVersion, "unknown"))
 	}
-	for _, same := range groupBy(r.Nodes, facts) {
-		var hosts []string
-		for _, n := range same {
-			hosts = append(hosts, n.Host)
-		}
+	for _, same := range lists.GroupBy(r.Nodes, facts) {
+		hosts := lists.Map(same, func(n *launch.Node) string { return n.Host })
 		s.add("- %s: %s", code(phrase.FewOf(slices.Compact(hosts))), code(facts(same[0])))
 	}
-	if k := witness(r, func(*archive.Process) bool { return true }); k != nil {
+	if k := typicalRank(r, func(*archive.Process) bool { return true }); k != nil {
 		s.fact("Soft limits", limits(k))
 		s.fact("Bound to CPUs", k.CPUs)
 	}
@@ -121,22 +113,16 @@ func wholeGiB(bytes uint64) string { return fmt.Sprintf("%d GiB", (bytes+1<<29)>
 
 // limits returns those of a rank that MPI libraries run into.
 func limits(k *launch.Rank) string {
-	all := k.Process.Limits
-	for _, s := range k.Node.Steps {
-		if s.ID == k.Step {
-			all = slices.Concat(all, s.Limits)
-		}
-	}
 	var words []string
 	for _, name := range []string{"stack", "memlock", "as", "nofile"} {
-		switch i := slices.IndexFunc(all, func(l archive.Limit) bool { return l.Name == name }); {
-		case i < 0:
-		case all[i].Soft == archive.Unlimited:
+		switch soft, known := k.Limit(name); {
+		case !known:
+		case soft == archive.Unlimited:
 			words = append(words, name+" unlimited")
 		case name == "nofile":
-			words = append(words, fmt.Sprintf("%s %d", name, all[i].Soft))
+			words = append(words, fmt.Sprintf("%s %d", name, soft))
 		default:
-			words = append(words, fmt.Sprintf("%s %s", name, config.Size(all[i].Soft)))
+			words = append(words, fmt.Sprintf("%s %s", name, config.Size(soft)))
 		}
 	}
 	return strings.Join(words, ", ")

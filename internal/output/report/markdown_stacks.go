@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
@@ -37,7 +38,7 @@ func stackLines(frames []backtrace.Frame, truncated bool) (lines []string) {
 		if f.Skipped > 0 {
 			lines = append(lines, fmt.Sprintf("    (%d frames not recorded)", f.Skipped))
 		}
-		line := fmt.Sprintf("#%-2d %s", depth-1, clip(frameName(f), nameBytes))
+		line := fmt.Sprintf("#%-2d %s", depth-1, clip(f.Label(), nameBytes))
 		if f.File != "" {
 			line += " at " + clip(source(f), nameBytes)
 		}
@@ -80,7 +81,7 @@ func describeRanks(ranks []*launch.Rank) string {
 // byPlace groups ranks by where and how they ended, the largest group first.
 func byPlace(ranks []*launch.Rank) [][]*launch.Rank {
 	places := map[*backtrace.Stack]string{}
-	groups := groupBy(ranks, func(k *launch.Rank) [2]string {
+	groups := lists.GroupBy(ranks, func(k *launch.Rank) [2]string {
 		if _, ok := places[k.Stack]; !ok {
 			places[k.Stack] = place(k.Frames)
 		}
@@ -102,7 +103,7 @@ func writeOtherThreads(s *section, owner string, threads []launch.Thread) {
 	if len(threads) < 2 {
 		return
 	}
-	for _, same := range groupBy(threads[1:], func(t launch.Thread) string { return place(t.Frames) }) {
+	for _, same := range lists.GroupBy(threads[1:], func(t launch.Thread) string { return place(t.Frames) }) {
 		more := ""
 		if len(same) > 1 {
 			more = fmt.Sprintf(" and %d more like it", len(same)-1)
@@ -133,13 +134,9 @@ func writeLaunchers(s *section, r *analysis.Report) {
 	s.fact("Slurm's MPI type", r.SlurmMPIType)
 	launchers := slices.Clone(r.Launchers)
 	slices.SortStableFunc(launchers, func(a, b *launch.Launcher) int { return cmp.Compare(a.Role, b.Role) })
-	groups := groupBy(launchers, func(l *launch.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
+	groups := lists.GroupBy(launchers, func(l *launch.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
 	for _, same := range groups {
-		l := same[0]
-		var hosts []string
-		for _, other := range same {
-			hosts = append(hosts, other.Host)
-		}
+		l, hosts := same[0], lists.Map(same, func(l *launch.Launcher) string { return l.Host })
 		s.add("- The %s %s on %s, ended by %s", l.Role, code(strings.TrimSpace(l.Path+" "+l.Version)), code(phrase.FewOf(hosts)), code(l.End))
 		if args := share.Arguments(l.Command); len(args) > 2 {
 			s.add("  - Started as %s", code(render.Command(args...)))

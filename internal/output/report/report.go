@@ -14,7 +14,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
-	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
 
@@ -66,50 +65,6 @@ func publicFindings(findings []finding.Finding) []finding.Finding {
 		findings[i].Evidence = slices.Compact(findings[i].Evidence)
 	}
 	return findings
-}
-
-// groupBy returns the items that have the same key together, in the order first met.
-func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, ok := index[k]
-		if !ok {
-			i = len(groups)
-			index[k], groups = i, append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}
-
-// gapLines says each thing once, with the hosts that it is true of.
-func gapLines(gaps []analysis.Gap) (lines []string) {
-	for _, same := range groupBy(gaps, func(g analysis.Gap) [2]string { return [2]string{g.Message, g.Setting} }) {
-		var hosts []string
-		for _, g := range same {
-			hosts = append(hosts, g.Host)
-		}
-		line := same[0].Message
-		if same[0].Setting != "" {
-			line += " (see " + same[0].Setting + ")"
-		}
-		if where := phrase.FewOf(hosts); where != "" {
-			line = where + ": " + line
-		}
-		lines = append(lines, line)
-	}
-	return lines
-}
-
-// frameName also tells the frames that are no ordinary call.
-func frameName(f backtrace.Frame) string {
-	if f.Trampoline {
-		return "<signal handler called>"
-	} else if f.Inlined {
-		return f.Name() + " [inlined]"
-	}
-	return f.Name()
 }
 
 // source returns a frame's file and line, or "".

@@ -31,7 +31,7 @@ type End struct {
 // script's node first, and then those on the nodes that the verdict names.
 func Outputs(r *analysis.Report) (texts []*archive.Text) {
 	order := func(n *launch.Node) int {
-		if slices.ContainsFunc(n.Steps, func(s archive.Step) bool { return s.ID == slurm.BatchStep }) {
+		if n.StepByID(slurm.BatchStep) != nil {
 			return 0
 		} else if slices.Contains(r.Verdict.Hosts, n.Host) {
 			return 1

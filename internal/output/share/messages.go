@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// reach is how many lines a message may run on for, and beyond how many
+	// maxMessageLines is how many lines a message may run on for, and beyond how many
 	// ordinary lines between two messages no longer change a verdict.
-	reach = 256
+	maxMessageLines = 256
 	// maxScanned bounds the bytes read again to find where a job's messages end.
 	maxScanned = 256 << 20
 	// scanCost is what starting a scan costs, in bytes of scanning.
@@ -21,13 +21,13 @@ const (
 // placeholder stands for a line: a verdict asks how much was printed between two messages.
 const placeholder = "[left out]\n"
 
-// sieve reduces output to its messages of failure.
-type sieve struct{ scanned int }
+// messageFilter reduces output to its messages of failure.
+type messageFilter struct{ scanned int }
 
 // messages returns text with only its failure messages, and its last endSize bytes.
 // An event tells only its first line, so the lines after one are dropped by halves
 // for as long as the same events are read without them.
-func (s *sieve) messages(text []byte, endSize int) []byte {
+func (s *messageFilter) messages(text []byte, endSize int) []byte {
 	end := text[len(text)-endSize:]
 	want := events(text)
 	if len(want) == 0 {
@@ -41,7 +41,7 @@ func (s *sieve) messages(text []byte, endSize int) []byte {
 		if i+1 < len(want) {
 			next = min(next, want[i+1].Line-1)
 		}
-		for n := e.Line - 1; n < min(next, e.Line+reach); n++ {
+		for n := e.Line - 1; n < min(next, e.Line+maxMessageLines); n++ {
 			if keep[n] = true; n >= e.Line {
 				doubtful = append(doubtful, n)
 			}
@@ -78,9 +78,9 @@ func assemble(lines [][]byte, keep []bool, end []byte) (text []byte) {
 	for n, line := range lines {
 		if keep[n] {
 			text, run = append(text, line...), 0
-		} else if run++; run <= reach && bytes.ContainsFunc(line, isAlphanumeric) {
+		} else if run++; run <= maxMessageLines && bytes.ContainsFunc(line, isAlphanumeric) {
 			text = append(text, placeholder...)
-		} else if run <= reach {
+		} else if run <= maxMessageLines {
 			text = append(text, '\n')
 		}
 	}

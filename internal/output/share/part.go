@@ -1,10 +1,10 @@
 package share
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // copyPart returns what may be shared of a part, its texts aside. Every field is
@@ -13,9 +13,9 @@ import (
 func copyPart(p *archive.Part, isPublic func(name string) bool) *archive.Part {
 	j, n := p.Job, p.Node
 	variables := func(all []string) []string {
-		return slices.DeleteFunc(slices.Clone(all), func(v string) bool {
+		return lists.Where(all, func(v string) bool {
 			name, _, _ := strings.Cut(v, "=")
-			return !isPublic(name)
+			return isPublic(name)
 		})
 	}
 	env := func(e archive.Env) archive.Env {
@@ -32,34 +32,27 @@ func copyPart(p *archive.Part, isPublic func(name string) bool) *archive.Part {
 			Name: n.Name, Hostname: n.Hostname, Arch: n.Arch, Kernel: n.Kernel, OS: n.OS, CPU: n.CPU, CPUFlags: n.CPUFlags,
 			CPUs: n.CPUs, Memory: n.Memory, SlurmVersion: n.SlurmVersion, UTCOffset: n.UTCOffset,
 		},
-		Steps: each(p.Steps, func(s archive.Step) archive.Step {
+		Steps: lists.Map(p.Steps, func(s archive.Step) archive.Step {
 			return archive.Step{
-				ID: s.ID, Start: s.Start, Args: Arguments(s.Args), Env: optional(s.Env, env), Limits: each(s.Limits, copyLimit),
-				NodeCount: s.NodeCount, TaskCount: s.TaskCount, Tasks: each(s.Tasks, copyTask),
+				ID: s.ID, Start: s.Start, Args: Arguments(s.Args), Env: optional(s.Env, env), Limits: lists.Map(s.Limits, copyLimit),
+				NodeCount: s.NodeCount, TaskCount: s.TaskCount, Tasks: lists.Map(s.Tasks, copyTask),
 				MemoryLimit: s.MemoryLimit, OOMKills: s.OOMKills,
 			}
 		}),
-		Processes: each(p.Processes, func(q archive.Process) archive.Process {
+		Processes: lists.Map(p.Processes, func(q archive.Process) archive.Process {
 			return archive.Process{
 				PID: q.PID, Parent: q.Parent, Start: q.Start, Step: q.Step, Executable: q.Executable, Args: Arguments(q.Args),
 				Env: optional(q.Env, env), Rank: optional(q.Rank, copyRank), Modules: q.Modules,
-				Snapshots: each(q.Snapshots, copySnapshot), Exit: optional(q.Exit, copyExit),
-				CPUs: q.CPUs, Limits: each(q.Limits, copyLimit), PeakMemory: q.PeakMemory, Message: q.Message,
+				Snapshots: lists.Map(q.Snapshots, copySnapshot), Exit: optional(q.Exit, copyExit),
+				CPUs: q.CPUs, Limits: lists.Map(q.Limits, copyLimit), PeakMemory: q.PeakMemory, Message: q.Message,
 			}
 		}),
-		Gaps:         each(p.Gaps, func(g archive.Gap) archive.Gap { return archive.Gap{Message: g.Message, Setting: g.Setting} }),
-		Modules:      each(p.Modules, copyModule),
+		Gaps:         lists.Map(p.Gaps, func(g archive.Gap) archive.Gap { return archive.Gap{Message: g.Message, Setting: g.Setting} }),
+		Modules:      lists.Map(p.Modules, copyModule),
 		ModuleSets:   p.ModuleSets,
-		Stacks:       each(p.Stacks, copyStack),
-		Environments: each(p.Environments, variables),
+		Stacks:       lists.Map(p.Stacks, copyStack),
+		Environments: lists.Map(p.Environments, variables),
 	}
-}
-
-func each[T any](all []T, clone func(T) T) (copies []T) {
-	for _, v := range all {
-		copies = append(copies, clone(v))
-	}
-	return copies
 }
 
 func optional[T any](v *T, clone func(T) T) *T {
@@ -93,12 +86,12 @@ func copySnapshot(s archive.Snapshot) archive.Snapshot {
 	return archive.Snapshot{
 		Source: s.Source, Time: s.Time, Signal: optional(s.Signal, copySignal), Fault: optional(s.Fault, copySignal),
 		FaultFrame: s.FaultFrame, Handled: s.Handled, Core: s.Core, Live: s.Live, State: s.State,
-		Threads: each(s.Threads, func(t archive.Thread) archive.Thread { return archive.Thread{ID: t.ID, Stack: t.Stack} }),
+		Threads: lists.Map(s.Threads, func(t archive.Thread) archive.Thread { return archive.Thread{ID: t.ID, Stack: t.Stack} }),
 	}
 }
 
 func copyStack(s archive.Stack) archive.Stack {
-	return archive.Stack{Truncated: s.Truncated, Frames: each(s.Frames, func(f archive.Frame) archive.Frame {
+	return archive.Stack{Truncated: s.Truncated, Frames: lists.Map(s.Frames, func(f archive.Frame) archive.Frame {
 		return archive.Frame{
 			Module: f.Module, Offset: f.Offset, Function: f.Function, File: f.File, Line: f.Line,
 			Inlined: f.Inlined, Trampoline: f.Trampoline, Method: f.Method, Skipped: f.Skipped, Python: f.Python,

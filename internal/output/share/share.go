@@ -60,7 +60,7 @@ func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
 	ends := Ends(whole)
 	addTexts(shared, job, ends, nil)
 	if kept.report = analysis.Analyze(shared); !sameVerdict(whole, kept.report) || len(lostFindings(whole, kept.report)) > 0 {
-		addTexts(shared, job, ends, new(sieve))
+		addTexts(shared, job, ends, new(messageFilter))
 		kept.report = analysis.Analyze(shared)
 	}
 	kept.original = whole
@@ -120,9 +120,9 @@ func (n *byteCount) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// addTexts gives the shared parts the ends of the output and, with a sieve, the
+// addTexts gives the shared parts the ends of the output and, with a filter, the
 // failure messages before them.
-func addTexts(shared, job *jobdata.Job, ends []End, s *sieve) {
+func addTexts(shared, job *jobdata.Job, ends []End, s *messageFilter) {
 	for n, p := range job.Parts {
 		var texts []archive.Text
 		for i := range p.Texts {
