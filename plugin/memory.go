@@ -21,8 +21,7 @@ func (m *memory) locate(step string, task int) {
 		return
 	}
 	m.located = true
-	mounts, _ := cgroup.ReadMounts() // without them there is no group
-	groups, _ := mounts.Of(task)
+	groups, _ := cgroup.Of(task) // without them, no kills are counted
 	if g, ok := groups.StepMemory(step); ok {
 		m.group = &g
 	}

@@ -119,8 +119,7 @@ func (s *step) launch(args, env []string, groups []uint32) error {
 	if !s.facts.Off {
 		s.facts.Args, s.facts.Env, s.facts.Groups = args, env, groups
 		s.facts.Session, _ = unix.Getsid(0)
-		mounts, _ := cgroup.ReadMounts() // without them, the core handler goes by ancestry
-		own, _ := mounts.Of(s.stepd)
+		own, _ := cgroup.Of(s.stepd) // without them, the core handler goes by ancestry
 		s.facts.SLUID = own.SLUID(s.facts.Step)
 		s.facts.Limits = taskLimits(env, s.facts.CoreLimit)
 	}

@@ -30,7 +30,7 @@ type crash struct {
 	// These are set by attach.
 	dir    *os.File // the dumping thread's in /proc; the main thread may have ended
 	stat   procfs.Stat
-	status map[string][]string
+	status procfs.Status
 }
 
 func readCrash(args []string) (*crash, error) {
@@ -50,58 +50,40 @@ func (c *crash) attach() error {
 	if err != nil {
 		return fmt.Errorf("the process is gone: %w", err)
 	}
-	c.dir, c.status = dir, map[string][]string{}
+	c.dir = dir
 	own, ownErr := procfs.ReadStat(os.Getpid())
 	c.stat, err = procfs.ReadStat(c.pid)
 	status, statusErr := os.ReadFile(c.path("status"))
-	for line := range strings.Lines(string(status)) {
-		name, values, _ := strings.Cut(line, ":")
-		c.status[name] = strings.Fields(values)
-	}
+	c.status = procfs.Status(status)
 	if err = errors.Join(err, ownErr, statusErr); err == nil {
 		// Linux says whether a process is dumping from 4.15 on.
-		if c.stat.Born <= own.Born && len(c.status["Uid"]) == 4 && len(c.status["Gid"]) == 4 &&
-			c.numbers("Uid")[0] == c.uid && !slices.Equal(c.status["CoreDumping"], []string{"0"}) {
+		uids, gids := c.status.Numbers("Uid"), c.status.Numbers("Gid")
+		if c.stat.Born <= own.Born && len(uids) == 4 && len(gids) == 4 && uids[0] == int(c.uid) && c.status.Field("CoreDumping") != "0" {
 			return nil
 		}
 		err = errors.New("its pid is another's")
 	}
 	dir.Close()
-	c.dir, c.status = nil, nil
+	c.dir, c.status = nil, ""
 	return fmt.Errorf("the process is gone: %w", err)
 }
 
 // path names a file of the process's in /proc, by way of dir.
 func (c *crash) path(name string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", c.dir.Fd(), name) }
 
-func (c *crash) numbers(field string) (numbers []uint32) {
-	for _, text := range c.status[field] {
-		if n, err := strconv.ParseUint(text, 10, 32); err == nil {
-			numbers = append(numbers, uint32(n))
-		}
-	}
-	return numbers
-}
-
 // isPlain reports whether the process has no rights but its user's. The mode does
 // not tell under fs.suid_dumpable=1.
 func (c *crash) isPlain() bool {
-	return c.mode == dumpAsUser && len(slices.Compact(c.numbers("Uid"))) == 1 && len(slices.Compact(c.numbers("Gid"))) == 1
+	return c.mode == dumpAsUser && len(slices.Compact(c.status.Numbers("Uid"))) == 1 && len(slices.Compact(c.status.Numbers("Gid"))) == 1
 }
 
 // credential is that with which the process opens files.
 func (c *crash) credential() *syscall.Credential {
-	return &syscall.Credential{Uid: c.numbers("Uid")[3], Gid: c.numbers("Gid")[3], Groups: c.numbers("Groups")}
-}
-
-// resident estimates how much of the core will not be zeros.
-func (c *crash) resident() (size int64) {
-	for _, field := range []string{"RssAnon", "RssShmem", "VmSwap", "HugetlbPages"} {
-		for _, kib := range c.numbers(field) {
-			size += int64(kib) << 10
-		}
+	user := &syscall.Credential{Uid: uint32(c.status.Numbers("Uid")[3]), Gid: uint32(c.status.Numbers("Gid")[3])}
+	for _, group := range c.status.Numbers("Groups") {
+		user.Groups = append(user.Groups, uint32(group))
 	}
-	return size
+	return user
 }
 
 // specifiers returns what the kernel would put in a pattern.
@@ -118,8 +100,8 @@ func (c *crash) specifiers() map[byte]string {
 		return values
 	}
 	for specifier, field := range map[byte]string{'p': "NStgid", 'i': "NSpid"} {
-		if ids := c.status[field]; len(ids) > 0 {
-			values[specifier] = ids[len(ids)-1]
+		if ids := c.status.Numbers(field); len(ids) > 0 {
+			values[specifier] = strconv.Itoa(ids[len(ids)-1])
 		}
 	}
 	name, _ := os.ReadFile(c.path("comm"))

@@ -81,7 +81,7 @@ func (k *keeper) throughReader(user *syscall.Credential, c *crash, core *os.File
 	if err != nil {
 		return err
 	}
-	return k.receive(in, c.resident())
+	return k.receive(in, c.status.CoreSize())
 }
 
 // receive returns why the core is not there in full.

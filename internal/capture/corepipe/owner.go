@@ -65,13 +65,11 @@ func byAncestry(steps []owner, c *crash) *owner {
 
 // byCgroup places a process whose parents have ended, or that was adopted.
 func byCgroup(steps []owner, c *crash) (*owner, error) {
-	mounts, err := cgroup.ReadMounts()
-	if err != nil {
-		return nil, err
-	}
-	groups, err := mounts.Of(c.pid)
-	if _, gone := os.Stat(c.path("status")); err != nil || gone != nil {
+	groups, err := cgroup.Of(c.pid)
+	if _, gone := os.Stat(c.path("status")); gone != nil {
 		return nil, fmt.Errorf("process %d is gone", c.pid)
+	} else if err != nil {
+		return nil, err
 	}
 	var inJob *owner
 	for i, o := range steps {

@@ -25,16 +25,9 @@ func pythonPages(s *procstate.Snapshot, patience time.Duration) []uint64 {
 	if !slices.ContainsFunc(narrow.Mappings, func(m procstate.Mapping) bool { return python.IsInterpreter(m.Path) }) {
 		return nil
 	}
-	found := make(chan []uint64, 1)
-	go func() {
+	return withTimeout(patience, func() []uint64 {
 		cache := symbols.NewCache(symbols.Options{})
 		defer cache.Close()
-		found <- python.Pages(cache.Space(&narrow), &narrow)
-	}()
-	select {
-	case pages := <-found:
-		return pages
-	case <-time.After(patience):
-		return nil
-	}
+		return python.Pages(cache.Space(&narrow), &narrow)
+	})
 }

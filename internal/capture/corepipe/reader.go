@@ -77,12 +77,18 @@ func signature(s *procstate.Snapshot) string {
 	if s.Signal != nil {
 		signal = s.Signal.Number
 	}
-	found := make(chan unwind.Stack, 1)
-	go func() { found <- unwind.Thread(symbols.NewCache(symbols.Options{}).Space(s), s, s.Threads[0]) }()
-	var stack unwind.Stack
+	return withTimeout(unwindPatience, func() unwind.Stack {
+		return unwind.Thread(symbols.NewCache(symbols.Options{}).Space(s), s, s.Threads[0])
+	}).Signature(signal)
+}
+
+// withTimeout returns the result of work, or the zero value if work takes too long.
+func withTimeout[T any](timeout time.Duration, work func() T) (result T) {
+	done := make(chan T, 1)
+	go func() { done <- work() }()
 	select {
-	case stack = <-found:
-	case <-time.After(unwindPatience):
+	case result = <-done:
+	case <-time.After(timeout):
 	}
-	return stack.Signature(signal)
+	return result
 }

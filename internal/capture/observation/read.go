@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
@@ -76,11 +75,8 @@ func (s *stored) part(n uint32) ([]byte, error) {
 }
 
 func (s *stored) strings(part uint32) []string {
-	text, err := s.part(part)
-	if err != nil {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
+	text, _ := s.part(part) // the process may have ended before they were read
+	return procstate.SplitStrings(text)
 }
 
 // stringsFromStack serves a process that died before /proc could be read.

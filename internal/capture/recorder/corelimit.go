@@ -5,8 +5,7 @@ package recorder
 import (
 	"errors"
 	"runtime"
-	"strconv"
-	"strings"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,10 +16,12 @@ import (
 )
 
 func readCoreLimit(pid int) (core procfs.Limit, ok bool) {
-	for _, l := range procfs.ParseLimits(readFile(procfs.Path(pid, "limits"))) {
-		if l.Name == "core" {
-			return l, true
-		}
+	return findCoreLimit(procfs.ReadLimits(procfs.Path(pid, "limits")))
+}
+
+func findCoreLimit(limits []procfs.Limit) (core procfs.Limit, ok bool) {
+	if i := slices.IndexFunc(limits, func(l procfs.Limit) bool { return l.Name == "core" }); i >= 0 {
+		return limits[i], true
 	}
 	return core, false
 }
@@ -30,16 +31,6 @@ func readCoreLimit(pid int) (core procfs.Limit, ok bool) {
 func takeBackLimit(pid int) bool {
 	core, _ := readCoreLimit(pid)
 	return journal.IsLentLimit(core.Soft) && setLimit(pid, unix.RLIMIT_CORE, unix.Rlimit{Max: core.Hard}) == nil
-}
-
-// measureCore returns about what a dump will take on disk, or 0 if the process has gone.
-func measureCore(pid int) (size int64) {
-	status := procfs.ReadStatus(pid)
-	for _, field := range []string{"RssAnon", "RssShmem", "HugetlbPages", "VmSwap"} {
-		kib, _ := strconv.ParseInt(strings.TrimSuffix(status.Field(field), " kB"), 10, 64)
-		size += kib << 10
-	}
-	return size
 }
 
 // cutCore ends a dump after its notes, by which the epilog knows the file. The kernel

@@ -22,11 +22,7 @@ func detach(job uint32, step string) error {
 		_ = unix.SchedSetAttr(tid, &unix.SchedAttr{Policy: unix.SCHED_NORMAL}, 0) // the thread may have ended
 	}
 
-	mounts, err := cgroup.ReadMounts()
-	if err != nil {
-		return err
-	}
-	groups, err := mounts.Of(os.Getpid())
+	groups, err := cgroup.Of(os.Getpid())
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (t *tracker) checkDirectory(p *process, status procfs.Status) {
 	} else if !known && !t.loan.Files.Unique() {
 		if t.watcher == nil {
 			t.watcher = dirwatch.Start(dirwatch.Settings{
-				Files: t.loan.Files, Since: t.loan.Since, GID: status.Number("Gid"), Groups: numbers(status.Field("Groups")),
+				Files: t.loan.Files, Since: t.loan.Since, GID: status.Number("Gid"), Groups: status.Numbers("Groups"),
 			})
 			t.findings = t.watcher.Findings
 		}

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -101,7 +99,7 @@ func (i *inspection) run(uid uint32) {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
 	i.dir, _ = os.Readlink(dir + "/cwd")
-	i.limits = procfs.ParseLimits(readFile(dir + "/limits"))
+	i.limits = procfs.ReadLimits(dir + "/limits")
 	if i.wantStrings {
 		i.args, i.env = readFile(dir+"/cmdline"), readFile(dir+"/environ")
 	}
@@ -123,8 +121,7 @@ func (i *inspection) readStatus(dir string, uid uint32) {
 	i.status = procfs.Status(readFile(dir + "/status"))
 	field := i.status.Field
 	i.time = perf.Now()
-	peak, alive := strings.CutSuffix(field("VmHWM"), " kB")
-	if err != nil || !alive {
+	if err != nil || field("VmHWM") == "" {
 		return
 	}
 	own := strconv.FormatUint(uint64(uid), 10)
@@ -135,8 +132,7 @@ func (i *inspection) readStatus(dir string, uid uint32) {
 	if uid != 0 && strings.Trim(field("CapPrm"), "0") != "" && !inOtherUserNamespace(dir) {
 		return
 	}
-	kib, _ := strconv.ParseUint(peak, 10, 64)
-	i.standing, i.peak, i.cpus = ordinary, kib<<10, field("Cpus_allowed_list")
+	i.standing, i.peak, i.cpus = ordinary, uint64(i.status.Number("VmHWM"))<<10, field("Cpus_allowed_list")
 }
 
 // inOtherUserNamespace tells a rootless container, whose capabilities mean nothing outside it.
@@ -151,8 +147,7 @@ func readStack(tid int, address uint64) (found []procstate.Segment) {
 	page := uint64(os.Getpagesize())
 	for end := address + perf.StackSize; address < end; address = address&^(page-1) + page {
 		data := make([]byte, end-address)
-		local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
-		if n, _ := unix.ProcessVMReadv(tid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0); n > 0 {
+		if n := procfs.Memory(tid).ReadMemory(address, data); n > 0 {
 			found = append(found, procstate.Segment{Address: address, Data: data[:n]})
 			address += uint64(n)
 		}

@@ -4,7 +4,6 @@ package recorder
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
@@ -72,8 +71,8 @@ func (t *tracker) review(p *process, status procfs.Status) {
 	if t.loan == nil {
 		return
 	}
-	if i := slices.IndexFunc(p.Limits, func(l procfs.Limit) bool { return l.Name == "core" }); i >= 0 && p.takenBack == 0 {
-		p.lent = journal.IsLentLimit(p.Limits[i].Soft)
+	if core, ok := findCoreLimit(p.Limits); ok && p.takenBack == 0 {
+		p.lent = journal.IsLentLimit(core.Soft)
 	}
 	switch {
 	case !p.lent:
@@ -108,7 +107,7 @@ func (t *tracker) countCore(p *process) {
 	case alive && !journal.IsLentLimit(limit.Soft), !alive && !p.lent:
 		return
 	}
-	size := measureCore(p.PID)
+	size := procfs.ReadStatus(p.PID).CoreSize()
 	if size == 0 {
 		size = max(int64(p.PeakMemory), unreadCore)
 	}

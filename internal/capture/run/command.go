@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 // StartError is a command that could not be started. Status is what a shell would exit with.
@@ -80,7 +81,7 @@ func (f *Front) start() (*relay, error) {
 func (o *Options) environ() []string {
 	env := os.Environ()
 	if given := procfs.Read("/proc/self/environ", math.MaxInt64); len(given) > 0 { // Go has dropped names that came twice
-		env = strings.Split(strings.TrimSuffix(string(given), "\x00"), "\x00")
+		env = procstate.SplitStrings(given)
 	}
 	if node := os.Getenv("SLURMD_NODENAME"); node == "" || node != os.Getenv("SLURM_JOB_NODELIST") || o.Rank() != nil {
 		return env

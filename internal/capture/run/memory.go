@@ -25,8 +25,7 @@ func findStepMemory() stepMemory {
 	if os.Getenv("SLURM_JOB_ID") == "" {
 		return stepMemory{}
 	}
-	mounts, _ := cgroup.ReadMounts() // without them there is no group
-	groups, _ := mounts.Of(os.Getpid())
+	groups, _ := cgroup.Of(os.Getpid()) // without them, a kill for memory reads as any other
 	if g, ok := groups.StepMemory(cmp.Or(slurmStep(), "batch")); ok {
 		return stepMemory{&g, g.OOMKills()}
 	}

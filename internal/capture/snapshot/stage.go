@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -17,6 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
@@ -33,7 +33,7 @@ var stepTitle = lazy.Regexp(`^slurmstepd: \[(\d+)\.(\w+)`)
 
 // isStage reports whether a task belongs to another snapshot of the job.
 func isStage(pid int) bool {
-	args := strings.Split(string(procfs.Read(procfs.Path(pid, "cmdline"), 4096)), "\x00")
+	args := procstate.SplitStrings(procfs.Read(procfs.Path(pid, "cmdline"), 4096))
 	return len(args) > 1 && args[1] == StageVerb
 }
 

@@ -22,7 +22,7 @@ const stopPatience = time.Second
 // does the first: it returns when p.held has them all, or patience is spent.
 func (p *process) look(modules *symbols.Cache, stop func()) {
 	// The main thread may have ended before the others.
-	tids := procfs.Numbers(procfs.Path(p.PID, "task"))
+	tids := procfs.Threads(p.PID)
 	i := slices.IndexFunc(tids, func(tid int) bool { return executable(tid) != "" })
 	if i < 0 {
 		return
@@ -83,7 +83,7 @@ func Look(target *observation.Process, modules *symbols.Cache) (err error) {
 }
 
 func (p *process) stopUntraced() {
-	for _, tid := range procfs.Numbers(procfs.Path(p.PID, "task")) {
+	for _, tid := range procfs.Threads(p.PID) {
 		if p.threads[tid] = p.threads[tid] || seize(tid, 0) == nil; !p.threads[tid] {
 			delete(p.threads, tid)
 		}

@@ -6,22 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
-
-// live is the memory of the thread with this id.
-type live int
-
-func (tid live) ReadMemory(address uint64, p []byte) int {
-	if len(p) == 0 {
-		return 0
-	}
-	n, _ := unix.ProcessVMReadv(int(tid), []unix.Iovec{{Base: &p[0], Len: uint64(len(p))}},
-		[]unix.RemoteIovec{{Base: uintptr(address), Len: len(p)}}, 0) // the count tells enough
-	return max(n, 0)
-}
 
 const (
 	page = 4096
@@ -32,7 +19,7 @@ const (
 // remembered keeps each page that is read through it, so that whoever repeats
 // those reads later needs no process.
 type remembered struct {
-	from  live
+	from  procfs.Memory
 	pages map[uint64][]byte
 }
 

@@ -36,8 +36,8 @@ type picture struct {
 
 // newPicture does what needs no stop, and is slow the first time.
 func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *picture {
-	p := &picture{regions: regions, memory: remembered{from: live(tid)}}
-	p.Arch, p.Taken, p.Memory = arch, time.Now(), live(tid)
+	p := &picture{regions: regions, memory: remembered{from: procfs.Memory(tid)}}
+	p.Arch, p.Taken, p.Memory = arch, time.Now(), procfs.Memory(tid)
 	for _, r := range regions {
 		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
 			p.Mappings = append(p.Mappings, procstate.Mapping{
@@ -63,7 +63,7 @@ func (p *picture) add(raw corefile.RawThread, first bool) {
 		place = 0
 	}
 	p.Threads, p.raw = slices.Insert(p.Threads, place, t), slices.Insert(p.raw, place, raw)
-	p.memory.from, p.Memory = live(raw.TID), &p.memory
+	p.memory.from, p.Memory = procfs.Memory(raw.TID), &p.memory
 	// After an overflow, the stack begins some way above the stack pointer.
 	sp, _ := t.Registers.Get(arch.SP())
 	if i := slices.IndexFunc(p.regions, func(r procfs.Region) bool { return r.End > sp && r.Modes[0] == 'r' }); i >= 0 {
@@ -90,7 +90,7 @@ func (p *picture) dump(process *observation.Process, fatal *siginfo) *io.Section
 	tid := int(p.memory.from)
 	s := corefile.Stopped{
 		Process: corefile.Process{Arch: arch, PID: process.PID, Args: process.Args},
-		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: live(tid),
+		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: procfs.Memory(tid),
 	}
 	if fatal != nil {
 		s.Signal, s.Siginfo = fatal.signal().Number, fatal[:]

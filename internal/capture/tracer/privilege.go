@@ -34,7 +34,7 @@ func executeAgain(pid int) bool {
 	}
 	word := func(address uint64) uint64 {
 		var data [8]byte
-		live(pid).ReadMemory(address, data[:])
+		procfs.Memory(pid).ReadMemory(address, data[:])
 		return binary.LittleEndian.Uint64(data[:])
 	}
 	// The stack holds argc, the arguments and the environment.
@@ -63,7 +63,7 @@ func executedName(pid int) string {
 			continue
 		}
 		text := make([]byte, unix.PathMax)
-		live(pid).ReadMemory(binary.LittleEndian.Uint64(auxv[8:]), text)
+		procfs.Memory(pid).ReadMemory(binary.LittleEndian.Uint64(auxv[8:]), text)
 		name := unix.ByteSliceToString(text)
 		path := procfs.Path(pid, "cwd/"+name)
 		if len(name) > 0 && name[0] == '/' {

@@ -61,7 +61,7 @@ func (p *process) describe(tid int) []procfs.Region {
 	p.Args, p.Env = readStrings(tid, "cmdline"), readStrings(tid, "environ")
 	p.Dir, _ = os.Readlink(procfs.Path(tid, "cwd"))
 	p.CPUs, p.PeakMemory = status.Field("Cpus_allowed_list"), uint64(status.Number("VmHWM"))<<10
-	p.Limits = procfs.ParseLimits(procfs.Read(procfs.Path(tid, "limits"), maxStrings))
+	p.Limits = procfs.ReadLimits(procfs.Path(tid, "limits"))
 	p.linksMPI = slices.ContainsFunc(regions, func(r procfs.Region) bool { return strings.HasPrefix(path.Base(r.Path), "libmpi") })
 	return regions
 }

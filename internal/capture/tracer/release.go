@@ -83,7 +83,7 @@ func (t *Tracer) rejoin() {
 		if p.frozen || len(p.threads) > 0 || birth(p.PID) != p.departure.born || seize(p.PID, following) != nil {
 			return false
 		}
-		for _, tid := range procfs.Numbers(procfs.Path(p.PID, "task")) {
+		for _, tid := range procfs.Threads(p.PID) {
 			if tid == p.PID || seize(tid, following) == nil {
 				t.threads[tid], p.threads[tid] = p, true
 			}

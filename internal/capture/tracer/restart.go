@@ -47,7 +47,7 @@ func (w wait) hasExpired(tid int, c call, waited time.Duration) bool {
 		return int32(limit) >= 0 && waited.Milliseconds() >= int64(int32(limit))
 	}
 	var spec [16]byte
-	return live(tid).ReadMemory(limit, spec[:]) == len(spec) &&
+	return procfs.Memory(tid).ReadMemory(limit, spec[:]) == len(spec) &&
 		waited.Seconds() >= float64(binary.LittleEndian.Uint64(spec[:]))+float64(binary.LittleEndian.Uint64(spec[8:]))/1e9
 }
 

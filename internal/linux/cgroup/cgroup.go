@@ -81,6 +81,15 @@ func (m Mounts) Of(pid int) (Groups, error) {
 	return m.parseGroups(string(text)), err
 }
 
+// Of returns the groups of a process, for a caller that has not read the mounts.
+func Of(pid int) (Groups, error) {
+	mounts, err := ReadMounts()
+	if err != nil {
+		return nil, err
+	}
+	return mounts.Of(pid)
+}
+
 func (m Mounts) parseGroups(text string) (groups Groups) {
 	for line := range strings.Lines(text) {
 		field := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)

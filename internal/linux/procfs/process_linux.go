@@ -37,6 +37,22 @@ func Numbers(dir string) (numbers []int) {
 	return numbers
 }
 
+// Threads lists the threads of a process.
+func Threads(pid int) []int { return Numbers(Path(pid, "task")) }
+
+// Memory is the address space of the thread with this id.
+type Memory int
+
+// ReadMemory fills p from an address, and returns how many bytes it could read.
+func (tid Memory) ReadMemory(address uint64, p []byte) int {
+	if len(p) == 0 {
+		return 0
+	}
+	n, _ := unix.ProcessVMReadv(int(tid), []unix.Iovec{{Base: &p[0], Len: uint64(len(p))}},
+		[]unix.RemoteIovec{{Base: uintptr(address), Len: len(p)}}, 0) // the count shows any failure
+	return max(n, 0)
+}
+
 // CloseInherited closes the descriptors above last that this process was given.
 // Go's own are all close-on-exec.
 func CloseInherited(last int) {
@@ -63,15 +79,22 @@ func (s Status) Field(name string) string {
 // State returns the letter of a thread's state, such as 'T' for stopped, or 0 if it has gone.
 func (s Status) State() byte { return (s.Field("State") + "\x00")[0] }
 
-// Number returns the first number of a field, or 0.
-func (s Status) Number(name string) int {
-	n, _ := strconv.Atoi(append(strings.Fields(s.Field(name)), "")[0])
-	return n
+// Numbers returns the numbers in a field, such as the four ids of "Uid".
+func (s Status) Numbers(name string) (numbers []int) {
+	for word := range strings.FieldsSeq(s.Field(name)) {
+		if n, err := strconv.Atoi(word); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
 }
 
-var limitNames = [][2]string{
-	{"as", "address space"}, {"core", "core file size"}, {"cpu", "cpu time"}, {"data", "data size"}, {"fsize", "file size"},
-	{"memlock", "locked memory"}, {"nofile", "open files"}, {"nproc", "processes"}, {"stack", "stack size"},
+// Number returns the first number of a field, or 0.
+func (s Status) Number(name string) int { return append(s.Numbers(name), 0)[0] }
+
+// CoreSize estimates how many bytes of the process's core would not be zeros. It is 0 if the process has gone.
+func (s Status) CoreSize() int64 {
+	return int64(s.Number("RssAnon")+s.Number("RssShmem")+s.Number("HugetlbPages")+s.Number("VmSwap")) << 10
 }
 
 // HasSignal reports whether a field that is a mask of signals holds one. It is false if the thread has gone.
@@ -80,19 +103,30 @@ func (s Status) HasSignal(name string, signal int) bool {
 	return mask>>(signal-1)&1 != 0
 }
 
-// ParseLimits reads a limits file.
-func ParseLimits(text []byte) (limits []Limit) {
+// Resources are those whose limits are recorded. Title is how /proc names one.
+var Resources = []struct {
+	Name, Title string
+	Number      int
+}{
+	{"as", "address space", unix.RLIMIT_AS}, {"core", "core file size", unix.RLIMIT_CORE}, {"cpu", "cpu time", unix.RLIMIT_CPU},
+	{"data", "data size", unix.RLIMIT_DATA}, {"fsize", "file size", unix.RLIMIT_FSIZE}, {"memlock", "locked memory", unix.RLIMIT_MEMLOCK},
+	{"nofile", "open files", unix.RLIMIT_NOFILE}, {"nproc", "processes", unix.RLIMIT_NPROC}, {"stack", "stack size", unix.RLIMIT_STACK},
+}
+
+// ReadLimits parses the limits file at a path. It returns nil if the process has gone.
+func ReadLimits(path string) (limits []Limit) {
 	value := func(word string) uint64 {
 		if n, err := strconv.ParseUint(word, 10, 64); err == nil {
 			return n
 		}
 		return math.MaxUint64
 	}
-	for _, name := range limitNames {
-		_, rest, _ := strings.Cut(string(text), "\nMax "+name[1])
+	text := string(Read(path, 1<<20))
+	for _, r := range Resources {
+		_, rest, _ := strings.Cut(text, "\nMax "+r.Title)
 		line, _, _ := strings.Cut(rest, "\n")
 		if words := strings.Fields(line); len(words) >= 2 {
-			limits = append(limits, Limit{Name: name[0], Soft: value(words[0]), Hard: value(words[1])})
+			limits = append(limits, Limit{Name: r.Name, Soft: value(words[0]), Hard: value(words[1])})
 		}
 	}
 	return limits

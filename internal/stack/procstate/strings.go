@@ -86,10 +86,7 @@ func (t stackTop) strings(argv, envp []uint64, floor, name uint64) (args, enviro
 			end = max(end, min(p+uint64(len(t.text(p)))+1, t.address+uint64(len(t.data))))
 		}
 	}
-	split := func(from uint64) []string {
-		text := string(t.data[from-t.address : end-t.address])
-		return strings.Split(strings.TrimSuffix(text, "\x00"), "\x00")
-	}
+	split := func(from uint64) []string { return SplitStrings(t.data[from-t.address : end-t.address]) }
 	if all := split(first); len(all) == len(argv)+len(envp) {
 		return all[:len(argv):len(argv)], all[len(argv):]
 	}
@@ -107,4 +104,12 @@ func (t stackTop) strings(argv, envp []uint64, floor, name uint64) (args, enviro
 func (t stackTop) text(addr uint64) []byte {
 	text, _, _ := bytes.Cut(t.data[addr-t.address:], []byte{0})
 	return text
+}
+
+// SplitStrings splits arguments or an environment as the kernel stores them, each ended by a zero byte.
+func SplitStrings(text []byte) []string {
+	if len(text) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
 }
