@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -33,19 +34,15 @@ type inspector struct {
 type inspection struct {
 	process     *process // not for the inspector to touch
 	owner       uint64
-	pid, tid    int // tid is a thread that lives, which the main one may not
-	wantStrings bool
+	pid, tid    int      // tid is a thread that lives, which the main one may not
+	wantStrings int64    // how many bytes of the arguments and of the environment
 	wantMemory  []uint64 // addresses from which to read stack
 	sample      uint32   // the part that the memory is for
 
-	standing  standing
-	status    procfs.Status
-	time      int64
-	args, env []byte
-	dir, cpus string
-	limits    []procfs.Limit
-	peak      uint64
-	memory    []procstate.Segment
+	policy.Description
+	standing standing
+	time     int64
+	memory   []procstate.Segment
 }
 
 // standing is what /proc says of a process.
@@ -98,28 +95,22 @@ func (i *inspection) run(uid uint32) {
 	for _, address := range i.wantMemory {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
-	i.dir, _ = os.Readlink(dir + "/cwd")
-	i.limits = procfs.ReadLimits(dir + "/limits")
-	if i.wantStrings {
-		i.args, i.env = readFile(dir+"/cmdline"), readFile(dir+"/environ")
-	}
+	i.Description = policy.Describe(dir, i.Status, i.wantStrings)
 	// It may have run a setuid program meanwhile.
-	if len(i.memory) > 0 || i.wantStrings {
+	if len(i.memory) > 0 || i.wantStrings > 0 {
 		if i.readStatus(dir, uid); i.standing != ordinary {
-			i.memory, i.args, i.env = nil, nil, nil
+			i.memory, i.Args, i.Env = nil, nil, nil
 		}
 	}
 }
-
-func readFile(path string) []byte { return procfs.Read(path, maxStrings) }
 
 func (i *inspection) readStatus(dir string, uid uint32) {
 	i.standing = dying
 	// The kernel gives the files of a non-dumpable process to root, and those of
 	// one without memory too. The status is read later, to tell which.
 	info, err := os.Stat(dir + "/status")
-	i.status = procfs.Status(readFile(dir + "/status"))
-	field := i.status.Field
+	i.Status = procfs.Status(procfs.Read(dir+"/status", maxStrings))
+	field := i.Status.Field
 	i.time = perf.Now()
 	if err != nil || field("VmHWM") == "" {
 		return
@@ -132,7 +123,7 @@ func (i *inspection) readStatus(dir string, uid uint32) {
 	if uid != 0 && strings.Trim(field("CapPrm"), "0") != "" && !inOtherUserNamespace(dir) {
 		return
 	}
-	i.standing, i.peak, i.cpus = ordinary, uint64(i.status.Number("VmHWM"))<<10, field("Cpus_allowed_list")
+	i.standing = ordinary
 }
 
 // inOtherUserNamespace tells a rootless container, whose capabilities mean nothing outside it.

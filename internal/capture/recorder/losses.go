@@ -18,9 +18,8 @@ type losses struct {
 	lostThreads       int    // threads that ended with their process and gave no sample
 	unfollowed        int    // processes beyond maxProcesses
 	refused           int    // samples for which the recording had no room
-	overQuota         int    // processes evicted
-	overLimit         int
-	failure           error // the first in writing
+	overLimit         int    // processes evicted for lack of room
+	failure           error  // the first in writing
 }
 
 // report returns the summary, as it is to be read if the recorder now ends in
@@ -58,8 +57,8 @@ func (s *store) report(finished bool) observation.Summary {
 	if s.overLimit > 0 {
 		gap(false, "recorder.spool_limit", "%d earlier processes, none of them a failed rank, were dropped because the recording was full", s.overLimit)
 	}
-	if s.overQuota > 0 {
-		gap(false, "", "%d earlier processes were dropped for later ones that ended in the same way", s.overQuota)
+	if evicted := s.kept.Gap(); evicted != "" {
+		gap(false, "", "%s", evicted)
 	}
 	if s.failure != nil {
 		gap(true, "spool", "the recording could not be written in full: %v", s.failure)

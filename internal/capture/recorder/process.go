@@ -5,13 +5,11 @@ package recorder
 import (
 	"bytes"
 	"math"
-	"path"
 	"slices"
-	"strings"
 	"unique"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
@@ -23,17 +21,13 @@ const (
 
 // process is a living process of the job.
 type process struct {
-	observation.Process
-	parent  *process // nil for a task
+	policy.Tracked
 	born    int64
 	threads map[int]bool // true once a thread has given its last sample
 	// launching is set from Slurm's fork to the first exec, while the memory is slurmstepd's.
 	launching bool
 	// trusted is the time from which it is known to be the user's and unprivileged.
 	trusted int64
-	leads   bool // a rank descends from it
-	// underProxy is noted at the fork, since a proxy may have a rank variable of its own, and end first.
-	underProxy bool
 
 	image
 	visits
@@ -47,11 +41,8 @@ type image struct {
 	argsPart, envPart uint32
 	loading           bool // between the exec and its first mapping
 	sharedMappings    bool // with a parent or child, until either changes them
-	linksMPI          bool
 	undumpable        bool // by its own prctl, or its parent's
-	rankVariable      bool
 	handled           []handled
-	faulted           bool // a handler took a fault
 	ending            *ending
 	saved             int64 // when it was last written, or 0
 }
@@ -82,7 +73,7 @@ func (p *process) addMapping(r *perf.Record) {
 		p.Executable = m.Path // the kernel maps the program before its interpreter
 	}
 	p.Mappings = slices.Insert(p.Mappings, firstEndingAfter(p.Mappings, m.Start), m)
-	p.linksMPI = p.linksMPI || strings.HasPrefix(path.Base(m.Path), "libmpi")
+	p.NoteMapping(m.Path)
 }
 
 func firstEndingAfter(mappings []procstate.Mapping, address uint64) int {
@@ -110,36 +101,4 @@ func cutOut(mappings []procstate.Mapping, start, end uint64) []procstate.Mapping
 		}
 	}
 	return slices.Replace(mappings, from, to, rests...)
-}
-
-// static reports whether the program is the only file that it executes.
-func (p *process) static() bool {
-	return p.Executable != "" && !slices.ContainsFunc(p.Mappings, func(m procstate.Mapping) bool {
-		return m.Path != p.Executable && m.Path != procstate.VDSO
-	})
-}
-
-// isRank leaves out the commands that a rank or its wrapper runs, which inherit its variables.
-func (p *process) isRank() bool {
-	return p.linksMPI || p.rankVariable && (p.parent == nil || !p.parent.rankVariable || p.underProxy || p.static())
-}
-
-var launchers = []string{"srun", "mpiexec", "mpirun", "orterun", "prterun", "prte"}
-
-// isKey reports whether the process tells how the job went even if it exits 0.
-func (p *process) isKey() bool {
-	name := path.Base(p.Executable)
-	return p.Task || p.leads || p.isRank() || mpi.IsProxy(name) ||
-		slices.ContainsFunc(launchers, func(launcher string) bool { return strings.HasPrefix(name, launcher) })
-}
-
-var rankVariables = [][]byte{
-	[]byte("PMI_RANK="), []byte("PMI_ID="), []byte("PMIX_RANK="), []byte("OMPI_COMM_WORLD_RANK="), []byte("MV2_COMM_WORLD_RANK="),
-}
-
-// hasRankVariable searches an environment, or a stack that may hold one.
-func hasRankVariable(text []byte) bool {
-	return slices.ContainsFunc(rankVariables, func(name []byte) bool {
-		return bytes.HasPrefix(text, name) || bytes.Contains(text, append([]byte{0}, name...))
-	})
 }

@@ -7,21 +7,17 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 const (
-	// Some runtimes take SIGSEGV all day. Of a process's handled signals, the
-	// first and the latest are kept, and the latest reach the disk only now and then.
-	firstHandled  = 2
-	latestHandled = 4
-	maxHeld       = 2 << 20
-	saveInterval  = int64(time.Second)
+	// A process may take signals without end, so their samples wait in memory and reach the disk only now and then.
+	maxHeld      = 2 << 20
+	saveInterval = int64(time.Second)
 
 	maxThreads = 4096 // samples of one process
 )
@@ -45,17 +41,16 @@ func (t *tracker) sample(p *process, r *perf.Record) {
 	if !r.Handled {
 		p.threads[r.TID] = true
 	}
-	if r.Kind == perf.Deliver && !r.Handled && dumpsCore(r.Signal) {
+	if r.Kind == perf.Deliver && !r.Handled && policy.DumpsCore(r.Signal) {
 		t.countCore(p)
 	}
 	if r.Time < p.trusted {
 		p.loading = false
 		return
 	}
-	// A static rank maps no libmpi, and may not have lived to be inspected.
-	if !p.rankVariable && r.TID == p.PID && p.static() && hasRankVariable(r.Stack) {
-		p.rankVariable = true
-		t.foundRank(p)
+	if r.TID == p.PID {
+		p.NoteStack(r.Stack)
+		t.noteRanks(p)
 	}
 	var o *observation.Occasion
 	if r.Handled {
@@ -73,25 +68,23 @@ func encode(r *perf.Record, into []byte) []byte {
 }
 
 func (t *tracker) handle(p *process, r *perf.Record) *observation.Occasion {
-	h := handled{}
+	var h, old handled
 	h.Event = observation.Event{
 		Time: t.wallClock(r.Time), Kind: observation.KindSignal, Handled: true,
 		Signal: &procstate.Signal{Number: r.Signal, Code: r.Code},
 	}
-	if len(p.handled) == firstHandled+latestHandled {
-		old := p.handled[firstHandled]
-		p.handled = slices.Delete(p.handled, firstHandled, firstHandled+1)
-		t.held, h.body = t.held-len(old.body), old.body[:0]
-		t.store.forget(p.owner, old.Occasion)
-	}
+	p.NoteHandled(r.Signal)
+	p.handled, old = policy.TrimHandled(p.handled)
+	t.held, h.body = t.held-len(old.body), old.body[:0]
+	t.store.forget(p.owner, old.Occasion)
 	if r.Registers != nil {
 		h.Samples, h.body = []observation.Sample{{TID: r.TID, Part: p.newPart().Part}}, encode(r, h.body)
 		t.held += len(h.body)
 	}
-	p.handled, p.faulted = append(p.handled, h), p.faulted || signals.IsFault(r.Signal)
+	p.handled = append(p.handled, h)
 	if t.held > maxHeld || r.Time-p.saved > saveInterval {
 		p.saved = r.Time
-		t.save(p, classRunning)
+		t.save(p, policy.ClassRunning)
 	}
 	return &p.handled[len(p.handled)-1].Occasion
 }
@@ -112,7 +105,7 @@ func (t *tracker) end(p *process, r *perf.Record) *observation.Occasion {
 		e.led, e.Signal = true, &procstate.Signal{Number: r.Signal, Code: r.Code}
 		if r.Kind == perf.Exit {
 			e.Signal, e.ExitCode = nil, r.ExitCode()
-			e.unwanted = e.ExitCode == 0 && !p.isKey()
+			e.unwanted = !p.KeepsEnd(e.ExitCode == 0)
 		}
 	}
 	if e.unwanted || r.Registers == nil {
@@ -134,15 +127,13 @@ func (t *tracker) end(p *process, r *perf.Record) *observation.Occasion {
 		place = 0
 	}
 	e.Samples = slices.Insert(e.Samples, place, observation.Sample{TID: r.TID, Part: key.Part})
-	if leads && e.Signal != nil && dumpsCore(r.Signal) {
+	if leads && e.Signal != nil && policy.DumpsCore(r.Signal) {
 		// Writing the core can take minutes, which the recorder may not survive.
 		t.store.summary.Faults = true
-		t.save(p, classRunning)
+		t.save(p, policy.ClassRunning)
 	}
 	return &e.Occasion
 }
-
-func dumpsCore(signal int) bool { return signals.IsFault(signal) || signal == signals.QUIT }
 
 // conclude works out how a process ended.
 func (t *tracker) conclude(p *process) {
@@ -161,7 +152,7 @@ func (t *tracker) conclude(p *process) {
 		_, err := strconv.Atoi(p.Step)
 		summary.Killed = summary.Killed || p.Task || err == nil
 	}
-	summary.Faults = summary.Faults || p.failedByFault()
+	summary.Faults = summary.Faults || p.Crashed()
 	summary.OOM = summary.OOM || p.OOMKilled
 }
 
@@ -179,19 +170,13 @@ func (t *tracker) explainKill(p *process, e *ending) {
 	}
 	e.Signal.Number, e.Signal.Code = s.signal, s.code
 	// The kernel raises its own signals in whichever process happens to be running.
-	if s.code != procstate.CodeKernel && s.signal != int(unix.SIGPIPE) {
-		p.KilledBy = s.sender
+	if s.code != procstate.CodeKernel {
+		p.NoteKiller(s.signal, s.sender)
 	}
 }
 
-func (p *process) failed() bool { return p.Status != nil && *p.Status != 0 }
-
-func (p *process) failedByFault() bool {
-	return p.failed() && (p.faulted || dumpsCore(int(*p.Status&0x7f)))
-}
-
 // save writes the process as it now is.
-func (t *tracker) save(p *process, c class) {
+func (t *tracker) save(p *process, c policy.Class) {
 	entry := &observation.Entry{Process: p.Process, Class: int(c), ArgsPart: p.argsPart, EnvPart: p.envPart}
 	for i := range p.handled {
 		h := &p.handled[i]

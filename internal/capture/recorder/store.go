@@ -5,17 +5,17 @@ package recorder
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/linux/ledger"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
@@ -26,7 +26,7 @@ type store struct {
 	allowance int64 // what has been claimed in it
 	file      *observation.Writer
 	lastOwner uint64
-	kept      [classRunning][]uint64
+	kept      policy.Retention[uint64] // by owner
 
 	summary   observation.Summary // with the gaps of earlier recorders only
 	published [4]bool
@@ -43,25 +43,21 @@ func openStore(settings control.Settings) (*store, error) {
 		return nil, err
 	}
 	s := &store{dir: settings.Dir, account: account, file: file, summary: observation.Summary{Complete: true}}
+	s.kept.Drop = s.drop
 	if summary, err := observation.LoadSummary(s.dir); err == nil {
 		s.summary = summary
 	}
 	for _, owner := range slices.Sorted(maps.Keys(earlier)) {
 		s.lastOwner = owner
-		if c := class(earlier[owner].Class); c >= classBrief && c < classRunning {
-			s.retain(owner, c)
-		} else {
-			s.retain(owner, classFailed)
-		}
+		s.kept.Add(owner, policy.Class(earlier[owner].Class))
 	}
 	return s, s.report(false).Save(s.dir)
 }
 
 // readVDSO returns the image that the kernel gives every 64-bit process.
 func readVDSO() []byte {
-	for line := range strings.Lines(string(readFile("/proc/self/maps"))) {
-		var start, end int64
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !strings.HasSuffix(line, procstate.VDSO+"\n") {
+	for _, r := range procfs.ReadRegions(os.Getpid(), "maps") {
+		if r.Path != procstate.VDSO {
 			continue
 		}
 		memory, err := os.Open("/proc/self/mem")
@@ -69,8 +65,8 @@ func readVDSO() []byte {
 			return nil
 		}
 		defer memory.Close()
-		image := make([]byte, end-start)
-		n, _ := memory.ReadAt(image, start)
+		image := make([]byte, r.End-r.Start)
+		n, _ := memory.ReadAt(image, int64(r.Start))
 		return image[:n]
 	}
 	return nil
@@ -84,6 +80,37 @@ func (s *store) newOwner() uint64 {
 func (s *store) check(err error) bool {
 	s.failure = cmp.Or(s.failure, err)
 	return err == nil
+}
+
+// makeRoom evicts processes until size more bytes fit, and reports whether they do.
+func (s *store) makeRoom(size int) bool {
+	for !s.afford(s.file.Size() + int64(size)) {
+		if !s.kept.Shrink() {
+			return false
+		}
+		s.overLimit++
+	}
+	return true
+}
+
+// afford reports whether the recording may have size bytes, and claims them from
+// the node. The last quarter of the node's allowance is for jobs that need little.
+func (s *store) afford(size int64) bool {
+	if size <= s.allowance {
+		return true
+	}
+	const step = 256 << 10
+	limit := s.account.Limit
+	ceiling, most := limit/4*3, limit/2
+	if size <= limit/512 {
+		ceiling, most = limit, limit/512
+	}
+	amount := min(size+step, most)
+	if amount < size || s.account.Claim(amount, ceiling) != nil {
+		return false
+	}
+	s.allowance = amount
+	return true
 }
 
 func (s *store) put(key observation.Key, body []byte) bool {

@@ -7,14 +7,11 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
-const (
-	maxProcesses = 16384
-	maxAncestors = 64
-)
+const maxProcesses = 16384
 
 // tracker follows Slurm's tasks and their descendants through perf's records.
 // Any other process in the cgroup, such as slurmstepd or sshd, is unknown to it,
@@ -38,7 +35,7 @@ type tracker struct {
 
 func newTracker(uid uint32, s *store) *tracker {
 	t := &tracker{store: s, inspector: newInspector(uid), kernelLog: openKernelLog(), processes: map[int]*process{}}
-	t.setuidUnseen = string(readFile("/proc/sys/fs/suid_dumpable")) == "1\n"
+	t.setuidUnseen = string(procfs.Read("/proc/sys/fs/suid_dumpable", 16)) == "1\n"
 	t.reach(0)
 	return t
 }
@@ -103,11 +100,9 @@ func (t *tracker) apply(r *perf.Record) {
 	case perf.Exec:
 		t.exec(p, r.Time)
 	case perf.Map:
-		wasRank := p.linksMPI
 		p.loading = false
-		if p.addMapping(r); p.linksMPI && !wasRank {
-			t.foundRank(p)
-		}
+		p.addMapping(r)
+		t.noteRanks(p)
 	case perf.Gone:
 		t.gone(p, r)
 	case perf.Prctl:
@@ -132,17 +127,10 @@ func (t *tracker) fork(r *perf.Record) {
 	if p == nil {
 		return
 	}
-	p.parent, p.Parent, p.Step, p.Dir = parent, parent.PID, parent.Step, parent.Dir
-	p.launching, p.trusted, p.rankVariable = parent.launching, parent.trusted, parent.rankVariable
-	p.Executable, p.Mappings, p.underProxy = parent.Executable, parent.Mappings, mpi.IsProxy(parent.Executable)
-	p.undumpable = parent.undumpable
+	p.NoteFork(&parent.Tracked)
+	p.launching, p.trusted, p.undumpable = parent.launching, parent.trusted, parent.undumpable
+	p.Mappings, p.sharedMappings, parent.sharedMappings = parent.Mappings, true, true
 	t.inherit(p, parent)
-	p.sharedMappings, parent.sharedMappings = true, true
-	p.Ancestors = append([]int{parent.PID}, parent.Ancestors...)
-	if n := len(p.Ancestors); n > maxAncestors {
-		// The task stays. The link goes, or a chain of forks would never be freed.
-		p.Ancestors, p.parent = append(p.Ancestors[:n-2], p.Ancestors[n-1]), nil
-	}
 }
 
 func (t *tracker) exec(p *process, now int64) {
@@ -154,8 +142,8 @@ func (t *tracker) exec(p *process, now int64) {
 	} else if p.launching && p.Task {
 		p.trusted = now
 	}
-	p.image = image{owner: t.store.newOwner(), loading: true}
-	p.Executable, p.Mappings, p.Limits, p.CPUs, p.PeakMemory, p.launching = "", nil, nil, "", 0, false
+	p.NoteExec()
+	p.image, p.launching = image{owner: t.store.newOwner(), loading: true}, false
 	clear(p.threads)
 	p.threads[p.PID] = false
 	t.visitSoon(p)
@@ -199,11 +187,8 @@ func (t *tracker) distrust(p *process) {
 	t.discard(p)
 }
 
-func (t *tracker) foundRank(p *process) {
-	t.store.summary.Ranks = true
-	for above := p.parent; above != nil && !above.leads; above = above.parent {
-		above.leads = true
-	}
+func (t *tracker) noteRanks(p *process) {
+	t.store.summary.Ranks = t.store.summary.Ranks || p.LinksMPI || p.RankVariable
 }
 
 // doubt is for when records of the process tree may be missing. Any process may
@@ -236,12 +221,14 @@ func (t *tracker) retire(p *process, when int64) {
 		p.End = t.wallClock(when)
 	}
 	t.conclude(p)
-	if c, keep := t.store.classify(p); keep {
+	// A process that is not trusted is kept only for samples that were taken while it was.
+	known := p.trusted != never || p.ending != nil || len(p.handled) > 0
+	if c, keep := t.store.kept.Classify(&p.Tracked); keep && known {
 		t.save(p, c)
-		t.store.retain(p.owner, c)
+		t.store.kept.Add(p.owner, c)
 	} else {
 		t.discard(p)
 	}
-	// Its children keep it alive, to find their ancestors.
+	// Its children still point to it, so what it holds is freed here.
 	p.Process, p.threads, p.handled, p.ending = observation.Process{}, nil, nil, nil
 }

@@ -58,7 +58,10 @@ func (t *tracker) inspectDue() time.Duration {
 }
 
 func (t *tracker) question(p *process) *inspection {
-	i := &inspection{process: p, owner: p.owner, pid: p.PID, tid: p.PID, wantStrings: p.envPart == 0 && !p.launching}
+	i := &inspection{process: p, owner: p.owner, pid: p.PID, tid: p.PID}
+	if p.envPart == 0 && !p.launching {
+		i.wantStrings = maxStrings
+	}
 	if _, alive := p.threads[p.PID]; !alive {
 		for i.tid = range p.threads {
 			break
@@ -106,7 +109,7 @@ func (t *tracker) visitRanks(now int64) {
 	}
 	t.ranksVisited = now
 	for _, p := range t.processes {
-		if p.ending == nil && (p.Task || p.isRank()) {
+		if p.ending == nil && (p.Task || p.IsRank()) {
 			t.ask(t.inspector.urgent, t.question(p))
 		}
 	}
@@ -137,29 +140,21 @@ func (t *tracker) learn(i *inspection) {
 	case i.standing == ordinary:
 		p.trusted = min(p.trusted, i.time)
 		t.adopt(p, i)
-		t.review(p, i.status)
+		t.review(p, i.Status)
 	}
 }
 
 func (t *tracker) adopt(p *process, i *inspection) {
-	p.Dir, p.CPUs, p.PeakMemory = cmp.Or(i.dir, p.Dir), i.cpus, max(p.PeakMemory, i.peak)
-	if i.limits != nil {
-		p.Limits = i.limits
-	}
+	p.NoteDescription(i.Description)
+	t.noteRanks(p)
 	put := func(body []byte) uint32 {
 		if key := p.newPart(); len(body) > 0 && t.store.put(key, body) {
 			return key.Part
 		}
 		return 0
 	}
-	if p.envPart == 0 && len(i.args) > 0 {
-		p.argsPart, p.envPart = cmp.Or(p.argsPart, put(i.args)), put(i.env)
-		if p.rankVariable = hasRankVariable(i.env); p.rankVariable {
-			t.store.summary.Ranks = true
-		}
-		if p.isRank() {
-			t.foundRank(p)
-		}
+	if p.envPart == 0 && len(i.Args) > 0 {
+		p.argsPart, p.envPart = cmp.Or(p.argsPart, put(i.Args)), put(i.Env)
 	}
 	if o := p.occasionOf(i.sample); o != nil {
 		for _, segment := range i.memory {

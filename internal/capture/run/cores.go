@@ -13,9 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
-	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
@@ -32,8 +30,7 @@ type cores struct {
 // takeCore is the last chance, and comes before the other ranks' ends are known.
 func (f *follower) takeCore(p *observation.Process, isRoot bool, dump func() *io.SectionReader) {
 	status, limits := archive.Status(*p.Status), f.Config.Capture
-	isCommand := !isRoot && status.Signal() == 0 && len(p.Events) == 1 && mpi.Rank(journal.Strings(p.Env).Get) == nil
-	if isCommand || isRoot && status == 0 && !f.Ranks || len(f.cores.entries) == maxCores {
+	if isRoot && status == 0 && !f.Ranks || len(f.cores.entries) == maxCores {
 		return
 	}
 	request := gather.NewTracedRequest(f.Config, f.JobID, f.start)

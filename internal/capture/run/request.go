@@ -61,8 +61,8 @@ func (f *follower) request(failed bool) *gather.Request {
 	gap := func(format string, args ...any) {
 		r.Summary.Gaps = append(r.Summary.Gaps, observation.Gap{Message: fmt.Sprintf(format, args...)})
 	}
-	if f.Dropped > 0 {
-		gap("%d earlier commands that failed were only counted", f.Dropped)
+	if evicted := f.Kept.Gap(); evicted != "" {
+		gap("%s", evicted)
 	}
 	for _, untraced := range f.Untraced() {
 		gap("%s", untraced)

@@ -39,7 +39,7 @@ type Options struct {
 func (o *Options) Rank() *archive.Rank {
 	rank := mpi.Rank(os.Getenv)
 	// A batch script has a SLURM_PROCID too.
-	if rank == nil || mpi.IsLauncher(o.Command[0]) || rank.Variable == "SLURM_PROCID" && slurmStep() == "" {
+	if rank == nil || mpi.IsLauncher(o.Command[0]) || rank.Variable == mpi.SlurmRankVariable && slurmStep() == "" {
 		return nil
 	}
 	return rank

@@ -13,9 +13,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
-// maxOthers bounds the processes that are kept only because they failed, as a script's commands do.
-const maxOthers = 64
-
 // ending is the end of a process, from its first thread's last stop on.
 type ending struct {
 	observation.Event
@@ -37,7 +34,7 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 	if p.ending == nil {
 		regions := p.describe(e.tid)
 		p.ending = &ending{Event: observation.Event{Time: e.time, Kind: observation.KindExit}}
-		if t.Ranks = t.Ranks || p.linksMPI; status != 0 || p.isKey() {
+		if t.Ranks = t.Ranks || p.LinksMPI; p.KeepsEnd(status == 0) {
 			p.ending.picture = newPicture(e.tid, regions, t.Modules)
 		}
 	}
@@ -53,13 +50,12 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 	end.picture.readHeap()
 	picture := end.picture
 	t.conclude(p, e, status)
-	if t.Ending != nil {
-		t.Ending(p.Process, p.Process == t.Root, func() *io.SectionReader {
-			if status.Signaled() && signals.IsFault(int(status.Signal())) {
-				return picture.dump(p.Process, p.last[int(status.Signal())])
-			}
-			return picture.dump(p.Process, nil)
-		})
+	if t.Ending != nil && p.MayNeedCore() {
+		var fatal *siginfo
+		if status.Signaled() && signals.IsFault(int(status.Signal())) {
+			fatal = p.last[int(status.Signal())]
+		}
+		t.Ending(&p.Process, p == t.root, func() *io.SectionReader { return picture.dump(&p.Process, fatal) })
 	}
 }
 
@@ -73,8 +69,8 @@ func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
 	if end.ExitCode = max(status.ExitStatus(), 0); status.Signaled() {
 		end.Signal = &procstate.Signal{Number: int(status.Signal())}
 		if info := p.last[end.Signal.Number]; info != nil {
-			if end.Signal = info.signal(); t.threads[info.sender()] != nil && end.Signal.Number != signals.PIPE {
-				p.KilledBy = info.sender()
+			if end.Signal = info.signal(); t.threads[info.sender()] != nil {
+				p.NoteKiller(end.Signal.Number, info.sender())
 			}
 		}
 	}
@@ -97,7 +93,7 @@ func (t *Tracer) gone(e event) {
 	if delete(p.held, e.tid); e.tid != p.PID {
 		return
 	}
-	if t.Ended = t.Ended || p.Process == t.Root; p.frozen {
+	if t.Ended = t.Ended || p == t.root; p.frozen {
 		p.End = e.time
 		return
 	}
@@ -105,24 +101,18 @@ func (t *Tracer) gone(e event) {
 	if p.Status == nil {
 		t.conclude(p, e, e.status)
 	}
-	if p.Executable != "" && (p.isKey() || e.status.Signaled() && signals.IsFault(int(e.status.Signal())) && t.faults() < maxOthers) {
-		t.Processes = append(t.Processes, p.Process)
-	} else if p.Executable != "" && e.status != 0 {
-		t.Processes, t.others = append(t.Processes, p.Process), append(t.others, p.Process)
-	}
-	if len(t.others) > maxOthers {
-		oldest := t.others[0]
-		t.Processes = slices.DeleteFunc(t.Processes, func(q *observation.Process) bool { return q == oldest })
-		t.others, t.Dropped = t.others[1:], t.Dropped+1
-	}
+	t.retain(p)
 	p.program = program{}
 }
 
-func (t *Tracer) faults() (count int) {
-	for _, p := range t.Processes {
-		if p.Status != nil && signals.IsFault(int(*p.Status&0x7f)) {
-			count++
-		}
+// retain adds a process that is no longer traced to Processes, if the policy keeps it.
+func (t *Tracer) retain(p *process) {
+	if c, keep := t.Kept.Classify(p.Tracked); keep && p.Executable != "" {
+		t.Processes = append(t.Processes, &p.Process)
+		t.Kept.Add(&p.Process, c)
 	}
-	return count
+}
+
+func (t *Tracer) drop(p *observation.Process) {
+	t.Processes = slices.DeleteFunc(t.Processes, func(q *observation.Process) bool { return q == p })
 }

@@ -58,8 +58,8 @@ func (t *Tracer) Freeze() {
 			p.interrupt()
 			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopPatience))
 		})
-		if t.Ranks = t.Ranks || p.linksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
-			p.frozen, t.Processes = true, append(t.Processes, p.Process)
+		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
+			p.frozen, t.Processes = true, append(t.Processes, &p.Process)
 		}
 	}
 	// One that was killed meanwhile, as with its wrapper, is kept when it has gone.
@@ -71,7 +71,7 @@ func (t *Tracer) Freeze() {
 // Look adds to a running process its facts and its present stacks. The process is
 // traced only meanwhile.
 func Look(target *observation.Process, modules *symbols.Cache) (err error) {
-	p := &process{Process: target, threads: map[int]bool{}}
+	p := newProcess(*target)
 	OnOwnThread(func() {
 		if err = seize(p.PID, 0); err != nil && !errors.Is(err, unix.ESRCH) {
 			return
@@ -79,6 +79,7 @@ func Look(target *observation.Process, modules *symbols.Cache) (err error) {
 		p.threads[p.PID], err = err == nil, nil
 		p.look(modules, p.stopUntraced)
 	})
+	*target = p.Process
 	return err
 }
 

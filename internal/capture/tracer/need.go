@@ -42,7 +42,7 @@ type fileVersion struct {
 }
 
 // needOf judges a process that has just executed a file, and has not yet loaded its libraries.
-func (t *Tracer) needOf(pid int, file *unix.Stat_t) need {
+func (t *Tracer) needOf(pid int, file *unix.Stat_t, env journal.Strings) need {
 	version := fileVersion{file.Dev, file.Ino, file.Ctim}
 	n, known := t.needs[version]
 	if !known {
@@ -52,7 +52,6 @@ func (t *Tracer) needOf(pid int, file *unix.Stat_t) need {
 		n = needOfFile(procfs.Path(pid, "exe"))
 		t.needs[version] = n
 	}
-	env := journal.Strings(readStrings(pid, "environ"))
 	if n == needsNothing && namesLeakChecker(env.Get("LD_PRELOAD")) {
 		n = needsLeakCheck
 	}

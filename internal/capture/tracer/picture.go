@@ -37,14 +37,7 @@ type picture struct {
 // newPicture does what needs no stop, and is slow the first time.
 func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *picture {
 	p := &picture{regions: regions, memory: remembered{from: procfs.Memory(tid)}}
-	p.Arch, p.Taken, p.Memory = arch, time.Now(), procfs.Memory(tid)
-	for _, r := range regions {
-		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
-			p.Mappings = append(p.Mappings, procstate.Mapping{
-				Start: r.Start, End: r.End, Offset: r.Offset, Path: name, Deleted: deleted, Inode: r.Inode, Data: r.Modes[2] != 'x',
-			})
-		}
-	}
+	p.Arch, p.Taken, p.Memory, p.Mappings = arch, time.Now(), procfs.Memory(tid), mappings(regions)
 	p.space = modules.Space(&p.Snapshot)
 	for i, m := range p.Mappings {
 		if loaded, ok := p.space.Find(m.Start); m.Path == procstate.VDSO {
@@ -54,6 +47,18 @@ func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *pictu
 		}
 	}
 	return p
+}
+
+// mappings returns the regions that hold a file or the vDSO.
+func mappings(regions []procfs.Region) (all []procstate.Mapping) {
+	for _, r := range regions {
+		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
+			all = append(all, procstate.Mapping{
+				Start: r.Start, End: r.End, Offset: r.Offset, Path: name, Deleted: deleted, Inode: r.Inode, Data: r.Modes[2] != 'x',
+			})
+		}
+	}
+	return all
 }
 
 func (p *picture) add(raw corefile.RawThread, first bool) {

@@ -5,23 +5,19 @@ package tracer
 import (
 	"cmp"
 	"os"
-	"path"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 const maxStrings = 2 << 20
 
 // process is a traced process.
 type process struct {
-	*observation.Process
-	parent  *process
+	*policy.Tracked
 	threads map[int]bool // those that have not come to their end
 	// held has the threads that wait for a look at all of them, and is nil at other times.
 	held map[int]resumption
@@ -34,19 +30,11 @@ type process struct {
 
 // program is what an exec replaces.
 type program struct {
-	linksMPI bool
-	last     map[int]*siginfo // the latest signal, by number
-	fatal    int              // the thread that took a fault which will end the process
-	handled  int
-	ending   *ending
-	watch    *watch // nil unless it stops at system calls
-}
-
-func readStrings(tid int, name string) []string {
-	if text := procfs.Read(procfs.Path(tid, name), maxStrings); len(text) > 0 {
-		return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
-	}
-	return nil
+	last    map[int]*siginfo // the latest signal, by number
+	fatal   int              // the thread that took a fault which will end the process
+	handled int
+	ending  *ending
+	watch   *watch // nil unless it stops at system calls
 }
 
 func executable(tid int) string {
@@ -56,25 +44,20 @@ func executable(tid int) string {
 
 // describe reads the process through one of its threads, and returns its address space.
 func (p *process) describe(tid int) []procfs.Region {
-	status, regions := procfs.ReadStatus(tid), procfs.ReadRegions(tid, "maps")
 	p.Executable = cmp.Or(executable(tid), p.Executable) // it may have made itself non-dumpable
-	p.Args, p.Env = readStrings(tid, "cmdline"), readStrings(tid, "environ")
-	p.Dir, _ = os.Readlink(procfs.Path(tid, "cwd"))
-	p.CPUs, p.PeakMemory = status.Field("Cpus_allowed_list"), uint64(status.Number("VmHWM"))<<10
-	p.Limits = procfs.ReadLimits(procfs.Path(tid, "limits"))
-	p.linksMPI = slices.ContainsFunc(regions, func(r procfs.Region) bool { return strings.HasPrefix(path.Base(r.Path), "libmpi") })
+	regions := procfs.ReadRegions(tid, "maps")
+	for _, m := range mappings(regions) {
+		if !m.Data {
+			p.NoteMapping(m.Path)
+		}
+	}
+	d := policy.Describe(procfs.Path(tid, ""), procfs.ReadStatus(tid), maxStrings)
+	if p.NoteDescription(d); len(d.Args) > 0 {
+		p.Args, p.Env = procstate.SplitStrings(d.Args), procstate.SplitStrings(d.Env)
+	}
 	return regions
 }
 
-// isKey reports whether the process tells how the job went even if it exits 0.
-// The commands that a rank runs inherit its variables, and do not.
-func (p *process) isKey() bool {
-	if p.parent == nil || p.linksMPI || mpi.StartsRanks(p.Executable) {
-		return true
-	}
-	return mpi.Rank(journal.Strings(p.Env).Get) != nil && mpi.StartsRanks(p.parent.Executable)
-}
-
-func newProcess(pid, parent int, start time.Time) *process {
-	return &process{Process: &observation.Process{PID: pid, Parent: parent, Start: start}, threads: map[int]bool{}}
+func newProcess(facts observation.Process) *process {
+	return &process{Tracked: &policy.Tracked{Process: facts}, threads: map[int]bool{}}
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/base/signals"
-	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
@@ -28,10 +27,10 @@ func (t *Tracer) release(p *process, why string, asking int) {
 		return
 	}
 	p.describe(p.PID)
-	t.Ranks = t.Ranks || p.linksMPI
+	t.Ranks = t.Ranks || p.LinksMPI
 	p.departure = &departure{why: why, born: birth(p.PID), waiting: map[int]resumption{}}
-	if t.released = append(t.released, p); p.isKey() && !p.frozen {
-		t.Processes = append(t.Processes, p.Process)
+	if t.released = append(t.released, p); !p.frozen {
+		t.retain(p)
 	}
 	if len(t.released) > maxReleased {
 		t.released = t.released[1:]
@@ -43,8 +42,8 @@ func (t *Tracer) release(p *process, why string, asking int) {
 	}
 }
 
-// maxReleased bounds the list of them, as a test suite runs any number of sanitized programs.
-const maxReleased = 1024
+// A test suite runs any number of sanitized programs, so the list of them and the gaps about them are bounded.
+const maxReleased, maxUntracedGaps = 1024, 64
 
 func (p *process) interrupt() {
 	for tid := range p.threads {
@@ -89,7 +88,7 @@ func (t *Tracer) rejoin() {
 			}
 		}
 		p.departure, p.watch = nil, nil
-		t.Processes = slices.DeleteFunc(t.Processes, func(q *observation.Process) bool { return q == p.Process })
+		t.drop(&p.Process)
 		if t.rejoined = t.events != nil; !t.rejoined {
 			t.listen()
 		}
@@ -115,7 +114,7 @@ func (t *Tracer) EndUntracedRoot(status uint32) {
 func (t *Tracer) Untraced() (sentences []string) {
 	for _, p := range t.released {
 		s := fmt.Sprintf("the end of %s was not traced, because %s", path.Base(p.Executable), p.departure.why)
-		if !slices.Contains(sentences, s) && len(sentences) < maxOthers {
+		if !slices.Contains(sentences, s) && len(sentences) < maxUntracedGaps {
 			sentences = append(sentences, s)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 // atCall is the signal of a stop at a system call.
@@ -116,22 +117,22 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 	if formerTID != p.PID {
 		delete(t.threads, formerTID)
 	}
-	p.program, p.Events, p.threads = program{}, nil, map[int]bool{p.PID: true}
-	p.Executable = executable(p.PID)
+	p.NoteExec()
+	p.program, p.threads, p.Executable = program{}, map[int]bool{p.PID: true}, executable(p.PID)
+	// A child's role depends on its parent's variables, and the child usually ends first.
+	env := procfs.Read(procfs.Path(p.PID, "environ"), maxStrings)
+	p.NoteEnv(env)
 	if t.Root == nil && p.Parent == t.front {
-		t.Root, t.root = p.Process, p
+		t.Root, t.root = &p.Process, p
 		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
 	}
-	for above := p.parent; above != nil && !t.Elsewhere; above = above.parent {
-		t.Elsewhere = mpi.IsRemoteShell(p.Executable) && mpi.IsLauncher(above.Executable)
-	}
-	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable)
+	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable) || p.BelowLauncher && mpi.IsRemoteShell(p.Executable)
 	var file unix.Stat_t
 	if path := procfs.Path(p.PID, "exe"); unix.Stat(path, &file) != nil {
 		return // the user may execute it, but not read it
 	} else if GrantsPrivileges(path, &file) && executeAgain(p.PID) {
 		t.release(p, "a traced program does not get the privileges of its file", p.PID)
 	} else {
-		p.watch = newWatch(t.needOf(p.PID, &file), now)
+		p.watch = newWatch(t.needOf(p.PID, &file, procstate.SplitStrings(env)), now)
 	}
 }

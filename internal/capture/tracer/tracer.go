@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -21,7 +22,7 @@ import (
 type Tracer struct {
 	// Modules is where binaries are parsed.
 	Modules *symbols.Cache
-	// Ending, if set, is called when a process is about to lose its memory.
+	// Ending, if set, is called when a process that may need a core is about to lose its memory.
 	Ending func(p *observation.Process, isRoot bool, core func() *io.SectionReader)
 
 	// Processes are those worth keeping, in the order they ended or were looked at.
@@ -34,14 +35,13 @@ type Tracer struct {
 	// Ranks says that some process loaded an MPI library, and Elsewhere that a
 	// launcher started some out of reach.
 	Ranks, Elsewhere bool
-	// Dropped counts the processes that failed and are not among Processes.
-	Dropped int
+	// Kept chooses among the processes that have ended.
+	Kept policy.Retention[*observation.Process]
 
 	front     int
 	starter   int // the front's thread that starts the command
 	threads   map[int]*process
 	events    chan event
-	others    []*observation.Process // kept only because they failed
 	root      *process
 	needs     map[fileVersion]need
 	restarted map[int]time.Time // threads in a call that was started again, and since when
@@ -65,7 +65,7 @@ func (t *Tracer) Follow(front, tid int) error {
 	if err := seize(tid, following); err != nil {
 		return err
 	}
-	t.front, t.starter = front, tid
+	t.front, t.starter, t.Kept.Drop = front, tid, t.drop
 	t.threads, t.needs, t.restarted = map[int]*process{}, map[fileVersion]need{}, map[int]time.Time{}
 	t.listen()
 	return nil
@@ -125,10 +125,8 @@ func (t *Tracer) Living() (pids []int) {
 // HasJobLeft reports whether a process that a launcher started, or one that is ending, is still there.
 func (t *Tracer) HasJobLeft() bool {
 	for _, p := range t.threads {
-		for above := p; above != nil; above = above.parent {
-			if p.ending != nil || mpi.IsLauncher(above.Executable) {
-				return true
-			}
+		if p.ending != nil || p.BelowLauncher || mpi.IsLauncher(p.Executable) {
+			return true
 		}
 	}
 	return false
@@ -147,11 +145,11 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 	}
 	p := t.threads[pid]
 	if p == nil {
-		p = newProcess(pid, status.Number("PPid"), now)
-		if p.parent = t.threads[p.Parent]; p.parent != nil {
-			p.Executable, p.frozen = p.parent.Executable, p.parent.frozen
-			if w := p.parent.watch; w != nil {
-				p.watch = newWatch(w.need, now)
+		p = newProcess(observation.Process{PID: pid, Parent: status.Number("PPid"), Start: now})
+		if parent := t.threads[p.Parent]; parent != nil {
+			p.NoteFork(parent.Tracked)
+			if p.frozen = parent.frozen; parent.watch != nil {
+				p.watch = newWatch(parent.watch.need, now)
 			}
 		}
 	}

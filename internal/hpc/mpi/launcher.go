@@ -32,6 +32,12 @@ func IsProxy(executable string) bool { return slices.Contains(proxies, program(e
 // StartsRanks reports whether an executable is a launcher or a proxy.
 func StartsRanks(executable string) bool { return IsLauncher(executable) || IsProxy(executable) }
 
+// MayStartRanks is StartsRanks, but also true of a vendor's variant of a launcher, such as mpiexec_mpt.
+func MayStartRanks(executable string) bool {
+	name := path.Base(executable)
+	return IsProxy(name) || slices.ContainsFunc(launchers, func(launcher string) bool { return strings.HasPrefix(name, launcher) })
+}
+
 // IsSrun reports whether an executable has Slurm's daemons start its processes.
 func IsSrun(executable string) bool { return program(executable) == "srun" }
 

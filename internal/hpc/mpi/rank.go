@@ -3,12 +3,16 @@
 package mpi
 
 import (
+	"bytes"
 	"cmp"
 	"net/netip"
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
 )
+
+// SlurmRankVariable is set in every task, whether or not it is part of an MPI launch.
+const SlurmRankVariable = "SLURM_PROCID"
 
 // rankVariables is in order of trust: a launcher's proxy passes on the variables
 // of whatever launched the proxy, so Slurm's own come last.
@@ -21,7 +25,7 @@ var rankVariables = []struct {
 	{"PMIX_RANK", []string{"SLURM_STEP_NUM_TASKS"}},
 	{"PMI_RANK", []string{"PMI_SIZE"}},
 	{"PMI_ID", nil},
-	{"SLURM_PROCID", []string{"SLURM_STEP_NUM_TASKS"}},
+	{SlurmRankVariable, []string{"SLURM_STEP_NUM_TASKS"}},
 }
 
 // Rank returns the rank that an environment claims, or nil.
@@ -40,6 +44,16 @@ func Rank(getenv func(string) string) *archive.Rank {
 		return rank
 	}
 	return nil
+}
+
+// FindRankVariable returns the most trusted rank variable in raw memory that holds an environment, or "".
+func FindRankVariable(text []byte) string {
+	for _, v := range rankVariables {
+		if entry := []byte("\x00" + v.rank + "="); bytes.HasPrefix(text, entry[1:]) || bytes.Contains(text, entry) {
+			return v.rank
+		}
+	}
+	return ""
 }
 
 // Host returns the node on which an environment says that its process ran, or "".
