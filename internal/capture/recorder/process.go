@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"sort"
 	"unique"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -77,13 +78,7 @@ func (p *process) addMapping(r *perf.Record) {
 }
 
 func firstEndingAfter(mappings []procstate.Mapping, address uint64) int {
-	i, _ := slices.BinarySearchFunc(mappings, address, func(m procstate.Mapping, address uint64) int {
-		if m.End <= address {
-			return -1
-		}
-		return 1
-	})
-	return i
+	return sort.Search(len(mappings), func(i int) bool { return mappings[i].End > address })
 }
 
 func cutOut(mappings []procstate.Mapping, start, end uint64) []procstate.Mapping {

@@ -57,17 +57,10 @@ func openStore(settings control.Settings) (*store, error) {
 // readVDSO returns the image that the kernel gives every 64-bit process.
 func readVDSO() []byte {
 	for _, r := range procfs.ReadRegions(os.Getpid(), "maps") {
-		if r.Path != procstate.VDSO {
-			continue
+		if r.Path == procstate.VDSO {
+			image := make([]byte, r.End-r.Start)
+			return image[:procfs.Memory(os.Getpid()).ReadMemory(r.Start, image)]
 		}
-		memory, err := os.Open("/proc/self/mem")
-		if err != nil {
-			return nil
-		}
-		defer memory.Close()
-		image := make([]byte, r.End-r.Start)
-		n, _ := memory.ReadAt(image, int64(r.Start))
-		return image[:n]
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func (t *Tracer) Freeze() {
 			continue
 		}
 		p.look(t.Modules, func() {
-			p.interrupt()
+			p.interrupt(0)
 			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopPatience))
 		})
 		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
@@ -89,7 +89,7 @@ func (p *process) stopUntraced() {
 			delete(p.threads, tid)
 		}
 	}
-	p.interrupt()
+	p.interrupt(0)
 	for deadline := time.Now().Add(stopPatience); len(p.held) < len(p.threads) && time.Now().Before(deadline); {
 		for tid := range p.threads {
 			var status unix.WaitStatus

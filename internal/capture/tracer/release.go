@@ -35,19 +35,18 @@ func (t *Tracer) release(p *process, why string, asking int) {
 	if len(t.released) > maxReleased {
 		t.released = t.released[1:]
 	}
-	for tid := range p.threads {
-		if tid != asking {
-			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // it may be ending
-		}
-	}
+	p.interrupt(asking)
 }
 
 // A test suite runs any number of sanitized programs, so the list of them and the gaps about them are bounded.
 const maxReleased, maxUntracedGaps = 1024, 64
 
-func (p *process) interrupt() {
+// interrupt asks the threads to stop, except for one that has stopped already.
+func (p *process) interrupt(stopped int) {
 	for tid := range p.threads {
-		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // it may be ending
+		if tid != stopped {
+			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // it may be ending
+		}
 	}
 }
 
@@ -71,7 +70,7 @@ func (t *Tracer) departed(p *process, tid int) {
 func (t *Tracer) Leave() {
 	t.leaving = true
 	for _, pid := range t.Living() {
-		t.threads[pid].interrupt()
+		t.threads[pid].interrupt(0)
 	}
 	Until(t, func() bool { return len(t.threads) == 0 }, time.After(stopPatience))
 }

@@ -30,7 +30,7 @@ func (g Group) Make() error {
 
 // Add moves a process into the group. From Linux 6.0 that waits for an RCU grace period.
 func (g Group) Add(pid int) error {
-	defer keepCPUs(procfs.Numbers(procfs.Path(pid, "task"))...)()
+	defer keepCPUs(procfs.Threads(pid)...)()
 	return g.write("cgroup.procs", strconv.Itoa(pid))
 }
 

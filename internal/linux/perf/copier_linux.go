@@ -63,7 +63,7 @@ func (c *copier) round() (found, more bool) {
 	}
 	for n := len(c.pending); n > 0 && c.pending[n-1].next <= horizon; n = len(c.pending) {
 		for cap(c.filling.Records)-len(c.filling.Records) < maxRecord {
-			c.announce()
+			notify(c.Ready)
 			c.room.Wait()
 		}
 		r := c.pending[n-1]
@@ -76,7 +76,7 @@ func (c *copier) round() (found, more bool) {
 	found = found || len(c.pending) > 0
 	c.pending, c.filling.Horizon = c.pending[:0], horizon
 	if found || asked {
-		c.announce()
+		notify(c.Ready)
 	}
 	return found, more
 }
@@ -88,7 +88,7 @@ func (c *copier) take(r *ring) {
 		b.TreeCrowded = b.TreeCrowded || r.purpose == forTree
 	}
 	if r.head-r.tail > uint64(len(r.data)/2) && r.purpose != forHandled && !r.strained.Swap(true) {
-		c.review()
+		notify(c.reviews)
 	}
 	if kind, size := r.header(); kind == typeLost && r.purpose == forHandled {
 		b.HandledLost += r.word(16)
@@ -113,9 +113,10 @@ func (c *copier) consider(r *ring, horizon int64) {
 	c.pending = slices.Insert(c.pending, i, r)
 }
 
-func (c *copier) announce() {
+// notify puts a value in a channel, unless it has one already.
+func notify(c chan<- struct{}) {
 	select {
-	case c.Ready <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

@@ -98,16 +98,9 @@ func (s *Session) Expect(l Load) {
 	defer s.mu.Unlock()
 	// Memory that was refused may since have come free.
 	if l.Threads > s.load.Threads || l.Processes > s.load.Processes || s.wanting {
-		s.review()
+		notify(s.reviews)
 	}
 	s.load = l
-}
-
-func (s *Session) review() {
-	select {
-	case s.reviews <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Session) growForever() {

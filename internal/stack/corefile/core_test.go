@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/test/coretest"
@@ -38,7 +39,7 @@ func TestProcessFacts(t *testing.T) {
 	got := []any{c.ProcessGroup, int(c.UID), c.Command, c.Executable, c.Secure, c.Missing, *s.Signal, len(s.Threads), s.Taken.IsZero()}
 	want := []any{
 		syscall.Getpgrp(), os.Getuid(), "program", program, false, int64(0),
-		procstate.Signal{Number: procstate.SIGSEGV, Code: 1, Address: 0x1230, HasAddress: true}, 2, false,
+		procstate.Signal{Number: signals.SEGV, Code: 1, Address: 0x1230, HasAddress: true}, 2, false,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("(-want +got):\n%s", diff)

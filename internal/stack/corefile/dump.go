@@ -1,12 +1,10 @@
 package corefile
 
 import (
-	"debug/elf"
 	"io"
 
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
-	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
 )
 
 // Stopped is a living process, as ptrace and /proc give it.
@@ -38,24 +36,10 @@ func (t RawThread) Registers(arch procstate.Arch) (r procstate.Registers) {
 
 // Dump returns the core that the kernel would write, which reads the process as it is read.
 func (s *Stopped) Dump() *io.SectionReader {
-	c := &Core{Snapshot: &procstate.Snapshot{Arch: s.Arch}, Notes: s.notes()}
-	notes := c.encodeNotes()
 	// The count must fit the header. The last segments are the stack and the vDSO.
 	d := &dump{memory: s.Memory, segments: s.Segments[max(0, len(s.Segments)-maxSlimSegments):]}
-	programs := []elf.Prog64{{
-		Type: uint32(elf.PT_NOTE), Off: uint64(elffile.HeaderSize + (1+len(d.segments))*elffile.ProgramSize), Filesz: uint64(len(notes)), Align: 4,
-	}}
-	start := (programs[0].Off + uint64(len(notes)) + page - 1) &^ (page - 1)
-	size := start
-	for i := range d.segments {
-		g := &d.segments[i]
-		g.Offset, size = size, size+g.FileSize
-		programs = append(programs, elf.Prog64{
-			Type: uint32(elf.PT_LOAD), Flags: uint32(g.Flags), Off: g.Offset, Vaddr: g.Address, Filesz: g.FileSize, Memsz: g.Size, Align: page,
-		})
-	}
-	d.head = append(append(encode(c.header(len(programs))), encode(programs)...), notes...)
-	d.head = append(d.head, make([]byte, int(start)-len(d.head))...)
+	var size uint64
+	d.head, size = encodeHead(s.Arch, encodeNotes(s.notes()), d.segments, page)
 	return io.NewSectionReader(d, 0, int64(size))
 }
 

@@ -1,8 +1,6 @@
 package corefile
 
 import (
-	"debug/elf"
-	"encoding/binary"
 	"io"
 
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
@@ -33,7 +31,7 @@ type Slim struct {
 // It also keeps the pages at the wanted addresses, and reads the core's memory in
 // ascending order.
 func (c *Core) Slim(limit int64, wanted ...uint64) *Slim {
-	notes := c.encodeNotes()
+	notes := encodeNotes(c.Notes)
 	overhead := int64(len(notes)+4*len(c.Segments)*elffile.ProgramSize) + 16*page
 	p := &plan{core: c, room: uint64(min(max(limit-overhead, 0), maxSlim))}
 	p.keepStacks()
@@ -56,16 +54,11 @@ func (c *Core) Preload() {
 }
 
 func (c *Core) slim(notes []byte, spans []span) *Slim {
-	programs := []elf.Prog64{{Type: uint32(elf.PT_NOTE), Filesz: uint64(len(notes)), Align: 4}}
-	load := func(s Segment, address, dumped, size uint64) {
-		programs = append(programs, elf.Prog64{
-			Type: uint32(elf.PT_LOAD), Flags: uint32(s.Flags), Vaddr: address, Filesz: dumped, Memsz: size, Align: page,
-		})
-	}
+	var segments []Segment
 	rest, spare := spans, maxSlimSegments-len(spans)
 	for i, s := range c.Segments {
 		if s.FileSize == 0 && spare > 0 {
-			load(s, s.Address, 0, s.Size) // its flags tell code from data
+			segments = append(segments, s) // its flags tell code from data
 			spare--
 		}
 		for ; len(rest) > 0 && rest[0].segment == i; rest = rest[1:] {
@@ -73,41 +66,11 @@ func (c *Core) slim(notes []byte, spans []span) *Slim {
 			if end == s.Address+s.FileSize {
 				end = s.Address + s.Size
 			}
-			load(s, rest[0].start, rest[0].end-rest[0].start, end-rest[0].start)
+			segments = append(segments, Segment{Address: rest[0].start, Size: end - rest[0].start, FileSize: rest[0].end - rest[0].start, Flags: s.Flags})
 		}
 	}
-	programs[0].Off = uint64(elffile.HeaderSize + len(programs)*elffile.ProgramSize)
-	start := (programs[0].Off + uint64(len(notes)) + page - 1) &^ (page - 1)
-	size := start
-	for i := 1; i < len(programs); i++ {
-		programs[i].Off, size = size, size+programs[i].Filesz
-	}
-	head := make([]byte, start)
-	// Both have a fixed size, for which head has room.
-	_, _ = binary.Encode(head, binary.LittleEndian, c.header(len(programs)))
-	_, _ = binary.Encode(head[elffile.HeaderSize:], binary.LittleEndian, programs)
-	copy(head[programs[0].Off:], notes)
+	head, size := encodeHead(c.Snapshot.Arch, notes, segments, page)
 	return &Slim{Size: int64(size), head: head, spans: spans, memory: c.memory}
-}
-
-func (c *Core) header(programs int) elf.Header64 {
-	h := elf.Header64{
-		Type: uint16(elf.ET_CORE), Machine: uint16(machineOf(c.Snapshot.Arch)), Version: uint32(elf.EV_CURRENT),
-		Phoff: elffile.HeaderSize, Ehsize: elffile.HeaderSize, Phentsize: elffile.ProgramSize, Phnum: uint16(programs),
-	}
-	copy(h.Ident[:], elf.ELFMAG+"\x02\x01\x01")
-	return h
-}
-
-func (c *Core) encodeNotes() (out []byte) {
-	pad := func(b []byte) []byte { return append(b, make([]byte, -len(b)&3)...) }
-	for _, n := range c.Notes {
-		for _, word := range []uint32{uint32(len(n.Name) + 1), uint32(len(n.Data)), n.Type} {
-			out = binary.LittleEndian.AppendUint32(out, word)
-		}
-		out = pad(append(pad(append(out, n.Name+"\x00"...)), n.Data...))
-	}
-	return out
 }
 
 // Read implements io.Reader. A page that cannot be read is zeros, as it is in

@@ -3,14 +3,12 @@ package corefile
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"path"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
-	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
 )
 
 // Process is what a core is made from where the kernel wrote none.
@@ -27,8 +25,6 @@ type Process struct {
 	Libraries []Placed
 }
 
-var order = binary.LittleEndian
-
 // Write writes an ELF core with the threads and memory of p, and with the
 // loader's records by which a debugger places the program and its libraries.
 func Write(w io.Writer, p *Process) error {
@@ -41,37 +37,23 @@ func Write(w io.Writer, p *Process) error {
 	if len(p.Threads) == 0 || len(memory)+1 >= manySegments {
 		return fmt.Errorf("no core can be made of %d threads and %d ranges of memory", len(p.Threads), len(p.Memory))
 	}
-	notes := appendNote(nil, noteProcess, p.processNote())
-	notes = appendNote(notes, noteAuxv, words(auxv...))
+	notes := []Note{{Name: "CORE", Type: noteProcess, Data: p.processNote()}, {Name: "CORE", Type: noteAuxv, Data: words(auxv...)}}
 	for i := range p.Threads {
-		notes = appendNote(notes, noteStatus, p.statusNote(&p.Threads[i], cpus[machine]))
+		notes = append(notes, Note{Name: "CORE", Type: noteStatus, Data: p.statusNote(&p.Threads[i], cpus[machine])})
 	}
-
-	offset := uint64(elffile.HeaderSize + (1+len(memory))*elffile.ProgramSize)
-	table := []elf.Prog64{{Type: uint32(elf.PT_NOTE), Off: offset, Filesz: uint64(len(notes)), Align: 4}}
-	offset += uint64(len(notes))
+	var segments []Segment
+	var pieces []io.Reader
 	for _, s := range memory {
-		table = append(table, loadHeader(s, offset))
-		offset += uint64(len(s.Data))
+		segments, pieces = append(segments, writable(s, 0)), append(pieces, bytes.NewReader(s.Data))
 	}
-	header := elf.Header64{
-		Ident: [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
-		Type:  uint16(elf.ET_CORE), Machine: uint16(machine), Version: uint32(elf.EV_CURRENT),
-		Ehsize: elffile.HeaderSize, Phoff: elffile.HeaderSize, Phentsize: elffile.ProgramSize, Phnum: uint16(len(table)),
-	}
-	pieces := []io.Reader{bytes.NewReader(encode(header)), bytes.NewReader(encode(table)), bytes.NewReader(notes)}
-	for _, s := range memory {
-		pieces = append(pieces, bytes.NewReader(s.Data))
-	}
-	_, err := io.Copy(w, io.MultiReader(pieces...))
+	head, _ := encodeHead(p.Arch, encodeNotes(notes), segments, 1)
+	_, err := io.Copy(w, io.MultiReader(bytes.NewReader(head), io.MultiReader(pieces...)))
 	return err
 }
 
-func loadHeader(s procstate.Segment, offset uint64) elf.Prog64 {
+func writable(s procstate.Segment, offset uint64) Segment {
 	size := uint64(len(s.Data))
-	return elf.Prog64{
-		Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_W), Off: offset, Vaddr: s.Address, Filesz: size, Memsz: size, Align: 1,
-	}
+	return Segment{Address: s.Address, Size: size, Offset: offset, FileSize: size, Flags: elf.PF_R | elf.PF_W}
 }
 
 // statusNote must have exactly the kernel's size, by which debuggers know its layout.
@@ -104,17 +86,4 @@ func (p *Process) processNote() []byte {
 		return r
 	}, strings.Join(p.Args, " ")))
 	return note
-}
-
-// appendNote takes data whose length is a multiple of four.
-func appendNote(notes []byte, kind uint32, data []byte) []byte {
-	notes = append(notes, encode([]uint32{uint32(len("CORE\x00")), uint32(len(data)), kind})...)
-	return append(append(notes, "CORE\x00\x00\x00\x00"...), data...)
-}
-
-func words(values ...uint64) []byte { return encode(values) }
-
-func encode(value any) []byte {
-	data, _ := binary.Append(nil, order, value) // only values of no fixed size fail
-	return data
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
@@ -20,7 +21,7 @@ func TestGDBReadsWrittenCores(t *testing.T) {
 		var core bytes.Buffer
 		name := filepath.Join(t.TempDir(), "core")
 		err := corefile.Write(&core, &corefile.Process{
-			Arch: arch, PID: 11, Args: []string{"app", "\x1b[31m"}, Signal: procstate.SIGBUS, Threads: threads,
+			Arch: arch, PID: 11, Args: []string{"app", "\x1b[31m"}, Signal: signals.BUS, Threads: threads,
 			Memory: procstate.Segments{{Address: 0x7000000, Data: []byte("earlier\x00")}, {Address: 0x7000000, Data: []byte("later..\x00")}},
 		})
 		if err == nil {

@@ -178,7 +178,7 @@ func (c *Core) Relink(w interface {
 		}
 	}
 	header.Phoff, header.Phnum = end+uint64(len(names.Data)), header.Phnum+1
-	write(end, slices.Concat(names.Data, encode(table), encode(loadHeader(names, end))))
+	write(end, slices.Concat(names.Data, encode(table), encode(writable(names, end).header(1))))
 	write(0, encode(header))
 	return errors.Join(errs...)
 }

@@ -1,14 +1,9 @@
 package procstate
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-// Linux's numbers for the signals that report a fault, whatever system reads them.
-const (
-	SIGILL  = 4
-	SIGTRAP = 5
-	SIGBUS  = 7
-	SIGFPE  = 8
-	SIGSEGV = 11
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
 // CodeKernel is the si_code of a fault whose address the CPU does not give.
@@ -20,7 +15,7 @@ const SiginfoSize = 24
 // IsFault reports whether an instruction of the thread itself caused the signal.
 func (s Signal) IsFault() bool {
 	switch s.Number {
-	case SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV:
+	case signals.ILL, signals.TRAP, signals.BUS, signals.FPE, signals.SEGV:
 		return s.Code > 0 && s.Code <= CodeKernel
 	}
 	return false

@@ -81,15 +81,6 @@ func (c *Cache) Open(path string, r io.ReaderAt, size int64) (*Module, error) {
 	return c.newModule(path, image.BuildID, image, image), nil
 }
 
-// OpenBuildID returns the module whose debug file the debug directories hold
-// under that build id, or nil.
-func (c *Cache) OpenBuildID(path, buildID string) *Module {
-	if m := c.newModule(path, buildID, nil, nil); m.DebugFile() != nil {
-		return m
-	}
-	return nil
-}
-
 // IsVDSO reports whether this is the kernel's own module, which has no file.
 func (m *Module) IsVDSO() bool { return m.Path == procstate.VDSO }
 

@@ -92,16 +92,6 @@ func TestSplitDebugFiles(t *testing.T) {
 		if got := place(open(t, newCache(t), debug), address); got != withLines {
 			t.Errorf("from the debug file alone: %q", got)
 		}
-		if id == "none" {
-			continue
-		}
-		if newCache(t, root).OpenBuildID("app", m.BuildID) != nil {
-			t.Error("another build's debug file was found by build id")
-		}
-		coretest.Write(t, paths[len(paths)-1], debug)
-		if got := place(newCache(t, root).OpenBuildID("app", m.BuildID), address); got != withLines {
-			t.Errorf("from the build id alone: %q", got)
-		}
 	}
 }
 

@@ -3,6 +3,7 @@ package unwind
 import (
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
 )
@@ -93,7 +94,7 @@ func (t amd64Trap) fault(w *walker, siginfo []byte) *procstate.Signal {
 		return nil
 	}
 	info, valid := procstate.ParseSiginfo(siginfo)
-	sameKind := info.Number == guess.Number || t.vector == trapPage && (info.Number == procstate.SIGBUS || info.Number == procstate.SIGSEGV)
+	sameKind := info.Number == guess.Number || t.vector == trapPage && (info.Number == signals.BUS || info.Number == signals.SEGV)
 	if valid && info.IsFault() && sameKind && info.Address == guess.Address {
 		return &info
 	}
@@ -118,17 +119,17 @@ func (t amd64Trap) signal(w *walker) (procstate.Signal, bool) {
 		const pagePresent = 1
 		return w.accessFault(t.address, t.code&pagePresent != 0), true
 	case trapProtection:
-		return procstate.Signal{Number: procstate.SIGSEGV, Code: procstate.CodeKernel}, true
+		return procstate.Signal{Number: signals.SEGV, Code: procstate.CodeKernel}, true
 	case trapStack:
-		return procstate.Signal{Number: procstate.SIGBUS, Code: procstate.CodeKernel}, true
+		return procstate.Signal{Number: signals.BUS, Code: procstate.CodeKernel}, true
 	case trapAlignment:
-		return faultAt(procstate.SIGBUS, codeMisaligned, 0), true
+		return faultAt(signals.BUS, codeMisaligned, 0), true
 	case trapOpcode:
-		return faultAt(procstate.SIGILL, codeIllegalOperand, t.pc), true
+		return faultAt(signals.ILL, codeIllegalOperand, t.pc), true
 	case trapDivide:
-		return faultAt(procstate.SIGFPE, codeIntegerDivide, t.pc), true
+		return faultAt(signals.FPE, codeIntegerDivide, t.pc), true
 	case trapX87, trapSIMD:
-		return faultAt(procstate.SIGFPE, codeFloatUnknown, t.pc), true
+		return faultAt(signals.FPE, codeFloatUnknown, t.pc), true
 	}
 	return procstate.Signal{}, false
 }

@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
 )
@@ -100,11 +101,11 @@ func arm64Fault(w *walker, syndrome, address, pc uint64) *procstate.Signal {
 	)
 	var fault procstate.Signal
 	switch class := syndrome >> 26 & 0x3f; {
-	case w.delivered(procstate.SIGILL):
-		fault = faultAt(procstate.SIGILL, codeIllegalOpcode, pc)
-	case w.delivered(procstate.SIGFPE):
-		fault = faultAt(procstate.SIGFPE, codeFloatUnknown, pc)
-	case class == dataAbort, class == instructionAbort && address == pc, w.delivered(procstate.SIGSEGV), w.delivered(procstate.SIGBUS):
+	case w.delivered(signals.ILL):
+		fault = faultAt(signals.ILL, codeIllegalOpcode, pc)
+	case w.delivered(signals.FPE):
+		fault = faultAt(signals.FPE, codeFloatUnknown, pc)
+	case class == dataAbort, class == instructionAbort && address == pc, w.delivered(signals.SEGV), w.delivered(signals.BUS):
 		fault = w.accessFault(address, syndrome>>2&0xf == permissionFault)
 	default:
 		return nil

@@ -1,6 +1,9 @@
 package unwind
 
-import "github.com/jobcrash/jobcrash/internal/stack/procstate"
+import (
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
 
 // Values of si_code, each for its own signal.
 const (
@@ -22,10 +25,10 @@ func faultAt(number, code int, address uint64) procstate.Signal {
 // tell SIGBUS from SIGSEGV, but a handler raises again the signal that it got.
 func (w *walker) accessFault(address uint64, mapped bool) procstate.Signal {
 	switch {
-	case w.delivered(procstate.SIGBUS):
-		return faultAt(procstate.SIGBUS, codeNoSuchAddress, address)
+	case w.delivered(signals.BUS):
+		return faultAt(signals.BUS, codeNoSuchAddress, address)
 	case mapped:
-		return faultAt(procstate.SIGSEGV, codeForbidden, address)
+		return faultAt(signals.SEGV, codeForbidden, address)
 	}
-	return faultAt(procstate.SIGSEGV, codeUnmapped, address)
+	return faultAt(signals.SEGV, codeUnmapped, address)
 }

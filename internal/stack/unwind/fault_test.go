@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/unwind"
 	"github.com/jobcrash/jobcrash/test/coretest"
@@ -23,7 +24,7 @@ func fault(number, code int, address uint64) *procstate.Signal {
 func isTrampoline(f unwind.Frame) bool { return f.Trampoline }
 
 func TestFaults(t *testing.T) {
-	segv := fault(procstate.SIGSEGV, 1, wild)
+	segv := fault(signals.SEGV, 1, wild)
 	cases := []struct {
 		args      string
 		fault     *procstate.Signal
@@ -40,13 +41,13 @@ func TestFaults(t *testing.T) {
 		{"blocked store", segv, "store provoke main", false},
 		{"blocked-aside store", segv, "store provoke main", false},
 		{"blocked sent", nil, "provoke main", false},
-		{"siginfo null-call", fault(procstate.SIGSEGV, 1, 0), "informed provoke main", false},
+		{"siginfo null-call", fault(signals.SEGV, 1, 0), "informed provoke main", false},
 		{"plain wild-call", segv, "reraise provoke main", false},
-		{"siginfo bus", fault(procstate.SIGBUS, 2, 0x10000000), "informed store provoke main", true},
-		{"plain bus", fault(procstate.SIGBUS, 2, 0x10000000), "reraise store provoke main", true},
-		{"siginfo divide", fault(procstate.SIGFPE, 1, atPC), "informed provoke main", true},
-		{"plain divide", fault(procstate.SIGFPE, 1, atPC), "reraise provoke main", true},
-		{"plain illegal", fault(procstate.SIGILL, 2, atPC), "reraise provoke main", true},
+		{"siginfo bus", fault(signals.BUS, 2, 0x10000000), "informed store provoke main", true},
+		{"plain bus", fault(signals.BUS, 2, 0x10000000), "reraise store provoke main", true},
+		{"siginfo divide", fault(signals.FPE, 1, atPC), "informed provoke main", true},
+		{"plain divide", fault(signals.FPE, 1, atPC), "reraise provoke main", true},
+		{"plain illegal", fault(signals.ILL, 2, atPC), "reraise provoke main", true},
 		{"siginfo sent", nil, "informed provoke main", false},
 		{"plain sent", nil, "reraise provoke main", false},
 		{"none alarm", nil, "give_up spin provoke main", false},
@@ -96,7 +97,7 @@ func TestFaultsThatLibrariesRaiseAgain(t *testing.T) {
 					t.Fatalf("the library did not raise the signal again: %+v", s.Signal)
 				}
 				all := stacks(t, s)
-				wantFault(t, all[0], fault(procstate.SIGSEGV, 1, wild))
+				wantFault(t, all[0], fault(signals.SEGV, 1, wild))
 				wantWhole(t, all[0], "main")
 				if !slices.ContainsFunc(all[0].Frames[all[0].FaultAt:], func(f unwind.Frame) bool { return f.Function == function }) {
 					t.Errorf("the fault is not in %s:\n%s", function, describe(all[0]))
@@ -108,7 +109,7 @@ func TestFaultsThatLibrariesRaiseAgain(t *testing.T) {
 		t.Parallel()
 		stack := stacks(t, crash(t, coretest.Compile(t, "gfortran", "testdata/calls.f90", "-g")))[0]
 		wantWhole(t, stack, languages["Fortran"].withDebug...)
-		wantFault(t, stack, fault(procstate.SIGSEGV, 1, 0))
+		wantFault(t, stack, fault(signals.SEGV, 1, 0))
 		if stack.Frames[stack.FaultAt].Function != "halo::pack_edges" {
 			t.Errorf("the fault is not in pack_edges:\n%s", describe(stack))
 		}
