@@ -17,13 +17,8 @@ type memory struct {
 }
 
 func (m *memory) locate(step string, task int) {
-	if m.located {
-		return
-	}
-	m.located = true
-	groups, _ := cgroup.Of(task) // without them, no kills are counted
-	if g, ok := groups.StepMemory(step); ok {
-		m.group = &g
+	if !m.located {
+		m.group, m.located = cgroup.StepMemory(task, step), true
 	}
 }
 

@@ -1,11 +1,5 @@
 package journal
 
-import (
-	"encoding/json"
-	"os"
-	"path/filepath"
-)
-
 // LentLimit marks a core limit as the plugin's and not the user's, in a way that
 // survives inheritance and Slurm's propagation: it is one byte more than a whole
 // number of KiB, which no shell's ulimit can set.
@@ -21,17 +15,10 @@ type NoCore struct{ Setting, Reason string }
 const coresSpentName = "cores-spent"
 
 // NoteCoresSpent tells a job's later steps that it may cause no more cores on this node.
-func NoteCoresSpent(dir string, why NoCore) error {
-	text, err := json.Marshal(why)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, coresSpentName), text, 0o600)
-}
+func NoteCoresSpent(dir string, why NoCore) error { return WriteNote(dir, coresSpentName, why) }
 
 // CoresSpent returns what NoteCoresSpent was told, if anything.
 func CoresSpent(dir string) (why NoCore) {
-	text, _ := os.ReadFile(filepath.Join(dir, coresSpentName)) // there is usually none
-	_ = json.Unmarshal(text, &why)
+	_ = ReadNote(dir, coresSpentName, &why) // there is usually none
 	return why
 }

@@ -49,10 +49,7 @@ func ReadSummary(jobDir string) Summary {
 
 // LoadSummary returns just what Save wrote.
 func LoadSummary(jobDir string) (s Summary, err error) {
-	data, err := os.ReadFile(filepath.Join(jobDir, summaryName))
-	if err == nil {
-		err = json.Unmarshal(data, &s)
-	}
+	err = journal.ReadNote(jobDir, summaryName, &s)
 	return s, err
 }
 

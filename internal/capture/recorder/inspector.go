@@ -137,10 +137,9 @@ func inOtherUserNamespace(dir string) bool {
 func readStack(tid int, address uint64) (found []procstate.Segment) {
 	page := uint64(os.Getpagesize())
 	for end := address + perf.StackSize; address < end; address = address&^(page-1) + page {
-		data := make([]byte, end-address)
-		if n := procfs.Memory(tid).ReadMemory(address, data); n > 0 {
-			found = append(found, procstate.Segment{Address: address, Data: data[:n]})
-			address += uint64(n)
+		if data := procstate.Read(procfs.Memory(tid), address, make([]byte, end-address)); len(data) > 0 {
+			found = append(found, procstate.Segment{Address: address, Data: data})
+			address += uint64(len(data))
 		}
 	}
 	return found

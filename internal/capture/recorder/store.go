@@ -58,8 +58,7 @@ func openStore(settings control.Settings) (*store, error) {
 func readVDSO() []byte {
 	for _, r := range procfs.ReadRegions(os.Getpid(), "maps") {
 		if r.Path == procstate.VDSO {
-			image := make([]byte, r.End-r.Start)
-			return image[:procfs.Memory(os.Getpid()).ReadMemory(r.Start, image)]
+			return procstate.Read(procfs.Memory(os.Getpid()), r.Start, make([]byte, r.End-r.Start))
 		}
 	}
 	return nil

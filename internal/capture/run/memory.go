@@ -25,9 +25,8 @@ func findStepMemory() stepMemory {
 	if os.Getenv("SLURM_JOB_ID") == "" {
 		return stepMemory{}
 	}
-	groups, _ := cgroup.Of(os.Getpid()) // without them, a kill for memory reads as any other
-	if g, ok := groups.StepMemory(cmp.Or(slurmStep(), "batch")); ok {
-		return stepMemory{&g, g.OOMKills()}
+	if g := cgroup.StepMemory(os.Getpid(), cmp.Or(slurmStep(), "batch")); g != nil {
+		return stepMemory{g, g.OOMKills()}
 	}
 	return stepMemory{}
 }

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
 )
 
 // GrantsPrivileges reports whether executing a file gives what the kernel withholds from a traced process.
@@ -32,14 +34,10 @@ func executeAgain(pid int) bool {
 	if !r.read(pid) {
 		return false
 	}
-	word := func(address uint64) uint64 {
-		var data [8]byte
-		procfs.Memory(pid).ReadMemory(address, data[:])
-		return binary.LittleEndian.Uint64(data[:])
-	}
 	// The stack holds argc, the arguments and the environment.
 	sp := r.stackPointer()
-	args, env := sp+8, sp+8*(word(sp)+2)
+	argc := cursor.New(procstate.Read(procfs.Memory(pid), sp, make([]byte, 8))).U64()
+	args, env := sp+8, sp+8*(argc+2)
 	memory, err := os.OpenFile(procfs.Path(pid, "mem"), os.O_WRONLY, 0)
 	if err != nil {
 		return false
@@ -62,8 +60,7 @@ func executedName(pid int) string {
 		if binary.LittleEndian.Uint64(auxv) != atExecFn {
 			continue
 		}
-		text := make([]byte, unix.PathMax)
-		procfs.Memory(pid).ReadMemory(binary.LittleEndian.Uint64(auxv[8:]), text)
+		text := procstate.Read(procfs.Memory(pid), binary.LittleEndian.Uint64(auxv[8:]), make([]byte, unix.PathMax))
 		name := unix.ByteSliceToString(text)
 		path := procfs.Path(pid, "cwd/"+name)
 		if len(name) > 0 && name[0] == '/' {

@@ -88,10 +88,7 @@ func readThread(tid int) (t corefile.RawThread, ok bool) {
 
 // systemCall returns the number of the call that a thread is in.
 func systemCall(t corefile.RawThread) uint64 {
-	if arch == procstate.ARM64 {
-		return binary.LittleEndian.Uint64(t.General[8*8:]) // x8
-	}
-	return binary.LittleEndian.Uint64(t.General[15*8:]) // orig_rax
+	return (*registers)(unsafe.Pointer(&t.General[0])).call().number // the kernel has one layout for both
 }
 
 // siginfo is the kernel's.

@@ -49,12 +49,15 @@ func (g Group) Outside(job uint32, step string) (Group, bool) {
 }
 
 // StepMemory returns the memory group that holds all tasks of the named step,
-// given the groups of one of them.
-func (gs Groups) StepMemory(step string) (Group, bool) {
-	g, _ := gs.With("memory")
+// given one of its processes. It returns nil if Slurm has made none.
+func StepMemory(pid int, step string) *Group {
+	groups, _ := Of(pid) // without them there is no such group
+	g, _ := groups.With("memory")
 	g, ok := g.Step(step)
-	if g.Unified() {
+	if !ok {
+		return nil
+	} else if g.Unified() {
 		g = g.At("user")
 	}
-	return g, ok
+	return &g
 }

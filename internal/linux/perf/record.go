@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+
+	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
 )
 
 // Kind says what a Record reports.
@@ -78,106 +80,81 @@ var errMalformed = errors.New("malformed perf record")
 // Parse decodes the first record of data and returns the rest. If not even its
 // length makes sense, there is no rest.
 func (l *Layout) Parse(data []byte) (r Record, rest []byte, err error) {
-	header := fields{data: data}
-	kind, misc, size := header.u32(), header.u16(), int(header.u16())
-	if header.short || size < headerSize+trailerSize || size > len(data) {
+	header := cursor.New(data)
+	kind, misc, size := header.U32(), header.U16(), int(header.U16())
+	if header.Short() || size < headerSize+trailerSize || size > len(data) {
 		return r, nil, errMalformed
 	}
-	body := fields{data: data[headerSize:size]}
+	body := cursor.New(data[headerSize:size])
 	if kind == typeSample {
-		l.sample(&r, &body)
+		l.sample(&r, body)
 	} else {
 		r.Time = int64(binary.LittleEndian.Uint64(data[size-8:]))
-		body.data = body.data[:len(body.data)-trailerSize]
-		r.sideband(kind, misc, &body)
+		body = cursor.New(data[headerSize : size-trailerSize])
+		r.sideband(kind, misc, body)
 	}
-	if body.short {
+	if body.Short() {
 		return Record{}, data[size:], errMalformed
 	}
 	return r, data[size:], nil
 }
 
-func (r *Record) sideband(kind uint32, misc uint16, f *fields) {
+func (r *Record) sideband(kind uint32, misc uint16, f *cursor.Cursor) {
 	switch kind {
 	case typeLost:
-		f.u64()
-		r.Kind, r.Count = Lost, f.u64()
+		f.U64()
+		r.Kind, r.Count = Lost, f.U64()
 	case typeComm:
 		if misc&miscCommExec != 0 {
-			r.Kind, r.PID, r.TID = Exec, f.int(), f.int()
+			r.Kind, r.PID, r.TID = Exec, readInt(f), readInt(f)
 		}
 	case typeFork:
-		r.Kind, r.PID, r.Parent, r.TID = Fork, f.int(), f.int(), f.int()
+		r.Kind, r.PID, r.Parent, r.TID = Fork, readInt(f), readInt(f), readInt(f)
 	case typeExit:
-		r.Kind, r.PID, r.Parent, r.TID = Gone, f.int(), f.int(), f.int()
+		r.Kind, r.PID, r.Parent, r.TID = Gone, readInt(f), readInt(f), readInt(f)
 	case typeMmap2:
-		r.Kind, r.PID, r.TID, r.Start = Map, f.int(), f.int(), f.u64()
-		r.End, r.Offset = r.Start+f.u64(), f.u64()
-		f.u64() // the device, which overlays and NFS report differently to stat
+		r.Kind, r.PID, r.TID, r.Start = Map, readInt(f), readInt(f), f.U64()
+		r.End, r.Offset = r.Start+f.U64(), f.U64()
+		f.U64() // the device, which overlays and NFS report differently to stat
 		// A flag that says "build id" here was meant for another program's event.
-		r.Inode = f.u64()
-		f.take(16) // generation, protection and flags
-		r.Path, _, _ = bytes.Cut(f.data, []byte{0})
+		r.Inode = f.U64()
+		f.Skip(16) // generation, protection and flags
+		r.Path, _, _ = bytes.Cut(f.Bytes(f.Left()), []byte{0})
 	}
 }
 
-func (l *Layout) sample(r *Record, f *fields) {
-	r.PID, r.TID, r.Time = f.int(), f.int(), int64(f.u64())
-	raw := f.take(uint64(f.u32()))
-	at := func(offset int) *fields { return &fields{data: raw[min(offset, len(raw)):]} }
-	r.GlobalTID = at(4).int()
-	switch at(0).u16() {
+func (l *Layout) sample(r *Record, f *cursor.Cursor) {
+	r.PID, r.TID, r.Time = readInt(f), readInt(f), int64(f.U64())
+	raw := f.Bytes(uint64(f.U32()))
+	at := func(offset int) *cursor.Cursor { return cursor.New(raw[min(offset, len(raw)):]) }
+	r.GlobalTID = readInt(at(4))
+	switch at(0).U16() {
 	case l.exec.id:
 		return
 	case l.send.id:
 		t := l.send.fields
-		r.Kind, r.Signal, r.Code, r.Target = Send, at(t["sig"]).int(), at(t["code"]).int(), at(t["pid"]).int()
+		r.Kind, r.Signal, r.Code, r.Target = Send, readInt(at(t["sig"])), readInt(at(t["code"])), readInt(at(t["pid"]))
 		return
 	case l.deliver.id:
 		t := l.deliver.fields
-		r.Kind, r.Signal, r.Code, r.Handled = Deliver, at(t["sig"]).int(), at(t["code"]).int(), at(t["sa_handler"]).u64() != 0
+		r.Kind, r.Signal, r.Code, r.Handled = Deliver, readInt(at(t["sig"])), readInt(at(t["code"])), at(t["sa_handler"]).U64() != 0
 	default:
 		r.Kind = Exit // a kprobe's id is not known in advance
 	}
-	abi := f.u64()
+	abi := f.U64()
 	var registers, stack []byte
 	if abi != 0 {
-		registers = f.take(uint64(8 * len(dwarfNumbers)))
+		registers = f.Bytes(uint64(8 * len(dwarfNumbers)))
 	}
-	if r.Kind == Exit && len(f.data) == 0 && !f.short {
+	if r.Kind == Exit && f.Left() == 0 && !f.Short() {
 		r.Kind = Prctl // the only call that is sampled without its stack
-	} else if room := f.u64(); room != 0 {
-		stack = f.take(room)
-		stack = stack[:min(f.u64(), uint64(len(stack)))]
+	} else if room := f.U64(); room != 0 {
+		stack = f.Bytes(room)
+		stack = stack[:min(f.U64(), uint64(len(stack)))]
 	}
 	if abi == abi64 {
 		r.Registers, r.Stack = registers, stack
 	}
 }
 
-// fields reads a record from the front. Past the end it gives zeros.
-type fields struct {
-	data  []byte
-	short bool
-}
-
-func (f *fields) take(n uint64) []byte {
-	if n > uint64(len(f.data)) {
-		f.data, f.short = nil, true
-		return nil
-	}
-	taken := f.data[:n]
-	f.data = f.data[n:]
-	return taken
-}
-
-func (f *fields) number(size uint64) uint64 {
-	var word [8]byte
-	copy(word[:], f.take(size))
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-func (f *fields) u16() uint16 { return uint16(f.number(2)) }
-func (f *fields) u32() uint32 { return uint32(f.number(4)) }
-func (f *fields) u64() uint64 { return f.number(8) }
-func (f *fields) int() int    { return int(int32(f.number(4))) }
+func readInt(c *cursor.Cursor) int { return int(int32(c.U32())) }

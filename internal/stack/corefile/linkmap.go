@@ -17,19 +17,26 @@ const (
 // through the dynamic loader's list. It serves cores without a file note: QEMU
 // writes none, and Linux leaves out one that would be too large.
 func (c *Core) linkMap() []procstate.Mapping {
-	executable := c.auxv[auxPrograms]
-	mappings := c.codeMapping(executable, c.memory.path(c.auxv[auxExecName]))
-	link := c.firstLink(executable)
-	for n := 0; link != 0 && n < maxLibraries; n++ {
-		entry := c.memory.cursor(link, 32)
-		base, name := entry.U64(), entry.U64()
-		entry.Skip(8)
-		link = entry.U64()
-		if n > 0 && base != c.auxv[auxVDSO] {
-			mappings = append(mappings, c.codeMapping(base, c.memory.path(name))...)
+	mappings := c.codeMapping(c.auxv[auxPrograms], c.memory.path(c.auxv[auxExecName]))
+	for n, l := range c.linkEntries() {
+		if n > 0 && l.base != c.auxv[auxVDSO] {
+			mappings = append(mappings, c.codeMapping(l.base, c.memory.path(l.name))...)
 		}
 	}
 	return mappings
+}
+
+// linkEntry has the addresses in one entry of the loader's list, and its own.
+type linkEntry struct{ address, base, name, dynamic uint64 }
+
+// linkEntries returns the loader's list, which starts with the program.
+func (c *Core) linkEntries() (entries []linkEntry) {
+	for next := c.firstLink(c.auxv[auxPrograms]); next != 0 && len(entries) < maxLibraries; {
+		entry := c.memory.cursor(next, 32)
+		entries = append(entries, linkEntry{next, entry.U64(), entry.U64(), entry.U64()})
+		next = entry.U64()
+	}
+	return entries
 }
 
 // following returns the segment that holds addr and the few after it.

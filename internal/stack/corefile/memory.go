@@ -4,6 +4,7 @@ import (
 	"io"
 	"sort"
 
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/cursor"
 )
 
@@ -44,10 +45,7 @@ func (m *memory) ReadMemory(addr uint64, p []byte) int {
 	return done
 }
 
-func (m *memory) bytes(addr, n uint64) []byte {
-	data := make([]byte, n)
-	return data[:m.ReadMemory(addr, data)]
-}
+func (m *memory) bytes(addr, n uint64) []byte { return procstate.Read(m, addr, make([]byte, n)) }
 
 func (m *memory) cursor(addr, n uint64) *cursor.Cursor { return cursor.New(m.bytes(addr, n)) }
 

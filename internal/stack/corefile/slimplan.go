@@ -168,14 +168,9 @@ func (p *plan) keepSegments() {
 func (p *plan) keepLinked() {
 	const nameSize = 512
 	c := p.core
-	link := c.firstLink(c.auxv[auxPrograms])
-	for n := 0; link != 0 && n < maxLibraries; n++ {
-		entry := c.memory.cursor(link, 32)
-		entry.Skip(8)
-		p.keep(link, 0, loaderObject)
-		p.keep(entry.U64(), 0, nameSize)
-		entry.Skip(8)
-		link = entry.U64()
+	for _, l := range c.linkEntries() {
+		p.keep(l.address, 0, loaderObject)
+		p.keep(l.name, 0, nameSize)
 	}
 	for _, tp := range c.threadPointers() {
 		if c.Snapshot.Arch == procstate.AMD64 {

@@ -116,15 +116,10 @@ type Link struct {
 
 // Links returns the libraries as a debugger will ask for them.
 func (c *Core) Links() (links []Link) {
-	next := c.firstLink(c.auxv[auxPrograms])
-	for n := 0; next != 0 && n < maxLibraries; n++ {
-		link, entry := Link{address: next}, c.memory.cursor(next, 32)
-		base := entry.U64()
-		link.Name = c.memory.path(entry.U64())
-		dynamic := entry.U64()
-		next = entry.U64()
+	for _, l := range c.linkEntries() {
+		link := Link{Name: c.memory.path(l.name), address: l.address}
 		for _, m := range c.Snapshot.Mappings {
-			if m.Start <= dynamic && dynamic < m.End || link.Path == "" && m.Start == base {
+			if m.Start <= l.dynamic && l.dynamic < m.End || link.Path == "" && m.Start == l.base {
 				link.Path = m.Path
 			}
 		}

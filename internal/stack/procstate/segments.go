@@ -30,3 +30,11 @@ func (s Segments) from(addr uint64) []byte {
 	}
 	return nil
 }
+
+// Read fills a buffer from an address, and returns the part that could be read. Nil memory is empty.
+func Read(m Memory, addr uint64, buffer []byte) []byte {
+	if m == nil {
+		return nil
+	}
+	return buffer[:m.ReadMemory(addr, buffer)]
+}

@@ -27,9 +27,6 @@ type reader struct {
 }
 
 func newReader(memory procstate.Memory, l layout, codeType uint64) *reader {
-	if memory == nil {
-		memory = procstate.Segments{}
-	}
 	return &reader{
 		layout: l, memory: memory, codeType: codeType,
 		visited: map[uint64]bool{}, codes: map[uint64]*code{}, strings: map[uint64]string{},
@@ -59,8 +56,8 @@ func (r *reader) read(address, size uint64) record {
 		return nil
 	}
 	r.reads++
-	b := make(record, size)
-	if r.memory.ReadMemory(address, b) < len(b) {
+	b := procstate.Read(r.memory, address, make([]byte, size))
+	if uint64(len(b)) < size {
 		r.fail(ErrNoMemory)
 		return nil
 	}

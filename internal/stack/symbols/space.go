@@ -42,11 +42,11 @@ func (c *Cache) Space(s *procstate.Snapshot) *Space {
 		if !ok {
 			var module *Module
 			if m.Path == procstate.VDSO {
-				module = c.vdso(read(s, m.Start, make([]byte, min(m.End-m.Start, maxVDSO))))
+				module = c.vdso(procstate.Read(s.Memory, m.Start, make([]byte, min(m.End-m.Start, maxVDSO))))
 			} else {
 				e := evidence{Mapping: m, taken: s.Taken}
 				if header, ok := headers[m.Path]; ok {
-					e.page = read(s, header, buffer)
+					e.page = procstate.Read(s.Memory, header, buffer)
 				}
 				module = c.module(e)
 			}
@@ -61,13 +61,6 @@ func (c *Cache) Space(s *procstate.Snapshot) *Space {
 		space.code = append(space.code, code{m.Start, m.End, loaded})
 	}
 	return space
-}
-
-func read(s *procstate.Snapshot, addr uint64, buffer []byte) []byte {
-	if s.Memory == nil {
-		return nil
-	}
-	return buffer[:s.Memory.ReadMemory(addr, buffer)]
 }
 
 // continued returns the last module if m is a further part of it.

@@ -16,9 +16,6 @@ type memory struct {
 }
 
 func (m *memory) word(addr uint64) (uint64, bool) {
-	if m.source == nil {
-		return 0, false
-	}
 	if !m.holds(addr) {
 		// A frame's saved registers are read in no particular order.
 		const behind = 128
@@ -36,14 +33,13 @@ func (m *memory) holds(addr uint64) bool {
 }
 
 func (m *memory) fill(addr uint64) {
-	m.start, m.window = addr, m.buffer[:m.source.ReadMemory(addr, m.buffer[:])]
+	m.start, m.window = addr, procstate.Read(m.source, addr, m.buffer[:])
 }
 
 // read returns all n bytes, or nil.
 func (m *memory) read(addr uint64, n int) []byte {
-	data := make([]byte, n)
-	if m.source == nil || m.source.ReadMemory(addr, data) < n {
-		return nil
+	if data := procstate.Read(m.source, addr, make([]byte, n)); len(data) == n {
+		return data
 	}
-	return data
+	return nil
 }

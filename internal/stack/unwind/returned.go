@@ -49,7 +49,7 @@ func (w *walker) faultBelow(top uint64, registers *procstate.Registers) *procsta
 	buffer := make([]byte, pageSize+len(want))
 	for below := uint64(0); below < signalFrameReach; below += pageSize {
 		page := top&^(pageSize-1) - below
-		data := buffer[:w.source.ReadMemory(page, buffer)]
+		data := procstate.Read(w.source, page, buffer)
 		for at := 0; ; at++ {
 			i := bytes.Index(data[at:], want)
 			if at += i; i < 0 {
@@ -77,8 +77,7 @@ func (w *walker) alternateStacks() []uint64 {
 			if p.Type != elf.PT_LOAD || p.Flags&elf.PF_W == 0 {
 				continue
 			}
-			data := make([]byte, min(p.Memsz, maxDataSearch))
-			data = data[:w.source.ReadMemory((loaded.Bias+p.Vaddr)&^7, data)]
+			data := procstate.Read(w.source, (loaded.Bias+p.Vaddr)&^7, make([]byte, min(p.Memsz, maxDataSearch)))
 			for le := binary.LittleEndian; len(data) >= 24 && len(tops) < maxStacksSearch; data = data[8:] {
 				base, flags, size := le.Uint64(data), le.Uint32(data[8:]), le.Uint64(data[16:])
 				if base < pageSize || flags != 0 || size < smallest || size > largest {

@@ -1,12 +1,31 @@
 package journal
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
+
+// WriteNote saves a value as JSON in a job's directory, for the job's other processes on the node.
+func WriteNote(dir, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, name), data, 0o600)
+}
+
+// ReadNote reads a file of JSON in a job's directory.
+func ReadNote(dir, name string, value any) error {
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
 
 const unrecordedName = "unrecorded"
 
