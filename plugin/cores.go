@@ -19,8 +19,8 @@ import (
 const (
 	// leastCore is the limit below which a core would not even hold its registers.
 	leastCore = 256 << 10
-	// searchPatience is the longest that the search for files at risk can hold up a step.
-	searchPatience = 5 * time.Second
+	// searchTimeout is the longest that the search for files at risk can hold up a step.
+	searchTimeout = 5 * time.Second
 )
 
 // chooseCoreLimit returns the soft core limit for the tasks, if it is to differ from
@@ -102,7 +102,7 @@ func (s *step) search(loan *control.Loan) string {
 	if !loan.Files.NeedsSearch() {
 		return loan.Files.Risk(".", loan.Since, corepattern.Observer{})
 	}
-	risk, err := loan.SearchApart(s.executable, searchPatience)
+	risk, err := loan.SearchApart(s.executable, searchTimeout)
 	if s.unsearched = err != nil; s.unsearched {
 		return fmt.Sprintf("the search for files that the kernel would replace failed (%v)", err)
 	}

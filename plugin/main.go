@@ -1,8 +1,7 @@
 //go:build linux
 
-// The plugin's logic, built as a C shared library that the dispatcher opens
-// inside slurmstepd. It enables cores, starts the recorder and writes the step's
-// journal; it uses no network, leaves no goroutine running and lets no panic out.
+// The plugin is the C shared library that the dispatcher opens inside slurmstepd, where it enables cores,
+// starts the recorder and writes the step's journal. It uses no network, leaves no goroutine running and lets no panic out.
 package main
 
 // #include "call.h"

@@ -11,8 +11,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
 )
 
-// recorderPatience is the longest that a recorder can hold up a step, in all.
-const recorderPatience = 5 * time.Second
+// recorderTimeout is the longest that a recorder can hold up a step, in all.
+const recorderTimeout = 5 * time.Second
 
 // startRecorder lets the recorder get ready while Slurm prepares the tasks.
 func (s *step) startRecorder() error {
@@ -22,7 +22,7 @@ func (s *step) startRecorder() error {
 	if !s.config.Recorder.Enabled {
 		return journal.NoteUnrecorded(s.dir, "the recorder is switched off, so only cores give stacks", "recorder.enabled")
 	}
-	s.recorded, s.patience = true, recorderPatience
+	s.recorded, s.timeLeft = true, recorderTimeout
 	if err := s.withRecorder(s.start); err != nil {
 		return err
 	}
@@ -58,9 +58,9 @@ func (s *step) withRecorder(call func(deadline time.Time) error) error {
 	if !s.recorded {
 		return nil
 	}
-	deadline := time.Now().Add(s.patience)
+	deadline := time.Now().Add(s.timeLeft)
 	err := call(deadline)
-	s.patience = time.Until(deadline)
+	s.timeLeft = time.Until(deadline)
 	if err == nil {
 		return nil
 	}

@@ -47,9 +47,9 @@ type step struct {
 	loan       *control.Loan  // set if the tasks' cores become files
 	processes  int            // how many of them may crash together
 
-	executable string // jobcrash's
-	recorded   bool   // whether the recorder is to be called
-	patience   time.Duration
+	executable string        // jobcrash's
+	recorded   bool          // whether the recorder is to be called
+	timeLeft   time.Duration // of recorderTimeout
 }
 
 // begin returns nil for a step that is not to be recorded, or cannot be. It may return both a

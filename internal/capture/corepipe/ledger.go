@@ -164,9 +164,9 @@ func (l *ledger) admit(e *Entry) (admitted bool, err error) {
 	return err == nil && !e.Done, err
 }
 
-// Collect returns a job's cores, once those being written are done or patience is
-// spent, and a read-only file for each entry that has a File.
-func Collect(jobDir string, patience time.Duration) (entries []Entry, files []*os.File, err error) {
+// Collect returns a job's cores, once those being written are done or the timeout has
+// passed, and a read-only file for each entry that has a File.
+func Collect(jobDir string, timeout time.Duration) (entries []Entry, files []*os.File, err error) {
 	l, err := openLedger(jobDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
@@ -174,7 +174,7 @@ func Collect(jobDir string, patience time.Duration) (entries []Entry, files []*o
 		return nil, nil, err
 	}
 	defer l.close()
-	l.awaitOthers(time.Now().Add(patience))
+	l.awaitOthers(time.Now().Add(timeout))
 	entries, err = l.entries()
 	for i := range entries {
 		e := &entries[i]

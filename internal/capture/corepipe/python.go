@@ -11,12 +11,12 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
-// pythonPatience is short because the slim core waits, and the launcher does not.
-const pythonPatience = 250 * time.Millisecond
+// pythonTimeout is short because it delays the slim core, and a launcher may kill the process meanwhile.
+const pythonTimeout = 250 * time.Millisecond
 
 // pythonPages returns the pages that hold a process's Python frames. They are
 // scattered over the heap, which a slim core leaves out.
-func pythonPages(s *procstate.Snapshot, patience time.Duration) []uint64 {
+func pythonPages(s *procstate.Snapshot, timeout time.Duration) []uint64 {
 	// No file is opened for any other process, nor any but the interpreter's and the program's.
 	narrow := *s
 	narrow.Mappings = slices.DeleteFunc(slices.Clone(s.Mappings), func(m procstate.Mapping) bool {
@@ -25,7 +25,7 @@ func pythonPages(s *procstate.Snapshot, patience time.Duration) []uint64 {
 	if !slices.ContainsFunc(narrow.Mappings, func(m procstate.Mapping) bool { return python.IsInterpreter(m.Path) }) {
 		return nil
 	}
-	return withTimeout(patience, func() []uint64 {
+	return withTimeout(timeout, func() []uint64 {
 		cache := symbols.NewCache(symbols.Options{})
 		defer cache.Close()
 		return python.Pages(cache.Space(&narrow), &narrow)

@@ -20,8 +20,8 @@ import (
 
 const (
 	readerMemory = 2 << 30
-	// unwindPatience allows for binaries on a slow or dead mount.
-	unwindPatience = 5 * time.Second
+	// unwindTimeout allows for binaries on a slow or dead mount.
+	unwindTimeout = 5 * time.Second
 )
 
 // The reader sends an opening, the slim core, a summary, and then the whole core
@@ -50,7 +50,7 @@ func read(limitText string, stream, memory, out *os.File) error {
 		return errors.New("the program is privileged")
 	}
 	widen(out)
-	slim := core.Slim(limit, pythonPages(core.Snapshot, pythonPatience)...)
+	slim := core.Slim(limit, pythonPages(core.Snapshot, pythonTimeout)...)
 	if err := binary.Write(out, binary.LittleEndian, opening{slim.Size, core.Size}); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func signature(s *procstate.Snapshot) string {
 	if s.Signal != nil {
 		signal = s.Signal.Number
 	}
-	return withTimeout(unwindPatience, func() unwind.Stack {
+	return withTimeout(unwindTimeout, func() unwind.Stack {
 		return unwind.Thread(symbols.NewCache(symbols.Options{}).Space(s), s, s.Threads[0])
 	}).Signature(signal)
 }

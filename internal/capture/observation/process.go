@@ -1,6 +1,5 @@
-// Package observation is what the recorder leaves in a job's spool directory: a
-// summary for the epilog's decision, and one file of processes and stack samples.
-// It knows nothing of perf events, so that an unprivileged worker can read it.
+// Package observation is what every source of evidence yields: a job's processes, with their events and samples.
+// It also stores them for the recorder, in a file and a summary that an unprivileged worker can read.
 package observation
 
 import (

@@ -39,7 +39,7 @@ func (t *tracker) checkDirectory(p *process, status procfs.Status) {
 	}
 }
 
-// askAbout leaves the question to the process's next visit if the watcher is behind.
+// askAbout leaves the question to the process's next inspection if the watcher is behind.
 func (t *tracker) askAbout(p *process) {
 	if len(t.risks) >= maxDirectories {
 		clear(t.risks)

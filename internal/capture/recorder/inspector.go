@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// inspectors can each be stuck on one process whose memory is locked by a
-	// fault on a dead mount. Samples do not depend on them.
+	// There are several inspectors, since one gets stuck on a process whose memory is
+	// locked by a page fault on a dead mount. Samples do not depend on them.
 	inspectors = 4
 	maxStrings = 512 << 10
 )
@@ -30,7 +30,7 @@ type inspector struct {
 	results         chan *inspection
 }
 
-// inspection is a question about a process, and then its answer.
+// inspection is a request to read a process from /proc, and then its result.
 type inspection struct {
 	process     *process // not for the inspector to touch
 	owner       uint64
@@ -40,16 +40,16 @@ type inspection struct {
 	sample      uint32   // the part that the memory is for
 
 	policy.Description
-	standing standing
-	time     int64
-	memory   []procstate.Segment
+	state  state
+	time   int64
+	memory []procstate.Segment
 }
 
-// standing is what /proc says of a process.
-type standing int
+// state says whether a process exists, and whether its memory may be kept.
+type state int
 
 const (
-	dying standing = iota // it has no memory left, or cannot be read
+	dying state = iota // it has no memory left, or cannot be read
 	absent
 	ordinary   // the user's, dumpable and without capabilities
 	privileged // anything else
@@ -86,9 +86,9 @@ func (i *inspection) run(uid uint32) {
 	if i.tid != i.pid {
 		dir += "/task/" + strconv.Itoa(i.tid)
 	}
-	if i.readStatus(dir, uid); i.standing != ordinary {
+	if i.readStatus(dir, uid); i.state != ordinary {
 		if _, err := os.Stat("/proc/" + strconv.Itoa(i.pid)); errors.Is(err, fs.ErrNotExist) {
-			i.standing, i.time = absent, perf.Now()
+			i.state, i.time = absent, perf.Now()
 		}
 		return
 	}
@@ -98,14 +98,14 @@ func (i *inspection) run(uid uint32) {
 	i.Description = policy.Describe(dir, i.Status, i.wantStrings)
 	// It may have run a setuid program meanwhile.
 	if len(i.memory) > 0 || i.wantStrings > 0 {
-		if i.readStatus(dir, uid); i.standing != ordinary {
+		if i.readStatus(dir, uid); i.state != ordinary {
 			i.memory, i.Args, i.Env = nil, nil, nil
 		}
 	}
 }
 
 func (i *inspection) readStatus(dir string, uid uint32) {
-	i.standing = dying
+	i.state = dying
 	// The kernel gives the files of a non-dumpable process to root, and those of
 	// one without memory too. The status is read later, to tell which.
 	info, err := os.Stat(dir + "/status")
@@ -116,14 +116,14 @@ func (i *inspection) readStatus(dir string, uid uint32) {
 		return
 	}
 	own := strconv.FormatUint(uint64(uid), 10)
-	i.standing = privileged
+	i.state = privileged
 	if info.Sys().(*syscall.Stat_t).Uid != uid || field("Uid") != strings.Join([]string{own, own, own, own}, "\t") {
 		return
 	}
 	if uid != 0 && strings.Trim(field("CapPrm"), "0") != "" && !inOtherUserNamespace(dir) {
 		return
 	}
-	i.standing = ordinary
+	i.state = ordinary
 }
 
 // inOtherUserNamespace tells a rootless container, whose capabilities mean nothing outside it.

@@ -11,15 +11,15 @@ import (
 
 // losses is all that the recorder knows it has missed.
 type losses struct {
-	crowded, treeLost bool   // a ring of samples, or of the process tree, has been full
-	stalled           bool   // the rings could not be read to their end
-	lost              uint64 // records, as the kernel counts them
-	handledLost       uint64 // samples of signals that a handler took
-	lostThreads       int    // threads that ended with their process and gave no sample
-	unfollowed        int    // processes beyond maxProcesses
-	refused           int    // samples for which the recording had no room
-	overLimit         int    // processes evicted for lack of room
-	failure           error  // the first in writing
+	ringFull, treeLost bool   // a ring of samples, or of the process tree, has been full
+	stalled            bool   // the rings could not be read to their end
+	lost               uint64 // records, as the kernel counts them
+	handledLost        uint64 // samples of signals that a handler took
+	lostThreads        int    // threads that ended with their process and gave no sample
+	unfollowed         int    // processes beyond maxProcesses
+	refused            int    // samples for which the recording had no room
+	overLimit          int    // processes evicted for lack of room
+	failure            error  // the first in writing
 }
 
 // report returns the summary, as it is to be read if the recorder now ends in

@@ -31,7 +31,7 @@ type process struct {
 	trusted int64
 
 	image
-	visits
+	processSchedule
 	coreLimit
 }
 

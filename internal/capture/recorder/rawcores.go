@@ -28,7 +28,7 @@ type rawCores struct {
 	spent        journal.NoCore
 }
 
-// coreLimit is what a process has of the loan.
+// coreLimit says whether a process still has the core limit that the plugin lent it.
 type coreLimit struct {
 	lent, dumping bool
 	takenBack     int64 // when, or 0
@@ -45,7 +45,7 @@ func (t *tracker) lend(p *process, loan *control.Loan) {
 	}
 }
 
-// inherit also reaches a child that was forked just before its parent lost the limit.
+// inherit copies the parent's state. A child that was forked just before its parent lost the limit loses it too.
 func (t *tracker) inherit(p, parent *process) {
 	p.lent, p.takenBack, p.NoCore = parent.lent, parent.takenBack, parent.NoCore
 	if p.born <= parent.takenBack {
@@ -66,8 +66,8 @@ func (t *tracker) takeBackAll(why journal.NoCore) {
 	}
 }
 
-// review checks a process of which a visit has just told the limits and the directory.
-func (t *tracker) review(p *process, status procfs.Status) {
+// checkLoan looks at the limits and the directory that an inspection has just read.
+func (t *tracker) checkLoan(p *process, status procfs.Status) {
 	if t.loan == nil {
 		return
 	}

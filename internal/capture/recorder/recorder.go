@@ -30,20 +30,20 @@ const (
 	idleLimit = 10 * time.Minute
 	// longestSleep is how soon a recorder notices that its directory is gone, or that it is switched off.
 	longestSleep = 30 * time.Second
-	// batchPatience is how long the rings may take to deliver anything.
-	batchPatience = 2 * time.Second
+	// batchTimeout is how long the rings may take to deliver anything.
+	batchTimeout = 2 * time.Second
 )
 
-// recorder belongs to one goroutine, but for the inspector's channels.
+// recorder is used by one goroutine, which talks to the inspector through channels.
 type recorder struct {
 	control.Settings
 	*tracker
 	scope
-	dir      os.FileInfo
-	session  *perf.Session
-	refusal  error // why there is no session
-	lastBusy time.Time
-	lastLook time.Time
+	dir          os.FileInfo
+	session      *perf.Session
+	refusal      error // why there is no session
+	lastBusy     time.Time
+	lastOffCheck time.Time
 }
 
 // Run is the recorder that control.Start starts. It returns when the job has
@@ -67,7 +67,7 @@ func (r *recorder) run() (err error) {
 	if r.dir, err = os.Stat(r.Dir); err != nil {
 		return err
 	}
-	if err := signIn(r.Dir); err != nil {
+	if err := takeLock(r.Dir); err != nil {
 		return fmt.Errorf("lock the job's directory: %w", err)
 	}
 	store, err := openStore(r.Settings)
@@ -106,9 +106,9 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 		case <-ready:
 			r.consume()
 		case found := <-r.inspector.results:
-			r.learn(found)
+			r.applyInspection(found)
 		case finding, open := <-r.findings:
-			r.heed(finding, open)
+			r.applyFinding(finding, open)
 		case caller, open := <-callers:
 			if !open {
 				return
@@ -123,7 +123,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 				return
 			}
 			if time.Since(r.lastBusy) > idleLimit {
-				_ = r.finish() // the summary stays as that of a recorder that died
+				_ = r.finish() // if this fails, the summary says that the recorder died
 				return
 			}
 			if r.session != nil {
@@ -143,7 +143,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 	}
 }
 
-func (r *recorder) heed(f dirwatch.Finding, watching bool) {
+func (r *recorder) applyFinding(f dirwatch.Finding, watching bool) {
 	switch {
 	case !watching:
 		r.loseWatcher()
@@ -157,10 +157,10 @@ func (r *recorder) heed(f dirwatch.Finding, watching bool) {
 
 // switchedOff looks for the file that turns jobcrash off, once a second at most.
 func (r *recorder) switchedOff() bool {
-	if time.Since(r.lastLook) < time.Second {
+	if time.Since(r.lastOffCheck) < time.Second {
 		return false
 	}
-	r.lastLook = time.Now()
+	r.lastOffCheck = time.Now()
 	return config.IsOff(r.Config)
 }
 
@@ -186,7 +186,7 @@ func (r *recorder) prepare(task control.Caller) error {
 	} else if err != nil {
 		return fmt.Errorf("perf events were refused: %w", err)
 	}
-	// The pid's last owner may have records on the way, and those must come first.
+	// Records of the last process that had this pid may still be in the rings, and must be applied first.
 	if r.processes[task.PID] != nil {
 		r.catchUp()
 	}
@@ -195,11 +195,11 @@ func (r *recorder) prepare(task control.Caller) error {
 
 func (r *recorder) consume() {
 	batch := r.session.Take()
-	r.learnAll()
-	r.store.crowded = r.store.crowded || batch.EndingsCrowded
+	r.applyInspections()
+	r.store.ringFull = r.store.ringFull || batch.EndingsFull
 	r.store.handledLost += batch.HandledLost
-	if batch.TreeCrowded {
-		r.doubt()
+	if batch.TreeFull {
+		r.recheckAll()
 	}
 	for data := batch.Records; len(data) > 0; {
 		record, rest, err := r.session.Parse(data)
@@ -208,7 +208,7 @@ func (r *recorder) consume() {
 		}
 		r.apply(&record)
 	}
-	r.reach(batch.Horizon)
+	r.advance(batch.Until)
 	r.session.Expect(r.load())
 }
 
@@ -218,10 +218,10 @@ func (r *recorder) catchUp() {
 		return
 	}
 	now := perf.Now()
-	for r.session.Flush(); r.horizon < now; r.consume() {
+	for r.session.Flush(); r.applied < now; r.consume() {
 		select {
 		case <-r.session.Ready:
-		case <-time.After(batchPatience):
+		case <-time.After(batchTimeout):
 			r.store.stalled = true
 			return
 		}
@@ -231,7 +231,7 @@ func (r *recorder) catchUp() {
 func (r *recorder) finish() error {
 	r.catchUp()
 	r.awaitDying()
-	r.reach(math.MaxInt64)
+	r.advance(math.MaxInt64)
 	for _, p := range r.processes {
 		r.retire(p, 0)
 	}

@@ -31,10 +31,10 @@ type handled struct {
 // ending is the end of a process, from its first thread's last sample on.
 type ending struct {
 	observation.Occasion
-	led      bool  // the first sample is of the thread that ended the process
-	globals  []int // the threads' ids as the kernel's own events give them
-	began    int64
-	unwanted bool
+	led     bool  // the first sample is of the thread that ended the process
+	globals []int // the threads' ids as the kernel's own events give them
+	began   int64
+	skipped bool // the policy wants no samples of it
 }
 
 func (t *tracker) sample(p *process, r *perf.Record) {
@@ -59,7 +59,7 @@ func (t *tracker) sample(p *process, r *perf.Record) {
 		o = t.end(p, r)
 	}
 	if r.Kind == perf.Deliver && signals.IsFault(r.Signal) && len(o.Samples) > 0 {
-		t.visitFault(p, r, o.Samples[0].Part)
+		t.inspectFault(p, r, o.Samples[0].Part)
 	}
 }
 
@@ -96,7 +96,7 @@ func (t *tracker) end(p *process, r *perf.Record) *observation.Occasion {
 		e.Event = observation.Event{Time: t.wallClock(r.Time), Kind: observation.KindExit, Signal: &procstate.Signal{Number: signals.KILL}}
 		p.ending = e
 		if r.Signal == signals.KILL {
-			t.visitRanks(r.Time)
+			t.inspectRanks(r.Time)
 		}
 	}
 	// A thread that exits or faults has the kernel send SIGKILL to the others.
@@ -105,10 +105,10 @@ func (t *tracker) end(p *process, r *perf.Record) *observation.Occasion {
 		e.led, e.Signal = true, &procstate.Signal{Number: r.Signal, Code: r.Code}
 		if r.Kind == perf.Exit {
 			e.Signal, e.ExitCode = nil, r.ExitCode()
-			e.unwanted = !p.KeepsEnd(e.ExitCode == 0)
+			e.skipped = !p.KeepsEnd(e.ExitCode == 0)
 		}
 	}
-	if e.unwanted || r.Registers == nil {
+	if e.skipped || r.Registers == nil {
 		return &e.Occasion
 	}
 	if len(e.globals) == maxThreads && r.TID != p.PID {

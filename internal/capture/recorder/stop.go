@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// stopPatience leaves the epilog, which holds a node for 4 s, time to hand the job on.
-	stopPatience = 2500 * time.Millisecond
+	// stopTimeout leaves the epilog, which holds a node for 4 s, time to hand the job on.
+	stopTimeout = 2500 * time.Millisecond
 	// lockName is a file on which a recorder holds a lock, so that the kernel can name it.
 	lockName = "recorder.lock"
 )
@@ -23,7 +23,7 @@ const (
 // Stop ends the job's recorder, if it has one, and returns once its files are
 // final. It kills one that does not answer.
 func Stop(jobDir string) error {
-	err := control.Call(jobDir, control.Request{Stop: true}, time.Now().Add(stopPatience))
+	err := control.Call(jobDir, control.Request{Stop: true}, time.Now().Add(stopTimeout))
 	if err == nil {
 		return nil
 	}
@@ -39,8 +39,8 @@ func Stop(jobDir string) error {
 	return err
 }
 
-// signIn makes this process the one that Stop kills. The lock lasts as long as the process.
-func signIn(jobDir string) error {
+// takeLock makes this process the one that Stop kills. The lock lasts as long as the process.
+func takeLock(jobDir string) error {
 	// A new file, since an earlier recorder may not have finished dying.
 	path := filepath.Join(jobDir, lockName)
 	_ = os.Remove(path) // there is usually none
@@ -68,7 +68,7 @@ func kill(jobDir string) error {
 	if pid <= 0 {
 		return nil
 	}
-	// The handle stays with one process, and the second look shows that this is the recorder.
+	// The handle stays with one process, and reading the lock again shows that this is the recorder.
 	process, err := os.FindProcess(pid)
 	if err != nil || holder() != pid {
 		return err

@@ -19,7 +19,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
-// store keeps the recording within its limit, and the summary true to it.
+// store writes the recording within its size limit, and keeps its summary up to date.
 type store struct {
 	dir       string
 	account   *ledger.Account
@@ -113,8 +113,8 @@ func (s *store) put(key observation.Key, body []byte) bool {
 	return s.check(s.file.Put(key, body))
 }
 
-// describe is refused only for a process of which nothing is kept, since samples
-// are of no use without it.
+// describe writes a process's entry. It does so even in a full recording if the process
+// has samples there, since those are of no use without the entry.
 func (s *store) describe(owner uint64, entry *observation.Entry) {
 	if !s.makeRoom(0) && !s.file.Has(owner) {
 		s.refused++
@@ -135,7 +135,7 @@ func (s *store) forget(owner uint64, o observation.Occasion) {
 	}
 }
 
-// publish keeps the summary on disk right for a recorder that is killed.
+// publish saves the summary when it has changed, in case the recorder is killed.
 func (s *store) publish() {
 	if now := [...]bool{s.summary.Faults, s.summary.Ranks, s.summary.Killed, s.summary.OOM}; now != s.published {
 		s.published = now

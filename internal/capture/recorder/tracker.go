@@ -22,7 +22,7 @@ type tracker struct {
 	kernelLog *kernelLog
 	processes map[int]*process
 	sends     sends
-	horizon   int64
+	applied   int64     // the time before which all records have been applied
 	epoch     time.Time // the wall clock when the monotonic one was 0
 	held      int       // bytes of samples that wait in memory
 	buffer    []byte
@@ -36,13 +36,13 @@ type tracker struct {
 func newTracker(uid uint32, s *store) *tracker {
 	t := &tracker{store: s, inspector: newInspector(uid), kernelLog: openKernelLog(), processes: map[int]*process{}}
 	t.setuidUnseen = string(procfs.Read("/proc/sys/fs/suid_dumpable", 16)) == "1\n"
-	t.reach(0)
+	t.advance(0)
 	return t
 }
 
 func (t *tracker) wallClock(monotonic int64) time.Time { return t.epoch.Add(time.Duration(monotonic)) }
 
-// follow starts at a task that Slurm had forked and not yet released at the given time.
+// follow starts to follow a task. At the time held, Slurm had forked it and not yet let it run.
 func (t *tracker) follow(task control.Request, held int64) {
 	if p := t.admit(task.PID, held); p != nil {
 		p.Parent, p.Step, p.Task, p.launching = task.Stepd, task.Step, true, true
@@ -71,7 +71,7 @@ func (t *tracker) admit(pid int, now int64) *process {
 	p := &process{born: now, trusted: never, threads: map[int]bool{pid: false}}
 	p.PID, p.Start, p.owner = pid, t.wallClock(now), t.store.newOwner()
 	t.processes[pid] = p
-	t.visitSoon(p)
+	t.inspectSoon(p)
 	return p
 }
 
@@ -117,7 +117,7 @@ func (t *tracker) apply(r *perf.Record) {
 func (t *tracker) fork(r *perf.Record) {
 	parent := t.processes[r.Parent]
 	if parent == nil || r.Time < parent.born {
-		// If the pid is known, its owner has ended unseen.
+		// If the pid is being followed, the process that had it has ended unseen.
 		if old := t.processes[r.PID]; old != nil && old.born < r.Time {
 			t.retire(old, r.Time)
 		}
@@ -135,8 +135,8 @@ func (t *tracker) fork(r *perf.Record) {
 
 func (t *tracker) exec(p *process, now int64) {
 	t.discard(p)
-	// Slurm has made a task the user's for good by now. What else it forks, such
-	// as another plugin's helper, may be root's.
+	// By its first exec, a task has taken the user's ids for good. Anything else that
+	// Slurm forks, such as another plugin's helper, may still be root's.
 	if t.setuidUnseen {
 		p.trusted = never
 	} else if p.launching && p.Task {
@@ -146,7 +146,7 @@ func (t *tracker) exec(p *process, now int64) {
 	p.image, p.launching = image{owner: t.store.newOwner(), loading: true}, false
 	clear(p.threads)
 	p.threads[p.PID] = false
-	t.visitSoon(p)
+	t.inspectSoon(p)
 }
 
 func (t *tracker) gone(p *process, r *perf.Record) {
@@ -161,7 +161,7 @@ func (t *tracker) gone(p *process, r *perf.Record) {
 	delete(p.threads, r.TID)
 	// A thread may also end by itself, so one without a sample counts only if
 	// a ring has been full.
-	if known && !sampled && r.Time >= p.trusted && t.store.crowded && (p.ending != nil || len(p.threads) == 0) {
+	if known && !sampled && r.Time >= p.trusted && t.store.ringFull && (p.ending != nil || len(p.threads) == 0) {
 		p.LostThreads++
 		t.store.lostThreads++
 	}
@@ -170,10 +170,10 @@ func (t *tracker) gone(p *process, r *perf.Record) {
 	}
 }
 
-// setDumpable forgets a process that hides its memory. One that shows it again is trusted after its next visit.
+// setDumpable forgets a process that makes itself non-dumpable. If it undoes that, it is trusted after its next inspection.
 func (t *tracker) setDumpable(p *process, dumpable bool) {
 	if p.undumpable && dumpable {
-		t.visitSoon(p)
+		t.inspectSoon(p)
 	}
 	if p.undumpable = !dumpable; p.undumpable {
 		t.distrust(p)
@@ -191,22 +191,22 @@ func (t *tracker) noteRanks(p *process) {
 	t.store.summary.Ranks = t.store.summary.Ranks || p.LinksMPI || p.RankVariable
 }
 
-// doubt is for when records of the process tree may be missing. Any process may
-// have run a setuid program unseen, so /proc must vouch for each again.
-func (t *tracker) doubt() {
+// recheckAll is called when records of the process tree may be missing. Any process may
+// have run a setuid program unseen, so none is trusted until its next inspection.
+func (t *tracker) recheckAll() {
 	t.store.treeLost = true
 	for _, p := range t.processes {
 		p.trusted = never
-		t.visitSoon(p)
+		t.inspectSoon(p)
 	}
 }
 
-// reach notes that all records before horizon have been applied, and retires the
+// advance notes that all records before a time have been applied, and retires the
 // processes that had vanished by then without one.
-func (t *tracker) reach(horizon int64) {
-	t.horizon, t.epoch = horizon, time.Now().Round(0).Add(-time.Duration(perf.Now()))
+func (t *tracker) advance(until int64) {
+	t.applied, t.epoch = until, time.Now().Round(0).Add(-time.Duration(perf.Now()))
 	for p, when := range t.vanished {
-		if when <= horizon {
+		if when <= until {
 			t.retire(p, when)
 		}
 	}

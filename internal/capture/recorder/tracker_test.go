@@ -17,7 +17,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
-// Above any real pid, so that no visit finds a process.
+// Above any real pid, so that no inspection finds a process.
 const task = 1 << 23
 
 // script feeds a tracker the records that the kernel would write.
@@ -109,7 +109,7 @@ func TestOnlyTrustedDescendantsAreKept(t *testing.T) {
 
 	// One whose exec may have been lost.
 	s.fork(task, task+8)
-	s.doubt()
+	s.recheckAll()
 	s.kill(task+8, 11)
 
 	if got := s.kept(); !slices.Equal(got, []int{1}) || len(s.processes) != 1 {
@@ -129,7 +129,7 @@ func TestLatestRanksAndFirstFaultsStay(t *testing.T) {
 		s.play(perf.Record{Kind: perf.Exit, PID: pid}, perf.Record{Kind: perf.Gone, PID: pid})
 	}
 	kept := s.kept()
-	for pid, want := range map[int]bool{1: true, 32: true, 33: false, faults: true, faults + 1: false, faults + ranks: true} {
+	for pid, want := range map[int]bool{1: true, 64: true, 65: false, faults: true, faults + 1: false, faults + ranks: true} {
 		if slices.Contains(kept, pid) != want {
 			t.Errorf("process %d kept: %v", pid, !want)
 		}
@@ -141,7 +141,7 @@ func TestLatestRanksAndFirstFaultsStay(t *testing.T) {
 
 func TestThreadsWithoutSamplesAreCounted(t *testing.T) {
 	s := newScript(t)
-	s.store.crowded = true
+	s.store.ringFull = true
 	s.play(perf.Record{Kind: perf.Fork, PID: task, Parent: task, TID: task + 1})
 	s.kill(task, 9)
 	s.play(perf.Record{Kind: perf.Gone, PID: task, TID: task + 1})
@@ -223,5 +223,11 @@ func TestRecordingsShareTheNodesLimit(t *testing.T) {
 	}
 	if total > limit {
 		t.Errorf("the recordings hold %d MiB", total>>20)
+	}
+}
+
+func TestTheVDSOIsRead(t *testing.T) {
+	if image := readVDSO(); !bytes.HasPrefix(image, []byte("\x7fELF")) || len(image)%os.Getpagesize() != 0 {
+		t.Errorf("read %d bytes", len(image))
 	}
 }

@@ -63,10 +63,10 @@ func lookPath(name string) (string, error) {
 func (f *Front) start() (*relay, error) {
 	r := new(relay)
 	err := spawn(f.path, f.Command, f.environ(), f.inherited, func(pid int) {
-		r.command, r.witness = pid, newWitness(pid, len(f.Command))
+		r.command, r.monitor = pid, newMonitor(pid, len(f.Command))
 	})
 	if err != nil {
-		r.witness.close()
+		r.monitor.close()
 	}
 	if err == syscall.ENOENT { // lookPath has found the file itself
 		return nil, &StartError{fmt.Errorf("%s: the interpreter or loader that it names was not found", f.Command[0]), 127}

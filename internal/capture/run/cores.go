@@ -17,7 +17,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
-// maxCores bounds those of one follower.
+// maxCores bounds the cores that one follower keeps.
 const maxCores = 16
 
 // cores are kept as the pipe handler keeps them, but in files without names.
@@ -27,7 +27,7 @@ type cores struct {
 	claims  []string
 }
 
-// takeCore is the last chance, and comes before the other ranks' ends are known.
+// takeCore runs just before a process loses its memory, so it must decide without knowing how the other ranks end.
 func (f *follower) takeCore(p *observation.Process, isRoot bool, dump func() *io.SectionReader) {
 	status, limits := archive.Status(*p.Status), f.Config.Capture
 	if isRoot && status == 0 && !f.Ranks || len(f.cores.entries) == maxCores {

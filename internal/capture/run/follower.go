@@ -23,13 +23,15 @@ import (
 // StageVerb is the argument with which the front runs its own executable as the follower.
 const StageVerb = "run-stage"
 
-// stragglers is how long processes get to end after the command: Hydra's mpiexec
+// endTimeout is how long processes get to end after the command: Hydra's mpiexec
 // exits before its ranks are killed.
-const stragglers = 2 * time.Second
+const endTimeout = 2 * time.Second
 
 // frontLag is how much later than the command the front may act on a signal that was sent to both.
 const frontLag = 2 * time.Second
 
+// follower is the process that traces the command and writes what it saw. It has left the front's
+// session and process tree, so that it outlives a launcher's kill of the rank's process group.
 type follower struct {
 	order
 	tracer.Tracer
@@ -121,7 +123,7 @@ func (f *follower) follow() (err error) {
 		}
 	}
 	if f.Root != nil {
-		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(stragglers))
+		tracer.Until(&f.Tracer, func() bool { return !f.HasJobLeft() }, time.After(endTimeout))
 		if f.Root.Status != nil && *f.Root.Status != 0 {
 			f.Freeze()
 			f.awaitInterruption(notices)

@@ -5,6 +5,7 @@ package run
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -16,10 +17,11 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/tracer"
 )
 
-// killPatience is how long a command that has timed out gets to end by SIGTERM.
-const killPatience = 5 * time.Second
+// killTimeout is how long a command that has timed out gets to end by SIGTERM.
+const killTimeout = 5 * time.Second
 
-// Front runs a command, perhaps many times.
+// Front is the process that the user started, and runs a command once or many times.
+// It is the command's parent, and passes signals down and the status up.
 type Front struct {
 	Options
 	// Warn is told why a run goes untraced.
@@ -30,8 +32,8 @@ type Front struct {
 	path      string
 	inherited inherited
 	*catcher
-	obstacle error // why the command is not to be traced
-	warned   sync.Once
+	untraceable error // why the command is not to be traced
+	warned      sync.Once
 }
 
 // New checks all that can be checked before the command starts.
@@ -44,14 +46,14 @@ func New(o Options, warn func(string, ...any)) (f *Front, err error) {
 		return nil, err
 	}
 	if err := f.complete(); errors.Is(err, errNowhere) {
-		f.obstacle = err
+		f.untraceable = err
 	} else if err != nil {
 		return nil, err
 	}
 	// The tracer cannot have such a file executed again, since it may not read the process.
 	var file unix.Stat_t
 	if unix.Access(f.path, unix.R_OK) != nil && unix.Stat(f.path, &file) == nil && tracer.GrantsPrivileges(f.path, &file) {
-		f.obstacle = errors.New("it would not get the privileges of its file")
+		f.untraceable = errors.New("it would not get the privileges of its file")
 	}
 	if o.Upload {
 		if err := checkStore(o.Config); err != nil {
@@ -82,7 +84,7 @@ func (f *Front) Run() (r Result, err error) {
 		defer f.catch(stopSignals)()
 		var relay *relay
 		if relay, err = f.start(); err == nil {
-			defer relay.witness.close()
+			defer relay.monitor.close()
 			reported = f.supervise(relay, follower, &r)
 		}
 	})
@@ -177,10 +179,29 @@ func (f *Front) supervise(relay *relay, follower *link, r *Result) (reported boo
 			}
 			continue
 		case <-term:
-			send, kill = unix.SIGTERM, time.After(killPatience)
+			send, kill = unix.SIGTERM, time.After(killTimeout)
 		case <-kill:
 			send = unix.SIGKILL
 		}
 		_ = unix.Kill(pid, send) // it fails only for a setuid command
 	}
+}
+
+// Result is how one run went.
+type Result struct {
+	Status   syscall.WaitStatus
+	TimedOut bool
+	report
+}
+
+// Exit ends the front as the command ended, or with 124 after a time-out.
+func (r Result) Exit() {
+	if r.TimedOut {
+		os.Exit(124)
+	} else if !r.Status.Signaled() {
+		os.Exit(r.Status.ExitStatus())
+	}
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // a core of the front would overwrite the command's
+	raise(r.Status.Signal())
+	os.Exit(128 + int(r.Status.Signal()))
 }

@@ -57,8 +57,8 @@ func (l *link) tell(reason string) bool {
 
 // startFollower returns once the calling thread is traced.
 func (f *Front) startFollower() (*link, error) {
-	if f.obstacle != nil {
-		return nil, f.obstacle
+	if f.untraceable != nil {
+		return nil, f.untraceable
 	}
 	self, err := os.Executable()
 	if err != nil {

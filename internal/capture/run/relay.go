@@ -15,7 +15,7 @@ import (
 // relay makes the front and the command look like one process to whoever sends signals.
 type relay struct {
 	command int
-	witness *witness
+	monitor *monitor
 	// toldToStop and passedStop say what has become of stopSignals since the last SIGCONT.
 	toldToStop, passedStop bool
 }
@@ -23,10 +23,10 @@ type relay struct {
 // pass gives the command a signal, unless the sender has done so.
 func (r *relay) pass(c *caught) {
 	s := c.signal()
-	if r.witness != nil && c.code <= 0 && int(c.sender) == r.witness.pid {
+	if r.monitor != nil && c.code <= 0 && int(c.sender) == r.monitor.pid {
 		return
 	}
-	toAll := r.witness.hasToo(c)
+	toAll := r.monitor.hasToo(c)
 	group, _ := unix.Getpgid(r.command)
 	has := toAll && group == unix.Getpgrp()
 	if stopSignals.has(s) {
@@ -55,8 +55,8 @@ func (r *relay) stopToo(s syscall.Signal) {
 	if state := procfs.ReadStatus(r.command).State(); state != 'T' && state != 't' {
 		return // it has been continued meanwhile
 	}
-	if watched := r.witness.watch(true); watched || r.toldToStop {
+	if watched := r.monitor.watch(true); watched || r.toldToStop {
 		raise(s)
-		r.witness.watch(false)
+		r.monitor.watch(false)
 	}
 }

@@ -1,12 +1,7 @@
 //go:build linux
 
-// Package run captures the failure of a command as an ordinary user.
-//
-// The front is the process that the user started. It is the command's parent,
-// and passes signals down and the status up. The witness tells it which signals
-// the command has had already. The follower traces the command and writes what it
-// saw. It has left the front's session and process tree, so that it outlives a
-// launcher's kill of the rank's process group.
+// Package run runs a command as an ordinary user, and captures its failure with the tracer.
+// The command gets the signals and the environment, and gives the status, that it would alone.
 package run
 
 import (

@@ -71,7 +71,7 @@ func onNodes(ctx context.Context, r slurm.JobRecord, o Options, put Put) (items 
 	}
 	hosts, hostsErr := slurm.ExpandHosts(job.Nodes)
 	self, selfErr := os.Executable()
-	text, textErr := json.Marshal(order{o, job})
+	text, textErr := json.Marshal(stageArgs{o, job})
 	if err := errors.Join(hostsErr, selfErr, textErr); err != nil {
 		return 0, "", err
 	}

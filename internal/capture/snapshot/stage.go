@@ -23,8 +23,8 @@ import (
 // StageVerb is the first argument with which Job runs its own executable on each node.
 const StageVerb = "snapshot-stage"
 
-// order is the second.
-type order struct {
+// stageArgs is the second argument, as JSON.
+type stageArgs struct {
 	Options
 	Job archive.Job
 }
@@ -39,7 +39,7 @@ func isStage(pid int) bool {
 
 // Stage runs on a node. The job's processes are the user's below its slurmstepds.
 func Stage(ctx context.Context, text string) error {
-	var o order
+	var o stageArgs
 	if err := json.Unmarshal([]byte(text), &o); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func Stage(ctx context.Context, text string) error {
 		name, _ := os.Readlink(procfs.Path(pid, "ns/"+kind)) // "" for another user's
 		return name
 	}
-	self, f, now := os.Getpid(), readFamily(), time.Now()
+	self, f, now := os.Getpid(), readProcessTable(), time.Now()
 	var processes []*observation.Process
 	for stepd, children := range f {
 		m := stepTitle().FindSubmatch(procfs.Read(procfs.Path(stepd, "cmdline"), 256))

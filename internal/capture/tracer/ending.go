@@ -16,8 +16,8 @@ import (
 // ending is the end of a process, from its first thread's last stop on.
 type ending struct {
 	observation.Event
-	picture *picture // nil if the process is of no interest
-	led     bool     // the picture's first thread is the one that ended the process
+	builder *builder // nil if the process is of no interest
+	led     bool     // the builder's first thread is the one that ended the process
 }
 
 // exiting takes each thread as it comes, since holding one could keep the
@@ -35,27 +35,27 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 		regions := p.describe(e.tid)
 		p.ending = &ending{Event: observation.Event{Time: e.time, Kind: observation.KindExit}}
 		if t.Ranks = t.Ranks || p.LinksMPI; p.KeepsEnd(status == 0) {
-			p.ending.picture = newPicture(e.tid, regions, t.Modules)
+			p.ending.builder = newBuilder(e.tid, regions, t.Modules)
 		}
 	}
 	end := p.ending
-	if end.picture == nil {
+	if end.builder == nil {
 		return
 	}
 	leads := e.tid == p.fatal || !status.Signaled() && systemCall(raw) == unix.SYS_EXIT_GROUP
-	end.picture.add(raw, !end.led && (leads || e.tid == p.PID))
+	end.builder.add(raw, !end.led && (leads || e.tid == p.PID))
 	if end.led = end.led || leads; len(p.threads) > 0 {
 		return
 	}
-	end.picture.readHeap()
-	picture := end.picture
+	end.builder.readHeap()
+	builder := end.builder
 	t.conclude(p, e, status)
 	if t.Ending != nil && p.MayNeedCore() {
 		var fatal *siginfo
 		if status.Signaled() && signals.IsFault(int(status.Signal())) {
 			fatal = p.last[int(status.Signal())]
 		}
-		t.Ending(&p.Process, p == t.root, func() *io.SectionReader { return picture.dump(&p.Process, fatal) })
+		t.Ending(&p.Process, p == t.root, func() *io.SectionReader { return builder.dump(&p.Process, fatal) })
 	}
 }
 
@@ -63,7 +63,7 @@ func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
 	const dumpedCore = 0x80
 	p.End, p.Status = e.time, new(uint32(status&^dumpedCore))
 	end := p.ending
-	if end == nil || end.picture == nil {
+	if end == nil || end.builder == nil {
 		return
 	}
 	if end.ExitCode = max(status.ExitStatus(), 0); status.Signaled() {
@@ -74,15 +74,15 @@ func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
 			}
 		}
 	}
-	p.Events, end.picture = append(p.Events, end.picture.event(end.Event)), nil
+	p.Events, end.builder = append(p.Events, end.builder.event(end.Event)), nil
 }
 
 func (t *Tracer) gone(e event) {
 	p := t.threads[e.tid]
 	if delete(t.restarted, e.tid); p == nil {
 		return
-	} else if p.departure != nil {
-		t.departed(p, e.tid)
+	} else if p.detachment != nil {
+		t.detached(p, e.tid)
 		return
 	}
 	if p.threads[e.tid] && !p.frozen && e.status.Signaled() {

@@ -15,11 +15,11 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
-// stopPatience is how long threads wait for one that does not stop, as on a dead mount.
-const stopPatience = time.Second
+// stopTimeout is how long threads wait for one that does not stop, as on a dead mount.
+const stopTimeout = time.Second
 
 // look stops all of a process's threads, adds an event and resumes them. stop
-// does the first: it returns when p.held has them all, or patience is spent.
+// does the first: it returns when p.held has them all, or stopTimeout has passed.
 func (p *process) look(modules *symbols.Cache, stop func()) {
 	// The main thread may have ended before the others.
 	tids := procfs.Threads(p.PID)
@@ -27,45 +27,45 @@ func (p *process) look(modules *symbols.Cache, stop func()) {
 	if i < 0 {
 		return
 	}
-	picture := newPicture(tids[i], p.describe(tids[i]), modules)
-	picture.readHeap() // a rehearsal, so that its tables are ready
+	builder := newBuilder(tids[i], p.describe(tids[i]), modules)
+	builder.readHeap() // once before the stop, so that its tables are ready and the stop is short
 	p.held = map[int]resumption{}
 	stop()
 	for _, tid := range slices.Sorted(maps.Keys(p.held)) {
 		if raw, ok := readThread(tid); ok {
-			picture.add(raw, tid == p.PID)
+			builder.add(raw, tid == p.PID)
 		}
 	}
-	if len(picture.Threads) > 0 {
-		picture.readHeap()
+	if len(builder.Threads) > 0 {
+		builder.readHeap()
 	}
 	for tid, next := range p.held {
 		next.apply(tid)
 	}
-	p.LostThreads, p.held = max(len(p.threads)-len(picture.Threads), 0), nil
-	p.Events = append(p.Events, picture.event(observation.Event{Time: time.Now(), Kind: observation.KindLive}))
+	p.LostThreads, p.held = max(len(p.threads)-len(builder.Threads), 0), nil
+	p.Events = append(p.Events, builder.event(observation.Event{Time: time.Now(), Kind: observation.KindLive}))
 }
 
-// Freeze takes the stacks of all that is traced, as the last word on it.
+// Freeze takes the stacks of every traced process, and from then on ignores how those end.
 func (t *Tracer) Freeze() {
-	t.rejoin()
+	t.reattach()
 	for _, pid := range t.Living() {
 		p := t.threads[pid]
-		if p == nil || p.frozen || p.ending != nil || p.departure != nil {
+		if p == nil || p.frozen || p.ending != nil || p.detachment != nil {
 			continue
 		}
 		p.look(t.Modules, func() {
 			p.interrupt(0)
-			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopPatience))
+			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopTimeout))
 		})
-		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.departure == nil {
+		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.detachment == nil {
 			p.frozen, t.Processes = true, append(t.Processes, &p.Process)
 		}
 	}
 	// One that was killed meanwhile, as with its wrapper, is kept when it has gone.
 	Until(t, func() bool {
 		return !slices.ContainsFunc(t.Living(), func(pid int) bool { return t.threads[pid].ending != nil })
-	}, time.After(stopPatience))
+	}, time.After(stopTimeout))
 }
 
 // Look adds to a running process its facts and its present stacks. The process is
@@ -90,7 +90,7 @@ func (p *process) stopUntraced() {
 		}
 	}
 	p.interrupt(0)
-	for deadline := time.Now().Add(stopPatience); len(p.held) < len(p.threads) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(stopTimeout); len(p.held) < len(p.threads) && time.Now().Before(deadline); {
 		for tid := range p.threads {
 			var status unix.WaitStatus
 			switch got, err := unix.Wait4(tid, &status, unix.WALL|unix.WNOHANG, nil); {

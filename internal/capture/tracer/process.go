@@ -23,8 +23,8 @@ type process struct {
 	held map[int]resumption
 	// frozen means that it has been looked at, and how it ends is of no interest.
 	frozen bool
-	// departure is nil unless it has been released.
-	departure *departure
+	// detachment is nil unless it has been released.
+	detachment *detachment
 	program
 }
 

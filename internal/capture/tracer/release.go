@@ -14,8 +14,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
-// departure is the state of a process that the tracer lets go, since it would not behave the same if traced.
-type departure struct {
+// detachment is the state of a process that the tracer lets go, since it would not behave the same if traced.
+type detachment struct {
 	why     string
 	born    uint64             // tells it from a later process with its pid
 	waiting map[int]resumption // threads that go on when the last of its own is detached
@@ -23,12 +23,12 @@ type departure struct {
 
 // release begins to detach a process's threads, each at its next stop. The thread asking has stopped already.
 func (t *Tracer) release(p *process, why string, asking int) {
-	if p.departure != nil {
+	if p.detachment != nil {
 		return
 	}
 	p.describe(p.PID)
 	t.Ranks = t.Ranks || p.LinksMPI
-	p.departure = &departure{why: why, born: birth(p.PID), waiting: map[int]resumption{}}
+	p.detachment = &detachment{why: why, born: startTime(p.PID), waiting: map[int]resumption{}}
 	if t.released = append(t.released, p); !p.frozen {
 		t.retain(p)
 	}
@@ -50,8 +50,8 @@ func (p *process) interrupt(stopped int) {
 	}
 }
 
-// departed notes that a thread of a released process is no longer in the way.
-func (t *Tracer) departed(p *process, tid int) {
+// detached notes that a thread of a released process is no longer traced.
+func (t *Tracer) detached(p *process, tid int) {
 	if delete(p.threads, tid); len(p.threads) > 0 {
 		return
 	}
@@ -60,10 +60,10 @@ func (t *Tracer) departed(p *process, tid int) {
 			delete(t.threads, tid)
 		}
 	}
-	for tid, next := range p.departure.waiting {
+	for tid, next := range p.detachment.waiting {
 		next.apply(tid)
 	}
-	clear(p.departure.waiting)
+	clear(p.detachment.waiting)
 }
 
 // Leave lets go of everything. If the tracer merely ended, a signal that it had been told of and not yet delivered would be lost.
@@ -72,13 +72,13 @@ func (t *Tracer) Leave() {
 	for _, pid := range t.Living() {
 		t.threads[pid].interrupt(0)
 	}
-	Until(t, func() bool { return len(t.threads) == 0 }, time.After(stopPatience))
+	Until(t, func() bool { return len(t.threads) == 0 }, time.After(stopTimeout))
 }
 
-// rejoin traces again the released processes that still run, unless another tracer has them.
-func (t *Tracer) rejoin() {
+// reattach traces again the released processes that still run, unless another tracer has them.
+func (t *Tracer) reattach() {
 	t.released = slices.DeleteFunc(t.released, func(p *process) bool {
-		if p.frozen || len(p.threads) > 0 || birth(p.PID) != p.departure.born || seize(p.PID, following) != nil {
+		if p.frozen || len(p.threads) > 0 || startTime(p.PID) != p.detachment.born || seize(p.PID, following) != nil {
 			return false
 		}
 		for _, tid := range procfs.Threads(p.PID) {
@@ -86,9 +86,9 @@ func (t *Tracer) rejoin() {
 				t.threads[tid], p.threads[tid] = p, true
 			}
 		}
-		p.departure, p.watch = nil, nil
+		p.detachment, p.watch = nil, nil
 		t.drop(&p.Process)
-		if t.rejoined = t.events != nil; !t.rejoined {
+		if t.reattached = t.events != nil; !t.reattached {
 			t.listen()
 		}
 		return true
@@ -96,7 +96,7 @@ func (t *Tracer) rejoin() {
 }
 
 // RootIsUntraced reports whether the command has been let go, so that only its parent can learn how it ends.
-func (t *Tracer) RootIsUntraced() bool { return t.root != nil && t.root.departure != nil }
+func (t *Tracer) RootIsUntraced() bool { return t.root != nil && t.root.detachment != nil }
 
 // EndUntracedRoot takes the wait status that the command's parent has got.
 func (t *Tracer) EndUntracedRoot(status uint32) {
@@ -112,7 +112,7 @@ func (t *Tracer) EndUntracedRoot(status uint32) {
 // Untraced says which programs were let go and why, in a sentence for each.
 func (t *Tracer) Untraced() (sentences []string) {
 	for _, p := range t.released {
-		s := fmt.Sprintf("the end of %s was not traced, because %s", path.Base(p.Executable), p.departure.why)
+		s := fmt.Sprintf("the end of %s was not traced, because %s", path.Base(p.Executable), p.detachment.why)
 		if !slices.Contains(sentences, s) && len(sentences) < maxUntracedGaps {
 			sentences = append(sentences, s)
 		}
@@ -129,8 +129,8 @@ func Disown(pid int, signal unix.Signal) bool {
 	return ptrace(unix.PTRACE_DETACH, pid, uintptr(signal)) == nil
 }
 
-// birth is 0 for a process that has gone.
-func birth(pid int) uint64 {
+// startTime is 0 for a process that has gone.
+func startTime(pid int) uint64 {
 	stat, _ := procfs.ReadStat(pid)
 	return stat.Born
 }

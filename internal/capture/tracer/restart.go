@@ -82,8 +82,8 @@ func ignores(tid, signal int) bool {
 	return status.HasSignal("SigIgn", signal)
 }
 
-// keepWaiting restarts a call that a signal has needlessly interrupted. A restart winds
-// its time-out up again, so the thread is followed to the call's end: a stream of
+// keepWaiting restarts a call that a signal has needlessly interrupted. A restart begins
+// its time-out again, so the thread is followed to the call's end: a stream of
 // signals must not put that off for ever.
 func (t *Tracer) keepWaiting(e event, signal int) {
 	since, again := t.restarted[e.tid]

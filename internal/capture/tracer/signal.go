@@ -50,9 +50,9 @@ func (t *Tracer) handled(p *process, e event, info *siginfo) {
 	if !ok {
 		return
 	}
-	picture := newPicture(e.tid, procfs.ReadRegions(e.tid, "maps"), t.Modules)
-	picture.add(raw, true)
-	picture.readHeap()
+	builder := newBuilder(e.tid, procfs.ReadRegions(e.tid, "maps"), t.Modules)
+	builder.add(raw, true)
+	builder.readHeap()
 	p.Events, _ = policy.TrimHandled(p.Events)
-	p.Events = append(p.Events, picture.event(observation.Event{Time: e.time, Kind: observation.KindSignal, Signal: info.signal(), Handled: true}))
+	p.Events = append(p.Events, builder.event(observation.Event{Time: e.time, Kind: observation.KindSignal, Signal: info.signal(), Handled: true}))
 }

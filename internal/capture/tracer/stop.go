@@ -47,7 +47,7 @@ func (t *Tracer) handle(e event) {
 		awaited = t.called(p, e)
 	case kind == 0:
 		if info := readSiginfo(e.tid); info.signal().Number == signal {
-			if next.signal = signal; p != nil && p.departure == nil {
+			if next.signal = signal; p != nil && p.detachment == nil {
 				t.signalled(p, e, info)
 				t.keepWaiting(e, signal)
 			}
@@ -55,7 +55,7 @@ func (t *Tracer) handle(e event) {
 	case p == nil:
 	case kind == unix.PTRACE_EVENT_EXEC:
 		t.executed(p, message(), e.time)
-	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid] && p.departure == nil: // unless it was met early, below
+	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid] && p.detachment == nil: // unless the check below has handled it already
 		t.exiting(p, e, unix.WaitStatus(message()))
 	}
 	// SIGKILL may have moved it on to its last stop, which resuming it would end unseen.
@@ -71,7 +71,7 @@ func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) 
 		next.request = unix.PTRACE_SYSCALL
 	}
 	switch {
-	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.departure != nil:
+	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.detachment != nil:
 		next.request = unix.PTRACE_DETACH
 		delete(t.restarted, tid)
 	case p != nil && p.held != nil && p.threads[tid]:
@@ -79,12 +79,12 @@ func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) 
 		return
 	}
 	if awaited != nil && len(awaited.threads) > 0 {
-		awaited.departure.waiting[tid] = next
+		awaited.detachment.waiting[tid] = next
 	} else {
 		next.apply(tid)
 	}
-	if p != nil && p.departure != nil {
-		t.departed(p, tid)
+	if p != nil && p.detachment != nil {
+		t.detached(p, tid)
 	} else if t.leaving {
 		delete(t.threads, tid)
 	}

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package tracer takes snapshots with ptrace, as an ordinary user: of a command's
-// processes as they end, and of running ones. It yields what the recorder does.
+// Package tracer obtains registers and memory with ptrace, as an ordinary user.
+// It follows a command's processes to their ends, or stops a running one for a moment.
 package tracer
 
 import (
@@ -29,7 +29,7 @@ type Tracer struct {
 	Processes []*observation.Process
 	// Root is the command, once it has been executed.
 	Root  *observation.Process
-	Ended bool // Root has
+	Ended bool // Root has ended
 	// ToldToEnd says that a terminal, or a process that is not traced, has signalled Root to end.
 	ToldToEnd bool
 	// Ranks says that some process loaded an MPI library, and Elsewhere that a
@@ -38,16 +38,16 @@ type Tracer struct {
 	// Kept chooses among the processes that have ended.
 	Kept policy.Retention[*observation.Process]
 
-	front     int
-	starter   int // the front's thread that starts the command
-	threads   map[int]*process
-	events    chan event
-	root      *process
-	needs     map[fileVersion]need
-	restarted map[int]time.Time // threads in a call that was started again, and since when
-	released  []*process
-	rejoined  bool // events may be closed although something is traced again
-	leaving   bool
+	front      int
+	starter    int // the front's thread that starts the command
+	threads    map[int]*process
+	events     chan event
+	root       *process
+	needs      map[fileVersion]need
+	restarted  map[int]time.Time // threads in a call that was started again, and since when
+	released   []*process
+	reattached bool // events may be closed although something is traced again
+	leaving    bool
 }
 
 type event struct {
@@ -75,7 +75,7 @@ func (t *Tracer) Follow(front, tid int) error {
 func (t *Tracer) listen() {
 	events := make(chan event, 4096)
 	t.events = events
-	// Apart from the handling, so that a slow core does not falsify the times of others.
+	// Events get their times in a goroutine of their own, so that writing a core does not delay them.
 	go func() {
 		defer close(events)
 		for {
@@ -101,8 +101,8 @@ func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped 
 		case e, open := <-t.events:
 			if open {
 				t.handle(e)
-			} else if t.events = nil; t.rejoined {
-				t.rejoined = false
+			} else if t.events = nil; t.reattached {
+				t.reattached = false
 				t.listen()
 			}
 		case value = <-stop:

@@ -1,5 +1,5 @@
-// Package slurm knows how Slurm names jobs, steps and hosts. It talks to no
-// Slurm daemon.
+// Package slurm knows how Slurm names jobs, steps, hosts and output files.
+// It also asks scontrol about a job, and parses the answer.
 package slurm
 
 import (

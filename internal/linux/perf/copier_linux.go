@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// rest is how long the copier ignores the process tree after it has found work, so
+// treePause is how long the copier ignores the process tree after it has found work, so
 // that a script's thousands of commands do not wake it one by one.
-const rest = 10 * time.Millisecond
+const treePause = 10 * time.Millisecond
 
 // copier is the state of the goroutine that empties the rings. It does nothing
 // but copy, so that a slow disk does not hold it up.
@@ -32,15 +32,15 @@ func (s *Session) copyForever() {
 
 // wait returns when there may be records. Whatever goes wrong, it takes time, so
 // that the copier never spins.
-func (c *copier) wait(resting bool) {
+func (c *copier) wait(paused bool) {
 	fds, timeout := c.fds, -1
-	if resting {
-		fds, timeout = fds[:c.urgent], int(rest.Milliseconds())
+	if paused {
+		fds, timeout = fds[:c.urgent], int(treePause.Milliseconds())
 	}
 	_, err := unix.Poll(fds, timeout)
 	broken := func(fd unix.PollFd) bool { return fd.Revents&^unix.POLLIN != 0 }
 	if err != nil && err != unix.EINTR || slices.ContainsFunc(fds, broken) {
-		time.Sleep(rest)
+		time.Sleep(treePause)
 	}
 	if fds[0].Revents != 0 {
 		var count [8]byte
@@ -55,13 +55,13 @@ func (c *copier) round() (found, more bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.learnRings()
-	asked, horizon := c.asked, Now()
+	asked, until := c.asked, Now()
 	c.asked = false
 	for _, r := range c.known {
 		r.seen = r.head
-		c.consider(r, horizon)
+		c.enqueue(r, until)
 	}
-	for n := len(c.pending); n > 0 && c.pending[n-1].next <= horizon; n = len(c.pending) {
+	for n := len(c.pending); n > 0 && c.pending[n-1].next <= until; n = len(c.pending) {
 		for cap(c.filling.Records)-len(c.filling.Records) < maxRecord {
 			notify(c.Ready)
 			c.room.Wait()
@@ -70,11 +70,11 @@ func (c *copier) round() (found, more bool) {
 		c.pending = c.pending[:n-1]
 		c.take(r)
 		found = true
-		c.consider(r, horizon)
+		c.enqueue(r, until)
 	}
 	more = slices.ContainsFunc(c.pending, func(r *ring) bool { return r.purpose != forTree })
 	found = found || len(c.pending) > 0
-	c.pending, c.filling.Horizon = c.pending[:0], horizon
+	c.pending, c.filling.Until = c.pending[:0], until
 	if found || asked {
 		notify(c.Ready)
 	}
@@ -83,12 +83,12 @@ func (c *copier) round() (found, more bool) {
 
 func (c *copier) take(r *ring) {
 	b := &c.filling
-	if r.peek() && r.crowded() {
-		b.EndingsCrowded = b.EndingsCrowded || r.purpose == forEndings
-		b.TreeCrowded = b.TreeCrowded || r.purpose == forTree
+	if r.peek() && r.full() {
+		b.EndingsFull = b.EndingsFull || r.purpose == forEndings
+		b.TreeFull = b.TreeFull || r.purpose == forTree
 	}
-	if r.head-r.tail > uint64(len(r.data)/2) && r.purpose != forHandled && !r.strained.Swap(true) {
-		notify(c.reviews)
+	if r.head-r.tail > uint64(len(r.data)/2) && r.purpose != forHandled && !r.overHalf.Swap(true) {
+		notify(c.growRequests)
 	}
 	if kind, size := r.header(); kind == typeLost && r.purpose == forHandled {
 		b.HandledLost += r.word(16)
@@ -98,13 +98,13 @@ func (c *copier) take(r *ring) {
 	}
 }
 
-func (c *copier) consider(r *ring, horizon int64) {
+func (c *copier) enqueue(r *ring, until int64) {
 	if !r.peek() {
 		return
 	}
 	// A record that an earlier round saw is due, whatever date it carries.
 	if r.tail < r.seen {
-		r.next = min(r.next, horizon)
+		r.next = min(r.next, until)
 	}
 	i := len(c.pending)
 	for i > 0 && c.pending[i-1].next < r.next {

@@ -32,7 +32,7 @@ func TestBrokenDescriptorMakesTheCopierRest(t *testing.T) {
 	c := copier{Session: &Session{}, fds: []unix.PollFd{{Fd: -1}, {Fd: int32(pipe[0]), Events: unix.POLLIN}}}
 	start := time.Now()
 	// A slow machine can only lengthen the wait.
-	if c.wait(false); time.Since(start) < rest {
+	if c.wait(false); time.Since(start) < treePause {
 		t.Error("the copier went on at once after POLLHUP")
 	}
 }

@@ -17,7 +17,7 @@ const StackSize = 63 << 10
 
 // The kernel's filters, so that routine signals cost no sample. Without a
 // handler, all but 17 to 23 (SIGCHLD to SIGURG) and SIGWINCH end the process.
-// With one, only faults and requests to end are of interest.
+// With one, only those of policy.KeepsHandled are of interest, and a test compares the two.
 const (
 	fatalFilter   = "sa_handler == 0 && (sig < 17 || sig > 23) && sig != 28"
 	handledFilter = "sa_handler > 1 && (sig < 10 || sig == 11 || sig == 15 || sig == 24 || sig == 25 || sig == 31)"

@@ -11,8 +11,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/linux/ledger"
 )
 
-// settling is how long a replaced ring stays, for a record that the kernel had begun to write.
-const settling = 200 * time.Millisecond
+// drainDelay is how long a replaced ring stays, for a record that the kernel had begun to write.
+const drainDelay = 200 * time.Millisecond
 
 // memory is a session's rings as the node's ledger sees them.
 type memory struct {
@@ -30,13 +30,13 @@ type cpu struct {
 	writers [purposes][]*writer
 }
 
-// equip gives rings to those of the CPUs that are online and have none.
-func (s *Session) equip(cpus []int) error {
+// openRings gives rings to those of the CPUs that are online and have none.
+func (s *Session) openRings(cpus []int) error {
 	missing := slices.DeleteFunc(slices.Clone(cpus), func(number int) bool { return s.cpus[number] != nil })
 	if len(missing) == 0 {
 		return nil
 	}
-	defer s.settle()
+	defer s.trimClaim()
 	size, err := s.claimFirst(len(missing))
 	if err != nil {
 		return err
@@ -67,8 +67,8 @@ func (s *Session) claimFirst(cpus int) (size sizes, err error) {
 	return size, err
 }
 
-// settle gives back what was claimed and is not in use.
-func (s *Session) settle() { _ = s.account.Claim(s.held, 0) } // at worst, too much stays claimed
+// trimClaim gives back what was claimed and is not in use.
+func (s *Session) trimClaim() { _ = s.account.Claim(s.held, 0) } // at worst, too much stays claimed
 
 func openCPU(number int, size sizes) (c *cpu, err error) {
 	c = &cpu{number: number}
@@ -97,23 +97,23 @@ func (s *Session) Expect(l Load) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Memory that was refused may since have come free.
-	if l.Threads > s.load.Threads || l.Processes > s.load.Processes || s.wanting {
-		notify(s.reviews)
+	if l.Threads > s.load.Threads || l.Processes > s.load.Processes || s.tooSmall {
+		notify(s.growRequests)
 	}
 	s.load = l
 }
 
 func (s *Session) growForever() {
-	for range s.reviews {
+	for range s.growRequests {
 		s.mu.Lock()
 		load := s.load
 		s.mu.Unlock()
-		wanting := !s.grow(load)
+		tooSmall := !s.grow(load)
 		s.mu.Lock()
-		s.wanting = wanting
+		s.tooSmall = tooSmall
 		s.mu.Unlock()
-		if wanting {
-			time.Sleep(settling)
+		if tooSmall {
+			time.Sleep(drainDelay)
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (s *Session) plan(use purpose, need, halvings int) map[*cpu]int {
 	plan := map[*cpu]int{}
 	for _, c := range s.cpus {
 		r, want := c.rings[use], need
-		if r.strained.Load() {
+		if r.overHalf.Load() {
 			want = max(want, min(4*len(r.data), burstRing))
 		}
 		if want = min(want, mostRing[use]) >> halvings; want > len(r.data) {
@@ -164,10 +164,10 @@ func (s *Session) replace(use purpose, plan map[*cpu]int) bool {
 	if s.held+added-freed > job || s.account.Claim(s.held+added, min(node+freed, s.account.Limit)) != nil {
 		return false
 	}
-	defer s.settle()
-	// Turning an event to another ring waits for an RCU grace period, and one can serve all CPUs.
-	var turns sync.WaitGroup
-	defer turns.Wait()
+	defer s.trimClaim()
+	// Redirecting an event to another ring waits for an RCU grace period, and one can serve all CPUs.
+	var redirects sync.WaitGroup
+	defer redirects.Wait()
 	for c, size := range plan {
 		r, err := openRing(c.number, size, use)
 		if err != nil {
@@ -176,9 +176,9 @@ func (s *Session) replace(use purpose, plan map[*cpu]int) bool {
 		old := c.rings[use]
 		c.rings[use], s.held = r, s.held+int64(len(r.data))
 		s.add(r)
-		turns.Go(func() {
-			if turnAll(c.writers[use], r) {
-				time.AfterFunc(settling, func() { s.retire(old) })
+		redirects.Go(func() {
+			if redirectAll(c.writers[use], r) {
+				time.AfterFunc(drainDelay, func() { s.retire(old) })
 			}
 		})
 	}
@@ -199,5 +199,5 @@ func (s *Session) release(r *ring) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.held -= int64(size)
-	s.settle()
+	s.trimClaim()
 }

@@ -35,7 +35,7 @@ type ring struct {
 	seen       uint64 // head, before the copier's present round
 	next       int64  // the time of the record at tail
 	mapping    []byte
-	strained   atomic.Bool // it has been more than half full
+	overHalf   atomic.Bool // it has been more than half full
 	replaced   bool        // nothing writes to it any more; guarded by Session.mu
 }
 
@@ -91,8 +91,8 @@ func (r *ring) peek() bool {
 	return true
 }
 
-// crowded reports whether the kernel may have found no room for a record.
-func (r *ring) crowded() bool {
+// full reports whether the kernel may have found no room for a record.
+func (r *ring) full() bool {
 	needed := uint64(unix.PathMax + 256)
 	if r.purpose != forTree {
 		needed = maxRecord

@@ -13,31 +13,31 @@ import (
 type Session struct {
 	*Layout
 	memory
-	events  []choices
-	wake    int           // an eventfd that ends the copier's wait
-	reviews chan struct{} // has a value when some ring may be too small
+	events       []choices
+	wake         int           // an eventfd that ends the copier's wait
+	growRequests chan struct{} // has a value when some ring may be too small
 
 	// Ready has a value when Take has something to return.
 	Ready chan struct{}
 
-	mu      sync.Mutex
-	room    sync.Cond
-	rings   []*ring
-	filling Batch
-	spare   []byte
-	asked   bool
-	load    Load
-	wanting bool // the rings are smaller than the load needs
+	mu       sync.Mutex
+	room     sync.Cond
+	rings    []*ring
+	filling  Batch
+	spare    []byte
+	asked    bool
+	load     Load
+	tooSmall bool // the rings are smaller than the load needs
 }
 
 // Batch is records in order of time, for Parse.
 type Batch struct {
 	Records []byte
-	// Horizon is a time before which every record is in this batch or an earlier one.
-	Horizon int64
+	// Until is a time before which every record is in this batch or an earlier one.
+	Until int64
 	// These say that a ring was so full that records may be missing. The kernel
 	// counts them only ahead of a later record, which may never come.
-	EndingsCrowded, TreeCrowded bool
+	EndingsFull, TreeFull bool
 	// HandledLost counts samples of handled signals. Other losses are among the records.
 	HandledLost uint64
 }
@@ -48,7 +48,7 @@ const batchSize = 6 << 20
 
 // Open starts a session that claims its rings in account.
 func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
-	s := &Session{reviews: make(chan struct{}, 1), Ready: make(chan struct{}, 1)}
+	s := &Session{growRequests: make(chan struct{}, 1), Ready: make(chan struct{}, 1)}
 	s.account, s.nodeCPUs, s.cpus = account, nodeCPUs, map[int]*cpu{}
 	s.room.L = &s.mu
 	var err error
@@ -69,7 +69,7 @@ func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
 	return s, nil
 }
 
-// Flush asks for a batch whose horizon is later than now.
+// Flush asks for a batch that holds every record written so far.
 func (s *Session) Flush() {
 	s.mu.Lock()
 	s.asked = true
@@ -82,7 +82,7 @@ func (s *Session) Take() Batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken := s.filling
-	s.filling, s.spare = Batch{Records: s.spare[:0], Horizon: taken.Horizon}, taken.Records
+	s.filling, s.spare = Batch{Records: s.spare[:0], Until: taken.Until}, taken.Records
 	s.room.Signal()
 	return taken
 }

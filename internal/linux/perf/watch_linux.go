@@ -14,8 +14,8 @@ type writer struct {
 	fd int // -1 once it is closed
 }
 
-// turnAll reports whether all the events that are open now write to r.
-func turnAll(writers []*writer, r *ring) (all bool) {
+// redirectAll reports whether all the events that are open now write to r.
+func redirectAll(writers []*writer, r *ring) (all bool) {
 	all = true
 	for _, w := range writers {
 		w.mu.Lock()
@@ -57,7 +57,7 @@ func (s *Session) Watch(dir string, cpus []int) (Watch, error) {
 	defer unix.Close(cgroup)
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	if err := s.equip(cpus); err != nil {
+	if err := s.openRings(cpus); err != nil {
 		return nil, err
 	}
 	var watch Watch

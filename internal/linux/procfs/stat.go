@@ -1,5 +1,5 @@
-// Package procfs reads a process's place in the process tree from /proc. A pid
-// is reused, so a process is known by its pid and start time together.
+// Package procfs reads a process's status, limits, mappings and memory through /proc and its pid.
+// A pid is reused, so it also gives the start time that tells one process from the next.
 package procfs
 
 import (

@@ -1,4 +1,5 @@
-// Package terminal tells a process that passes signals on whether its child has had them already.
+// Package terminal tells whether a signal may have come from a key at the terminal.
+// A process that passes signals on needs to know, since its child has then had the signal too.
 package terminal
 
 import (

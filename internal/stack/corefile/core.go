@@ -1,5 +1,5 @@
-// Package corefile turns a Linux ELF core into a snapshot.
-// It reads the headers and notes at once and memory on demand, and makes what it can of a core that was cut short.
+// Package corefile turns a Linux ELF core into a snapshot, making what it can of one that was cut short.
+// It also writes cores: slim copies, dumps of a stopped process, and ones made from samples.
 package corefile
 
 import (

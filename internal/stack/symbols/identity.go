@@ -83,7 +83,7 @@ func (c *Cache) module(e evidence) *Module {
 	case errors.Is(d.err, fs.ErrNotExist):
 		reason = "was deleted"
 	case errors.Is(d.err, elffile.ErrNotELF), errors.Is(d.err, errNotRegular):
-		if !certain && d.doubt(e) == "" {
+		if !certain && d.weakMismatch(e) == "" {
 			return nil
 		}
 		reason = "was replaced after it was loaded"
@@ -119,12 +119,12 @@ func (d *diskFile) mismatch(e evidence) string {
 	if n := min(len(e.page), len(d.page)); !bytes.Equal(e.page[:n], d.page[:n]) {
 		return "was replaced after it was loaded"
 	}
-	return d.doubt(e)
+	return d.weakMismatch(e)
 }
 
-// doubt weighs what is left without a build id. Devices are not compared,
+// weakMismatch is mismatch for a file with no build id. Devices are not compared,
 // since overlayfs and 9p report one to stat and another for a mapping.
-func (d *diskFile) doubt(e evidence) string {
+func (d *diskFile) weakMismatch(e evidence) string {
 	switch {
 	case e.Deleted, e.Inode != 0 && e.Inode != d.inode:
 		return "was replaced after it was loaded"

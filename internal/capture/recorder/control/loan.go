@@ -19,7 +19,7 @@ type Loan struct {
 	Large int       // how many of them may be of any size
 }
 
-// RiskyDirectory words what Files.Risk has found.
+// RiskyDirectory makes a reason of what Files.Risk has found.
 func RiskyDirectory(risk string) journal.NoCore {
 	return journal.NoCore{
 		Setting: "kernel.core_pattern",

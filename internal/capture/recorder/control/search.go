@@ -23,7 +23,7 @@ const SearchVerb = "search-stage"
 // SearchApart returns Files.Risk of the current directory, as executable finds it with
 // the caller's effective ids. The pattern may name a dead mount that the job never
 // touches, and a thread stuck there would stop slurmstepd from changing its ids.
-func (l *Loan) SearchApart(executable string, patience time.Duration) (risk string, err error) {
+func (l *Loan) SearchApart(executable string, timeout time.Duration) (risk string, err error) {
 	terms, err := json.Marshal(l)
 	if err != nil {
 		return "", err
@@ -41,11 +41,11 @@ func (l *Loan) SearchApart(executable string, patience time.Duration) (risk stri
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", executable, err)
 	}
-	reply, err := receive(ends[0], time.Now().Add(patience))
+	reply, err := receive(ends[0], time.Now().Add(timeout))
 	_ = unix.Kill(pid, unix.SIGKILL) // it may have ended, but the pid is its own until it is reaped
 	if err == unix.ETIMEDOUT {
 		// It may be unable to die, so it is left to slurmstepd, which reaps any child.
-		return "", fmt.Errorf("it took more than %v", patience)
+		return "", fmt.Errorf("it took more than %v", timeout)
 	}
 	reap(pid)
 	if err != nil {

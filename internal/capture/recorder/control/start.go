@@ -83,7 +83,7 @@ func spawn(executable string, s Settings, listener int) error {
 	defer unix.Close(null)
 	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", launcher, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
 		Dir: "/",
-		// One to empty the rings and one for the rest, however large the node.
+		// One thread empties the rings and one does the rest, however large the node is.
 		Env:   []string{"GOMAXPROCS=2"},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), ListenerDescriptor: uintptr(listener)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},

@@ -18,8 +18,8 @@ import (
 // Verb is the first argument with which jobcrash runs as the worker.
 const Verb = "record-stage"
 
-// patience is the longest that a search may take. No directory is guarded meanwhile.
-const patience = 10 * time.Second
+// searchTimeout is the longest that a search may take. No directory is guarded meanwhile.
+const searchTimeout = 10 * time.Second
 
 // Settings are the worker's first input.
 type Settings struct {
@@ -98,7 +98,7 @@ func (w *Watcher) send(to io.Writer, s Settings, searched <-chan struct{}) {
 	for encoder.Encode(<-w.questions) == nil {
 		select {
 		case <-searched:
-		case <-time.After(patience):
+		case <-time.After(searchTimeout):
 			return
 		}
 	}

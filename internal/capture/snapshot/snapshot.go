@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package snapshot takes the stacks of processes that run on: a tree on this
-// machine, or a Slurm job on all its nodes.
+// Package snapshot takes the stacks of running processes, and leaves them running.
+// It looks at a tree of processes on this machine, or at a Slurm job on all its nodes.
 package snapshot
 
 import (
@@ -42,11 +42,11 @@ type Options struct {
 // Put takes an item's archive.
 type Put = func(archive.Item, func(io.Writer) error) error
 
-// family is the machine's processes, by their parents.
-type family map[int][]int
+// processTable is the machine's processes, by their parents.
+type processTable map[int][]int
 
-func readFamily() family {
-	f := family{}
+func readProcessTable() processTable {
+	f := processTable{}
 	for _, pid := range procfs.Numbers("/proc") {
 		if stat, err := procfs.ReadStat(pid); err == nil {
 			f[stat.Parent] = append(f[stat.Parent], pid)
@@ -56,7 +56,7 @@ func readFamily() family {
 }
 
 // tree lists a process and its descendants, without this process.
-func (f family) tree(pid, parent int, step string, start time.Time) []*observation.Process {
+func (f processTable) tree(pid, parent int, step string, start time.Time) []*observation.Process {
 	if pid == os.Getpid() {
 		return nil
 	}
@@ -78,7 +78,7 @@ func Tree(ctx context.Context, pid int, o Options, put Put) error {
 	}
 	name, _ := os.Readlink(procfs.Path(pid, "exe")) // if it is another's, looking says so
 	job := archive.Job{Name: filepath.Base(name)}
-	return look(ctx, readFamily().tree(pid, stat.Parent, archive.CommandStep, time.Now()), job, o, put)
+	return look(ctx, readProcessTable().tree(pid, stat.Parent, archive.CommandStep, time.Now()), job, o, put)
 }
 
 // look fails only if no process can be looked at.

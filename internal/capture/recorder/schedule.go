@@ -13,51 +13,51 @@ import (
 )
 
 // A program is first inspected when most short commands have ended, and then
-// ever more rarely, since each visit takes a CPU from the job.
+// ever more rarely, since each inspection takes a CPU from the job.
 const (
-	firstVisit     = int64(10 * time.Millisecond)
-	longestBetween = int64(time.Minute)
-	maxFaultVisits = 8 // for one program, but for its fatal fault
+	firstInterval       = int64(10 * time.Millisecond)
+	longestInterval     = int64(time.Minute)
+	maxFaultInspections = 8 // for one program, not counting its fatal fault
 )
 
-// visits is when a process is inspected.
-type visits struct {
-	due, interval int64
-	underWay      bool
-	faultVisits   int
+// processSchedule says when one process is next inspected.
+type processSchedule struct {
+	due, interval    int64
+	underWay         bool
+	faultInspections int
 }
 
-// schedule is when any is.
+// schedule is the state of the inspections of all processes.
 type schedule struct {
-	nextVisit, ranksVisited int64
+	nextDue, ranksInspected int64
 	vanished                map[*process]int64
 }
 
-func (t *tracker) visitSoon(p *process) {
-	p.due, p.interval, p.faultVisits = perf.Now()+firstVisit, firstVisit, 0
-	t.nextVisit = min(t.nextVisit, p.due)
+func (t *tracker) inspectSoon(p *process) {
+	p.due, p.interval, p.faultInspections = perf.Now()+firstInterval, firstInterval, 0
+	t.nextDue = min(t.nextDue, p.due)
 }
 
-// inspectDue starts the visits that are due, and returns the time until the next.
+// inspectDue starts the inspections that are due, and returns the time until the next.
 func (t *tracker) inspectDue() time.Duration {
 	now := perf.Now()
-	if now >= t.nextVisit {
-		t.nextVisit = never
+	if now >= t.nextDue {
+		t.nextDue = never
 		for _, p := range t.processes {
-			// A little early will do, so that the ranks share one wake-up.
+			// An inspection may come a little early, so that the ranks share one wake-up.
 			if p.due-p.interval/4 <= now {
-				if p.underWay || t.ask(t.inspector.routine, t.question(p)) {
-					p.interval = min(4*p.interval, longestBetween)
+				if p.underWay || enqueue(t.inspector.routine, newInspection(p)) {
+					p.interval = min(4*p.interval, longestInterval)
 				}
 				p.due = now + p.interval
 			}
-			t.nextVisit = min(t.nextVisit, max(p.due, now+firstVisit))
+			t.nextDue = min(t.nextDue, max(p.due, now+firstInterval))
 		}
 	}
-	return time.Duration(t.nextVisit - now)
+	return time.Duration(t.nextDue - now)
 }
 
-func (t *tracker) question(p *process) *inspection {
+func newInspection(p *process) *inspection {
 	i := &inspection{process: p, owner: p.owner, pid: p.PID, tid: p.PID}
 	if p.envPart == 0 && !p.launching {
 		i.wantStrings = maxStrings
@@ -70,7 +70,7 @@ func (t *tracker) question(p *process) *inspection {
 	return i
 }
 
-func (t *tracker) ask(queue chan<- *inspection, i *inspection) bool {
+func enqueue(queue chan<- *inspection, i *inspection) bool {
 	select {
 	case queue <- i:
 		i.process.underWay = true
@@ -80,13 +80,13 @@ func (t *tracker) ask(queue chan<- *inspection, i *inspection) bool {
 	}
 }
 
-// visitFault reads a process while its handler runs or its core is written. If the
+// inspectFault reads a process while its handler runs or its core is written. If the
 // stack has overflowed, the sample has none of it: the copy began at a missing page.
-func (t *tracker) visitFault(p *process, r *perf.Record, sample uint32) {
-	if p.faultVisits++; p.faultVisits > maxFaultVisits && r.Handled {
+func (t *tracker) inspectFault(p *process, r *perf.Record, sample uint32) {
+	if p.faultInspections++; p.faultInspections > maxFaultInspections && r.Handled {
 		return
 	}
-	i := t.question(p)
+	i := newInspection(p)
 	i.sample = sample
 	sp, frame := r.Register(procstate.Arch(runtime.GOARCH).SP()), r.Register(perf.FramePointer)
 	if len(r.Stack) == 0 {
@@ -98,53 +98,53 @@ func (t *tracker) visitFault(p *process, r *perf.Record, sample uint32) {
 		const savedRegisters = 512
 		i.wantMemory = append(i.wantMemory, frame-savedRegisters)
 	}
-	t.ask(t.inspector.urgent, i)
+	enqueue(t.inspector.urgent, i)
 }
 
-// visitRanks reads the sizes of the living ranks when a process is killed, as that
+// inspectRanks reads the sizes of the living ranks when a process is killed, as that
 // may be the OOM killer's work.
-func (t *tracker) visitRanks(now int64) {
-	if now-t.ranksVisited < int64(time.Second) {
+func (t *tracker) inspectRanks(now int64) {
+	if now-t.ranksInspected < int64(time.Second) {
 		return
 	}
-	t.ranksVisited = now
+	t.ranksInspected = now
 	for _, p := range t.processes {
 		if p.ending == nil && (p.Task || p.IsRank()) {
-			t.ask(t.inspector.urgent, t.question(p))
+			enqueue(t.inspector.urgent, newInspection(p))
 		}
 	}
 }
 
-// learnAll takes in the answers so far, which are older than any record to come.
-func (t *tracker) learnAll() {
+// applyInspections applies the inspections that have finished, which are older than any record to come.
+func (t *tracker) applyInspections() {
 	for range len(t.inspector.results) {
-		t.learn(<-t.inspector.results)
+		t.applyInspection(<-t.inspector.results)
 	}
 }
 
-func (t *tracker) learn(i *inspection) {
+func (t *tracker) applyInspection(i *inspection) {
 	p := i.process
 	p.underWay = false
 	if t.processes[i.pid] != p || p.owner != i.owner {
 		return
 	}
 	switch {
-	case i.standing == absent:
+	case i.state == absent:
 		if t.vanished == nil {
 			t.vanished = map[*process]int64{}
 		}
 		t.vanished[p] = i.time
 	case p.launching || p.loading || p.undumpable:
-	case i.standing == privileged:
+	case i.state == privileged:
 		t.distrust(p)
-	case i.standing == ordinary:
+	case i.state == ordinary:
 		p.trusted = min(p.trusted, i.time)
-		t.adopt(p, i)
-		t.review(p, i.Status)
+		t.keepInspection(p, i)
+		t.checkLoan(p, i.Status)
 	}
 }
 
-func (t *tracker) adopt(p *process, i *inspection) {
+func (t *tracker) keepInspection(p *process, i *inspection) {
 	p.NoteDescription(i.Description)
 	t.noteRanks(p)
 	put := func(body []byte) uint32 {

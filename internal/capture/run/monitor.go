@@ -14,15 +14,15 @@ import (
 )
 
 // senderLag is how long a sender that signals one process after another, as Slurm
-// can, gets to come from the front to the witness.
+// can, gets to come from the front to the monitor.
 const senderLag = 50 * time.Millisecond
 
-// witness is a child of the front that blocks all signals and stands beside the command.
-// A signal that it has too went to the whole process group or tree, so the command needs
-// no copy. The kernel signals a group's newest member first, and so the witness before the front.
+// monitor is a child of the front that blocks all signals and stays in the command's process group.
+// A signal that reaches it too went to the whole process group or tree, so the command needs
+// no copy. The kernel signals a group's newest member first, and so the monitor before the front.
 //
 // It also continues a front that has stopped with the command, when only the command is continued.
-type witness struct {
+type monitor struct {
 	pid    int
 	socket int
 
@@ -44,8 +44,8 @@ type question struct {
 	stopping bool
 }
 
-// newWitness returns nil if it cannot start one, and nil has seen no signal.
-func newWitness(command, commandWords int) *witness {
+// newMonitor returns nil if it cannot start one. A nil monitor has seen no signal.
+func newMonitor(command, commandWords int) *monitor {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil
@@ -53,9 +53,9 @@ func newWitness(command, commandWords int) *witness {
 	defer unix.Close(pair[1])
 	stat, _ := unix.Open(procfs.Path(command, "stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0) // without it, the command seems to run
 	defer unix.Close(stat)
-	w := &witness{socket: pair[1], front: uintptr(os.Getpid()), stat: uintptr(stat), others: procfs.Numbers("/proc/self/fd")}
+	w := &monitor{socket: pair[1], front: uintptr(os.Getpid()), stat: uintptr(stat), others: procfs.Numbers("/proc/self/fd")}
 	// pkill must not take it for the front, or the signal would reach no command. os.Args is the kernel's own copy.
-	copy(w.name[:], "run-witness")
+	copy(w.name[:], "run-monitor")
 	size := 0
 	for _, word := range os.Args[:max(len(os.Args)-commandWords, 0)] {
 		size += len(word) + 1
@@ -70,8 +70,8 @@ func newWitness(command, commandWords int) *witness {
 	return w
 }
 
-// close ends it.
-func (w *witness) close() {
+// close ends the monitor and waits for it.
+func (w *monitor) close() {
 	if w != nil {
 		unix.Close(w.socket)
 		_ = unix.Kill(w.pid, unix.SIGCONT) // it has not been waited for, so the pid is its own
@@ -79,20 +79,20 @@ func (w *witness) close() {
 	}
 }
 
-// hasToo reports whether the sender of a signal has sent it to the witness as well.
-func (w *witness) hasToo(c *caught) bool {
+// hasToo reports whether the sender of a signal has sent it to the monitor as well.
+func (w *monitor) hasToo(c *caught) bool {
 	wait := unix.NsecToTimespec(max(senderLag-time.Since(c.time), 0).Nanoseconds())
 	answer, _ := w.ask(question{signals: setOf(c.signal()), wait: wait})
 	return answer.number == c.number && answer.sender == c.sender
 }
 
-// watch says whether the front is about to stop, and reports whether the witness has heard.
-func (w *witness) watch(stopping bool) bool {
+// watch says whether the front is about to stop, and reports whether the monitor has heard.
+func (w *monitor) watch(stopping bool) bool {
 	_, heard := w.ask(question{stopping: stopping})
 	return heard
 }
 
-func (w *witness) ask(q question) (answer siginfo, ok bool) {
+func (w *monitor) ask(q question) (answer siginfo, ok bool) {
 	if w == nil || unix.Send(w.socket, bytesOf(&q), unix.MSG_NOSIGNAL) != nil {
 		return answer, false
 	}
@@ -110,7 +110,7 @@ func (w *witness) ask(q question) (answer siginfo, ok bool) {
 
 //go:nosplit
 //go:norace
-func (w *witness) start() (int, syscall.Errno) {
+func (w *monitor) start() (int, syscall.Errno) {
 	if pid, errno := fork(unix.CLONE_UNTRACED | uintptr(unix.SIGCHLD)); pid != 0 {
 		return pid, errno
 	}
@@ -138,11 +138,11 @@ func (w *witness) start() (int, syscall.Errno) {
 	}
 }
 
-// isAsked waits a moment. The kernel tells only a parent that a process was continued, so the witness has to look.
+// isAsked waits a moment. The kernel tells only a parent that a process was continued, so the monitor has to look.
 //
 //go:nosplit
 //go:norace
-func (w *witness) isAsked() bool {
+func (w *monitor) isAsked() bool {
 	socket, pause := unix.PollFd{Fd: int32(w.socket), Events: unix.POLLIN}, unix.Timespec{Nsec: 100e6}
 	n, _ := raw(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&socket)), 1, uintptr(unsafe.Pointer(&pause)), 0)
 	return n == 1
@@ -150,7 +150,7 @@ func (w *witness) isAsked() bool {
 
 //go:nosplit
 //go:norace
-func (w *witness) commandIsStopped() bool {
+func (w *monitor) commandIsStopped() bool {
 	n, _ := raw(unix.SYS_PREAD64, w.stat, uintptr(unsafe.Pointer(&w.line)), uintptr(len(w.line)), 0)
 	for i := int(n) - 3; i >= 0; i-- {
 		if w.line[i] == ')' { // the state follows the name

@@ -25,18 +25,18 @@ const (
 	redZone   = 128
 )
 
-// picture is a snapshot being taken, one stopped thread after another.
-type picture struct {
+// builder takes a snapshot, one stopped thread after another.
+type builder struct {
 	procstate.Snapshot
 	space   *symbols.Space
 	regions []procfs.Region
-	memory  remembered
+	memory  pageCache
 	raw     []corefile.RawThread // in the order of Threads
 }
 
-// newPicture does what needs no stop, and is slow the first time.
-func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *picture {
-	p := &picture{regions: regions, memory: remembered{from: procfs.Memory(tid)}}
+// newBuilder does the work that needs no stopped thread, which is slow the first time.
+func newBuilder(tid int, regions []procfs.Region, modules *symbols.Cache) *builder {
+	p := &builder{regions: regions, memory: pageCache{from: procfs.Memory(tid)}}
 	p.Arch, p.Taken, p.Memory, p.Mappings = arch, time.Now(), procfs.Memory(tid), mappings(regions)
 	p.space = modules.Space(&p.Snapshot)
 	for i, m := range p.Mappings {
@@ -61,7 +61,7 @@ func mappings(regions []procfs.Region) (all []procstate.Mapping) {
 	return all
 }
 
-func (p *picture) add(raw corefile.RawThread, first bool) {
+func (p *builder) add(raw corefile.RawThread, first bool) {
 	t := procstate.Thread{TID: raw.TID, Registers: raw.Registers(arch)}
 	place := len(p.Threads)
 	if first {
@@ -80,10 +80,10 @@ func (p *picture) add(raw corefile.RawThread, first bool) {
 }
 
 // readHeap keeps what the stacks alone do not tell. The last thread added must still be stopped.
-func (p *picture) readHeap() { python.Read(p.space, &p.Snapshot) }
+func (p *builder) readHeap() { python.Read(p.space, &p.Snapshot) }
 
 // event completes e with the snapshot.
-func (p *picture) event(e observation.Event) observation.Event {
+func (p *builder) event(e observation.Event) observation.Event {
 	s := p.Snapshot
 	s.Memory = p.memory.segments()
 	e.Load = func() (*procstate.Snapshot, error) { return new(s), nil }
@@ -91,7 +91,7 @@ func (p *picture) event(e observation.Event) observation.Event {
 }
 
 // dump chooses memory as the kernel's default coredump_filter does.
-func (p *picture) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
+func (p *builder) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
 	tid := int(p.memory.from)
 	s := corefile.Stopped{
 		Process: corefile.Process{Arch: arch, PID: process.PID, Args: process.Args},
