@@ -17,14 +17,8 @@ type memory struct {
 }
 
 func (m *memory) locate(step string, task int) {
-	if m.located {
-		return
-	}
-	m.located = true
-	mounts, _ := cgroup.ReadMounts() // without them there is no group
-	groups, _ := mounts.Of(task)
-	if g, ok := groups.StepMemory(step); ok {
-		m.group = &g
+	if !m.located {
+		m.group, m.located = cgroup.StepMemory(task, step), true
 	}
 }
 

@@ -31,7 +31,7 @@ func (t *tracker) checkDirectory(p *process, status procfs.Status) {
 	} else if !known && !t.loan.Files.Unique() {
 		if t.watcher == nil {
 			t.watcher = dirwatch.Start(dirwatch.Settings{
-				Files: t.loan.Files, Since: t.loan.Since, GID: status.Number("Gid"), Groups: numbers(status.Field("Groups")),
+				Files: t.loan.Files, Since: t.loan.Since, GID: status.Number("Gid"), Groups: status.Numbers("Groups"),
 			})
 			t.findings = t.watcher.Findings
 		}
@@ -39,7 +39,7 @@ func (t *tracker) checkDirectory(p *process, status procfs.Status) {
 	}
 }
 
-// askAbout leaves the question to the process's next visit if the watcher is behind.
+// askAbout leaves the question to the process's next inspection if the watcher is behind.
 func (t *tracker) askAbout(p *process) {
 	if len(t.risks) >= maxDirectories {
 		clear(t.risks)

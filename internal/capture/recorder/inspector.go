@@ -10,16 +10,15 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 const (
-	// inspectors can each be stuck on one process whose memory is locked by a
-	// fault on a dead mount. Samples do not depend on them.
+	// There are several inspectors, since one gets stuck on a process whose memory is
+	// locked by a page fault on a dead mount. Samples do not depend on them.
 	inspectors = 4
 	maxStrings = 512 << 10
 )
@@ -31,30 +30,26 @@ type inspector struct {
 	results         chan *inspection
 }
 
-// inspection is a question about a process, and then its answer.
+// inspection is a request to read a process from /proc, and then its result.
 type inspection struct {
 	process     *process // not for the inspector to touch
 	owner       uint64
-	pid, tid    int // tid is a thread that lives, which the main one may not
-	wantStrings bool
+	pid, tid    int      // tid is a thread that lives, which the main one may not
+	wantStrings int64    // how many bytes of the arguments and of the environment
 	wantMemory  []uint64 // addresses from which to read stack
 	sample      uint32   // the part that the memory is for
 
-	standing  standing
-	status    procfs.Status
-	time      int64
-	args, env []byte
-	dir, cpus string
-	limits    []procfs.Limit
-	peak      uint64
-	memory    []procstate.Segment
+	policy.Description
+	state  state
+	time   int64
+	memory []procstate.Segment
 }
 
-// standing is what /proc says of a process.
-type standing int
+// state says whether a process exists, and whether its memory may be kept.
+type state int
 
 const (
-	dying standing = iota // it has no memory left, or cannot be read
+	dying state = iota // it has no memory left, or cannot be read
 	absent
 	ordinary   // the user's, dumpable and without capabilities
 	privileged // anything else
@@ -91,52 +86,44 @@ func (i *inspection) run(uid uint32) {
 	if i.tid != i.pid {
 		dir += "/task/" + strconv.Itoa(i.tid)
 	}
-	if i.readStatus(dir, uid); i.standing != ordinary {
+	if i.readStatus(dir, uid); i.state != ordinary {
 		if _, err := os.Stat("/proc/" + strconv.Itoa(i.pid)); errors.Is(err, fs.ErrNotExist) {
-			i.standing, i.time = absent, perf.Now()
+			i.state, i.time = absent, perf.Now()
 		}
 		return
 	}
 	for _, address := range i.wantMemory {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
-	i.dir, _ = os.Readlink(dir + "/cwd")
-	i.limits = procfs.ParseLimits(readFile(dir + "/limits"))
-	if i.wantStrings {
-		i.args, i.env = readFile(dir+"/cmdline"), readFile(dir+"/environ")
-	}
+	i.Description = policy.Describe(dir, i.Status, i.wantStrings)
 	// It may have run a setuid program meanwhile.
-	if len(i.memory) > 0 || i.wantStrings {
-		if i.readStatus(dir, uid); i.standing != ordinary {
-			i.memory, i.args, i.env = nil, nil, nil
+	if len(i.memory) > 0 || i.wantStrings > 0 {
+		if i.readStatus(dir, uid); i.state != ordinary {
+			i.memory, i.Args, i.Env = nil, nil, nil
 		}
 	}
 }
 
-func readFile(path string) []byte { return procfs.Read(path, maxStrings) }
-
 func (i *inspection) readStatus(dir string, uid uint32) {
-	i.standing = dying
+	i.state = dying
 	// The kernel gives the files of a non-dumpable process to root, and those of
 	// one without memory too. The status is read later, to tell which.
 	info, err := os.Stat(dir + "/status")
-	i.status = procfs.Status(readFile(dir + "/status"))
-	field := i.status.Field
+	i.Status = procfs.Status(procfs.Read(dir+"/status", maxStrings))
+	field := i.Status.Field
 	i.time = perf.Now()
-	peak, alive := strings.CutSuffix(field("VmHWM"), " kB")
-	if err != nil || !alive {
+	if err != nil || field("VmHWM") == "" {
 		return
 	}
 	own := strconv.FormatUint(uint64(uid), 10)
-	i.standing = privileged
+	i.state = privileged
 	if info.Sys().(*syscall.Stat_t).Uid != uid || field("Uid") != strings.Join([]string{own, own, own, own}, "\t") {
 		return
 	}
 	if uid != 0 && strings.Trim(field("CapPrm"), "0") != "" && !inOtherUserNamespace(dir) {
 		return
 	}
-	kib, _ := strconv.ParseUint(peak, 10, 64)
-	i.standing, i.peak, i.cpus = ordinary, kib<<10, field("Cpus_allowed_list")
+	i.state = ordinary
 }
 
 // inOtherUserNamespace tells a rootless container, whose capabilities mean nothing outside it.
@@ -150,11 +137,9 @@ func inOtherUserNamespace(dir string) bool {
 func readStack(tid int, address uint64) (found []procstate.Segment) {
 	page := uint64(os.Getpagesize())
 	for end := address + perf.StackSize; address < end; address = address&^(page-1) + page {
-		data := make([]byte, end-address)
-		local := []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}
-		if n, _ := unix.ProcessVMReadv(tid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0); n > 0 {
-			found = append(found, procstate.Segment{Address: address, Data: data[:n]})
-			address += uint64(n)
+		if data := procstate.Read(procfs.Memory(tid), address, make([]byte, end-address)); len(data) > 0 {
+			found = append(found, procstate.Segment{Address: address, Data: data})
+			address += uint64(len(data))
 		}
 	}
 	return found

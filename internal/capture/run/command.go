@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 // StartError is a command that could not be started. Status is what a shell would exit with.
@@ -62,10 +63,10 @@ func lookPath(name string) (string, error) {
 func (f *Front) start() (*relay, error) {
 	r := new(relay)
 	err := spawn(f.path, f.Command, f.environ(), f.inherited, func(pid int) {
-		r.command, r.witness = pid, newWitness(pid, len(f.Command))
+		r.command, r.monitor = pid, newMonitor(pid, len(f.Command))
 	})
 	if err != nil {
-		r.witness.close()
+		r.monitor.close()
 	}
 	if err == syscall.ENOENT { // lookPath has found the file itself
 		return nil, &StartError{fmt.Errorf("%s: the interpreter or loader that it names was not found", f.Command[0]), 127}
@@ -80,7 +81,7 @@ func (f *Front) start() (*relay, error) {
 func (o *Options) environ() []string {
 	env := os.Environ()
 	if given := procfs.Read("/proc/self/environ", math.MaxInt64); len(given) > 0 { // Go has dropped names that came twice
-		env = strings.Split(strings.TrimSuffix(string(given), "\x00"), "\x00")
+		env = procstate.SplitStrings(given)
 	}
 	if node := os.Getenv("SLURMD_NODENAME"); node == "" || node != os.Getenv("SLURM_JOB_NODELIST") || o.Rank() != nil {
 		return env

@@ -13,13 +13,11 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
-	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
-// maxCores bounds those of one follower.
+// maxCores bounds the cores that one follower keeps.
 const maxCores = 16
 
 // cores are kept as the pipe handler keeps them, but in files without names.
@@ -29,11 +27,10 @@ type cores struct {
 	claims  []string
 }
 
-// takeCore is the last chance, and comes before the other ranks' ends are known.
+// takeCore runs just before a process loses its memory, so it must decide without knowing how the other ranks end.
 func (f *follower) takeCore(p *observation.Process, isRoot bool, dump func() *io.SectionReader) {
 	status, limits := archive.Status(*p.Status), f.Config.Capture
-	isCommand := !isRoot && status.Signal() == 0 && len(p.Events) == 1 && mpi.Rank(journal.Strings(p.Env).Get) == nil
-	if isCommand || isRoot && status == 0 && !f.Ranks || len(f.cores.entries) == maxCores {
+	if isRoot && status == 0 && !f.Ranks || len(f.cores.entries) == maxCores {
 		return
 	}
 	request := gather.NewTracedRequest(f.Config, f.JobID, f.start)

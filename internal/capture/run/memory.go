@@ -25,10 +25,8 @@ func findStepMemory() stepMemory {
 	if os.Getenv("SLURM_JOB_ID") == "" {
 		return stepMemory{}
 	}
-	mounts, _ := cgroup.ReadMounts() // without them there is no group
-	groups, _ := mounts.Of(os.Getpid())
-	if g, ok := groups.StepMemory(cmp.Or(slurmStep(), "batch")); ok {
-		return stepMemory{&g, g.OOMKills()}
+	if g := cgroup.StepMemory(os.Getpid(), cmp.Or(slurmStep(), "batch")); g != nil {
+		return stepMemory{g, g.OOMKills()}
 	}
 	return stepMemory{}
 }

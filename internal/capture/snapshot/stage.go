@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -17,14 +16,15 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 // StageVerb is the first argument with which Job runs its own executable on each node.
 const StageVerb = "snapshot-stage"
 
-// order is the second.
-type order struct {
+// stageArgs is the second argument, as JSON.
+type stageArgs struct {
 	Options
 	Job archive.Job
 }
@@ -33,13 +33,13 @@ var stepTitle = lazy.Regexp(`^slurmstepd: \[(\d+)\.(\w+)`)
 
 // isStage reports whether a task belongs to another snapshot of the job.
 func isStage(pid int) bool {
-	args := strings.Split(string(procfs.Read(procfs.Path(pid, "cmdline"), 4096)), "\x00")
+	args := procstate.SplitStrings(procfs.Read(procfs.Path(pid, "cmdline"), 4096))
 	return len(args) > 1 && args[1] == StageVerb
 }
 
 // Stage runs on a node. The job's processes are the user's below its slurmstepds.
 func Stage(ctx context.Context, text string) error {
-	var o order
+	var o stageArgs
 	if err := json.Unmarshal([]byte(text), &o); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func Stage(ctx context.Context, text string) error {
 		name, _ := os.Readlink(procfs.Path(pid, "ns/"+kind)) // "" for another user's
 		return name
 	}
-	self, f, now := os.Getpid(), readFamily(), time.Now()
+	self, f, now := os.Getpid(), readProcessTable(), time.Now()
 	var processes []*observation.Process
 	for stepd, children := range f {
 		m := stepTitle().FindSubmatch(procfs.Read(procfs.Path(stepd, "cmdline"), 256))

@@ -88,10 +88,7 @@ func readThread(tid int) (t corefile.RawThread, ok bool) {
 
 // systemCall returns the number of the call that a thread is in.
 func systemCall(t corefile.RawThread) uint64 {
-	if arch == procstate.ARM64 {
-		return binary.LittleEndian.Uint64(t.General[8*8:]) // x8
-	}
-	return binary.LittleEndian.Uint64(t.General[15*8:]) // orig_rax
+	return (*registers)(unsafe.Pointer(&t.General[0])).call().number // the kernel has one layout for both
 }
 
 // siginfo is the kernel's.
@@ -123,4 +120,18 @@ func (i *siginfo) sender() int {
 		return 0
 	}
 	return int(binary.LittleEndian.Uint32(i[16:]))
+}
+
+// registers are the general ones of a stopped thread.
+type registers struct{ unix.PtraceRegs }
+
+// call is a system call.
+type call struct {
+	number uint64
+	args   [5]uint64
+}
+
+// read returns false if the thread was killed meanwhile, or runs 32-bit code.
+func (r *registers) read(tid int) bool {
+	return unix.PtraceGetRegs(tid, &r.PtraceRegs) == nil && r.is64Bit()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
 // atCall is the signal of a stop at a system call.
@@ -46,7 +47,7 @@ func (t *Tracer) handle(e event) {
 		awaited = t.called(p, e)
 	case kind == 0:
 		if info := readSiginfo(e.tid); info.signal().Number == signal {
-			if next.signal = signal; p != nil && p.departure == nil {
+			if next.signal = signal; p != nil && p.detachment == nil {
 				t.signalled(p, e, info)
 				t.keepWaiting(e, signal)
 			}
@@ -54,7 +55,7 @@ func (t *Tracer) handle(e event) {
 	case p == nil:
 	case kind == unix.PTRACE_EVENT_EXEC:
 		t.executed(p, message(), e.time)
-	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid] && p.departure == nil: // unless it was met early, below
+	case kind == unix.PTRACE_EVENT_EXIT && p.threads[e.tid] && p.detachment == nil: // unless the check below has handled it already
 		t.exiting(p, e, unix.WaitStatus(message()))
 	}
 	// SIGKILL may have moved it on to its last stop, which resuming it would end unseen.
@@ -70,7 +71,7 @@ func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) 
 		next.request = unix.PTRACE_SYSCALL
 	}
 	switch {
-	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.departure != nil:
+	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.detachment != nil:
 		next.request = unix.PTRACE_DETACH
 		delete(t.restarted, tid)
 	case p != nil && p.held != nil && p.threads[tid]:
@@ -78,12 +79,12 @@ func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) 
 		return
 	}
 	if awaited != nil && len(awaited.threads) > 0 {
-		awaited.departure.waiting[tid] = next
+		awaited.detachment.waiting[tid] = next
 	} else {
 		next.apply(tid)
 	}
-	if p != nil && p.departure != nil {
-		t.departed(p, tid)
+	if p != nil && p.detachment != nil {
+		t.detached(p, tid)
 	} else if t.leaving {
 		delete(t.threads, tid)
 	}
@@ -116,22 +117,22 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 	if formerTID != p.PID {
 		delete(t.threads, formerTID)
 	}
-	p.program, p.Events, p.threads = program{}, nil, map[int]bool{p.PID: true}
-	p.Executable = executable(p.PID)
+	p.NoteExec()
+	p.program, p.threads, p.Executable = program{}, map[int]bool{p.PID: true}, executable(p.PID)
+	// A child's role depends on its parent's variables, and the child usually ends first.
+	env := procfs.Read(procfs.Path(p.PID, "environ"), maxStrings)
+	p.NoteEnv(env)
 	if t.Root == nil && p.Parent == t.front {
-		t.Root, t.root = p.Process, p
+		t.Root, t.root = &p.Process, p
 		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
 	}
-	for above := p.parent; above != nil && !t.Elsewhere; above = above.parent {
-		t.Elsewhere = mpi.IsRemoteShell(p.Executable) && mpi.IsLauncher(above.Executable)
-	}
-	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable)
+	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable) || p.BelowLauncher && mpi.IsRemoteShell(p.Executable)
 	var file unix.Stat_t
 	if path := procfs.Path(p.PID, "exe"); unix.Stat(path, &file) != nil {
 		return // the user may execute it, but not read it
 	} else if GrantsPrivileges(path, &file) && executeAgain(p.PID) {
 		t.release(p, "a traced program does not get the privileges of its file", p.PID)
 	} else {
-		p.watch = newWatch(t.needOf(p.PID, &file), now)
+		p.watch = newWatch(t.needOf(p.PID, &file, procstate.SplitStrings(env)), now)
 	}
 }

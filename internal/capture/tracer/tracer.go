@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package tracer takes snapshots with ptrace, as an ordinary user: of a command's
-// processes as they end, and of running ones. It yields what the recorder does.
+// Package tracer obtains registers and memory with ptrace, as an ordinary user.
+// It follows a command's processes to their ends, or stops a running one for a moment.
 package tracer
 
 import (
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -21,33 +22,32 @@ import (
 type Tracer struct {
 	// Modules is where binaries are parsed.
 	Modules *symbols.Cache
-	// Ending, if set, is called when a process is about to lose its memory.
+	// Ending, if set, is called when a process that may need a core is about to lose its memory.
 	Ending func(p *observation.Process, isRoot bool, core func() *io.SectionReader)
 
 	// Processes are those worth keeping, in the order they ended or were looked at.
 	Processes []*observation.Process
 	// Root is the command, once it has been executed.
 	Root  *observation.Process
-	Ended bool // Root has
+	Ended bool // Root has ended
 	// ToldToEnd says that a terminal, or a process that is not traced, has signalled Root to end.
 	ToldToEnd bool
 	// Ranks says that some process loaded an MPI library, and Elsewhere that a
 	// launcher started some out of reach.
 	Ranks, Elsewhere bool
-	// Dropped counts the processes that failed and are not among Processes.
-	Dropped int
+	// Kept chooses among the processes that have ended.
+	Kept policy.Retention[*observation.Process]
 
-	front     int
-	starter   int // the front's thread that starts the command
-	threads   map[int]*process
-	events    chan event
-	others    []*observation.Process // kept only because they failed
-	root      *process
-	needs     map[fileVersion]need
-	restarted map[int]time.Time // threads in a call that was started again, and since when
-	released  []*process
-	rejoined  bool // events may be closed although something is traced again
-	leaving   bool
+	front      int
+	starter    int // the front's thread that starts the command
+	threads    map[int]*process
+	events     chan event
+	root       *process
+	needs      map[fileVersion]need
+	restarted  map[int]time.Time // threads in a call that was started again, and since when
+	released   []*process
+	reattached bool // events may be closed although something is traced again
+	leaving    bool
 }
 
 type event struct {
@@ -65,7 +65,7 @@ func (t *Tracer) Follow(front, tid int) error {
 	if err := seize(tid, following); err != nil {
 		return err
 	}
-	t.front, t.starter = front, tid
+	t.front, t.starter, t.Kept.Drop = front, tid, t.drop
 	t.threads, t.needs, t.restarted = map[int]*process{}, map[fileVersion]need{}, map[int]time.Time{}
 	t.listen()
 	return nil
@@ -75,7 +75,7 @@ func (t *Tracer) Follow(front, tid int) error {
 func (t *Tracer) listen() {
 	events := make(chan event, 4096)
 	t.events = events
-	// Apart from the handling, so that a slow core does not falsify the times of others.
+	// Events get their times in a goroutine of their own, so that writing a core does not delay them.
 	go func() {
 		defer close(events)
 		for {
@@ -101,8 +101,8 @@ func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped 
 		case e, open := <-t.events:
 			if open {
 				t.handle(e)
-			} else if t.events = nil; t.rejoined {
-				t.rejoined = false
+			} else if t.events = nil; t.reattached {
+				t.reattached = false
 				t.listen()
 			}
 		case value = <-stop:
@@ -125,10 +125,8 @@ func (t *Tracer) Living() (pids []int) {
 // HasJobLeft reports whether a process that a launcher started, or one that is ending, is still there.
 func (t *Tracer) HasJobLeft() bool {
 	for _, p := range t.threads {
-		for above := p; above != nil; above = above.parent {
-			if p.ending != nil || mpi.IsLauncher(above.Executable) {
-				return true
-			}
+		if p.ending != nil || p.BelowLauncher || mpi.IsLauncher(p.Executable) {
+			return true
 		}
 	}
 	return false
@@ -147,11 +145,11 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 	}
 	p := t.threads[pid]
 	if p == nil {
-		p = newProcess(pid, status.Number("PPid"), now)
-		if p.parent = t.threads[p.Parent]; p.parent != nil {
-			p.Executable, p.frozen = p.parent.Executable, p.parent.frozen
-			if w := p.parent.watch; w != nil {
-				p.watch = newWatch(w.need, now)
+		p = newProcess(observation.Process{PID: pid, Parent: status.Number("PPid"), Start: now})
+		if parent := t.threads[p.Parent]; parent != nil {
+			p.NoteFork(parent.Tracked)
+			if p.frozen = parent.frozen; parent.watch != nil {
+				p.watch = newWatch(parent.watch.need, now)
 			}
 		}
 	}

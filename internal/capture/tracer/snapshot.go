@@ -25,26 +25,19 @@ const (
 	redZone   = 128
 )
 
-// picture is a snapshot being taken, one stopped thread after another.
-type picture struct {
+// builder takes a snapshot, one stopped thread after another.
+type builder struct {
 	procstate.Snapshot
 	space   *symbols.Space
 	regions []procfs.Region
-	memory  remembered
+	memory  pageCache
 	raw     []corefile.RawThread // in the order of Threads
 }
 
-// newPicture does what needs no stop, and is slow the first time.
-func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *picture {
-	p := &picture{regions: regions, memory: remembered{from: live(tid)}}
-	p.Arch, p.Taken, p.Memory = arch, time.Now(), live(tid)
-	for _, r := range regions {
-		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
-			p.Mappings = append(p.Mappings, procstate.Mapping{
-				Start: r.Start, End: r.End, Offset: r.Offset, Path: name, Deleted: deleted, Inode: r.Inode, Data: r.Modes[2] != 'x',
-			})
-		}
-	}
+// newBuilder does the work that needs no stopped thread, which is slow the first time.
+func newBuilder(tid int, regions []procfs.Region, modules *symbols.Cache) *builder {
+	p := &builder{regions: regions, memory: pageCache{from: procfs.Memory(tid)}}
+	p.Arch, p.Taken, p.Memory, p.Mappings = arch, time.Now(), procfs.Memory(tid), mappings(regions)
 	p.space = modules.Space(&p.Snapshot)
 	for i, m := range p.Mappings {
 		if loaded, ok := p.space.Find(m.Start); m.Path == procstate.VDSO {
@@ -56,14 +49,26 @@ func newPicture(tid int, regions []procfs.Region, modules *symbols.Cache) *pictu
 	return p
 }
 
-func (p *picture) add(raw corefile.RawThread, first bool) {
+// mappings returns the regions that hold a file or the vDSO.
+func mappings(regions []procfs.Region) (all []procstate.Mapping) {
+	for _, r := range regions {
+		if name, deleted := strings.CutSuffix(r.Path, " (deleted)"); strings.HasPrefix(name, "/") || name == procstate.VDSO {
+			all = append(all, procstate.Mapping{
+				Start: r.Start, End: r.End, Offset: r.Offset, Path: name, Deleted: deleted, Inode: r.Inode, Data: r.Modes[2] != 'x',
+			})
+		}
+	}
+	return all
+}
+
+func (p *builder) add(raw corefile.RawThread, first bool) {
 	t := procstate.Thread{TID: raw.TID, Registers: raw.Registers(arch)}
 	place := len(p.Threads)
 	if first {
 		place = 0
 	}
 	p.Threads, p.raw = slices.Insert(p.Threads, place, t), slices.Insert(p.raw, place, raw)
-	p.memory.from, p.Memory = live(raw.TID), &p.memory
+	p.memory.from, p.Memory = procfs.Memory(raw.TID), &p.memory
 	// After an overflow, the stack begins some way above the stack pointer.
 	sp, _ := t.Registers.Get(arch.SP())
 	if i := slices.IndexFunc(p.regions, func(r procfs.Region) bool { return r.End > sp && r.Modes[0] == 'r' }); i >= 0 {
@@ -75,10 +80,10 @@ func (p *picture) add(raw corefile.RawThread, first bool) {
 }
 
 // readHeap keeps what the stacks alone do not tell. The last thread added must still be stopped.
-func (p *picture) readHeap() { python.Read(p.space, &p.Snapshot) }
+func (p *builder) readHeap() { python.Read(p.space, &p.Snapshot) }
 
 // event completes e with the snapshot.
-func (p *picture) event(e observation.Event) observation.Event {
+func (p *builder) event(e observation.Event) observation.Event {
 	s := p.Snapshot
 	s.Memory = p.memory.segments()
 	e.Load = func() (*procstate.Snapshot, error) { return new(s), nil }
@@ -86,11 +91,11 @@ func (p *picture) event(e observation.Event) observation.Event {
 }
 
 // dump chooses memory as the kernel's default coredump_filter does.
-func (p *picture) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
+func (p *builder) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
 	tid := int(p.memory.from)
 	s := corefile.Stopped{
 		Process: corefile.Process{Arch: arch, PID: process.PID, Args: process.Args},
-		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: live(tid),
+		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: procfs.Memory(tid),
 	}
 	if fatal != nil {
 		s.Signal, s.Siginfo = fatal.signal().Number, fatal[:]
