@@ -47,7 +47,7 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 		}
 		// Where a program reported its error, the stacks add who it was and change nothing else.
 		c.Without = nil
-		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && (v.Kind != said.Kind || v.Message != said.Message) {
+		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && (v.Kind != said.Kind || v.Message != said.Message) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}
 	}

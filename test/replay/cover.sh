@@ -5,7 +5,7 @@
 set -euo pipefail
 mkdir -p "$(dirname "$1")"
 go test -count=1 -run '^TestReplay' -coverpkg ./internal/analysis/... -coverprofile "$1" ./internal/analysis/... ./internal/output/render |
-	sed 's/\tcoverage: .*//'
+	sed -E '/^\t|^coverage/d; s/\tcoverage: .*//'
 awk 'NR > 1 { size[$1] = $2; if ($3) hit[$1] = $2 }
 	END {
 		for (block in size) { part = block ~ /\/joblog\// ? "formats" : "judge"; all[part] += size[block]; met[part] += hit[block] }

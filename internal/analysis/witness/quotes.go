@@ -99,7 +99,8 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 		if e.Signal != 0 || e.Task >= 0 && e.Task != r.Rank && isTask(r) {
 			return false
 		}
-		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && isPython(r) ||
+		// An MPI program may embed Python under any name.
+		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && (r.Launch.MPI || isPython(r)) ||
 			isFatalTraceback(e) && (r.Launch == q.firstPython || r.Launch == q.lastPython) && mayHaveRaised(r)
 	case (e.Kind == joblog.RuntimeError || e.Kind == joblog.MPIError) && how == launch.Aborted:
 		return q.isFirstFailure(e)

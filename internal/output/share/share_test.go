@@ -21,6 +21,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/share"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
+	"github.com/jobcrash/jobcrash/test/replay"
 )
 
 func open(t *testing.T, data []byte) *jobdata.Job {
@@ -174,4 +175,16 @@ func TestLibraryIsMeasuredAsItIsPacked(t *testing.T) {
 	if _, content, told := send(t, open(t, stored.Bytes())); !strings.Contains(content, "the MPI library") {
 		t.Errorf("its owner is told:\n%s", told)
 	}
+}
+
+func TestReplaySharedCopyHasTheSameVerdict(t *testing.T) {
+	replay.Each(t, func(t *testing.T, c replay.Case, whole *analysis.Report) {
+		var file bytes.Buffer
+		if _, err := share.Write(&file, c.Job(t)); err != nil {
+			t.Fatal(err)
+		}
+		if v := analysis.Judge(open(t, file.Bytes())).Verdict; v.Summary != whole.Verdict.Summary || v.Signature != whole.Verdict.Signature {
+			t.Errorf("\n  whole %s\nshared %s", whole.Verdict.Summary, v.Summary)
+		}
+	})
 }
