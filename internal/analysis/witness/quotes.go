@@ -87,18 +87,28 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			return *found
 		}
 	}
+	// A program may print a traceback and then exit by itself. That is quoted, and not taken for the cause.
+	if how == launch.Exited && (r.Launch.MPI || isPython(r)) {
+		for _, e := range slices.Backward(q.events) {
+			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && mayBeBy(&e, r) {
+				return joblog.Event{Message: e.Message}
+			}
+		}
+	}
 	return joblog.Event{Message: r.Process.Message}
+}
+
+// mayBeBy reports whether nothing marks e as another process's, or as a victim's.
+func mayBeBy(e *joblog.Event, r *launch.Rank) bool {
+	return !e.Victim && (e.Rank < 0 || e.Rank == r.Rank) && (e.PID <= 0 || e.PID == r.PID) && (e.Task < 0 || e.Task == r.Rank || !isTask(r))
 }
 
 // fits reports whether r can have printed e as it ended.
 func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	switch {
-	case e.Victim, e.Rank >= 0 && e.Rank != r.Rank, e.PID > 0 && e.PID != r.PID:
+	case !mayBeBy(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
 		return false
 	case e.Kind == joblog.PythonTraceback:
-		if e.Signal != 0 || e.Task >= 0 && e.Task != r.Rank && isTask(r) {
-			return false
-		}
 		// An MPI program may embed Python under any name.
 		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && (r.Launch.MPI || isPython(r)) ||
 			isFatalTraceback(e) && (r.Launch == q.firstPython || r.Launch == q.lastPython) && mayHaveRaised(r)
