@@ -1,10 +1,8 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -76,54 +74,46 @@ func Attempts(listing []store.Object) []*Attempt {
 	return attempts
 }
 
-// List returns every attempt in view, latest first.
-func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
-	prefixes, err := c.userPrefixes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var attempts []*Attempt
-	for _, prefix := range prefixes {
-		objects, err := c.Store.List(ctx, prefix)
-		if err != nil {
-			return nil, err
-		}
-		byJob := map[storekey.Job][]store.Object{}
-		for _, o := range objects {
-			if job, _, ok := storekey.ParseKey(o.Key); ok {
-				byJob[job] = append(byJob[job], o)
-			}
-		}
-		for _, objects := range byJob {
-			attempts = append(attempts, c.rejoin(ctx, Attempts(objects))...)
-		}
-	}
-	slices.SortFunc(attempts, func(a, b *Attempt) int {
-		return cmp.Or(b.End.Compare(a.End), cmp.Compare(b.Job.ID, a.Job.ID), cmp.Compare(b.Number, a.Number))
-	})
-	return attempts, nil
-}
+// mostSkew is more than the difference of clocks, or the delay of an epilog, that a
+// working cluster has. MUNGE refuses nodes whose clocks are five minutes apart.
+const mostSkew = 10 * time.Minute
 
-func (c *Catalog) userPrefixes(ctx context.Context) ([]string, error) {
-	clusters, err := c.clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var prefixes []string
-	for _, cluster := range clusters {
-		if c.UID != nil {
-			prefixes = append(prefixes, storekey.UserPrefix(cluster, *c.UID))
+// rejoin mends the attempts that their times alone have split: a node's clock was off,
+// or it ran no step and its epilog began late. Its part would pass for the latest attempt.
+func (c *Catalog) rejoin(ctx context.Context, attempts []*Attempt) (joined []*Attempt) {
+	for _, a := range attempts {
+		if n := len(joined); n > 0 && c.continues(ctx, joined[n-1], a) {
+			last := joined[n-1]
+			if last.parts = append(last.parts, a.parts...); a.End.After(last.End) {
+				last.End = a.End
+			}
 			continue
 		}
-		folders, err := c.Store.Folders(ctx, cluster)
-		if err != nil {
-			return nil, err
-		}
-		for _, folder := range folders {
-			if uid, err := strconv.ParseUint(folder, 10, 32); err == nil {
-				prefixes = append(prefixes, storekey.UserPrefix(cluster, uint32(uid)))
-			}
-		}
+		joined = append(joined, a)
+		a.Number = len(joined)
 	}
-	return prefixes, nil
+	return joined
+}
+
+// continues reads a part of each attempt only where the listing leaves a doubt.
+func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
+	reported := map[string]bool{}
+	for _, item := range earlier.parts {
+		reported[stayOf(item).Node] = true
+	}
+	if stayOf(later.parts[0]).Start.Sub(earlier.End) > mostSkew ||
+		slices.ContainsFunc(later.parts, func(item archive.Item) bool { return reported[stayOf(item).Node] }) {
+		return false
+	}
+	a, b := c.readParts(ctx, earlier, earlier.parts[:1]), c.readParts(ctx, later, later.parts[:1])
+	if a == nil || b == nil || a[0].Job.Nodes == "" || a[0].Job.Nodes != b[0].Job.Nodes {
+		return false
+	}
+	// A node learns the count of restarts from a step.
+	return a[0].Job.Restarts == b[0].Job.Restarts || len(a[0].Steps) == 0 || len(b[0].Steps) == 0
+}
+
+func stayOf(part archive.Item) storekey.Stay {
+	stay, _ := storekey.ParsePartID(part.Name()) // an attempt has no other parts
+	return stay
 }

@@ -3,16 +3,18 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
@@ -57,10 +59,8 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 		return nil, 0, fmt.Errorf("job %s is not in the store: %w", name, ErrNoJob)
 	case attempt > len(all):
 		return nil, 0, fmt.Errorf("job %s has no attempt %d: the store holds %d", name, attempt, len(all))
-	case attempt == 0:
-		attempt = len(all)
 	}
-	if job, err = c.Load(ctx, name.String(), all[attempt-1]); err != nil {
+	if job, err = c.Load(ctx, name.String(), all[cmp.Or(attempt, len(all))-1]); err != nil {
 		return nil, 0, fmt.Errorf("job %s: %w", name, err)
 	}
 	return job, len(all), nil
@@ -68,21 +68,79 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 
 // Load reads the evidence of an attempt, and none of its bulk.
 func (c *Catalog) Load(ctx context.Context, name string, a *Attempt) (*jobdata.Job, error) {
-	source := &objects{ctx: ctx, store: c.Store, listed: a.objects, open: map[archive.Item][]io.Closer{}}
-	source.leftOut = a.leftOut()
-	return jobdata.Load(name, source, a.parts)
+	return jobdata.Load(name, c.source(ctx, a), a.parts)
 }
 
-func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) bool {
-	job, err := c.Load(ctx, "", a)
+// readParts returns some of an attempt's parts, or nil if none can be read. Whoever
+// opens the attempt gets the error.
+func (c *Catalog) readParts(ctx context.Context, a *Attempt, parts []archive.Item) []*archive.Part {
+	job, err := jobdata.Load("", c.source(ctx, a), parts)
 	if err != nil {
-		return true // so that the error is reported if this attempt is chosen
+		return nil
 	}
 	defer job.Close()
-	return slices.ContainsFunc(job.Parts, func(p *archive.Part) bool {
+	return job.Parts
+}
+
+// hasAlias is true of an unreadable attempt too, so that its error is reported if it is chosen.
+func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) bool {
+	parts := c.readParts(ctx, a, a.parts)
+	return parts == nil || slices.ContainsFunc(parts, func(p *archive.Part) bool {
 		alias, ok := slurm.ParseJobName(p.Job.Alias)
 		return ok && alias.Base == name.Base
 	})
+}
+
+// List returns every attempt in view, latest first.
+func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
+	prefixes, err := c.userPrefixes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var attempts []*Attempt
+	for _, prefix := range prefixes {
+		objects, err := c.Store.List(ctx, prefix)
+		if err != nil {
+			return nil, err
+		}
+		byJob := map[storekey.Job][]store.Object{}
+		for _, o := range objects {
+			if job, _, ok := storekey.ParseKey(o.Key); ok {
+				byJob[job] = append(byJob[job], o)
+			}
+		}
+		for _, objects := range byJob {
+			attempts = append(attempts, c.rejoin(ctx, Attempts(objects))...)
+		}
+	}
+	slices.SortFunc(attempts, func(a, b *Attempt) int {
+		return cmp.Or(b.End.Compare(a.End), cmp.Compare(b.Job.ID, a.Job.ID), cmp.Compare(b.Number, a.Number))
+	})
+	return attempts, nil
+}
+
+func (c *Catalog) userPrefixes(ctx context.Context) ([]string, error) {
+	clusters, err := c.clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var prefixes []string
+	for _, cluster := range clusters {
+		if c.UID != nil {
+			prefixes = append(prefixes, storekey.UserPrefix(cluster, *c.UID))
+			continue
+		}
+		folders, err := c.Store.Folders(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		for _, folder := range folders {
+			if uid, err := strconv.ParseUint(folder, 10, 32); err == nil {
+				prefixes = append(prefixes, storekey.UserPrefix(cluster, uint32(uid)))
+			}
+		}
+	}
+	return prefixes, nil
 }
 
 func (c *Catalog) clusters(ctx context.Context) ([]string, error) {
@@ -105,9 +163,8 @@ func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]marker, er
 	if err != nil || len(markers) == 0 {
 		return nil, err
 	}
-	own := func(m marker) bool { return int(m.Job.UID) == os.Getuid() && m.Job.UID != 0 }
-	if slices.ContainsFunc(markers, own) {
-		markers = slices.DeleteFunc(markers, func(m marker) bool { return !own(m) })
+	if own := lists.Where(markers, func(m marker) bool { return int(m.Job.UID) == os.Getuid() && m.Job.UID != 0 }); own != nil {
+		markers = own
 	}
 	latest := slices.MaxFunc(markers, func(a, b marker) int { return a.Modified.Compare(b.Modified) })
 	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Job.UID != latest.Job.UID })
@@ -156,10 +213,7 @@ func (c *Catalog) markers(ctx context.Context, name slurm.JobName) ([]marker, er
 }
 
 func severalElements(name slurm.JobName, markers []marker) error {
-	var names []string
-	for _, m := range markers[:min(len(markers), 8)] {
-		names = append(names, m.Name.String())
-	}
+	names := lists.Map(markers[:min(len(markers), 8)], func(m marker) string { return m.Name.String() })
 	if len(names) < len(markers) {
 		names = append(names, "...")
 	}

@@ -6,24 +6,62 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// objects is an evidence.Source in a store, where each item is an archive.
+// objects is the jobdata.Source of a store, where each item is an archive.
 type objects struct {
 	ctx     context.Context
 	store   store.Store
 	listed  map[archive.Item]store.Object
-	leftOut func(archive.Item) string
 	staging string // where Stage put its copies
+
+	// These say why bulk was left out: by the id of its part, and for the files, which parts share.
+	partReasons map[string]string
+	fileReason  string
 
 	mu   sync.Mutex
 	open map[archive.Item][]io.Closer
+}
+
+func (c *Catalog) source(ctx context.Context, a *Attempt) *objects {
+	o := &objects{ctx: ctx, store: c.Store, listed: a.objects, partReasons: map[string]string{}, open: map[archive.Item][]io.Closer{}}
+	for _, key := range slices.Sorted(maps.Keys(a.others)) {
+		reason, part, ok := storekey.ParseLeftOutKey(key)
+		if !ok || !slices.Contains(a.parts, archive.PartItem(part)) {
+			continue
+		}
+		if reason != storekey.JobLimit {
+			o.partReasons[part], o.fileReason = reason, reason
+		} else if o.partReasons[part] == "" {
+			o.partReasons[part] = reason
+		}
+	}
+	return o
+}
+
+// leftOut returns the reason for which an item will never come, or "" if it may.
+func (o *objects) leftOut(item archive.Item) string {
+	switch kind, name := item.Kind(), item.Name(); {
+	case kind == archive.KindCore:
+		return o.partReasons[strings.TrimSuffix(name, path.Ext(name))]
+	case kind == archive.KindMemory && o.partReasons[name] != storekey.JobLimit:
+		return o.partReasons[name]
+	case kind == archive.KindFile:
+		return o.fileReason
+	}
+	return ""
 }
 
 func (o *objects) Find(item archive.Item) (*archive.Reader, error) {
@@ -72,16 +110,7 @@ func (o *objects) Pending(item archive.Item) bool {
 }
 
 func (o *objects) Verify(items []archive.Item) error {
-	var errs []error
-	for _, item := range items {
-		r, err := o.Find(item)
-		if err == nil {
-			err = r.Verify()
-		}
-		o.Release(item)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(items, func(item archive.Item) error { return jobdata.VerifyItem(o, item) })...)
 }
 
 func (o *objects) Close() error {

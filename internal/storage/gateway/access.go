@@ -8,11 +8,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-const (
-	indexFolder = "index"
-	quotaFolder = "quota"
-)
-
 // caller is who made a request. All that decides what they may see is here.
 type caller struct {
 	uid   uint32
@@ -27,13 +22,13 @@ func (c caller) folder() string { return strconv.FormatUint(uint64(c.uid), 10) }
 func (c caller) sees(key string) bool {
 	names := strings.SplitN(key, "/", 3)
 	switch {
-	case len(names) > 1 && names[1] == quotaFolder:
+	case len(names) > 1 && names[1] == storekey.QuotaFolder:
 		return false
 	case c.admin:
 		return true
 	case len(names) < 3, c.cluster != "" && names[0] != storekey.Clean(c.cluster):
 		return false
-	case names[1] == indexFolder:
+	case names[1] == storekey.IndexFolder:
 		m, ok := storekey.ParseMarker(key)
 		return ok && m.Job.UID == c.uid
 	}
@@ -47,8 +42,8 @@ func (c caller) searches(prefix string) (bool, error) {
 	switch {
 	case c.admin:
 		return true, nil
-	case len(names) < 3, len(names) == 3 && names[1] == indexFolder:
+	case len(names) < 3, len(names) == 3 && names[1] == storekey.IndexFolder:
 		return false, refusal{http.StatusBadRequest, "the prefix must start with CLUSTER/UID/ or CLUSTER/index/JOBID/"}
 	}
-	return names[1] == indexFolder || c.sees(prefix), nil
+	return names[1] == storekey.IndexFolder || c.sees(prefix), nil
 }

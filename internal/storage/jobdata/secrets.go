@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
@@ -52,9 +53,9 @@ func (j *Job) learnFromCores() {
 		}
 		for i := range p.Processes {
 			process := &p.Processes[i]
-			at := slices.IndexFunc(process.Snapshots, func(s archive.Snapshot) bool { return s.Core != "" && j.Has(s.Core) })
-			if at >= 0 && slices.ContainsFunc(p.Environ(process.Env), isRedacted) {
-				j.learnFromCore(process.Snapshots[at].Core)
+			core := lists.Find(process.Snapshots, func(s archive.Snapshot) bool { return s.Core != "" && j.Has(s.Core) }).Core
+			if core != "" && slices.ContainsFunc(p.Environ(process.Env), isRedacted) {
+				j.learnFromCore(core)
 				left--
 				break
 			}

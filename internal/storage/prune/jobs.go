@@ -100,7 +100,7 @@ func (p *Pruner) survey(ctx context.Context, cluster string, found func(tally)) 
 // shared bucket, backups/2026/12/db.tar is not job 12 of uid 2026.
 func inJob(path string) bool {
 	folder, _, nested := strings.Cut(path, "/")
-	return nested && slices.Contains([]string{archive.KindPart, archive.KindCore, archive.KindMemory, archive.KindFile, "left-out"}, folder)
+	return nested && slices.Contains([]string{archive.KindPart, archive.KindCore, archive.KindMemory, archive.KindFile, storekey.LeftOutFolder}, folder)
 }
 
 // judge returns the sentences, oldest first, and by job with nil for those that stay.
@@ -128,13 +128,7 @@ func (p *Pruner) judge(tallies []tally) (sentences []*sentence, byJob map[storek
 // carryOut lists the job again, since another attempt may have come after the
 // survey. Markers go first and parts next, so that what is half gone is not found.
 func (p *Pruner) carryOut(ctx context.Context, s *sentence) error {
-	var objects []store.Object
-	err := p.Store.Walk(ctx, s.job.Prefix(), func(o store.Object) error {
-		if inJob(strings.TrimPrefix(o.Key, s.job.Prefix())) {
-			objects = append(objects, o)
-		}
-		return nil
-	})
+	objects, err := p.find(ctx, s.job.Prefix(), func(o store.Object) bool { return inJob(strings.TrimPrefix(o.Key, s.job.Prefix())) })
 	if err != nil {
 		return err
 	}

@@ -98,13 +98,7 @@ func (p *Pruner) tolerate(ctx context.Context, err error) error {
 }
 
 func (p *Pruner) pruneQuota(ctx context.Context, cluster string) error {
-	var old []store.Object
-	err := p.Store.Walk(ctx, cluster+"/quota/", func(o store.Object) error {
-		if o.Size == 0 && p.Now.Sub(o.Modified) > quotaAge {
-			old = append(old, o)
-		}
-		return nil
-	})
+	old, err := p.find(ctx, cluster+"/quota/", func(o store.Object) bool { return o.Size == 0 && p.Now.Sub(o.Modified) > quotaAge })
 	if err == nil {
 		err = p.delete(ctx, old)
 	}
@@ -139,13 +133,24 @@ func isJobcrashs(key string) bool {
 		return false
 	}
 	_, isUser := number(names[1])
-	return names[1] == "index" || names[1] == "quota" || isUser && (inJob(names[3]) || names[2] == "@index")
+	return names[1] == storekey.IndexFolder || names[1] == storekey.QuotaFolder || isUser && (inJob(names[3]) || names[2] == "@index")
 }
 
 // number reads a uid or job id as it is written in a key.
 func number(name string) (uint32, bool) {
 	n, err := strconv.ParseUint(name, 10, 32)
 	return uint32(n), err == nil && strconv.FormatUint(n, 10) == name
+}
+
+// find returns the objects under prefix that match.
+func (p *Pruner) find(ctx context.Context, prefix string, match func(store.Object) bool) (found []store.Object, err error) {
+	err = p.Store.Walk(ctx, prefix, func(o store.Object) error {
+		if match(o) {
+			found = append(found, o)
+		}
+		return nil
+	})
+	return found, err
 }
 
 func (p *Pruner) delete(ctx context.Context, objects []store.Object) error {

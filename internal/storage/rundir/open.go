@@ -1,6 +1,7 @@
 package rundir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
@@ -25,20 +27,16 @@ func (f Folder) Open(attempt int) (job *jobdata.Job, attempts int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	var listing []store.Object
-	for _, item := range parts {
-		listing = append(listing, store.Object{Key: storekey.Job{Cluster: "folder"}.Key(item)})
-	}
-	all := catalog.Attempts(listing)
+	all := catalog.Attempts(lists.Map(parts, func(item archive.Item) store.Object {
+		return store.Object{Key: storekey.Job{Cluster: "folder"}.Key(item)}
+	}))
 	switch {
 	case len(all) == 0:
 		return nil, 0, f.noReport()
 	case attempt > len(all):
 		return nil, 0, fmt.Errorf("%s holds %d attempts, not %d", f, len(all), attempt)
-	case attempt == 0:
-		attempt = len(all)
 	}
-	job, err = f.load(all[attempt-1].Parts())
+	job, err = f.load(all[cmp.Or(attempt, len(all))-1].Parts())
 	return job, len(all), err
 }
 
@@ -63,6 +61,19 @@ func (f Folder) OpenAll() (*jobdata.Job, error) {
 	return f.load(parts)
 }
 
+// OpenUnpacked reads the archive that was unpacked into the folder. The error wraps
+// archive.ErrNotArchive if there is none.
+func (f Folder) OpenUnpacked() (job *jobdata.Job, err error) {
+	r, err := archive.OpenUnpacked(string(f))
+	if err == nil {
+		job, err = jobdata.LoadArchive(string(f), r, nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f, err)
+	}
+	return job, nil
+}
+
 func (f Folder) load(parts []archive.Item) (*jobdata.Job, error) {
 	return jobdata.Load(string(f), &source{Folder: f, open: map[archive.Item]opened{}}, parts)
 }
@@ -80,9 +91,10 @@ func (f Folder) parts() (items []archive.Item, err error) {
 	return items, nil
 }
 
-// source is an evidence.Source.
+// source is the jobdata.Source of a folder. Nothing is pending, since Settle has waited for the ranks.
 type source struct {
 	Folder
+	jobdata.Local
 	mu   sync.Mutex
 	open map[archive.Item]opened
 }
@@ -147,17 +159,8 @@ func (s *source) Close() error {
 func (s *source) Verify(items []archive.Item) (err error) {
 	for _, item := range items {
 		if _, ok := s.Size(item); ok && err == nil {
-			var r *archive.Reader
-			if r, err = s.Find(item); err == nil {
-				err = r.Verify()
-			}
-			s.Release(item)
+			err = jobdata.VerifyItem(s, item)
 		}
 	}
 	return err
 }
-
-// A folder is at hand, and Settle has waited for it.
-
-func (s *source) Pending(archive.Item) bool                       { return false }
-func (s *source) Stage(string, []archive.Item, func(int64)) error { return nil }

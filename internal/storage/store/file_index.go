@@ -11,10 +11,7 @@ import (
 // A folder that users could search would tell them of each other's job ids, so a
 // cluster's index is private, and each marker has a copy behind its user's fence:
 // CLUSTER/index/REST is also CLUSTER/UID/@index/REST. No key holds an @.
-const (
-	indexFolder    = "index"
-	ownIndexFolder = "@index"
-)
+const ownIndexFolder = "@index"
 
 // pathsOf returns the files that stand for key. The copy comes first, so that none
 // is left which the index does not lead to.
@@ -31,19 +28,19 @@ func ownPrefix(prefix string) (string, bool) { return ownPath(prefix, os.Geteuid
 
 func ownPath(key string, uid int) (string, bool) {
 	cluster, rest, _ := strings.Cut(key, "/")
-	rest, ok := strings.CutPrefix(rest, indexFolder+"/")
+	rest, ok := strings.CutPrefix(rest, storekey.IndexFolder+"/")
 	return fmt.Sprintf("%s/%d/%s/%s", cluster, uid, ownIndexFolder, rest), ok
 }
 
 // keyOf undoes pathsOf.
 func keyOf(path string) string {
 	if names := strings.SplitN(path, "/", 4); len(names) == 4 && names[2] == ownIndexFolder {
-		return names[0] + "/" + indexFolder + "/" + names[3]
+		return names[0] + "/" + storekey.IndexFolder + "/" + names[3]
 	}
 	return path
 }
 
 // isOurs reports whether Put could have made path: a key, a copy or a temporary file.
 func isOurs(path string) bool {
-	return IsKey(strings.NewReplacer("/"+ownIndexFolder, "/"+indexFolder, "/"+temporaryPrefix, "/").Replace(path))
+	return IsKey(strings.NewReplacer("/"+ownIndexFolder, "/"+storekey.IndexFolder, "/"+temporaryPrefix, "/").Replace(path))
 }

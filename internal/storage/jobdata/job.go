@@ -5,9 +5,7 @@ package jobdata
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 
@@ -35,6 +33,22 @@ type Source interface {
 	Release(archive.Item)
 	// Verify checks all that is there against its digests.
 	Verify(items []archive.Item) error
+}
+
+// Local gives a Source on this machine's file system the methods that it has no use for.
+type Local struct{}
+
+func (Local) Pending(archive.Item) bool                       { return false }
+func (Local) Stage(string, []archive.Item, func(int64)) error { return nil }
+
+// VerifyItem checks an item of a source that keeps each in an archive of its own.
+func VerifyItem(s Source, item archive.Item) error {
+	defer s.Release(item)
+	r, err := s.Find(item)
+	if err != nil {
+		return err
+	}
+	return r.Verify()
 }
 
 // Job is one attempt of a job.
@@ -68,8 +82,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 		})
 	}
 	_ = group.Wait() // errors are kept by part
-	job.Parts = slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil })
-	job.Parts = withoutReplaced(job.Parts)
+	job.Parts = withoutReplaced(slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil }))
 	job.Unreadable = slices.DeleteFunc(job.Unreadable, func(err error) bool { return err == nil })
 	if len(job.Parts) == 0 {
 		source.Close()
@@ -133,39 +146,4 @@ func (j *Job) MissingNodes() []string {
 		}
 	}
 	return missing
-}
-
-// OpenFile reads the archive at path.
-func OpenFile(path string) (*Job, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	job, err := openFile(f)
-	if err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return job, nil
-}
-
-func openFile(f *os.File) (*Job, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%w: it is not a regular file", archive.ErrNotArchive)
-	}
-	r, err := archive.NewReader(f, info.Size())
-	if err != nil {
-		return nil, err
-	}
-	parts := slices.DeleteFunc(r.Items(), func(i archive.Item) bool { return i.Kind() != archive.KindPart })
-	job, err := Load(f.Name(), newFile(r, f), parts)
-	// A store may hold one bad object among good ones, but a file was whole once.
-	if err == nil && len(job.Unreadable) > 0 {
-		return nil, job.Unreadable[0]
-	}
-	return job, err
 }

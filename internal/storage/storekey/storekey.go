@@ -15,12 +15,14 @@ import (
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
+// A cluster's folder holds the first two beside its users' folders, and a job's folder the third.
 const (
-	indexFolder   = "index"
-	objectSuffix  = ".zip"
-	leftOutFolder = "left-out"
-	quotaFolder   = "quota"
+	IndexFolder   = "index"
+	QuotaFolder   = "quota"
+	LeftOutFolder = "left-out"
 )
+
+const objectSuffix = ".zip"
 
 // Job is the folder of all attempts of a job id by one user.
 type Job struct {
@@ -47,12 +49,12 @@ const (
 // LeftOutKey names the empty object which says that the bulk of a part that is not
 // in the store will never come, and why.
 func (j Job) LeftOutKey(reason, part string) string {
-	return j.Prefix() + path.Join(leftOutFolder, reason, part)
+	return j.Prefix() + path.Join(LeftOutFolder, reason, part)
 }
 
 // ParseLeftOutKey undoes LeftOutKey.
 func ParseLeftOutKey(key string) (reason, part string, ok bool) {
-	if fields := strings.Split(key, "/"); len(fields) == 6 && fields[3] == leftOutFolder {
+	if fields := strings.Split(key, "/"); len(fields) == 6 && fields[3] == LeftOutFolder {
 		return fields[4], fields[5], true
 	}
 	return "", "", false
@@ -60,12 +62,12 @@ func ParseLeftOutKey(key string) (reason, part string, ok bool) {
 
 // DayQuota starts the keys of the claims of the user's jobs that ended on one day.
 func (j Job) DayQuota(t time.Time) string {
-	return fmt.Sprintf("%s/%s/%d/day.%s/", j.Cluster, quotaFolder, j.UID, t.UTC().Format(time.DateOnly))
+	return fmt.Sprintf("%s/%s/%d/day.%s/", j.Cluster, QuotaFolder, j.UID, t.UTC().Format(time.DateOnly))
 }
 
 // ArrayQuota starts the keys of the claims of an array's elements.
 func (j Job) ArrayQuota(array uint32) string {
-	return fmt.Sprintf("%s/%s/%d/array.%d/", j.Cluster, quotaFolder, j.UID, array)
+	return fmt.Sprintf("%s/%s/%d/array.%d/", j.Cluster, QuotaFolder, j.UID, array)
 }
 
 // ParseKey undoes Key.
@@ -95,7 +97,7 @@ type Marker struct {
 // MarkerPrefix starts the keys of a name's markers. That of a plain id also
 // covers the array elements and components that are named after it.
 func MarkerPrefix(cluster string, name slurm.JobName) string {
-	folder := fmt.Sprintf("%s/%s/%d/", cluster, indexFolder, name.Base)
+	folder := fmt.Sprintf("%s/%s/%d/", cluster, IndexFolder, name.Base)
 	if name.Separator == "" {
 		return folder
 	}
@@ -108,7 +110,7 @@ func (m Marker) Key() string {
 	return fmt.Sprintf("%s%s.%d.%d", folder, m.Name, m.Job.UID, m.Job.ID)
 }
 
-var markerPattern = lazy.Regexp(`^([^/]+)/` + indexFolder + `/\d+/([^./]+)\.(\d+)\.(\d+)$`)
+var markerPattern = lazy.Regexp(`^([^/]+)/` + IndexFolder + `/\d+/([^./]+)\.(\d+)\.(\d+)$`)
 
 // ParseMarker undoes Marker.Key.
 func ParseMarker(key string) (Marker, bool) {
