@@ -2,6 +2,9 @@ package gateway
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -55,8 +58,8 @@ func (s *Server) decode(x *exchange, credential string, stranger bool) (uint32, 
 	defer release()
 	s.metrics.decoded.Add(1)
 	uid, payload, err := decode(x.request.Context(), credential)
-	if refused, ok := errors.AsType[refusedError](err); ok {
-		return 0, refusal{http.StatusUnauthorized, refused.Error()}
+	if _, refused := errors.AsType[refusal](err); refused {
+		return 0, err
 	} else if err != nil {
 		return 0, errors.Join(refusal{http.StatusBadGateway, "the gateway cannot reach MUNGE"}, err)
 	}
@@ -81,4 +84,32 @@ func LookupUser(ctx context.Context, name string) (uint32, error) {
 		return 0, fmt.Errorf("there is no user %q here; give the uid", name)
 	}
 	return uint32(uid), nil
+}
+
+// sessions spare a client and the server a fork each for every range of every
+// part. A token is signed, not kept, so they take no memory. It is good for one
+// lifetime, on the one connection that it was issued on, and never earns another.
+// A token that leaks is therefore of no use to anyone.
+type sessions struct{ key []byte }
+
+func newSessions() sessions { return sessions{[]byte(rand.Text() + rand.Text())} }
+
+func (s sessions) issue(uid uint32, connection uint64, now time.Time) string {
+	return s.sign(fmt.Sprintf("%d-%d", uid, now.Add(lifetime).Unix()), connection)
+}
+
+func (s sessions) sign(claim string, connection uint64) string {
+	mac := hmac.New(sha256.New, s.key)
+	fmt.Fprint(mac, claim, " ", connection)
+	return fmt.Sprintf("%s.%x", claim, mac.Sum(nil))
+}
+
+func (s sessions) verify(token string, connection uint64, now time.Time) (uid uint32, ok bool) {
+	claim, _, _ := strings.Cut(token, ".")
+	if !hmac.Equal([]byte(token), []byte(s.sign(claim, connection))) {
+		return 0, false
+	}
+	var end int64
+	_, err := fmt.Sscanf(claim, "%d-%d", &uid, &end)
+	return uid, err == nil && now.Unix() < end
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -20,25 +21,21 @@ func encode(ctx context.Context, decoder, payload string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// refusedError is MUNGE's verdict on a credential, as opposed to its failure to give one.
-type refusedError string
-
-func (e refusedError) Error() string { return string(e) }
-
 // decode returns who made a credential, and its payload. munged decodes each only once.
+// The error is a refusal if MUNGE rejected the credential, as opposed to giving no answer.
 func decode(ctx context.Context, credential string) (uid uint32, payload string, err error) {
 	out, err := runMunge(ctx, credential, "unmunge", "--keys=UID")
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		// The exit status is a munge_err_t.
 		switch code := exit.ExitCode(); {
 		case code == 15, code == 16:
-			err = refusedError("the credential has expired or is from the future; check the clocks")
+			err = refusal{http.StatusUnauthorized, "the credential has expired or is from the future; check the clocks"}
 		case code == 17:
-			err = refusedError("the credential has been used before")
+			err = refusal{http.StatusUnauthorized, "the credential has been used before"}
 		case code == 18:
-			err = refusedError("the credential is for another account; check gateway.user")
+			err = refusal{http.StatusUnauthorized, "the credential is for another account; check gateway.user"}
 		case code == 2, code == 3, code >= 8 && code <= 14:
-			err = refusedError("the credential is not valid; check that both machines have the same MUNGE key")
+			err = refusal{http.StatusUnauthorized, "the credential is not valid; check that both machines have the same MUNGE key"}
 		}
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
@@ -23,9 +22,7 @@ func pathsOf(key string) []string {
 	return []string{key}
 }
 
-// ownPrefix returns where the caller's own markers under an index prefix are.
-func ownPrefix(prefix string) (string, bool) { return ownPath(prefix, os.Geteuid()) }
-
+// ownPath returns where a user has the copies for a key or a prefix, if that is in the index.
 func ownPath(key string, uid int) (string, bool) {
 	cluster, rest, _ := strings.Cut(key, "/")
 	rest, ok := strings.CutPrefix(rest, storekey.IndexFolder+"/")

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 	"syscall"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 func (s fileStore) List(ctx context.Context, prefix string) ([]Object, error) {
@@ -17,13 +20,12 @@ func (s fileStore) List(ctx context.Context, prefix string) ([]Object, error) {
 		return nil
 	}
 	err := s.search(ctx, prefix, search{IsKey, hidden, add})
-	if own, ok := ownPrefix(prefix); ok && errors.Is(err, fs.ErrPermission) {
+	if own, ok := ownPath(prefix, os.Geteuid()); ok && errors.Is(err, fs.ErrPermission) {
 		err = s.search(ctx, own, search{func(path string) bool { return IsKey(keyOf(path)) }, hidden, add})
 	}
 	if err != nil && !hidden(err) {
 		return nil, s.explain("list", prefix, err)
 	}
-	sortByKey(objects)
 	return objects, nil
 }
 
@@ -112,16 +114,24 @@ func (s fileStore) Folders(_ context.Context, prefix string) ([]string, error) {
 	if err != nil && !hidden(err) {
 		return nil, s.explain("list", prefix, err)
 	}
-	var names []string
-	for _, entry := range entries {
-		if entry.IsDir() && IsKey(entry.Name()) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
+	folders := lists.Where(entries, func(e fs.DirEntry) bool { return e.IsDir() && IsKey(e.Name()) })
+	return lists.Map(folders, fs.DirEntry.Name), nil
 }
 
 // hidden reports whether err is about something gone, or another user's.
 func hidden(err error) bool {
 	return absent(err) || errors.Is(err, fs.ErrPermission)
 }
+
+func (s fileStore) uploads(ctx context.Context) ([]Upload, error) {
+	var uploads []Upload
+	err := s.search(ctx, "", search{isOurs, absent, func(_ *trail, path string, info fs.FileInfo) error {
+		if strings.HasPrefix(info.Name(), temporaryPrefix) {
+			uploads = append(uploads, Upload{Key: path, Since: info.ModTime()})
+		}
+		return nil
+	}})
+	return uploads, s.explainWhole("", err)
+}
+
+func (s fileStore) discard(_ context.Context, u Upload) error { return s.remove(u.Key) }

@@ -65,9 +65,9 @@ func fileConfig(dir string) *config.Config {
 
 func mustOpen(t testing.TB, cfg *config.Config, tune tuning) Store {
 	t.Helper()
-	s, err := open(cfg, tune)
+	s, err := openWhole(cfg, tune)
 	must(t, err)
-	return s
+	return s.Store
 }
 
 func mustOpenWhole(t testing.TB, cfg *config.Config) *Whole {

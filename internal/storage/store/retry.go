@@ -15,6 +15,9 @@ type transientError struct{ error }
 
 func (e transientError) Unwrap() error { return e.error }
 
+// Transient marks an error after which another attempt may succeed.
+func Transient(err error) error { return transientError{err} }
+
 // backoff says how failed attempts are repeated.
 type backoff struct {
 	first time.Duration // the first pause; each next one doubles
@@ -49,47 +52,9 @@ func (b backoff) do(ctx context.Context, attempt func() error) error {
 	return ctx.Err()
 }
 
-// retrying repeats the calls that fail for a passing reason.
-type retrying struct {
-	next    Store
-	backoff backoff
-}
-
-func (r retrying) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sha256 [32]byte) error {
-	return r.backoff.do(ctx, func() error { return r.next.Put(ctx, key, src, size, sha256) })
-}
-
-func (r retrying) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	resumed := &resumingBody{retrying: r, ctx: ctx, key: key, offset: offset, length: length}
-	if err := r.backoff.do(ctx, resumed.connect); err != nil {
-		return nil, err
-	}
-	return resumed, nil
-}
-
-func (r retrying) List(ctx context.Context, prefix string) (objects []Object, err error) {
-	err = r.backoff.do(ctx, func() error {
-		objects, err = r.next.List(ctx, prefix)
-		return err
-	})
-	return objects, err
-}
-
-func (r retrying) Folders(ctx context.Context, prefix string) (names []string, err error) {
-	err = r.backoff.do(ctx, func() error {
-		names, err = r.next.Folders(ctx, prefix)
-		return err
-	})
-	return names, err
-}
-
-func (r retrying) Delete(ctx context.Context, key string) error {
-	return r.backoff.do(ctx, func() error { return r.next.Delete(ctx, key) })
-}
-
 // resumingBody asks for the rest of a range when its connection breaks.
 type resumingBody struct {
-	retrying
+	checked
 	ctx            context.Context
 	key            string
 	offset, length int64 // of what is still to be read

@@ -64,7 +64,7 @@ func openS3(cfg config.S3, location config.Location, t tuning) (*s3Store, error)
 		Secure:     secure,
 		Transport:  transport,
 		Region:     cfg.Region,
-		MaxRetries: 1, // one attempt: retrying decides on more
+		MaxRetries: 1, // one attempt: checked decides on more
 	})
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
@@ -94,7 +94,8 @@ func (s *s3Store) Get(ctx context.Context, key string, offset, length int64) (io
 		_ = stream.Close()
 		return nil, s.describe("get", key, err)
 	}
-	return body{&exactReader{ctx, s3Stream{s, key, stream}, length}, stream, info.ETag}, nil
+	resumable := MapErrors(stream, func(err error) error { return s.explain("get", key, err) })
+	return body{&exactReader{ctx, resumable, length}, stream, info.ETag}, nil
 }
 
 // answeredLength checks that a response holds the range that was asked for.
@@ -124,27 +125,10 @@ func (s *s3Store) getAtEnd(ctx context.Context, key string, offset, length int64
 	return body{&exactReader{ctx, http.NoBody, length}, http.NoBody, info.ETag}, nil
 }
 
-// s3Stream marks a broken response as worth resuming.
-type s3Stream struct {
-	store *s3Store
-	key   string
-	src   io.Reader
-}
-
-func (s s3Stream) Read(p []byte) (int, error) {
-	n, err := s.src.Read(p)
-	if err != nil && err != io.EOF {
-		err = s.store.explain("get", s.key, err)
-	}
-	return n, err
-}
-
 func (s *s3Store) List(ctx context.Context, prefix string) ([]Object, error) {
 	objects, err := s.list(ctx, prefix, true)
 	// Other tools leave folder markers and names that Get would refuse.
-	objects = slices.DeleteFunc(objects, func(o Object) bool { return !IsKey(o.Key) })
-	sortByKey(objects)
-	return objects, err
+	return slices.DeleteFunc(objects, func(o Object) bool { return !IsKey(o.Key) }), err
 }
 
 func (s *s3Store) Folders(ctx context.Context, prefix string) ([]string, error) {

@@ -54,10 +54,9 @@ func (s *s3Store) explain(verb, key string, err error) error {
 }
 
 func (s *s3Store) judgeResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
-	if hint := s.refusalHint(verb, response); hint != "" {
+	switch status, hint := response.StatusCode, s.refusalHint(verb, response); {
+	case hint != "":
 		return hint, false
-	}
-	switch status := response.StatusCode; {
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests,
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented,
 		slices.Contains(transientCodes, response.Code):

@@ -52,6 +52,11 @@ type idleTransport struct {
 	timeout time.Duration
 }
 
+// Watched ends each request that next keeps waiting for longer than timeout.
+func Watched(next http.RoundTripper, timeout time.Duration) http.RoundTripper {
+	return idleTransport{next, timeout}
+}
+
 type idleTimeoutKey struct{}
 
 // withIdleTimeout overrides the time-out for the requests made under ctx.

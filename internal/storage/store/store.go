@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
@@ -54,7 +52,13 @@ type Store interface {
 }
 
 // Open returns the store that cfg names. It sends nothing over the network.
-func Open(cfg *config.Config) (Store, error) { return open(cfg, defaultTuning()) }
+func Open(cfg *config.Config) (Store, error) {
+	whole, err := OpenWhole(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return whole.Store, nil
+}
 
 func defaultTuning() tuning {
 	return tuning{
@@ -72,16 +76,4 @@ type tuning struct {
 	idleTimeout time.Duration
 	backoff     backoff
 	partSize    int64
-}
-
-func open(cfg *config.Config, t tuning) (Store, error) {
-	whole, err := openWhole(cfg, t)
-	if err != nil {
-		return nil, err
-	}
-	return whole.Store, nil
-}
-
-func sortByKey(objects []Object) {
-	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
 }

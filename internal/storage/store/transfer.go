@@ -69,3 +69,21 @@ type body struct {
 	io.Closer
 	version string // changes when the object is replaced
 }
+
+// MapErrors passes each failure to read a response through explain, which may mark it as Transient.
+func MapErrors(response io.ReadCloser, explain func(error) error) io.ReadCloser {
+	return explainedBody{response, explain}
+}
+
+type explainedBody struct {
+	io.ReadCloser
+	explain func(error) error
+}
+
+func (b explainedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		err = b.explain(err)
+	}
+	return n, err
+}

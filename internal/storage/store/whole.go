@@ -43,7 +43,7 @@ func openWhole(cfg *config.Config, t tuning) (*Whole, error) {
 			return nil, err
 		}
 	}
-	return &Whole{validating{retrying{b, t.backoff}}, b}, nil
+	return &Whole{checked{b, t.backoff}, b}, nil
 }
 
 // Walk is List without the memory: it visits each object, those of one folder in

@@ -62,7 +62,7 @@ func TestFloodClosesOnlyItsOwnStrangers(t *testing.T) {
 		v.Close()
 		v.Close()
 	}
-	if l.weight != 0 || l.seats != 0 || l.shelters != 0 || len(l.strangers)+len(l.sheltered) != 0 {
+	if l.weight != 0 || l.users.total != 0 || l.decoding.total != 0 || len(l.strangers)+len(l.decoding.byKey) != 0 {
 		t.Errorf("after all have left: %+v", l)
 	}
 }

@@ -33,10 +33,21 @@ type lobby struct {
 	strangers map[string]*party // by address
 	weight    int               // of them all
 	arrivals  uint64
-	sheltered map[string]int // strangers by address
-	shelters  int            // their sum
-	seated    map[uint32]int // connections by uid
-	seats     int            // their sum
+	decoding  counter[string] // anonymous connections whose credentials are being decoded, by address
+	users     counter[uint32] // authenticated connections, by uid
+}
+
+// counter counts connections by a key, and in all.
+type counter[K comparable] struct {
+	byKey map[K]int
+	total int
+}
+
+func (c *counter[K]) add(key K, n int) {
+	c.total += n
+	if c.byKey[key] += n; c.byKey[key] == 0 {
+		delete(c.byKey, key)
+	}
 }
 
 // party is the strangers from one address, the oldest first.
@@ -61,10 +72,10 @@ type visit struct {
 	closed    bool
 }
 
-func newLobby(listener net.Listener, dropped *atomic.Int64) *lobby {
+func newLobby(inner net.Listener, dropped *atomic.Int64) *lobby {
 	l := &lobby{
-		Listener: listener, room: maxStrangers, dropped: dropped,
-		strangers: map[string]*party{}, sheltered: map[string]int{}, seated: map[uint32]int{},
+		Listener: inner, room: maxStrangers, dropped: dropped, strangers: map[string]*party{},
+		decoding: counter[string]{byKey: map[string]int{}}, users: counter[uint32]{byKey: map[uint32]int{}},
 	}
 	// Strangers must not use up the descriptors either.
 	var files syscall.Rlimit
@@ -146,20 +157,16 @@ func (v *visit) shelter() (stranger bool, end func(), err error) {
 	switch {
 	case v.user != nil:
 		return false, func() {}, nil
-	case v.sheltered, l.sheltered[v.address] >= l.room/4, l.shelters >= l.room:
+	case v.sheltered, l.decoding.byKey[v.address] >= l.room/4, l.decoding.total >= l.room:
 		return true, nil, busy()
 	}
 	l.leaveParty(v)
 	v.sheltered = true
-	l.sheltered[v.address]++
-	l.shelters++
+	l.decoding.add(v.address, 1)
 	return true, func() {
 		l.lock.Lock()
 		defer l.lock.Unlock()
-		if l.sheltered[v.address]--; l.sheltered[v.address] == 0 {
-			delete(l.sheltered, v.address)
-		}
-		l.shelters--
+		l.decoding.add(v.address, -1)
 		v.sheltered = false
 		l.weigh(v)
 	}, nil
@@ -173,15 +180,14 @@ func (v *visit) seat(uid uint32) error {
 	switch {
 	case v.user != nil || v.closed:
 		return nil
-	case l.seated[uid] >= maxUserConnections:
+	case l.users.byKey[uid] >= maxUserConnections:
 		return overLimit("you have too many connections to the gateway")
-	case l.seats >= maxConnections:
+	case l.users.total >= maxConnections:
 		return busy()
 	}
 	l.leaveParty(v)
 	v.user = &uid
-	l.seated[uid]++
-	l.seats++
+	l.users.add(uid, 1)
 	return nil
 }
 
@@ -189,8 +195,7 @@ func (v *visit) Close() error {
 	l := v.lobby
 	l.lock.Lock()
 	if l.leaveParty(v); v.user != nil && !v.closed {
-		l.seated[*v.user]--
-		l.seats--
+		l.users.add(*v.user, -1)
 	}
 	v.closed = true
 	l.lock.Unlock()
