@@ -22,10 +22,6 @@ type blockJob struct {
 	done                 chan struct{}
 }
 
-func newBlockWriter(out io.Writer, encoders chan *blockEncoder) *blockWriter {
-	return &blockWriter{out: out, encoders: encoders, filling: &blockJob{}}
-}
-
 // add returns the block and the offset in it at which data will be.
 func (w *blockWriter) add(data []byte) (block, start int) {
 	if len(w.filling.data)+len(data) > blockSize {

@@ -35,11 +35,7 @@ type Core struct {
 // OpenCore opens a core. Some of its blocks may lie in other cores of its part,
 // which f is asked for when they are needed.
 func OpenCore(f Finder, item Item) (*Core, error) {
-	r, err := f.Find(item)
-	if err != nil {
-		return nil, err
-	}
-	e, err := r.entry(item, leafIndex)
+	e, err := findEntry(f, item, leafIndex)
 	if err != nil {
 		return nil, err
 	}
@@ -194,11 +190,7 @@ func (c *Core) source(n int64) (*io.SectionReader, error) {
 	if n > 0 {
 		item = c.index.Items[n-1]
 	}
-	r, err := c.finder.Find(item)
-	if err != nil {
-		return nil, err
-	}
-	e, err := r.entry(item, leafBlocks)
+	e, err := findEntry(c.finder, item, leafBlocks)
 	if err != nil {
 		return nil, err
 	}

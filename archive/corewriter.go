@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zip"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 const (
@@ -24,7 +26,8 @@ func (p *Pool) WriteCore(w *Writer, item Item, core io.Reader) error {
 	own := &pooledCore{item: item}
 	p.cores = append(p.cores, own)
 	err := w.writeCore(item, func(out io.Writer) (*coreIndex, error) {
-		k := &packer{pool: p, number: uint32(len(p.cores) - 1), blocks: newBlockWriter(out, p.encoders), used: map[blockName]int64{}}
+		blocks := &blockWriter{out: out, encoders: p.encoders, filling: &blockJob{}}
+		k := &packer{pool: p, number: uint32(len(p.cores) - 1), blocks: blocks, used: map[blockName]int64{}}
 		err := k.pack(core)
 		if own.blocks, err = k.blocks.close(err); err != nil {
 			return nil, err
@@ -153,7 +156,7 @@ func (k *packer) endExtent() {
 
 func (k *packer) finish() *coreIndex {
 	k.endExtent()
-	k.index.Encodings = encodingNames()
+	k.index.Encodings = lists.Map(encodings, func(e encoding) string { return e.name })
 	items := map[uint32]int64{k.number: 0}
 	for _, name := range k.order {
 		core := k.pool.cores[name.core]

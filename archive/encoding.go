@@ -30,13 +30,6 @@ var encodings = []encoding{
 	{"shuffle4-zstd", shuffle4, unshuffle4},
 }
 
-func encodingNames() (names []string) {
-	for _, e := range encodings {
-		names = append(names, e.name)
-	}
-	return names
-}
-
 // blockEncoder holds what one thread needs to encode blocks.
 type blockEncoder struct {
 	plain, filtered *zstd.Encoder

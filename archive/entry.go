@@ -13,10 +13,32 @@ import (
 	"github.com/klauspost/compress/zip"
 )
 
+// member is the bytes of an entry where they lie: in a ZIP file, or unpacked in a folder.
+type member struct {
+	source       io.ReaderAt // the whole ZIP file, or the unpacked one
+	zipped       *zip.File   // nil if it is unpacked
+	method       uint16
+	stored, size uint64 // its length as it is stored, and that of the content
+}
+
+// raw returns the bytes as they are stored, compressed by method.
+func (m *member) raw() (*io.SectionReader, error) {
+	if m.zipped == nil {
+		return io.NewSectionReader(m.source, 0, int64(m.stored)), nil
+	}
+	start, err := m.zipped.DataOffset()
+	if isBadZip(err) {
+		return nil, damaged(m.zipped.Name, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(m.source, start, int64(m.stored)), nil
+}
+
 // storedEntry is a member with what the manifest says of it.
 type storedEntry struct {
 	entry
-	file member
+	file *member
 
 	mu       sync.Mutex
 	inflated *os.File // it has no name, and is closed when it is garbage
@@ -33,7 +55,7 @@ func (e *storedEntry) copy(content, raw io.Writer) error {
 	// which alone mean damage.
 	in := &watchedReader{r: io.TeeReader(source, raw)}
 	buffered := bufio.NewReaderSize(in, int(min(source.Size(), 1<<20)))
-	plain, err := decompress(e.file.method(), buffered, e.Size)
+	plain, err := decompress(e.file.method, buffered, e.Size)
 	if err != nil {
 		return e.damaged(err)
 	}
@@ -55,9 +77,6 @@ func (e *storedEntry) copy(content, raw io.Writer) error {
 	return err
 }
 
-// check verifies the entry, writing its compressed bytes to raw.
-func (e *storedEntry) check(raw io.Writer) error { return e.copy(io.Discard, raw) }
-
 func (e *storedEntry) decode(v any) error {
 	if e.Size > MaxRecordSize {
 		return fmt.Errorf("%w: %s has %d bytes; the most is %d", ErrLimit, e.Name, e.Size, MaxRecordSize)
@@ -75,7 +94,7 @@ func (e *storedEntry) decode(v any) error {
 // section gives the content at any offset, unverified. If a tool has compressed
 // the entry, that takes a temporary copy.
 func (e *storedEntry) section() (*io.SectionReader, error) {
-	if e.file.method() == zip.Store {
+	if e.file.method == zip.Store {
 		return e.file.raw()
 	}
 	e.mu.Lock()

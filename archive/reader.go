@@ -9,6 +9,8 @@ import (
 	"maps"
 	"path"
 	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Reader reads an archive. It is safe for concurrent use.
@@ -18,7 +20,7 @@ type Reader struct {
 }
 
 // newReader reads the manifest, and asks find once for each entry that it lists.
-func newReader(find func(name string) (member, error)) (*Reader, error) {
+func newReader(find func(name string) (*member, error)) (*Reader, error) {
 	first, err := find(manifestName)
 	if err != nil {
 		return nil, err
@@ -43,8 +45,8 @@ func newReader(find func(name string) (member, error)) (*Reader, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if _, size := file.sizes(); size != e.Size {
-			return nil, fmt.Errorf("%w: %q has another size: %d bytes, not %d", ErrDamaged, e.Name, size, e.Size)
+		if file.size != e.Size {
+			return nil, fmt.Errorf("%w: %q has another size: %d bytes, not %d", ErrDamaged, e.Name, file.size, e.Size)
 		}
 		a.items[item] = append(a.items[item], &storedEntry{entry: e, file: file})
 	}
@@ -62,19 +64,18 @@ func missingEntries(names []string, of int) error {
 	return err
 }
 
-func readManifest(f member) (*manifest, error) {
+func readManifest(f *member) (*manifest, error) {
 	raw, err := f.raw()
 	if err != nil {
 		return nil, err
 	}
-	_, size := f.sizes()
-	in, err := decompress(f.method(), raw, size)
+	in, err := decompress(f.method, raw, f.size)
 	var record []byte
 	if err == nil {
 		defer in.Close()
 		record, err = io.ReadAll(io.LimitReader(in, MaxRecordSize+1))
 	}
-	if z, ok := f.(zipped); ok && err == nil && crc32.ChecksumIEEE(record) != z.file.CRC32 {
+	if f.zipped != nil && err == nil && crc32.ChecksumIEEE(record) != f.zipped.CRC32 {
 		err = errors.New("wrong checksum") // no digest vouches for the manifest
 	}
 	if err != nil {
@@ -105,8 +106,8 @@ func (r *Reader) Omitted() []Omission { return r.omitted }
 
 // Find makes a Reader the Finder of its own items.
 func (r *Reader) Find(item Item) (*Reader, error) {
-	if _, err := r.entriesOf(item); err != nil {
-		return nil, err
+	if item == "" || r.items[item] == nil {
+		return nil, fmt.Errorf("%s is not in the archive: %w", item, fs.ErrNotExist)
 	}
 	return r, nil
 }
@@ -114,15 +115,14 @@ func (r *Reader) Find(item Item) (*Reader, error) {
 // Size returns how many bytes an item takes in the archive.
 func (r *Reader) Size(item Item) (n int64) {
 	for _, e := range r.items[item] {
-		stored, _ := e.file.sizes()
-		n += int64(stored)
+		n += int64(e.file.stored)
 	}
 	return n
 }
 
 // ReadPart decodes a part. Every index in the result is within its table.
 func (r *Reader) ReadPart(item Item) (*Part, error) {
-	e, err := r.entry(item, leafPart)
+	e, err := findEntry(r, item, leafPart)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (r *Reader) ReadPart(item Item) (*Part, error) {
 // ReadFile writes a file's content to w. It is verified only once all of it is
 // written, so discard w on an error.
 func (r *Reader) ReadFile(item Item, w io.Writer) error {
-	e, err := r.entry(item, leafContent)
+	e, err := findEntry(r, item, leafContent)
 	if err != nil {
 		return err
 	}
@@ -155,28 +155,23 @@ func (r *Reader) Verify() error {
 	var errs []error
 	for _, item := range slices.Sorted(maps.Keys(r.items)) {
 		for _, e := range r.items[item] {
-			errs = append(errs, e.check(io.Discard))
+			errs = append(errs, e.copy(io.Discard, io.Discard))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Reader) entriesOf(item Item) ([]*storedEntry, error) {
-	if entries := r.items[item]; item != "" && entries != nil {
-		return entries, nil
+// findEntry returns one of an item's entries, from the archive that holds the item.
+func findEntry(f Finder, item Item, leaf string) (*storedEntry, error) {
+	r, err := f.Find(item)
+	if err == nil {
+		_, err = r.Find(item) // a store's object may not hold the item that it is named after
 	}
-	return nil, fmt.Errorf("%s is not in the archive: %w", item, fs.ErrNotExist)
-}
-
-func (r *Reader) entry(item Item, leaf string) (*storedEntry, error) {
-	entries, err := r.entriesOf(item)
 	if err != nil {
 		return nil, err
 	}
-	for _, e := range entries {
-		if e.Name == item.entry(leaf) {
-			return e, nil
-		}
+	if e := lists.Find(r.items[item], func(e *storedEntry) bool { return e.Name == item.entry(leaf) }); e != nil {
+		return e, nil
 	}
 	return nil, fmt.Errorf("%w: %s has no %s", ErrDamaged, item, leaf)
 }

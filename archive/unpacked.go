@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/klauspost/compress/zip"
 )
 
 // maxWrapping is how many folders around an unpacked archive are looked through.
@@ -25,14 +27,14 @@ func OpenUnpacked(dir string) (*Reader, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return newReader(func(name string) (member, error) {
+	return newReader(func(name string) (*member, error) {
 		info, err := root.Lstat(name)
 		if err != nil {
 			return nil, err
 		} else if !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("%w: %q is a link, or no regular file", ErrDamaged, name)
 		}
-		return unpacked{dir, name, info.Size()}, nil
+		return &member{source: unpacked{dir, name}, method: zip.Store, stored: uint64(info.Size()), size: uint64(info.Size())}, nil
 	})
 }
 
@@ -55,4 +57,17 @@ func findUnpacked(dir string) (string, error) {
 		dir = filepath.Join(dir, entries[0].Name())
 	}
 	return "", fmt.Errorf("%w: it has no %s", ErrNotArchive, manifestName)
+}
+
+// unpacked is a file in a folder.
+type unpacked struct{ dir, name string }
+
+// ReadAt keeps no descriptor, since a job may have more files than a process may open.
+func (u unpacked) ReadAt(p []byte, offset int64) (int, error) {
+	f, err := os.OpenInRoot(u.dir, u.name)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	return f.ReadAt(p, offset)
 }

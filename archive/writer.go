@@ -80,20 +80,20 @@ func (w *Writer) Omit(item Item, reason string) {
 // Copy adds an item of another archive, and checks it against its digests on the
 // way. It compresses again only what is not stored as this package writes it.
 func (w *Writer) Copy(from *Reader, item Item) error {
-	entries, err := from.entriesOf(item)
+	_, err := from.Find(item)
 	if err != nil {
 		return err
 	}
 	if err := w.claim(item); err != nil {
 		return err
 	}
-	for _, e := range entries {
+	for _, e := range from.items[item] {
 		method := zip.Deflate
 		if e.Name == item.entry(leafBlocks) {
 			method = zip.Store
 		}
-		if z, ok := e.file.(zipped); ok && z.method() == method {
-			err = w.copyRaw(e, z.file)
+		if e.file.zipped != nil && e.file.method == method {
+			err = w.copyRaw(e, e.file.zipped)
 		} else {
 			err = w.stream(e.Name, method, func(out io.Writer) error { return e.copy(out, io.Discard) })
 		}
@@ -119,7 +119,7 @@ func (w *Writer) copyRaw(e *storedEntry, f *zip.File) error {
 		return err
 	}
 	w.manifest.Entries = append(w.manifest.Entries, e.entry)
-	return e.check(out)
+	return e.copy(io.Discard, out)
 }
 
 // Close writes the manifest. It does not close the underlying writer.

@@ -17,7 +17,7 @@ import (
 // unpacked and zipped again by any tool, also inside a folder.
 func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 	z, err := zip.NewReader(r, size)
-	if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+	if isBadZip(err) {
 		return nil, withoutDirectory(r)
 	} else if err != nil {
 		return nil, err
@@ -30,14 +30,14 @@ func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := newReader(func(name string) (member, error) {
+	a, err := newReader(func(name string) (*member, error) {
 		name = path.Join(top, name)
 		file := files[name]
 		if file == nil {
 			return nil, fs.ErrNotExist
 		}
 		delete(files, name)
-		return zipped{r, file}, nil
+		return &member{source: r, zipped: file, method: file.Method, stored: file.CompressedSize64, size: file.UncompressedSize64}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -48,6 +48,11 @@ func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 		}
 	}
 	return a, nil
+}
+
+// isBadZip tells a malformed or truncated ZIP file from a failure to read it.
+func isBadZip(err error) bool {
+	return errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
 // withoutDirectory tells a ZIP file that lost its end from any other file.
