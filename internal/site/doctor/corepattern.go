@@ -7,11 +7,11 @@ import (
 	"os"
 	"path"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/corepattern"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // handlerSpecifiers are the operands of jobcrash core.
@@ -19,8 +19,7 @@ const handlerSpecifiers = "%P %I %u %g %d %s %t %c"
 
 // coreSettings are the kernel's.
 type coreSettings struct {
-	pattern   string
-	usesPID   bool
+	corepattern.Files
 	pipeLimit int
 }
 
@@ -31,7 +30,7 @@ func checkCorePattern(_ context.Context, n *node) Result {
 		errs = append(errs, err)
 		return strings.TrimSpace(string(text))
 	}
-	k := coreSettings{pattern: sysctl("core_pattern"), usesPID: sysctl("core_uses_pid") != "0"}
+	k := coreSettings{Files: corepattern.Files{Pattern: sysctl("core_pattern"), UsesPID: sysctl("core_uses_pid") != "0"}}
 	k.pipeLimit, _ = strconv.Atoi(sysctl("core_pipe_limit"))
 	if err := errors.Join(errs...); err != nil {
 		return say(Warn, "%v", err).fix("run this where /proc/sys is readable")
@@ -41,33 +40,32 @@ func checkCorePattern(_ context.Context, n *node) Result {
 
 func (k coreSettings) judge(n *node, cpus int) Result {
 	useHandler := "use jobcrash's handler, as in " + n.prefix + "/share/jobcrash/60-jobcrash.conf"
-	kind := corepattern.KindOf(k.pattern)
+	kind := corepattern.KindOf(k.Pattern)
 	if kind == corepattern.Jobcrash {
 		if r, found := k.brokenHandler(n); found {
 			return r
 		}
 	}
 	// Of a pattern such as /cores/%u/core, only the start can be looked for.
-	fixed, _, _ := strings.Cut(k.pattern, "%")
+	fixed, _, _ := strings.Cut(k.Pattern, "%")
 	folder, folderErr := os.Stat(path.Dir(fixed))
-	files := corepattern.Files{Pattern: k.pattern, UsesPID: k.usesPID}
 	switch isFile := kind == corepattern.File; {
 	case n.config.Capture.StacksOnly || n.config.Capture.CoreLimit == 0:
-		return say(Pass, "%q; the configuration asks for no cores", k.pattern)
-	case kind == corepattern.Other || k.pattern == "" && !k.usesPID || k.pattern == "/dev/null":
-		return say(Warn, "%q sends cores where jobcrash cannot collect them", k.pattern).fix("%s", useHandler)
+		return say(Pass, "%q; the configuration asks for no cores", k.Pattern)
+	case kind == corepattern.Other || k.Pattern == "" && !k.UsesPID || k.Pattern == "/dev/null":
+		return say(Warn, "%q sends cores where jobcrash cannot collect them", k.Pattern).fix("%s", useHandler)
 	case isFile && path.IsAbs(fixed) && errors.Is(folderErr, fs.ErrNotExist):
-		return say(Warn, "%q names a folder that does not exist, so no core is written", k.pattern).fix("mkdir -m 1777 %s", path.Dir(fixed))
-	case isFile && path.IsAbs(fixed) && path.Dir(fixed) == path.Dir(k.pattern) && folderErr == nil && folder.Mode()&0o022 == 0:
-		return say(Warn, "%q names a folder in which users cannot write", k.pattern).fix("chmod 1777 %s", path.Dir(fixed))
-	case isFile && !files.Numbered() && !n.config.Capture.RiskOverwrite:
-		return say(Warn, "under %q a core would replace a user's file of that name, so jobcrash enables no cores", k.pattern).
-			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.pattern)
-	case isFile && !files.Numbered():
-		return say(Warn, "under %q with capture.risk_overwrite, a core can replace a user's file, and ranks overwrite each other's cores", k.pattern).
-			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.pattern)
-	case isFile && !files.Unique():
-		return say(Pass, "%q; a job gets no cores beside an older file of such a name, unless kernel.core_pattern also has %%t", k.pattern)
+		return say(Warn, "%q names a folder that does not exist, so no core is written", k.Pattern).fix("mkdir -m 1777 %s", path.Dir(fixed))
+	case isFile && path.IsAbs(fixed) && path.Dir(fixed) == path.Dir(k.Pattern) && folderErr == nil && folder.Mode()&0o022 == 0:
+		return say(Warn, "%q names a folder in which users cannot write", k.Pattern).fix("chmod 1777 %s", path.Dir(fixed))
+	case isFile && !k.Numbered() && !n.config.Capture.RiskOverwrite:
+		return say(Warn, "under %q a core would replace a user's file of that name, so jobcrash enables no cores", k.Pattern).
+			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.Pattern)
+	case isFile && !k.Numbered():
+		return say(Warn, "under %q with capture.risk_overwrite, a core can replace a user's file, and ranks overwrite each other's cores", k.Pattern).
+			fix("%s, or set kernel.core_pattern to %s.%%h.%%p.%%t", useHandler, k.Pattern)
+	case isFile && !k.Unique():
+		return say(Pass, "%q; a job gets no cores beside an older file of such a name, unless kernel.core_pattern also has %%t", k.Pattern)
 	case kind == corepattern.Jobcrash && k.pipeLimit == 0:
 		return say(Warn, "kernel.core_pipe_limit is 0, so the first core to finish lets the launcher cut the others").
 			fix("set it to %d", max(1024, 2*cpus))
@@ -75,19 +73,19 @@ func (k coreSettings) judge(n *node, cpus int) Result {
 		return say(Warn, "kernel.core_pipe_limit is %d, so not all of %d ranks that crash together get a core", k.pipeLimit, cpus).
 			fix("set it to %d", max(1024, 2*cpus))
 	}
-	return say(Pass, "%q", k.pattern)
+	return say(Pass, "%q", k.Pattern)
 }
 
 // brokenHandler finds what makes the node lose every core, jobs' or not.
 func (k coreSettings) brokenHandler(n *node) (Result, bool) {
-	words := strings.Fields(strings.TrimPrefix(k.pattern, "|"))
+	words := strings.Fields(strings.TrimPrefix(k.Pattern, "|"))
 	right := "set kernel.core_pattern to |" + n.prefix + "/bin/jobcrash core " + handlerSpecifiers
 	if !strings.HasSuffix(strings.Join(words, " "), " "+handlerSpecifiers) {
-		return say(Fail, "%q does not end in %s; the kernel cuts a pattern at 127 bytes", k.pattern, handlerSpecifiers).fix("%s", right), true
+		return say(Fail, "%q does not end in %s; the kernel cuts a pattern at 127 bytes", k.Pattern, handlerSpecifiers).fix("%s", right), true
 	}
-	program := words[slices.IndexFunc(words, func(w string) bool { return path.Base(w) == "jobcrash" })]
+	program := lists.Find(words, func(w string) bool { return path.Base(w) == "jobcrash" })
 	if !path.IsAbs(program) {
-		return say(Fail, "%q does not give the handler's whole path", k.pattern).fix("%s", right), true
+		return say(Fail, "%q does not give the handler's whole path", k.Pattern).fix("%s", right), true
 	}
 	if err := runnable(program); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return say(Fail, "the kernel cannot run the handler, so every core is lost: %v", err).fix("%s", right), true

@@ -4,49 +4,11 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 )
-
-// Status is how a check came out.
-type Status string
-
-// The statuses. Only Fail counts against a node.
-const (
-	Pass Status = "pass"
-	Warn Status = "warn" // jobs are captured, but late, in part or at some risk
-	Fail Status = "fail"
-	Skip Status = "skip" // not for this node or caller, or it needs a check that failed
-)
-
-// Result is the outcome of one check.
-type Result struct {
-	ID      string `json:"id"`
-	Status  Status `json:"status"`
-	Message string `json:"message"`
-	Fix     string `json:"fix"`
-}
-
-func say(status Status, format string, args ...any) Result {
-	return Result{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-func (r Result) fix(format string, args ...any) Result {
-	r.Fix = fmt.Sprintf(format, args...)
-	return r
-}
-
-// Report is the JSON of doctor.
-type Report struct {
-	Schema int      `json:"schema"`
-	Host   string   `json:"host"`
-	Role   string   `json:"role"`
-	OK     bool     `json:"ok"`
-	Checks []Result `json:"checks"`
-}
 
 // The roles of a node.
 const (
@@ -83,22 +45,20 @@ type check struct {
 	run   func(context.Context, *node) Result
 }
 
-func checks() []check {
-	return []check{
-		{"config", 0, checkConfig},
-		{"enabled", 0, checkEnabled},
-		{"slurm", 0, checkSlurm},
-		{"plugstack", needSlurm, checkPlugstack},
-		{"plugin", needSlurm, checkPlugin},
-		{"epilog", needSlurm, checkEpilog},
-		{"core-pattern", needCompute | needConfig, checkCorePattern},
-		{"cgroups", needCompute | needConfig, checkCgroups},
-		{"perf-events", needCompute | needConfig | needRoot, checkPerfEvents},
-		{"spool", needCompute | needConfig, checkSpool},
-		{"spool-space", needCompute | needConfig, checkSpoolSpace},
-		{"backlog", needCompute | needConfig | needRoot, checkBacklog},
-		{"store", needConfig, checkStore},
-	}
+var checks = []check{
+	{"config", 0, checkConfig},
+	{"enabled", 0, checkEnabled},
+	{"slurm", 0, checkSlurm},
+	{"plugstack", needSlurm, checkPlugstack},
+	{"plugin", needSlurm, checkPlugin},
+	{"epilog", needSlurm, checkEpilog},
+	{"core-pattern", needCompute | needConfig, checkCorePattern},
+	{"cgroups", needCompute | needConfig, checkCgroups},
+	{"perf-events", needCompute | needConfig | needRoot, checkPerfEvents},
+	{"spool", needCompute | needConfig, checkSpool},
+	{"spool-space", needCompute | needConfig, checkSpoolSpace},
+	{"backlog", needCompute | needConfig | needRoot, checkBacklog},
+	{"store", needConfig, checkStore},
 }
 
 // patience bounds one check, since any path may be on a mount that hangs.
@@ -119,7 +79,7 @@ func Run(ctx context.Context, opts Options) *Report {
 		return report
 	}
 	report.Host, report.Role = n.host, n.role
-	for _, c := range checks() {
+	for _, c := range checks {
 		add(c.id, n.attempt(ctx, c, patience))
 	}
 	if job := opts.Job; job != nil {

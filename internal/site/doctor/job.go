@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
@@ -101,14 +103,11 @@ func (j *Job) await(ctx context.Context, n *node, c *catalog.Catalog, job storek
 // hasPart needs only the right to list.
 func hasPart(ctx context.Context, c *catalog.Catalog, job storekey.Job, since time.Time) (bool, error) {
 	objects, err := c.Store.List(ctx, job.Prefix())
-	for _, o := range objects {
-		if _, item, ok := storekey.ParseKey(o.Key); ok {
-			if stay, isPart := storekey.ParsePartID(item.Name()); isPart && stay.End.After(since.Add(-clockSlack)) {
-				return true, nil
-			}
-		}
-	}
-	return false, err
+	return slices.ContainsFunc(objects, func(o store.Object) bool {
+		_, item, ok := storekey.ParseKey(o.Key)
+		stay, isPart := storekey.ParsePartID(item.Name())
+		return ok && isPart && stay.End.After(since.Add(-clockSlack))
+	}), err
 }
 
 func judgeCapture(r *analysis.Report) Result {

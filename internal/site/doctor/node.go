@@ -9,16 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
-	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 // node is what several checks need to know. None of them changes it.
@@ -64,13 +63,6 @@ func Cluster(ctx context.Context) string {
 	defer cancel()
 	conf, _ := findSlurmConf(ctx) // nil on a host without Slurm
 	return conf.cluster()
-}
-
-func (c *slurmConf) cluster() string {
-	if c == nil || c.last("ClusterName") == "" {
-		return ""
-	}
-	return storekey.Clean(strings.ToLower(c.last("ClusterName")))
 }
 
 // otherConfig judges a part of jobcrash that reads the file at path, unless
@@ -123,12 +115,11 @@ func runnable(path string) error {
 }
 
 // findProgram also searches the usual places, since Slurm gives a health check no PATH.
+// It returns the name alone if the program is in none.
 func findProgram(name string) string {
 	dirs := append(filepath.SplitList(os.Getenv("PATH")), "/usr/local/bin", "/usr/bin", "/usr/local/sbin", "/usr/sbin")
-	if i := slices.IndexFunc(dirs, func(dir string) bool { return filepath.IsAbs(dir) && runnable(filepath.Join(dir, name)) == nil }); i >= 0 {
-		return filepath.Join(dirs[i], name)
-	}
-	return name
+	dir := lists.Find(dirs, func(dir string) bool { return filepath.IsAbs(dir) && runnable(filepath.Join(dir, name)) == nil })
+	return filepath.Join(dir, name)
 }
 
 func command(ctx context.Context, name string, args ...string) *exec.Cmd {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 )
 
@@ -148,12 +149,8 @@ func (c *slurmConf) findPlugin(name string) string {
 }
 
 // glob passes over hidden files, as glob(3) does.
-func glob(pattern string) (paths []string) {
+func glob(pattern string) []string {
 	all, _ := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^")) // a bad pattern matches nothing
-	for _, path := range all {
-		if !strings.HasPrefix(filepath.Base(path), ".") || strings.HasPrefix(filepath.Base(pattern), ".") {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	isHidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+	return lists.Where(all, func(path string) bool { return !isHidden(path) || isHidden(pattern) })
 }
