@@ -2,9 +2,12 @@ package secret
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // hints lets a scan pass over the text that cannot name a secret, which is nearly all.
@@ -16,12 +19,8 @@ type hints struct {
 
 var allHints = sync.OnceValue(func() *hints {
 	words := slices.Concat(stems, []string{"://", `:\/`, "?sig=", "&sig=", "signature=", "?code=", "&code="})
-	for _, s := range shapes {
-		words = append(words, s.prefix)
-	}
-	for name := range programs {
-		words = append(words, name)
-	}
+	words = append(words, lists.Map(shapes, func(s shape) string { return s.prefix })...)
+	words = slices.AppendSeq(words, maps.Keys(programs))
 	h := new(hints)
 	for _, word := range words {
 		slot := &h.slots[nextSlot(nextSlot(nextSlot(0, word[0]), word[1]), word[2])]

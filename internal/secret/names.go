@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // rating is how surely a name says that its value is a secret.
@@ -65,11 +67,7 @@ type names struct {
 }
 
 func newNames(patterns []string) names {
-	n := names{ratings: map[string]rating{}}
-	for _, p := range patterns {
-		n.patterns = append(n.patterns, foldName(p))
-	}
-	return n
+	return names{patterns: lists.Map(patterns, foldName), ratings: map[string]rating{}}
 }
 
 // foldName also replaces slashes, at which path.Match would stop a star.

@@ -64,7 +64,7 @@ func (s *Set) addSpelled(spelled string) {
 		}
 	}
 	// HTTP's basic authentication encodes "user:password".
-	if decoded, err := base64.StdEncoding.DecodeString(spelled); err == nil && isPrintable(decoded) {
+	if decoded, err := base64.StdEncoding.DecodeString(spelled); err == nil && all(decoded, isPrintableByte) {
 		if _, password, ok := strings.Cut(string(decoded), ":"); ok {
 			s.add(password)
 		}

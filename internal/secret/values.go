@@ -25,8 +25,6 @@ func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
 
 func isPrintableByte(c byte) bool { return ' ' <= c && c <= '~' }
 
-func isPrintable(text []byte) bool { return all(text, isPrintableByte) }
-
 func all[T string | []byte](text T, is func(byte) bool) bool { return count(text, is) == len(text) }
 
 func count[T string | []byte](text T, is func(byte) bool) (n int) {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"strings"
 )
 
@@ -28,13 +27,10 @@ func suggest(name string, isTable bool, keys []key) string {
 			continue
 		}
 		if d := editDistance(leaf, candidate); d <= limit {
-			best, limit = advice, d-1
+			best, limit = "; did you mean "+advice+"?", d-1
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %s?", best)
+	return best
 }
 
 func splitKey(name string) (table, leaf string) {
