@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	cachedBlocks = 16
-	mostDamage   = 16 // blocks, beyond which a core is not worth writing
+	cachedBlocks     = 16
+	maxDamagedBlocks = 16 // a core with more is not worth writing
 )
 
 // Core reads a core file out of an archive, at any offset. It is safe for
@@ -97,7 +97,7 @@ func (c *Core) WriteSparse(w io.WriterAt) error {
 			continue
 		}
 		data, err := c.read(e)
-		if errors.Is(err, ErrDamaged) && len(damage) < mostDamage {
+		if errors.Is(err, ErrDamaged) && len(damage) < maxDamagedBlocks {
 			damage, broken = append(damage, err), e.block
 			continue
 		} else if err == nil {

@@ -99,8 +99,9 @@ func (k *packer) pack(core io.Reader) error {
 	return nil
 }
 
-// take deals with the first bytes of data, and returns how many. Within a shifted
-// repeat it is off the page grid, to which it returns as soon as that ends.
+// take skips, stores or refers to the first bytes of data, and returns how many. While it follows a
+// repeat that is shifted against the page boundaries, it works off those boundaries, and it returns
+// to them when the repeat ends.
 func (k *packer) take(data []byte) int {
 	page := data[:min(pageSize, len(data))]
 	toGrid := min(len(page), pageSize-int(k.index.Size%pageSize))

@@ -41,7 +41,7 @@ type storedEntry struct {
 	file *member
 
 	mu       sync.Mutex
-	inflated *os.File // it has no name, and is closed when it is garbage
+	inflated *os.File // it is unlinked, and the garbage collector closes it
 }
 
 // copy writes the entry's content to content and its compressed bytes to raw. It

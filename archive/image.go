@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// Image is the little of a process that a snapshot without a core was made from:
-// enough to unwind it again, or to show its stacks in a debugger.
+// Image is the registers and memory that a snapshot without a core was made from. It is enough to
+// unwind the process again, or to show its stacks in a debugger.
 type Image struct {
 	Threads  []ThreadState `codec:"threads"`
 	Mappings []Mapping     `codec:"mappings,omitempty"`

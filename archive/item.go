@@ -7,8 +7,11 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
-// Item names a unit that is stored, fetched or left out as a whole: its kind, a
-// slash, and a name that is safe in a path or an object key.
+// Item names a unit that is stored, fetched or left out as a whole: its kind, a slash, and a name
+// that is safe in a path or an object key.
+//
+// An archive holds items. A part is the evidence from one node; the bulk it refers to (cores, stack
+// memory, binaries) is kept in items of their own, so that it can travel later or be left out.
 type Item string
 
 // The kinds of Item. A reader carries along kinds that it does not know.

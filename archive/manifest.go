@@ -28,7 +28,7 @@ const (
 
 const manifestName = "jobcrash.cbor"
 
-// manifest is the last entry of an archive, and vouches for all the others.
+// manifest is the last entry of an archive, and holds the size and digest of every other.
 type manifest struct {
 	Format  int        `codec:"format"`
 	Entries []entry    `codec:"entries"`

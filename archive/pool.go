@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// maxPooledPages bounds a pool's memory. The pages of the first 3 GiB that are
-// neither zero nor repeated are those that later ones are compared with.
+// maxPooledPages bounds a pool's memory. A page is compared only with the first 3 GiB of pages that
+// were neither zero nor repeated.
 const maxPooledPages = 3 << 18
 
 // Pool writes the cores of one part, and stores a page that they repeat only
@@ -101,12 +101,12 @@ func nextAnchor(page []byte, from int) int {
 // shifted looks for a stored page that starts within the first page of data but
 // not at its start, as happens when one allocation before a shared table differs.
 func (p *Pool) shifted(data []byte) (shift int, ok bool) {
-	const mostTries = 4
+	const maxTries = 4
 	if len(data) < 2*pageSize {
 		return 0, false
 	}
 	page := data[:pageSize]
-	for offset, tries := nextAnchor(page, 0), 0; offset >= 0 && tries < mostTries; offset, tries = nextAnchor(page, offset+mallocAlignment), tries+1 {
+	for offset, tries := nextAnchor(page, 0), 0; offset >= 0 && tries < maxTries; offset, tries = nextAnchor(page, offset+mallocAlignment), tries+1 {
 		if stored, ok := p.anchors[le.Uint64(page[offset:])]; ok {
 			shift := (offset - int(stored) + pageSize) % pageSize
 			if _, ok := p.find(p.sum(data[shift : shift+pageSize])); ok && shift > 0 {

@@ -13,7 +13,9 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
-// Reader reads an archive. It is safe for concurrent use.
+// Reader reads an archive, and is safe for concurrent use. Everything read is checked against its
+// digest and against the limits in this package, but its text remains whatever the job's user made
+// it.
 type Reader struct {
 	items   map[Item][]*storedEntry // notes are under ""
 	omitted []Omission
@@ -76,7 +78,7 @@ func readManifest(f *member) (*manifest, error) {
 		record, err = io.ReadAll(io.LimitReader(in, MaxRecordSize+1))
 	}
 	if f.zipped != nil && err == nil && crc32.ChecksumIEEE(record) != f.zipped.CRC32 {
-		err = errors.New("wrong checksum") // no digest vouches for the manifest
+		err = errors.New("wrong checksum") // the manifest has no SHA-256 of its own
 	}
 	if err != nil {
 		return nil, damaged(manifestName, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/zip"
 )
 
-// maxWrapping is how many folders around an unpacked archive are looked through.
-const maxWrapping = 16
+// maxNesting is how many folders around an unpacked archive are looked through.
+const maxNesting = 16
 
 // OpenUnpacked reads an archive that was unpacked into dir, or into the only folder
 // in it. It reads just the files that the manifest lists, so others may lie beside
@@ -40,7 +40,7 @@ func OpenUnpacked(dir string) (*Reader, error) {
 
 // findUnpacked returns the folder of the manifest.
 func findUnpacked(dir string) (string, error) {
-	for range maxWrapping {
+	for range maxNesting {
 		if _, err := os.Lstat(filepath.Join(dir, manifestName)); !errors.Is(err, fs.ErrNotExist) {
 			return dir, err
 		}
@@ -51,7 +51,7 @@ func findUnpacked(dir string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return isLitter(e.Name()) }); len(entries) != 1 || !entries[0].IsDir() {
+		if entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return isDesktopFile(e.Name()) }); len(entries) != 1 || !entries[0].IsDir() {
 			break
 		}
 		dir = filepath.Join(dir, entries[0].Name())

@@ -105,7 +105,7 @@ func (w *Writer) Copy(from *Reader, item Item) error {
 }
 
 func (w *Writer) copyRaw(e *storedEntry, f *zip.File) error {
-	header := stamp(&zip.FileHeader{
+	header := normalizeHeader(&zip.FileHeader{
 		Name: e.Name, Method: f.Method, CRC32: f.CRC32, CompressedSize64: f.CompressedSize64, UncompressedSize64: f.UncompressedSize64,
 	})
 	// Tools that read a ZIP file from its start need the size of a stored entry ahead
@@ -129,7 +129,7 @@ func (w *Writer) Close() error {
 		return err
 	}
 	size := uint64(len(record))
-	out, err := w.zip.CreateRaw(stamp(&zip.FileHeader{
+	out, err := w.zip.CreateRaw(normalizeHeader(&zip.FileHeader{
 		Name: manifestName, CRC32: crc32.ChecksumIEEE(record), CompressedSize64: size, UncompressedSize64: size,
 	}))
 	if err != nil {
@@ -161,7 +161,7 @@ func (w *Writer) write(name string, method uint16, content io.Reader) error {
 
 // stream adds the entry that fill writes.
 func (w *Writer) stream(name string, method uint16, fill func(io.Writer) error) error {
-	out, err := w.zip.CreateHeader(stamp(&zip.FileHeader{Name: name, Method: method}))
+	out, err := w.zip.CreateHeader(normalizeHeader(&zip.FileHeader{Name: name, Method: method}))
 	if err != nil {
 		return err
 	}
@@ -174,9 +174,9 @@ func (w *Writer) stream(name string, method uint16, fill func(io.Writer) error) 
 	return nil
 }
 
-// stamp gives every entry the same mode and date, so that the same content
+// normalizeHeader gives every entry the same mode and date, so that the same content
 // makes the same archive on every node.
-func stamp(h *zip.FileHeader) *zip.FileHeader {
+func normalizeHeader(h *zip.FileHeader) *zip.FileHeader {
 	const version = 20 // of ZIP, the first with deflate
 	h.CreatorVersion, h.ReaderVersion = version, version
 	h.SetMode(0o600)

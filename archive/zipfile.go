@@ -43,7 +43,7 @@ func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !isLitter(name) {
+		if !isDesktopFile(name) {
 			return nil, fmt.Errorf("%w: %q was added to it; unpack the file and name the folder to read the rest", ErrDamaged, name)
 		}
 	}
@@ -117,8 +117,8 @@ func findTop(files map[string]*zip.File) (string, error) {
 	return "", fmt.Errorf("it holds %d archives, such as %q and %q; unpack it, and name one folder", len(tops), tops[0], tops[1])
 }
 
-// isLitter reports whether a desktop leaves files of that name in any folder that it shows or zips.
-func isLitter(name string) bool {
+// isDesktopFile reports whether a desktop leaves files of that name in any folder that it shows or zips.
+func isDesktopFile(name string) bool {
 	base := path.Base(name)
 	return strings.HasPrefix(base, "._") || strings.HasSuffix(base, ":Zone.Identifier") ||
 		slices.Contains([]string{".DS_Store", ".localized", "Icon\r", ".directory", "Thumbs.db", "desktop.ini"}, base) ||

@@ -38,8 +38,8 @@ func (s *Set) Fingerprints() (prints []archive.Fingerprint) {
 	return prints
 }
 
-// wanted is the secrets of which only fingerprints are known.
-type wanted struct {
+// expected is the secrets of which only fingerprints are known.
+type expected struct {
 	prints  map[archive.Fingerprint]bool
 	lengths map[uint16][]int // by anchor
 	anchors [1 << anchorBits / 64]uint64
@@ -47,28 +47,28 @@ type wanted struct {
 
 // Expect makes the set learn the values that have these fingerprints, when it meets them.
 func (s *Set) Expect(prints []archive.Fingerprint) {
-	w := &s.wanted
+	w := &s.expected
 	if w.prints == nil {
 		w.prints, w.lengths = map[archive.Fingerprint]bool{}, map[uint16][]int{}
 	}
-	const mostLengths = 16
+	const maxLengths = 16
 	for _, p := range prints {
 		if p.Length < shortestFingerprinted || p.Length > longestFingerprinted {
 			continue
 		}
 		w.prints[p] = true
 		w.anchors[p.Anchor/64] |= 1 << (p.Anchor % 64)
-		if lengths := w.lengths[p.Anchor]; len(lengths) < mostLengths && !slices.Contains(lengths, p.Length) {
+		if lengths := w.lengths[p.Anchor]; len(lengths) < maxLengths && !slices.Contains(lengths, p.Length) {
 			w.lengths[p.Anchor] = append(lengths, p.Length)
 		}
 	}
 }
 
 // Expected returns how many different fingerprints Expect has been given.
-func (s *Set) Expected() int { return len(s.wanted.prints) }
+func (s *Set) Expected() int { return len(s.expected.prints) }
 
 func (s *Set) recognize(text []byte) {
-	w := &s.wanted
+	w := &s.expected
 	if len(w.prints) == 0 {
 		return
 	}

@@ -35,7 +35,7 @@ func (a addresses) has(address uint64) bool {
 	return i > 0 && address < a[i-1].end
 }
 
-// stringsIn yields the stretches of memory that are text, or a list of C strings.
+// stringsIn yields the spans of memory that are text, or a list of C strings.
 func stringsIn(memory []byte) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		start := 0
@@ -54,19 +54,19 @@ func stringsIn(memory []byte) iter.Seq[span] {
 }
 
 // scanMemory is scan for memory.
-func (s *Set) scanMemory(memory []byte, found func(at span, spreads bool)) {
+func (s *Set) scanMemory(memory []byte, found func(at span, everywhere bool)) {
 	for text := range stringsIn(memory) {
-		s.scan(memory[text.start:text.end], func(at span, spreads bool) {
-			found(span{text.start + at.start, text.start + at.end}, spreads)
+		s.scan(memory[text.start:text.end], func(at span, everywhere bool) {
+			found(span{text.start + at.start, text.start + at.end}, everywhere)
 		})
 	}
 }
 
-// learnMemory asks more of a value than Learn does, since memory has a library's
-// messages in it, and strings that were partly overwritten.
+// learnMemory is stricter about values than Learn, since memory holds libraries' messages and
+// strings that were partly overwritten.
 func (s *Set) learnMemory(memory []byte) {
-	s.scanMemory(memory, func(at span, spreads bool) {
-		if value := string(memory[at.start:at.end]); spreads && looksSecret(value, false) {
+	s.scanMemory(memory, func(at span, everywhere bool) {
+		if value := string(memory[at.start:at.end]); everywhere && looksSecret(value, false) {
 			s.addSpelled(value)
 		}
 	})

@@ -214,7 +214,8 @@ func (s *scanner) accept(v value, r rating) int {
 	return v.end
 }
 
-// looksSecret decides for a doubtful name. A variable's is less so than a key of a program's data.
+// looksSecret decides by the value where its name is doubtful. Less is asked of an environment
+// variable's value than of one in a program's data.
 func looksSecret(value string, ofVariable bool) bool {
 	isLong := len(value) >= 12 && !strings.Contains(value, " ") && !strings.Contains(value, "://")
 	return isGenerated(value) || ofVariable && isLong

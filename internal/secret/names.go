@@ -44,7 +44,7 @@ var (
 	keyKinds = wordSet(`API ACCESS PRIVATE LICENSE LICENCE ENCRYPTION SIGNING MASTER AUTH APP APPLICATION CLIENT ACCOUNT
 		SESSION SSH DEPLOY SUBSCRIPTION SERVICE ADMIN SHARED HMAC AES`)
 	// These words before KEY, TOKEN or an abbreviation give it its everyday meaning.
-	everyday = wordSet(`SORT PRIMARY FOREIGN PARTITION CACHE INDEX GROUP JOIN LOOKUP PUBLIC PUB RNG PRNG METRIC LABEL INPUT OUTPUT
+	ordinaryBefore = wordSet(`SORT PRIMARY FOREIGN PARTITION CACHE INDEX GROUP JOIN LOOKUP PUBLIC PUB RNG PRNG METRIC LABEL INPUT OUTPUT
 		PAD EOS BOS UNK SEP CLS MASK START END STOP NEXT PER MAX MIN NUM N
 		FIRST SECOND LAST SINGLE MULTI FORWARD BACKWARD LOW HIGH BAND RENDER FILE GREP SEARCH`)
 	// A name that ends in one of these is about a secret, and does not hold it.
@@ -105,10 +105,11 @@ func holdsAny(word string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(word, part) })
 }
 
-// rateName reads a capital as the start of a word, and else as a whim, as in Db_PaSs.
+// rateName first takes each capital for the start of a word. If that finds nothing, it ignores
+// letter case, for a name such as Db_PaSs.
 func rateName(name string) rating {
 	words := splitName(name)
-	if r := rateWords(name, words); r != unrelated || slices.ContainsFunc(words, func(word string) bool { return everyday[word] || lookalikes[word] }) {
+	if r := rateWords(name, words); r != unrelated || slices.ContainsFunc(words, func(word string) bool { return ordinaryBefore[word] || lookalikes[word] }) {
 		return r
 	}
 	return rateWords(name, splitName(strings.ToUpper(name)))
@@ -144,7 +145,7 @@ func rateWord(before, word string, isLast bool) rating {
 		return unrelated
 	case holdsAny(word, certainWithin):
 		return certain
-	case everyday[before] && (abbreviated || word == "KEY" || word == "KEYS" || word == "TOKEN" || word == "TOKENS"):
+	case ordinaryBefore[before] && (abbreviated || word == "KEY" || word == "KEYS" || word == "TOKEN" || word == "TOKENS"):
 		return incidental
 	case strings.HasSuffix(word, "TOKEN"), keyKinds[before] && (word == "KEY" || word == "KEYS" || word == "TOKENS"), abbreviated && isLast:
 		return certain

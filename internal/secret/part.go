@@ -89,10 +89,10 @@ func SiteNames(parts []*archive.Part) (names []string) {
 // LearnPart adds the secrets that a part gives away.
 func (s *Set) LearnPart(p *archive.Part) {
 	for _, name := range []string{p.Job.User, p.Job.Cluster, p.Node.Name, p.Node.Hostname} {
-		s.spare(name)
+		s.markPublic(name)
 	}
 	for _, m := range p.Modules {
-		s.spare(m.Path)
+		s.markPublic(m.Path)
 	}
 	visitor{
 		line: func(line *string) {

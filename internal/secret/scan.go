@@ -13,8 +13,8 @@ type span struct{ start, end int }
 type scanner struct {
 	names names
 	text  []byte
-	// found takes each secret. One that does not spread is hidden only at that place.
-	found func(at span, spreads bool)
+	// found takes each secret, and whether it is to be hidden everywhere or only at that place.
+	found func(at span, everywhere bool)
 
 	lineStart int
 	previous  []byte // word of the line
@@ -22,7 +22,7 @@ type scanner struct {
 }
 
 // scan calls found for the secrets of text, in order.
-func (s *Set) scan(text []byte, found func(at span, spreads bool)) {
+func (s *Set) scan(text []byte, found func(at span, everywhere bool)) {
 	var sc *scanner
 	for at := 0; at < len(text); {
 		hint := 0

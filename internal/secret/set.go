@@ -24,7 +24,7 @@ type Set struct {
 
 	public      map[gram]bool
 	publicNames map[string]bool
-	wanted      wanted
+	expected    expected
 
 	// The nodes and ranks of a job repeat most variables and arguments.
 	learned  map[string]bool
@@ -118,10 +118,10 @@ func (s *Set) index(value string) {
 	}
 }
 
-// spare says that a name, such as a library's path, is no secret. A value that is
+// markPublic says that a name, such as a library's path, is no secret. A value that is
 // a part of one is hidden only where its own name precedes it, since a debugger
 // finds files by these paths.
-func (s *Set) spare(name string) {
+func (s *Set) markPublic(name string) {
 	if s.publicNames[name] {
 		return
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
-// stretch is segments that follow each other without a gap, and their bytes in one piece.
-type stretch struct {
+// region is a run of segments without a gap between them, and their bytes in one piece.
+type region struct {
 	segments []*archive.Segment
 	address  uint64
 	memory   []byte
 }
 
-// stretches joins an image's segments, since a secret may lie across two.
-func stretches(image *archive.Image) (all []stretch) {
+// regions joins an image's segments, since a secret may lie across two.
+func regions(image *archive.Image) (all []region) {
 	var segments []*archive.Segment
 	for i := range image.Segments {
 		segments = append(segments, &image.Segments[i])
@@ -27,7 +27,7 @@ func stretches(image *archive.Image) (all []stretch) {
 	slices.SortStableFunc(segments, func(a, b *archive.Segment) int { return cmp.Compare(a.Address, b.Address) })
 	for _, segment := range segments {
 		if n := len(all); n == 0 || all[n-1].address+uint64(len(all[n-1].memory)) != segment.Address {
-			all = append(all, stretch{address: segment.Address})
+			all = append(all, region{address: segment.Address})
 		}
 		last := &all[len(all)-1]
 		last.segments, last.memory = append(last.segments, segment), append(last.memory, segment.Data...)
@@ -37,8 +37,8 @@ func stretches(image *archive.Image) (all []stretch) {
 
 // LearnImage adds the secrets that stack memory gives away.
 func (s *Set) LearnImage(image *archive.Image) {
-	for _, st := range stretches(image) {
-		s.learnMemory(st.memory)
+	for _, r := range regions(image) {
+		s.learnMemory(r.memory)
 	}
 }
 
@@ -55,10 +55,10 @@ func (s *Set) ScrubImage(image *archive.Image) {
 		mapped.add(segment.Address, segment.Address+uint64(len(segment.Data)))
 	}
 	mapped.sort()
-	for _, st := range stretches(image) {
-		s.scrubMemory(st.memory, st.address, mapped)
-		rest := bytes.NewBuffer(st.memory)
-		for _, segment := range st.segments {
+	for _, r := range regions(image) {
+		s.scrubMemory(r.memory, r.address, mapped)
+		rest := bytes.NewBuffer(r.memory)
+		for _, segment := range r.segments {
 			segment.Data = rest.Next(len(segment.Data))
 		}
 	}
@@ -89,7 +89,7 @@ func (s *Set) ScrubSlimCore(r io.Reader, size int64) ([]byte, error) {
 		mapped.sort()
 		// The link map has a library under the name that it was asked for by.
 		for _, link := range core.Links() {
-			s.spare(link.Name)
+			s.markPublic(link.Name)
 		}
 	}
 	s.learnMemory(data)

@@ -8,7 +8,7 @@ const (
 	learnerGrams = 1 << 20
 )
 
-// Learner is a writer that teaches a set the secrets of a text of any length.
+// Learner is a writer that adds the secrets in a text of any length to a set.
 type Learner struct {
 	set     *Set
 	pending []byte

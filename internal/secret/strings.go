@@ -6,7 +6,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 )
 
-// shortestRemembered leaves out the many short strings that differ from rank to rank.
+// shortestRemembered keeps the many short strings that differ from rank to rank out of the caches.
 const shortestRemembered = 32
 
 // isNew reports whether a string has yet to be learned from.
@@ -31,8 +31,8 @@ func (s *Set) remember(text string, scrub func() string) string {
 	return clean
 }
 
-// judgeVariable says whether a variable's whole value is hidden, and whether that is looked for elsewhere.
-func (s *Set) judgeVariable(name, value string) (hidden, spreads bool) {
+// rateVariable says whether a variable's whole value is hidden, and whether that is looked for elsewhere.
+func (s *Set) rateVariable(name, value string) (hidden, everywhere bool) {
 	r := s.names.rate([]byte(name))
 	switch {
 	case r == unrelated, value == "":
@@ -52,7 +52,7 @@ func (s *Set) LearnEnvironment(environ []string) {
 			continue
 		}
 		name, value, _ := strings.Cut(v, "=")
-		if _, spreads := s.judgeVariable(name, value); spreads {
+		if _, everywhere := s.rateVariable(name, value); everywhere {
 			s.addSpelled(value)
 		}
 		if len(value) >= gramSize {
@@ -65,7 +65,7 @@ func (s *Set) scrubVariable(v string) string {
 	return s.remember(v, func() string {
 		name, value, _ := strings.Cut(v, "=")
 		clean := archive.Redacted
-		if hidden, _ := s.judgeVariable(name, value); !hidden {
+		if hidden, _ := s.rateVariable(name, value); !hidden {
 			clean = s.ScrubString(value, Cut{})
 		}
 		if clean == value {

@@ -21,8 +21,8 @@ type Cut struct{ Start, End bool }
 
 // Learn adds the secrets that a text gives away.
 func (s *Set) Learn(text []byte) {
-	s.scan(text, func(at span, spreads bool) {
-		if spreads {
+	s.scan(text, func(at span, everywhere bool) {
+		if everywhere {
 			s.addSpelled(string(text[at.start:at.end]))
 		}
 	})
@@ -65,7 +65,8 @@ func (s *Set) ScrubString(text string, cut Cut) string {
 
 func isSeparator(c byte) bool { return c == '\n' || c == 0 }
 
-// known finds the values that have been learned, and telling pieces of them.
+// known finds the values that have been learned, and pieces of them that are long enough to give
+// them away.
 func (s *Set) known(text []byte, cut Cut) (spans []span) {
 	for run := range s.grams.runs(text) {
 		piece := text[run.start:run.end]

@@ -71,7 +71,8 @@ func isGenerated(value string) bool {
 	return len(value) >= 8 && n >= 3 && (digits > 0 || n >= 5) || len(value) >= 12 && digits >= 2 && !strings.Contains(value, ".")
 }
 
-// isRandom asks more than isGenerated, for a value that has little else against it.
+// isRandom is stricter than isGenerated. It is for a value whose name gives little reason to hide
+// it.
 func isRandom(value string) bool {
 	return len(value) >= 16 && changes(value) >= len(value)/5 && isGenerated(value) && !strings.Contains(value, "://")
 }

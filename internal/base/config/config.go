@@ -11,12 +11,11 @@ import (
 // DefaultPath is where the configuration is when nothing names another file.
 const DefaultPath = "/etc/jobcrash/jobcrash.toml"
 
-// Config is the whole configuration. It survives encoding/json, in which
-// workers receive it.
+// Config is the whole configuration. Workers receive it as JSON, so every field must survive
+// encoding/json.
 //
-// A tagged field is all that a key needs: toml names it, default is its value
-// when the file is silent (a list is separated by spaces), and check names a
-// rule in check.go.
+// A tagged field is all that a key needs: toml names it, default is its value when the file is
+// silent (a list is separated by spaces), and check names a rule in check.go.
 type Config struct {
 	Path     string   // the file this was loaded from
 	Warnings []string // one for each unknown key

@@ -17,13 +17,13 @@ import (
 // Safe is a pattern under which no file can be lost.
 const Safe = "core.%h.%p.%t"
 
-// maxRiskEntries keeps the look, which a step waits for, short.
+// maxRiskEntries keeps the search short, since the start of a step waits for it.
 const maxRiskEntries = 20_000
 
 // Observer follows a search for files at risk. Each function is optional.
 type Observer struct {
 	Entering func(dir string)  // a directory for cores, before it is read
-	Passed   func(name string) // a core that is no risk because it is of the job's time
+	Passed   func(name string) // a core that is no risk because it was written after the job began
 }
 
 // Risk says which file the kernel might replace if a process crashed in dir, or ""
@@ -57,7 +57,7 @@ func (f Files) Risk(dir string, since time.Time, observer Observer) (risk string
 	return risk
 }
 
-// Replacing is the risk that a file of this name runs.
+// Replacing describes the risk to a file of this name.
 func Replacing(name string) string { return "the kernel could have replaced the file " + name }
 
 // NeedsSearch reports whether Risk does more than look at one name in the given directory.

@@ -1,5 +1,5 @@
-// Package lazy puts off compiling a pattern until it is used. The one binary is
-// also the recorder and the epilog, whose start every job waits for.
+// Package lazy puts off compiling a pattern until it is used. The jobcrash binary is also the
+// recorder and the epilog, so every job waits for its start-up.
 package lazy
 
 import (

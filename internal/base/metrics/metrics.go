@@ -111,8 +111,8 @@ func (t *Tally) Publish(path string, gauges map[Name]int64) error {
 	return err
 }
 
-// read gives nothing for a file that is missing or damaged: Prometheus expects
-// counters to start again.
+// read returns no values for a file that is missing or damaged, since Prometheus copes with
+// counters that start again.
 func read(path string) map[Name]int64 {
 	values := map[Name]int64{}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)

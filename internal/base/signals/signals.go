@@ -37,8 +37,7 @@ func Name(number int) string {
 	return "SIG" + names[number]
 }
 
-// IsFault reports whether a process brings the signal upon itself, as opposed to
-// being told to end.
+// IsFault reports whether a process causes the signal itself, as opposed to being told to end.
 func IsFault(number int) bool {
 	switch number {
 	case ILL, TRAP, ABRT, BUS, FPE, SEGV, XCPU, XFSZ, SYS:

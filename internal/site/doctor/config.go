@@ -23,8 +23,9 @@ func checkConfig(_ context.Context, n *node) Result {
 	case len(n.config.Warnings) > 0:
 		return say(Warn, "%s", strings.Join(n.config.Warnings, "\n")).fix("correct or remove each, unless it is for a newer jobcrash")
 	}
-	// It names a program that the core handler runs. A user's own file on a login node is harmless.
-	if r, found := unguarded(n.configPath); found && n.role == Compute {
+	// The file names a program that the core handler runs as root. A user's own file on a login
+	// node is harmless.
+	if r, found := writableByOthers(n.configPath); found && n.role == Compute {
 		return r
 	}
 	if keys := n.config.S3.CredentialsFile; keys != "" && isPublic(keys) {
@@ -45,7 +46,8 @@ func isPublic(path string) bool {
 	}
 }
 
-// Being off is the administrator's choice, so it must not fail a health check.
+// checkEnabled only warns if jobcrash is switched off. That is the administrator's choice, so it
+// must not fail a health check.
 func checkEnabled(_ context.Context, n *node) Result {
 	switch {
 	case config.IsOff(n.configPath):

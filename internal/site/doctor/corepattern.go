@@ -35,10 +35,10 @@ func checkCorePattern(_ context.Context, n *node) Result {
 	if err := errors.Join(errs...); err != nil {
 		return say(Warn, "%v", err).fix("run this where /proc/sys is readable")
 	}
-	return k.judge(n, runtime.NumCPU())
+	return k.check(n, runtime.NumCPU())
 }
 
-func (k coreSettings) judge(n *node, cpus int) Result {
+func (k coreSettings) check(n *node, cpus int) Result {
 	useHandler := "use jobcrash's handler, as in " + n.prefix + "/share/jobcrash/60-jobcrash.conf"
 	kind := corepattern.KindOf(k.Pattern)
 	if kind == corepattern.Jobcrash {

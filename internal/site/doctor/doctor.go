@@ -1,5 +1,5 @@
-// Package doctor checks that a node is set up to capture jobs, and says how to
-// mend what is not. Each check is one file and one row of the table below.
+// Package doctor checks that a node is set up to capture jobs, and says how to fix what is not.
+// Each check is one function and one row of the table in doctor.go.
 package doctor
 
 import (
@@ -61,8 +61,8 @@ var checks = []check{
 	{"store", needConfig, checkStore},
 }
 
-// patience bounds one check, since any path may be on a mount that hangs.
-const patience = 20 * time.Second
+// checkTimeout bounds one check, since any path may be on a mount that hangs.
+const checkTimeout = 20 * time.Second
 
 // Run makes every check.
 func Run(ctx context.Context, opts Options) *Report {
@@ -73,25 +73,25 @@ func Run(ctx context.Context, opts Options) *Report {
 			opts.Each(r)
 		}
 	}
-	n, ok := within(ctx, patience, func(ctx context.Context) *node { return examine(ctx, opts) })
+	n, ok := within(ctx, checkTimeout, func(ctx context.Context) *node { return examine(ctx, opts) })
 	if !ok {
-		add("config", say(Fail, "reading jobcrash's and Slurm's configuration took over %v", patience).fix(hungMount))
+		add("config", say(Fail, "reading jobcrash's and Slurm's configuration took over %v", checkTimeout).fix(timeoutFix))
 		return report
 	}
 	report.Host, report.Role = n.host, n.role
 	for _, c := range checks {
-		add(c.id, n.attempt(ctx, c, patience))
+		add(c.id, n.runCheck(ctx, c, checkTimeout))
 	}
 	if job := opts.Job; job != nil {
-		add("job", n.attempt(ctx, check{needs: needConfig | needSlurm, run: job.check}, job.Wait+3*patience))
+		add("job", n.runCheck(ctx, check{needs: needConfig | needSlurm, run: job.check}, job.Wait+3*checkTimeout))
 	}
 	report.OK = !slices.ContainsFunc(report.Checks, func(r Result) bool { return r.Status == Fail })
 	return report
 }
 
-const hungMount = "look for a file system or a server that does not answer"
+const timeoutFix = "look for a file system or a server that does not answer"
 
-func (n *node) attempt(ctx context.Context, c check, limit time.Duration) Result {
+func (n *node) runCheck(ctx context.Context, c check, limit time.Duration) Result {
 	switch {
 	case c.needs&needCompute != 0 && n.role != Compute:
 		return say(Skip, "only for compute nodes")
@@ -104,12 +104,12 @@ func (n *node) attempt(ctx context.Context, c check, limit time.Duration) Result
 	}
 	r, ok := within(ctx, limit, func(ctx context.Context) Result { return c.run(ctx, n) })
 	if !ok {
-		return say(Fail, "no answer in %v", limit).fix(hungMount)
+		return say(Fail, "no answer in %v", limit).fix(timeoutFix)
 	}
 	return r
 }
 
-// within abandons work that does not heed the end of its context.
+// within runs work under a time limit, and abandons it if it ignores the end of its context.
 func within[T any](ctx context.Context, limit time.Duration, work func(context.Context) T) (result T, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, limit*9/10)
 	defer cancel()

@@ -27,7 +27,7 @@ func checkEpilog(_ context.Context, n *node) Result {
 		// A configless slurmd keeps the scripts that it was sent beside slurm.conf.
 		scripts := glob(beside(n.slurm.path, pattern))
 		if len(scripts) == 0 {
-			search.note(beside(n.slurm.path, pattern))
+			search.stat(beside(n.slurm.path, pattern))
 			if search.unreadable != nil {
 				continue
 			}
@@ -37,8 +37,8 @@ func checkEpilog(_ context.Context, n *node) Result {
 			if err := runnable(script); err != nil && !errors.Is(err, fs.ErrPermission) {
 				return say(Fail, "%v, so each job drains the node", err).fix("chmod 755 %s", script)
 			}
-			if flaw := badStart(script); flaw != "" {
-				return say(Fail, "%s %s, so each job drains the node", script, flaw).fix("start it with #!/bin/sh, and save it with Unix line ends")
+			if problem := badStart(script); problem != "" {
+				return say(Fail, "%s %s, so each job drains the node", script, problem).fix("start it with #!/bin/sh, and save it with Unix line ends")
 			}
 			search.read(script, 0)
 		}
@@ -50,7 +50,7 @@ func checkEpilog(_ context.Context, n *node) Result {
 		return say(Fail, "found no call of jobcrash in %s, nor in the scripts named there", strings.Join(patterns, " or ")).
 			fix("add the line: %s/bin/jobcrash epilog --config %s || true", n.prefix, n.configPath)
 	}
-	return judgeCall(n, search.calls[0])
+	return checkCall(n, search.calls[0])
 }
 
 // badStart says why the kernel will not run a script. Slurm uses no shell for it.
@@ -68,7 +68,7 @@ func badStart(script string) string {
 	return ""
 }
 
-func judgeCall(n *node, c call) Result {
+func checkCall(n *node, c call) Result {
 	// What holds a $ is known only when the script runs.
 	if filepath.IsAbs(c.program) && !strings.Contains(c.program, "$") {
 		if err := runnable(c.program); err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -78,7 +78,7 @@ func judgeCall(n *node, c call) Result {
 	if r, differs := n.otherConfig("the epilog at "+c.place, c.config); differs && !strings.Contains(c.config, "$") {
 		return r
 	}
-	if c.decisive {
+	if c.setsStatus {
 		return say(Warn, "%s passes on jobcrash's status, so the node drains if jobcrash is killed or removed", c.place).
 			fix("run it without exec, and end the line with || true")
 	}

@@ -23,7 +23,7 @@ const (
 // call is a line of a script that runs jobcrash's epilog.
 type call struct {
 	place, program, config string
-	decisive               bool // its status becomes the script's
+	setsStatus             bool // its status becomes the script's
 }
 
 // scriptSearch looks for calls in scripts, and in those that they name. It runs
@@ -40,8 +40,8 @@ var (
 	exitOnFail = lazy.Regexp(`(?m)^(#!\S+|\s*set) -[a-z]*e`)
 )
 
-// note stats path, and remembers if the caller may not.
-func (s *scriptSearch) note(path string) fs.FileInfo {
+// stat stats path, and remembers if the caller may not.
+func (s *scriptSearch) stat(path string) fs.FileInfo {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrPermission) {
 		s.unreadable = err
@@ -54,7 +54,7 @@ func (s *scriptSearch) read(path string, depth int) {
 		return
 	}
 	s.seen[path] = true
-	if info := s.note(path); info == nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxScriptSize {
+	if info := s.stat(path); info == nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxScriptSize {
 		return
 	}
 	data, err := os.ReadFile(path)
@@ -78,7 +78,7 @@ func (s *scriptSearch) read(path string, depth int) {
 			}
 			s.calls = append(s.calls, call{
 				place: fmt.Sprintf("%s:%d", path, line.number), program: words[program], config: configFlag(words),
-				decisive: depth == 0 && (slices.Contains(words, "exec") || last && !strings.Contains(line.text, "||") && !strings.HasSuffix(line.text, "exit 0")),
+				setsStatus: depth == 0 && (slices.Contains(words, "exec") || last && !strings.Contains(line.text, "||") && !strings.HasSuffix(line.text, "exit 0")),
 			})
 		} else if depth < maxCallDepth {
 			s.follow(words, depth+1)
@@ -97,7 +97,7 @@ func (s *scriptSearch) follow(words []string, depth int) {
 		if runsFolder {
 			word += "/*"
 		}
-		s.note(word)
+		s.stat(word)
 		for _, path := range glob(word) {
 			if sourced || runnable(path) == nil {
 				s.read(path, depth)

@@ -51,7 +51,7 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return r
 	}
 	c.Cluster, c.UID = job.Cluster, &job.UID
-	// The core follows the evidence.
+	// The node uploads the core after the part, so it may not be there yet.
 	captured, err := fetch.Await(ctx, min(uploadGrace, time.Until(began.Add(j.Wait))), fetch.Options{}, func() (*jobdata.Job, error) {
 		captured, _, err := c.Open(ctx, slurm.JobName{Base: job.ID}, 0)
 		return captured, err
@@ -60,7 +60,7 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return say(Fail, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err).fix("%s", n.letUsersRead())
 	}
 	defer captured.Close()
-	r := judgeCapture(analysis.Judge(captured))
+	r := checkCapture(analysis.Judge(captured))
 	if r.Status == Fail {
 		return r
 	}
@@ -110,7 +110,7 @@ func hasPart(ctx context.Context, c *catalog.Catalog, job storekey.Job, since ti
 	}), err
 }
 
-func judgeCapture(r *analysis.Report) Result {
+func checkCapture(r *analysis.Report) Result {
 	job := fmt.Sprintf("job %d on %s", r.Job.ID, r.Job.Nodes)
 	next := fmt.Sprintf("see jobcrash show %d, and run jobcrash doctor as root on %s", r.Job.ID, r.Job.Nodes)
 	frames, core := 0, "no core"

@@ -59,14 +59,14 @@ func (n *node) cluster() string { return cmp.Or(n.slurm.cluster(), n.config.Clus
 // Cluster returns the store's name for the cluster that Slurm's configuration on this host
 // names, or "" if there is none.
 func Cluster(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	conf, _ := findSlurmConf(ctx) // nil on a host without Slurm
 	return conf.cluster()
 }
 
-// otherConfig judges a part of jobcrash that reads the file at path, unless
-// that is the one being examined.
+// otherConfig returns a warning or a failure if a component of jobcrash reads the configuration at
+// path, and that is not the one being examined.
 func (n *node) otherConfig(who, path string) (Result, bool) {
 	theirs, err := os.Stat(path)
 	if ours, _ := os.Stat(n.configPath); path == n.configPath || err == nil && os.SameFile(theirs, ours) {
@@ -95,8 +95,8 @@ func configFlag(args []string) string {
 
 func owner(info fs.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
 
-// unguarded returns a warning if someone but root can change a file that root obeys.
-func unguarded(paths ...string) (Result, bool) {
+// writableByOthers returns a warning if someone but root can change a file that root obeys.
+func writableByOthers(paths ...string) (Result, bool) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && (owner(info) != 0 || info.Mode()&0o022 != 0) {
 			return say(Warn, "%s has owner %d and mode %04o; whoever can change it can act as root", path, owner(info), info.Mode().Perm()).

@@ -43,7 +43,7 @@ func checkPlugin(_ context.Context, n *node) Result {
 	if err := runnable(recorder); err != nil {
 		return say(Fail, "the plugin cannot start the recorder: %v", err).fix("install jobcrash again")
 	}
-	if r, found := unguarded(path, library, recorder); found {
+	if r, found := writableByOthers(path, library, recorder); found {
 		return r
 	}
 	return say(Pass, "%s, built for Slurm %s", path, builtFor)

@@ -20,8 +20,8 @@ type stackLine struct {
 	place, plugin, config string
 	required              bool
 	unknown               []string
-	// flaw says why Slurm passes over this line, or the include that leads to it.
-	flaw string
+	// ignoredBecause says why Slurm passes over this line, or the include that leads to it.
+	ignoredBecause string
 }
 
 func checkPlugstack(ctx context.Context, n *node) Result {
@@ -44,19 +44,19 @@ func checkPlugstack(ctx context.Context, n *node) Result {
 		return say(Fail, "%s does not name the plugin", file).fix("add the line: %s", wanted)
 	}
 	line := lines[0]
-	if line.flaw != "" {
+	if line.ignoredBecause != "" {
 		status := Fail
 		if n.role == Login {
 			status = Warn
 		}
-		return say(status, "Slurm does not load the plugin: %s", line.flaw).
+		return say(status, "Slurm does not load the plugin: %s", line.ignoredBecause).
 			fix("start the line with a word in lower case, and save the file with Unix line ends and no byte order mark")
 	}
 	if r, differs := n.otherConfig("the plugin at "+line.place, line.config); differs && n.role == Compute {
 		return r
 	}
 	switch {
-	case len(lines) > 1 && lines[1].flaw == "":
+	case len(lines) > 1 && lines[1].ignoredBecause == "":
 		return say(Warn, "the plugin is named at both %s and %s", line.place, lines[1].place).fix("keep one")
 	case line.required:
 		return say(Warn, "%s makes the plugin required, so Slurm stops if it cannot be loaded", line.place).fix("write optional")
@@ -98,12 +98,12 @@ func (c *slurmConf) stackLines(file string, depth int) (found []stackLine, err e
 					return nil, err
 				}
 				for _, l := range more {
-					l.flaw = cmp.Or(flawIn(line, kind, place), l.flaw)
+					l.ignoredBecause = cmp.Or(whyIgnored(line, kind, place), l.ignoredBecause)
 					found = append(found, l)
 				}
 			}
 		case (kind == "optional" || kind == "required") && strings.Contains(filepath.Base(words[1]), "jobcrash"):
-			l := stackLine{place: place, plugin: c.findPlugin(words[1]), config: config.DefaultPath, required: kind == "required", flaw: flawIn(line, kind, place)}
+			l := stackLine{place: place, plugin: c.findPlugin(words[1]), config: config.DefaultPath, required: kind == "required", ignoredBecause: whyIgnored(line, kind, place)}
 			for _, arg := range words[2:] {
 				if path, ok := strings.CutPrefix(arg, "config="); ok {
 					l.config = path
@@ -114,13 +114,13 @@ func (c *slurmConf) stackLines(file string, depth int) (found []stackLine, err e
 			found = append(found, l)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b stackLine) int { return min(len(a.flaw), 1) - min(len(b.flaw), 1) })
+	slices.SortStableFunc(found, func(a, b stackLine) int { return min(len(a.ignoredBecause), 1) - min(len(b.ignoredBecause), 1) })
 	return found, err
 }
 
-// flawIn knows that Slurm reads this file more strictly than slurm.conf: letter
-// case counts, and a carriage return is part of the word before it.
-func flawIn(line, kind, place string) string {
+// whyIgnored says why Slurm passes over a line, or returns "". Slurm reads this file more strictly
+// than slurm.conf: letter case counts, and a carriage return is part of the word before it.
+func whyIgnored(line, kind, place string) string {
 	switch words := strings.Fields(line); {
 	case words[0] != kind:
 		return fmt.Sprintf("%s starts with %+q, not %q", place, words[0], kind)

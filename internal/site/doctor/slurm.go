@@ -151,7 +151,8 @@ func logicalLines(text string) (lines []string) {
 	return lines
 }
 
-// readText reads one of Slurm's files, which a slip could make a device or a pipe.
+// readText reads one of Slurm's files. It refuses a device or a pipe, which a mistyped path could
+// name.
 func readText(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && path != os.DevNull && (!info.Mode().IsRegular() || info.Size() > maxConfSize) {
 		return "", fmt.Errorf("%s is not a file of at most %v", path, config.Size(maxConfSize))
@@ -189,7 +190,8 @@ func (c *slurmConf) cluster() string {
 	return storekey.Clean(strings.ToLower(c.last("ClusterName")))
 }
 
-// runsJobsOn also goes by slurmd's traces, since a dynamic node is in no file.
+// runsJobsOn also looks for slurmd's pid file and environment, since a dynamic node is in no
+// configuration file.
 func (c *slurmConf) runsJobsOn(host string) bool {
 	for _, list := range slices.Concat(c.all("NodeName"), c.all("NodeHostname")) {
 		hosts, _ := slurm.ExpandHosts(list) // Slurm itself reports a bad list

@@ -40,8 +40,8 @@ func checkSpoolSpace(_ context.Context, n *node) Result {
 	return say(Pass, "%v is free; the spool holds %v of the %v that %s allows", free, used, limit, key)
 }
 
-// overdue is longer than the largest core should take.
-const overdue = 30 * time.Minute
+// maxBacklogAge is longer than the upload of the largest core should take.
+const maxBacklogAge = 30 * time.Minute
 
 func checkBacklog(_ context.Context, n *node) Result {
 	s := spool.At(n.config.Spool)
@@ -58,26 +58,26 @@ func checkBacklog(_ context.Context, n *node) Result {
 			err = errors.Join(err, sealErr)
 		}
 		for _, o := range objects {
-			count, size, longest = count+1, size+config.Size(o.Size), max(longest, waited(o))
+			count, size, longest = count+1, size+config.Size(o.Size), max(longest, ageOf(o))
 		}
 	}
 	r := say(Pass, "%d objects (%v) of %d jobs wait for the store, the oldest for %v", count, size, len(boxes), longest.Round(time.Second))
 	switch {
 	case len(boxes) == 0:
 		return say(Pass, "nothing waits for the store")
-	// The uploader is asked for twice, since one may start or finish meanwhile.
+	// HasUploader is called twice, since an uploader may start or finish meanwhile.
 	case !s.HasUploader() && slices.ContainsFunc(boxes, (*spool.Outbox).IsIdle) && !s.HasUploader():
 		return say(Fail, "%s, and nothing is sending them", r.Message).
 			fix("run jobcrash upload --until-sent; jobcrash setup node enables the timer that replaces a killed uploader")
 	case err != nil:
 		return say(Warn, "%v", err).fix("run jobcrash upload, which says what it can recover")
-	case longest > overdue:
+	case longest > maxBacklogAge:
 		return say(Warn, "%s", r.Message).fix("the uploader keeps trying; run jobcrash upload to see what stops it")
 	}
 	return r
 }
 
-func waited(o spool.Object) time.Duration {
+func ageOf(o spool.Object) time.Duration {
 	f, err := o.Open()
 	if err != nil {
 		return 0

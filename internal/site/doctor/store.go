@@ -29,19 +29,19 @@ func checkStore(ctx context.Context, n *node) Result {
 	key := n.cluster() + "/doctor/" + storekey.Clean(n.host)
 	body := fmt.Appendf(nil, "Written by jobcrash doctor at %s. It is safe to delete.\n", time.Now().UTC().Format(time.RFC3339))
 	if err := s.Put(ctx, key, bytes.NewReader(body), int64(len(body)), sha256.Sum256(body)); err != nil {
-		return storeFault(err, "put")
+		return storeFailure(err, "put")
 	}
 	listed, err := s.List(ctx, key)
 	if err == nil && !slices.ContainsFunc(listed, func(o store.Object) bool { return o.Key == key }) {
 		err = fmt.Errorf("%s was accepted, but is not listed", key)
 	}
 	if err != nil {
-		return storeFault(err, "list")
+		return storeFailure(err, "list")
 	}
 	return say(Pass, "wrote and listed %s in %s", key, n.config.Store)
 }
 
-// checkReading goes the way of the reading verbs, which may be through the gateway.
+// checkReading opens the store as the reading verbs do, which may be through the gateway.
 func checkReading(ctx context.Context, n *node) Result {
 	c, err := n.catalog()
 	if err != nil {
@@ -53,11 +53,11 @@ func checkReading(ctx context.Context, n *node) Result {
 	case n.config.Gateway.URL != "":
 		return say(Fail, "%v", err).fix("check gateway.url and gateway.ca_file, that jobcrash-serve.service runs there, and that munged runs here")
 	default:
-		return storeFault(err, "list")
+		return storeFailure(err, "list")
 	}
 }
 
-func storeFault(err error, right string) Result {
+func storeFailure(err error, right string) Result {
 	if errors.Is(err, store.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) {
 		return say(Fail, "%v", err).fix("check s3.endpoint, the server and the way to it; meanwhile failed jobs wait in the spool")
 	}

@@ -98,7 +98,7 @@ func jobState(ctx context.Context, id uint32) (string, bool) {
 
 // cancel works after an interrupt too, and says what became of the job.
 func cancel(ctx context.Context, id uint32) string {
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
 	defer stop()
 	if _, err := output(command(ctx, "scancel", fmt.Sprint(id))); err != nil {
 		return "it could not be cancelled: " + err.Error()

@@ -66,8 +66,8 @@ func (h Host) handleCores() error {
 		return err
 	}
 	h.say("made jobcrash the core handler, in %s", h.sysctlFile())
-	for _, rival := range h.rivals(present) {
-		h.say("note: %s sets %s again at boot; stop it from doing so", rival, patternKey)
+	for _, overrider := range h.overriders(present) {
+		h.say("note: %s sets %s again at boot; stop it from doing so", overrider, patternKey)
 	}
 	return nil
 }
@@ -121,8 +121,8 @@ func withEarlierPattern(text, pattern string) string {
 	return text + "\n[capture]\n" + line
 }
 
-// rivals lists what would take the pattern back at the next boot.
-func (h Host) rivals(present string) (found []string) {
+// overriders lists the services and files that would set another pattern at the next boot.
+func (h Host) overriders(present string) (found []string) {
 	if strings.Contains(present, "apport") || strings.Contains(present, "abrt") {
 		found = append(found, "the service of "+strings.Fields(strings.TrimPrefix(present, "|"))[0])
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/store"
 )
 
-// startPatience is how long a gateway may take to answer for the first time.
-const startPatience = time.Minute
+// startTimeout is how long a gateway may take to answer for the first time.
+const startTimeout = time.Minute
 
 // Gateway gives this host a certificate if it has none, starts the gateway, and returns
 // once the store can be read through it.
@@ -26,7 +26,7 @@ func (h Host) Gateway(ctx context.Context) error {
 	if url == "" {
 		return fmt.Errorf(`%s names no gateway; under [gateway], write url = "https://HOST:7468" with this host's name`, h.Config.Path)
 	}
-	if err := h.guardFiles(); err != nil {
+	if err := h.setFileModes(); err != nil {
 		return err
 	}
 	if made, err := gateway.MakeCertificate(h.Config); err != nil {
@@ -34,7 +34,8 @@ func (h Host) Gateway(ctx context.Context) error {
 	} else if made != "" {
 		h.say("wrote the certificate %s; copy it to every other node, and its key to none", made)
 	}
-	// A mistake is told here, and not in the log of a service that does not start.
+	// A mistake in the configuration is reported here, and not only in the log of a service that
+	// does not start.
 	if _, err := gateway.NewServer(ctx, h.Config, slog.New(slog.DiscardHandler)); err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (h Host) Gateway(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(startPatience); ; {
+	for deadline := time.Now().Add(startTimeout); ; {
 		// Each call retries for some seconds.
 		if _, err := remote.Folders(ctx, ""); err == nil {
 			h.say("the gateway answers at %s", url)

@@ -30,7 +30,7 @@ func (h Host) say(format string, args ...any) { fmt.Fprintf(h.Out, format+"\n", 
 
 // Node sets up a compute node: its Epilog script, the pipe handler and the upload timer.
 func (h Host) Node(ctx context.Context) error {
-	if err := errors.Join(h.guardFiles(), h.placeEpilog()); err != nil {
+	if err := errors.Join(h.setFileModes(), h.placeEpilog()); err != nil {
 		return err
 	}
 	var err error
@@ -40,8 +40,8 @@ func (h Host) Node(ctx context.Context) error {
 	return errors.Join(err, h.handleCores())
 }
 
-// guardFiles lets users read the configuration, which their commands need, and not the keys.
-func (h Host) guardFiles() error {
+// setFileModes lets users read the configuration, which their commands need, and not the keys.
+func (h Host) setFileModes() error {
 	err := errors.Join(h.chmod(filepath.Dir(h.Config.Path), 0o055, 0), h.chmod(h.Config.Path, 0o044, 0o022))
 	if keys := h.Config.S3.CredentialsFile; keys != "" {
 		err = errors.Join(err, h.chmod(keys, 0, 0o007))

@@ -10,9 +10,9 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// slack is by how much the stays of one attempt may miss each other: clocks
-// differ, and a node that ran no step knows only when its epilog began.
-const slack = 5 * time.Second
+// maxGap is how long after an attempt's end one of its parts may seem to start: clocks differ, and
+// a node that ran no step knows only when its epilog began.
+const maxGap = 5 * time.Second
 
 // Attempt is one run of a job, known from a listing alone.
 type Attempt struct {
@@ -28,9 +28,9 @@ type Attempt struct {
 // Parts returns the attempt's parts.
 func (a *Attempt) Parts() []archive.Item { return a.parts }
 
-// Attempts sorts parts into attempts, oldest first. Slurm's restart counts
-// collide, but all stays of an attempt include the moment it ended, and the next
-// attempt starts only after every epilog.
+// Attempts sorts parts into attempts, oldest first. Slurm's restart counts do not tell attempts
+// apart, so it goes by the parts' times: every part of an attempt spans the moment that it ended,
+// and the next attempt starts only after every epilog.
 func Attempts(listing []store.Object) []*Attempt {
 	type place struct {
 		job  storekey.Job
@@ -60,8 +60,8 @@ func Attempts(listing []store.Object) []*Attempt {
 	var current *Attempt
 	var starts map[place]time.Time
 	for _, p := range parts {
-		start, visited := starts[p.place]
-		if current == nil || p.Start.After(current.End.Add(slack)) || visited && !start.Equal(p.Start) {
+		start, seen := starts[p.place]
+		if current == nil || p.Start.After(current.End.Add(maxGap)) || seen && !start.Equal(p.Start) {
 			current = &Attempt{Job: p.job, Number: len(attempts) + 1, objects: objects, others: others}
 			attempts, starts = append(attempts, current), map[place]time.Time{}
 		}
@@ -74,13 +74,13 @@ func Attempts(listing []store.Object) []*Attempt {
 	return attempts
 }
 
-// mostSkew is more than the difference of clocks, or the delay of an epilog, that a
+// maxSkew is more than the difference of clocks, or the delay of an epilog, that a
 // working cluster has. MUNGE refuses nodes whose clocks are five minutes apart.
-const mostSkew = 10 * time.Minute
+const maxSkew = 10 * time.Minute
 
-// rejoin mends the attempts that their times alone have split: a node's clock was off,
-// or it ran no step and its epilog began late. Its part would pass for the latest attempt.
-func (c *Catalog) rejoin(ctx context.Context, attempts []*Attempt) (joined []*Attempt) {
+// mergeSplit joins the attempts that Attempts split by mistake, because a node's clock was off, or
+// it ran no step and its epilog began late. That node's part would pass for the latest attempt.
+func (c *Catalog) mergeSplit(ctx context.Context, attempts []*Attempt) (joined []*Attempt) {
 	for _, a := range attempts {
 		if n := len(joined); n > 0 && c.continues(ctx, joined[n-1], a) {
 			last := joined[n-1]
@@ -95,13 +95,14 @@ func (c *Catalog) rejoin(ctx context.Context, attempts []*Attempt) (joined []*At
 	return joined
 }
 
-// continues reads a part of each attempt only where the listing leaves a doubt.
+// continues reports whether later is really the rest of earlier. It reads a part of each only where
+// the listing leaves a doubt.
 func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
 	reported := map[string]bool{}
 	for _, item := range earlier.parts {
 		reported[stayOf(item).Node] = true
 	}
-	if stayOf(later.parts[0]).Start.Sub(earlier.End) > mostSkew ||
+	if stayOf(later.parts[0]).Start.Sub(earlier.End) > maxSkew ||
 		slices.ContainsFunc(later.parts, func(item archive.Item) bool { return reported[stayOf(item).Node] }) {
 		return false
 	}
@@ -114,6 +115,6 @@ func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
 }
 
 func stayOf(part archive.Item) storekey.Stay {
-	stay, _ := storekey.ParsePartID(part.Name()) // an attempt has no other parts
+	stay, _ := storekey.ParsePartID(part.Name()) // Attempts keeps only the parts whose ids parse
 	return stay
 }

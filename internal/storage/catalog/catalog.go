@@ -49,7 +49,7 @@ func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (jo
 		}
 		objects = append(objects, listed...)
 	}
-	all := c.rejoin(ctx, Attempts(objects))
+	all := c.mergeSplit(ctx, Attempts(objects))
 	if len(all) > 1 && markers[0].Name.Separator != "" {
 		// The number behind an alias may since have been given to another job.
 		all = slices.DeleteFunc(all, func(a *Attempt) bool { return !c.hasAlias(ctx, a, markers[0].Name) })
@@ -110,7 +110,7 @@ func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
 			}
 		}
 		for _, objects := range byJob {
-			attempts = append(attempts, c.rejoin(ctx, Attempts(objects))...)
+			attempts = append(attempts, c.mergeSplit(ctx, Attempts(objects))...)
 		}
 	}
 	slices.SortFunc(attempts, func(a, b *Attempt) int {

@@ -22,8 +22,8 @@ const (
 	streams   = 8
 )
 
-// stagedPath names the copy of one version of an object. After the object's bytes
-// it has one for each range, which is 1 once that range is there.
+// stagedPath names the local copy of one version of an object. The object's bytes are followed by
+// one byte for each range, which is 1 once that range has been downloaded.
 func stagedPath(dir string, o store.Object) string {
 	return filepath.Join(dir, fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, o.Key, " ", o.Size, " ", o.Modified.Unix()))))
 }
@@ -80,6 +80,6 @@ func (o *objects) Release(item archive.Item) {
 	}
 	delete(o.open, item)
 	if o.staging != "" {
-		_ = os.Remove(stagedPath(o.staging, o.listed[item])) // or else it goes with its folder
+		_ = os.Remove(stagedPath(o.staging, o.listed[item])) // if this fails, it is removed with its folder
 	}
 }

@@ -35,8 +35,8 @@ func (c caller) sees(key string) bool {
 	return names[1] == c.folder()
 }
 
-// searches reports whether the store need be asked about a prefix. It refuses one
-// whose cost would grow with other users' jobs. Its answer depends on no content.
+// searches reports whether the store must be asked about a prefix, and refuses one whose cost would
+// grow with other users' jobs. The answer does not depend on what the store holds.
 func (c caller) searches(prefix string) (bool, error) {
 	names := strings.SplitN(prefix, "/", 4)
 	switch {

@@ -17,41 +17,41 @@ import (
 
 // authenticate learns who made a request.
 func (s *Server) authenticate(x *exchange) error {
-	v := visitOf(x.request)
+	c := connectionOf(x.request)
 	switch scheme, proof, _ := strings.Cut(x.request.Header.Get("Authorization"), " "); scheme {
 	case sessionScheme:
-		uid, ok := s.sessions.verify(proof, v.serial, time.Now())
+		uid, ok := s.sessions.verify(proof, c.serial, time.Now())
 		if !ok {
 			return refusal{http.StatusUnauthorized, "the session has ended, or is of another connection"}
 		}
 		x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "session"
 	case mungeScheme:
-		stranger, end, err := v.shelter()
+		anonymous, end, err := c.beginDecoding()
 		if err != nil {
 			return err
 		}
 		defer end()
-		uid, err := s.decode(x, proof, stranger)
+		uid, err := s.decode(x, proof, anonymous)
 		if err == nil {
 			x.caller, x.proof = &caller{uid, s.admins[uid], s.cluster}, "munge"
-			err = v.seat(uid)
+			err = c.setUser(uid)
 		}
 		if err != nil {
-			// Each further try then costs a stranger a handshake.
-			if stranger {
+			// Each further try then costs an anonymous caller a handshake.
+			if anonymous {
 				x.Header().Set("Connection", "close")
 			}
 			return err
 		}
-		x.Header().Set(sessionHeader, s.sessions.issue(uid, v.serial, time.Now()))
+		x.Header().Set(sessionHeader, s.sessions.issue(uid, c.serial, time.Now()))
 	default:
 		return refusal{http.StatusUnauthorized, "a MUNGE credential is needed"}
 	}
 	return nil
 }
 
-func (s *Server) decode(x *exchange, credential string, stranger bool) (uint32, error) {
-	release, err := s.limits.fork(x.request.Context(), stranger)
+func (s *Server) decode(x *exchange, credential string, anonymous bool) (uint32, error) {
+	release, err := s.limits.acquireDecoder(x.request.Context(), anonymous)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (s *Server) decode(x *exchange, credential string, stranger bool) (uint32, 
 	} else if err != nil {
 		return 0, errors.Join(refusal{http.StatusBadGateway, "the gateway cannot reach MUNGE"}, err)
 	}
-	if payload != purpose(s.service, x.request.URL.RequestURI()) {
+	if payload != credentialPayload(s.service, x.request.URL.RequestURI()) {
 		return 0, refusal{http.StatusUnauthorized, "the credential is for another request or service; gateway.url must be " + s.service}
 	}
 	return uid, nil
@@ -94,19 +94,19 @@ type sessions struct{ key []byte }
 
 func newSessions() sessions { return sessions{[]byte(rand.Text() + rand.Text())} }
 
-func (s sessions) issue(uid uint32, connection uint64, now time.Time) string {
-	return s.sign(fmt.Sprintf("%d-%d", uid, now.Add(lifetime).Unix()), connection)
+func (s sessions) issue(uid uint32, serial uint64, now time.Time) string {
+	return s.sign(fmt.Sprintf("%d-%d", uid, now.Add(lifetime).Unix()), serial)
 }
 
-func (s sessions) sign(claim string, connection uint64) string {
+func (s sessions) sign(claim string, serial uint64) string {
 	mac := hmac.New(sha256.New, s.key)
-	fmt.Fprint(mac, claim, " ", connection)
+	fmt.Fprint(mac, claim, " ", serial)
 	return fmt.Sprintf("%s.%x", claim, mac.Sum(nil))
 }
 
-func (s sessions) verify(token string, connection uint64, now time.Time) (uid uint32, ok bool) {
+func (s sessions) verify(token string, serial uint64, now time.Time) (uid uint32, ok bool) {
 	claim, _, _ := strings.Cut(token, ".")
-	if !hmac.Equal([]byte(token), []byte(s.sign(claim, connection))) {
+	if !hmac.Equal([]byte(token), []byte(s.sign(claim, serial))) {
 		return 0, false
 	}
 	var end int64

@@ -77,8 +77,8 @@ func (c *client) Folders(ctx context.Context, prefix string) (names []string, er
 	return names, nil
 }
 
-// busyPatience is how long a client goes on asking a gateway that tells it to wait.
-const busyPatience = 5 * time.Minute
+// busyTimeout is how long a client goes on asking a gateway that tells it to wait.
+const busyTimeout = 5 * time.Minute
 
 var errRange = fmt.Errorf("the range is past the object's end: %w", io.ErrUnexpectedEOF)
 
@@ -113,7 +113,7 @@ func newClient(cfg *config.Config) (_ store.Store, err error) {
 // get returns the body of a request that succeeded.
 func (c *client) get(ctx context.Context, route string, query url.Values) (io.ReadCloser, error) {
 	session := c.session.Load().(string)
-	for deadline := time.Now().Add(busyPatience); ; {
+	for deadline := time.Now().Add(busyTimeout); ; {
 		response, err := c.send(ctx, route+"?"+query.Encode(), session)
 		if err != nil {
 			return nil, err
@@ -153,7 +153,7 @@ func (c *client) send(ctx context.Context, uri, session string) (*http.Response,
 	}
 	authorization := sessionScheme + " " + session
 	if session == "" {
-		credential, err := encode(ctx, c.decoder, purpose(c.service, uri))
+		credential, err := encode(ctx, c.decoder, credentialPayload(c.service, uri))
 		if err != nil {
 			return nil, fmt.Errorf("the gateway knows users by MUNGE, so run this on a machine of the cluster: %s", err.Error())
 		}

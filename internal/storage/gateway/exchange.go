@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// refusal is an error that the caller is told of. Any other names the bucket, and
-// only the log gets it.
+// refusal is an error that the caller is told of. Any other error may name the bucket, so only the
+// log gets it.
 type refusal struct {
 	status  int
 	message string
@@ -27,7 +27,7 @@ type exchange struct {
 	sent    int64
 }
 
-// Write gives the client a while for each piece, since a whole core may take hours.
+// Write sets a deadline for each piece, since a whole core may take hours.
 func (x *exchange) Write(p []byte) (int, error) {
 	control := http.NewResponseController(x.ResponseWriter)
 	_ = control.SetWriteDeadline(time.Now().Add(stallTimeout)) // both HTTP versions have one
@@ -78,7 +78,7 @@ func (s *Server) admit(x *exchange, route func(*exchange) error) error {
 	if s.limits.open.Add(1) > maxOpen {
 		return busy()
 	}
-	release, err := s.limits.turn(x.request.Context(), x.caller.uid)
+	release, err := s.limits.acquire(x.request.Context(), x.caller.uid)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *Server) audit(x *exchange, status int, err error, took time.Duration) {
 	}
 	log := s.log
 	if x.caller == nil {
-		log = s.strangersLog
+		log = s.anonymousLog
 	}
 	log.Log(x.request.Context(), level, "request", fields...)
 }

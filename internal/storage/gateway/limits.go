@@ -14,24 +14,25 @@ import (
 
 const (
 	maxHeaderBytes = 8 << 10
-	// maxForks bounds the credentials that are decoded at once, for strangers and for users each.
-	maxForks = 8
+	// maxDecoders bounds the credentials that are decoded at once, for anonymous and for
+	// authenticated connections each.
+	maxDecoders = 8
 	// maxOpen bounds the authenticated requests that are served or wait.
 	maxOpen        = 4096
 	maxUserWaiting = maxOpen / 4
 )
 
-// limits makes requests wait their turn, and keeps one user from taking every turn.
+// limits queues requests, and keeps one user from taking the whole gateway.
 type limits struct {
-	config                           config.Gateway
-	strangerForks, userForks, served *semaphore.Weighted
-	open                             atomic.Int64
+	config                                  config.Gateway
+	anonymousDecoders, userDecoders, served *semaphore.Weighted
+	open                                    atomic.Int64
 
 	lock  sync.Mutex
-	users map[uint32]*allowance // no more than the cluster has
+	users map[uint32]*userLimits // no more than the cluster has
 }
 
-type allowance struct {
+type userLimits struct {
 	rate    *rate.Limiter
 	served  *semaphore.Weighted
 	waiting atomic.Int64
@@ -39,8 +40,8 @@ type allowance struct {
 
 func newLimits(cfg config.Gateway) *limits {
 	return &limits{
-		config: cfg, users: map[uint32]*allowance{},
-		strangerForks: semaphore.NewWeighted(maxForks), userForks: semaphore.NewWeighted(maxForks),
+		config: cfg, users: map[uint32]*userLimits{},
+		anonymousDecoders: semaphore.NewWeighted(maxDecoders), userDecoders: semaphore.NewWeighted(maxDecoders),
 		served: semaphore.NewWeighted(int64(cfg.Requests)),
 	}
 }
@@ -49,26 +50,26 @@ func busy() error { return refusal{http.StatusServiceUnavailable, "the gateway i
 
 func overLimit(message string) error { return refusal{http.StatusTooManyRequests, message} }
 
-// fork waits for leave to run unmunge. Anyone who can connect may ask for that, so
-// strangers queue apart from the connections that have authenticated before.
-func (l *limits) fork(ctx context.Context, stranger bool) (release func(), err error) {
+// acquireDecoder waits until unmunge may be run. Anyone who can connect may ask for that, so
+// anonymous connections queue apart from those that have authenticated before.
+func (l *limits) acquireDecoder(ctx context.Context, anonymous bool) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
-	forks := l.userForks
-	if stranger {
-		forks = l.strangerForks
+	decoders := l.userDecoders
+	if anonymous {
+		decoders = l.anonymousDecoders
 	}
-	if forks.Acquire(ctx, 1) != nil {
+	if decoders.Acquire(ctx, 1) != nil {
 		return nil, busy()
 	}
-	return func() { forks.Release(1) }, nil
+	return func() { decoders.Release(1) }, nil
 }
 
-// turn waits until a user's request may be served.
-func (l *limits) turn(ctx context.Context, uid uint32) (release func(), err error) {
+// acquire waits until a user's request may be served.
+func (l *limits) acquire(ctx context.Context, uid uint32) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
-	user := l.allowance(uid)
+	user := l.userLimits(uid)
 	defer user.waiting.Add(-1)
 	if user.waiting.Add(1) > maxUserWaiting || user.rate.Wait(ctx) != nil || user.served.Acquire(ctx, 1) != nil {
 		return nil, overLimit("you are over gateway.user_rate or gateway.user_requests")
@@ -80,11 +81,11 @@ func (l *limits) turn(ctx context.Context, uid uint32) (release func(), err erro
 	return func() { l.served.Release(1); user.served.Release(1) }, nil
 }
 
-func (l *limits) allowance(uid uint32) *allowance {
+func (l *limits) userLimits(uid uint32) *userLimits {
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	if l.users[uid] == nil {
-		l.users[uid] = &allowance{
+		l.users[uid] = &userLimits{
 			rate:   rate.NewLimiter(rate.Limit(l.config.UserRate), l.config.UserRate),
 			served: semaphore.NewWeighted(int64(l.config.UserRequests)),
 		}

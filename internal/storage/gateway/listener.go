@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxStrangers bounds the connections on which nobody has authenticated.
-	maxStrangers = 1024
+	// maxAnonymous bounds the connections on which nobody has authenticated.
+	maxAnonymous = 1024
 	// maxConnections and maxUserConnections bound the others.
 	maxConnections     = 2048
 	maxUserConnections = maxConnections / 4
@@ -21,20 +21,20 @@ const (
 	maxStreams = 100
 )
 
-// lobby is a listener that always accepts. A new connection is a stranger's until
-// someone authenticates on it, and strangers make room for each other: the address
-// that has the most loses its oldest. They never take the place of a user's connection.
-type lobby struct {
+// listener accepts every connection. A connection is anonymous until someone authenticates on it.
+// When there are too many anonymous ones, the address that has the most loses its oldest, so they
+// never displace a user's connection.
+type listener struct {
 	net.Listener
-	room    int
-	dropped *atomic.Int64 // counts those that were closed to make room
+	capacity int
+	dropped  *atomic.Int64 // counts those that were closed to make room
 
-	lock      sync.Mutex
-	strangers map[string]*party // by address
-	weight    int               // of them all
-	arrivals  uint64
-	decoding  counter[string] // anonymous connections whose credentials are being decoded, by address
-	users     counter[uint32] // authenticated connections, by uid
+	lock     sync.Mutex
+	groups   map[string]*addressGroup // by address
+	weight   int                      // of them all
+	accepted uint64
+	decoding counter[string] // anonymous connections whose credentials are being decoded, by address
+	users    counter[uint32] // authenticated connections, by uid
 }
 
 // counter counts connections by a key, and in all.
@@ -50,42 +50,42 @@ func (c *counter[K]) add(key K, n int) {
 	}
 }
 
-// party is the strangers from one address, the oldest first.
-type party struct {
-	visits []*visit
-	weight int
+// addressGroup is the anonymous connections from one address, the oldest first.
+type addressGroup struct {
+	connections []*connection
+	weight      int
 }
 
-// visit is one connection. The lobby's lock guards the fields that change.
-type visit struct {
+// connection is one that the listener accepted. The listener's lock guards the fields that change.
+type connection struct {
 	net.Conn
-	lobby   *lobby
-	address string
-	serial  uint64
+	listener *listener
+	address  string
+	serial   uint64
 
-	// weight is 1 and the requests that a stranger has made, since each may hold
-	// memory for as long as its answer is not read. It is 0 outside a party.
+	// weight is 1 plus the number of anonymous requests, since each may hold memory for as long as
+	// its answer is not read. It is 0 while the connection is in no group.
 	weight int
-	// sheltered says that the stranger's credential is being decoded.
-	sheltered bool
-	user      *uint32
-	closed    bool
+	// decoding says that a credential is being decoded for this anonymous connection.
+	decoding bool
+	user     *uint32
+	closed   bool
 }
 
-func newLobby(inner net.Listener, dropped *atomic.Int64) *lobby {
-	l := &lobby{
-		Listener: inner, room: maxStrangers, dropped: dropped, strangers: map[string]*party{},
+func newListener(inner net.Listener, dropped *atomic.Int64) *listener {
+	l := &listener{
+		Listener: inner, capacity: maxAnonymous, dropped: dropped, groups: map[string]*addressGroup{},
 		decoding: counter[string]{byKey: map[string]int{}}, users: counter[uint32]{byKey: map[uint32]int{}},
 	}
-	// Strangers must not use up the descriptors either.
+	// Anonymous connections must not use up the descriptors either.
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
-		l.room = int(min(maxStrangers, files.Cur/4))
+		l.capacity = int(min(maxAnonymous, files.Cur/4))
 	}
 	return l
 }
 
-func (l *lobby) Accept() (net.Conn, error) {
+func (l *listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
@@ -93,120 +93,122 @@ func (l *lobby) Accept() (net.Conn, error) {
 	address, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	l.arrivals++
-	v := &visit{Conn: conn, lobby: l, address: address, serial: l.arrivals}
-	l.weigh(v)
-	return v, nil
+	l.accepted++
+	c := &connection{Conn: conn, listener: l, address: address, serial: l.accepted}
+	l.addWeight(c)
+	return c, nil
 }
 
-// weigh adds one to a stranger's weight, and closes those that no longer fit.
-func (l *lobby) weigh(v *visit) {
-	if v.closed || v.user != nil || v.sheltered || v.weight > maxStreams {
+// addWeight adds one to an anonymous connection's weight, and closes those that no longer fit.
+func (l *listener) addWeight(c *connection) {
+	if c.closed || c.user != nil || c.decoding || c.weight > maxStreams {
 		return
 	}
-	p := l.strangers[v.address]
-	if p == nil {
-		p = new(party)
-		l.strangers[v.address] = p
+	g := l.groups[c.address]
+	if g == nil {
+		g = new(addressGroup)
+		l.groups[c.address] = g
 	}
-	if v.weight == 0 {
-		p.visits = append(p.visits, v)
+	if c.weight == 0 {
+		g.connections = append(g.connections, c)
 	}
-	v.weight, p.weight, l.weight = v.weight+1, p.weight+1, l.weight+1
-	for l.weight > l.room {
-		var largest *party
-		for _, p := range l.strangers {
-			if largest == nil || p.weight > largest.weight || p.weight == largest.weight && p.visits[0].serial < largest.visits[0].serial {
-				largest = p
+	c.weight, g.weight, l.weight = c.weight+1, g.weight+1, l.weight+1
+	for l.weight > l.capacity {
+		var largest *addressGroup
+		for _, g := range l.groups {
+			if largest == nil || g.weight > largest.weight || g.weight == largest.weight && g.connections[0].serial < largest.connections[0].serial {
+				largest = g
 			}
 		}
-		oldest := largest.visits[0]
-		l.leaveParty(oldest)
+		oldest := largest.connections[0]
+		l.leaveGroup(oldest)
 		oldest.closed = true
 		oldest.Conn.Close()
 		l.dropped.Add(1)
 	}
 }
 
-func (l *lobby) leaveParty(v *visit) {
-	if v.weight == 0 {
+func (l *listener) leaveGroup(c *connection) {
+	if c.weight == 0 {
 		return
 	}
-	p := l.strangers[v.address]
-	p.visits = slices.DeleteFunc(p.visits, func(other *visit) bool { return other == v })
-	p.weight, l.weight, v.weight = p.weight-v.weight, l.weight-v.weight, 0
-	if len(p.visits) == 0 {
-		delete(l.strangers, v.address)
+	g := l.groups[c.address]
+	g.connections = slices.DeleteFunc(g.connections, func(other *connection) bool { return other == c })
+	g.weight, l.weight, c.weight = g.weight-c.weight, l.weight-c.weight, 0
+	if len(g.connections) == 0 {
+		delete(l.groups, c.address)
 	}
 }
 
-// charge counts a request against its connection, if that is a stranger's.
-func (v *visit) charge() {
-	v.lobby.lock.Lock()
-	defer v.lobby.lock.Unlock()
-	v.lobby.weigh(v)
+// countRequest counts a request against its connection, if that is anonymous.
+func (c *connection) countRequest() {
+	c.listener.lock.Lock()
+	defer c.listener.lock.Unlock()
+	c.listener.addWeight(c)
 }
 
-// shelter keeps a stranger's connection open while its credential is decoded, however
-// many others arrive. It refuses a second credential on the connection, and one beyond
-// its address's share. The result says whether the connection is a stranger's.
-func (v *visit) shelter() (stranger bool, end func(), err error) {
-	l := v.lobby
+// beginDecoding keeps an anonymous connection open while its credential is decoded, however many
+// others arrive. It refuses a second credential on the connection, and one beyond its address's
+// share.
+func (c *connection) beginDecoding() (anonymous bool, end func(), err error) {
+	l := c.listener
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	switch {
-	case v.user != nil:
+	case c.user != nil:
 		return false, func() {}, nil
-	case v.sheltered, l.decoding.byKey[v.address] >= l.room/4, l.decoding.total >= l.room:
+	case c.decoding, l.decoding.byKey[c.address] >= l.capacity/4, l.decoding.total >= l.capacity:
 		return true, nil, busy()
 	}
-	l.leaveParty(v)
-	v.sheltered = true
-	l.decoding.add(v.address, 1)
+	l.leaveGroup(c)
+	c.decoding = true
+	l.decoding.add(c.address, 1)
 	return true, func() {
 		l.lock.Lock()
 		defer l.lock.Unlock()
-		l.decoding.add(v.address, -1)
-		v.sheltered = false
-		l.weigh(v)
+		l.decoding.add(c.address, -1)
+		c.decoding = false
+		l.addWeight(c)
 	}, nil
 }
 
-// seat makes the connection a user's, unless that user or the gateway has too many.
-func (v *visit) seat(uid uint32) error {
-	l := v.lobby
+// setUser makes the connection a user's, unless that user or the gateway has too many.
+func (c *connection) setUser(uid uint32) error {
+	l := c.listener
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	switch {
-	case v.user != nil || v.closed:
+	case c.user != nil || c.closed:
 		return nil
 	case l.users.byKey[uid] >= maxUserConnections:
 		return overLimit("you have too many connections to the gateway")
 	case l.users.total >= maxConnections:
 		return busy()
 	}
-	l.leaveParty(v)
-	v.user = &uid
+	l.leaveGroup(c)
+	c.user = &uid
 	l.users.add(uid, 1)
 	return nil
 }
 
-func (v *visit) Close() error {
-	l := v.lobby
+func (c *connection) Close() error {
+	l := c.listener
 	l.lock.Lock()
-	if l.leaveParty(v); v.user != nil && !v.closed {
-		l.users.add(*v.user, -1)
+	if l.leaveGroup(c); c.user != nil && !c.closed {
+		l.users.add(*c.user, -1)
 	}
-	v.closed = true
+	c.closed = true
 	l.lock.Unlock()
-	return v.Conn.Close()
+	return c.Conn.Close()
 }
 
-type visitKey struct{}
+type connectionKey struct{}
 
-// withVisit is the server's ConnContext.
-func withVisit(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, visitKey{}, conn.(*tls.Conn).NetConn())
+// withConnection is the server's ConnContext.
+func withConnection(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, conn.(*tls.Conn).NetConn())
 }
 
-func visitOf(r *http.Request) *visit { return r.Context().Value(visitKey{}).(*visit) }
+func connectionOf(r *http.Request) *connection {
+	return r.Context().Value(connectionKey{}).(*connection)
+}

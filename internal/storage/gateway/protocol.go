@@ -43,6 +43,6 @@ func serviceName(url string) string {
 	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(url), "/"), ":443")
 }
 
-// purpose is a credential's payload. It makes one that was meant for Slurm, for
+// credentialPayload is a credential's payload. It makes one that was meant for Slurm, for
 // another gateway or for another request useless here.
-func purpose(service, uri string) string { return "jobcrash GET " + service + uri }
+func credentialPayload(service, uri string) string { return "jobcrash GET " + service + uri }

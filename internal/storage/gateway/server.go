@@ -24,7 +24,7 @@ const stopTimeout = 10 * time.Second
 
 // Callers who have not authenticated get this many lines of the log a second, after a
 // first burst, so that they cannot fill its disk.
-const strangerLines, strangerBurst = 1, 1000
+const anonymousLines, anonymousBurst = 1, 1000
 
 // Server is the gateway.
 type Server struct {
@@ -35,8 +35,8 @@ type Server struct {
 	admins      map[uint32]bool
 	store       *store.Whole
 	log         *slog.Logger
-	// strangersLog takes the lines that anyone who can connect may cause.
-	strangersLog *slog.Logger
+	// anonymousLog takes the lines that anyone who can connect may cause.
+	anonymousLog *slog.Logger
 
 	sessions sessions
 	limits   *limits
@@ -52,9 +52,9 @@ func NewServer(ctx context.Context, cfg *config.Config, log *slog.Logger) (s *Se
 	}
 	s = &Server{
 		config: g, service: serviceName(g.URL), cluster: cfg.Cluster, log: log, sessions: newSessions(), limits: newLimits(g),
-		strangersLog: logging.Throttled(log, strangerLines, strangerBurst),
+		anonymousLog: logging.Throttled(log, anonymousLines, anonymousBurst),
 		metrics:      metrics{requests: map[string]int64{}},
-		admins:       map[uint32]bool{0: true}, // who can read the MUNGE key, and so be anyone
+		admins:       map[uint32]bool{0: true}, // root can read the MUNGE key, and so be anyone
 	}
 	if s.certificate, err = tls.LoadX509KeyPair(certificateFiles(cfg)); err != nil {
 		return nil, fmt.Errorf("gateway.certificate_file and gateway.key_file: %w; name yours, or run jobcrash setup gateway", err)
@@ -95,7 +95,7 @@ func (s *Server) handler() http.Handler {
 	mux.HandleFunc("GET "+healthRoute, s.serveHealth)
 	mux.HandleFunc("GET "+metricsRoute, s.serveMetrics)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visitOf(r).charge()
+		connectionOf(r).countRequest()
 		if !strings.HasPrefix(r.URL.Path, "/v1/") {
 			w.Header().Set("Connection", "close") // nobody authenticates by these routes
 		}
@@ -109,24 +109,24 @@ func (s *Server) Serve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("gateway.url: %w", err)
 	}
-	listener, err := net.Listen("tcp", cmp.Or(s.config.Listen, ":"+cmp.Or(public.Port(), "443")))
+	inner, err := net.Listen("tcp", cmp.Or(s.config.Listen, ":"+cmp.Or(public.Port(), "443")))
 	if err != nil {
 		return fmt.Errorf("gateway.listen: %w", err)
 	}
 	server := &http.Server{
 		Handler:                      s.handler(),
-		ConnContext:                  withVisit,
+		ConnContext:                  withConnection,
 		DisableGeneralOptionsHandler: true,
 		TLSConfig:                    &tls.Config{Certificates: []tls.Certificate{s.certificate}, MinVersion: tls.VersionTLS12},
 		MaxHeaderBytes:               maxHeaderBytes,
 		// This covers the handshake too. Each write moves the write deadline on.
 		ReadTimeout: 10 * time.Second, WriteTimeout: 2*queueTimeout + stallTimeout, IdleTimeout: stallTimeout,
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: stallTimeout},
-		ErrorLog: slog.NewLogLogger(s.strangersLog.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.anonymousLog.Handler(), slog.LevelWarn),
 	}
-	s.log.Info("serving", "url", s.service, "listen", listener.Addr().String())
+	s.log.Info("serving", "url", s.service, "listen", inner.Addr().String())
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(newLobby(listener, &s.metrics.dropped), "", "") }()
+	go func() { failed <- server.ServeTLS(newListener(inner, &s.metrics.dropped), "", "") }()
 	select {
 	case err := <-failed:
 		return err

@@ -13,10 +13,10 @@ func TestSessionHoldsForOneUserConnectionProcessAndMinute(t *testing.T) {
 		t.Errorf("got uid %d, %v", uid, ok)
 	}
 	for name, c := range map[string]struct {
-		at         sessions
-		token      string
-		connection uint64
-		after      time.Duration
+		at     sessions
+		token  string
+		serial uint64
+		after  time.Duration
 	}{
 		"ended":              {s, token, 1, lifetime},
 		"another connection": {s, token, 2, 0},
@@ -24,7 +24,7 @@ func TestSessionHoldsForOneUserConnectionProcessAndMinute(t *testing.T) {
 		"another uid":        {s, strings.Replace(token, "1000", "1001", 1), 1, 0},
 		"empty":              {s, "", 1, 0},
 	} {
-		if _, ok := c.at.verify(c.token, c.connection, now.Add(c.after)); ok {
+		if _, ok := c.at.verify(c.token, c.serial, now.Add(c.after)); ok {
 			t.Errorf("%s: accepted", name)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package jobdata is one attempt of a job as a reader has it, whether from a
-// file or from a store: its parts, and a way to the bulk they refer to.
+// Package jobdata holds one attempt of a job as a reader has it: its parts, with their secrets
+// hidden, and a way to the bulk they refer to. The job may come from a file, a folder or a store.
 package jobdata
 
 import (
@@ -69,7 +69,7 @@ type Job struct {
 func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	job := &Job{Source: source, Name: name, Parts: make([]*archive.Part, len(parts)), Unreadable: make([]error, len(parts))}
 	var group errgroup.Group
-	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // a store is slow to answer, not to read
+	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // the time goes in waiting for a store to answer
 	for i, item := range parts {
 		group.Go(func() error {
 			r, err := source.Find(item)
@@ -137,7 +137,7 @@ func (j *Job) MissingNodes() []string {
 			continue
 		}
 		lists[p.Job.Nodes] = true
-		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // of a list that is not one, no node can be named
+		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // a malformed list names no node
 		for _, host := range hosts {
 			if !seen[host] {
 				seen[host] = true

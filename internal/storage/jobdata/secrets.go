@@ -11,11 +11,11 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
 )
 
-// maxTeachingCores bounds the cores that are opened only for their environments.
-const maxTeachingCores = 4
+// maxEnvironmentCores bounds the cores that are opened only for their environments.
+const maxEnvironmentCores = 4
 
-// scrub hides in every part what any of them gives away. A node has already done so
-// with what it knew, unless an earlier jobcrash wrote its part.
+// scrub hides in every part the secrets that any part gives away. Each node has already hidden
+// those that it knew, unless an earlier jobcrash wrote its part.
 func (j *Job) scrub() {
 	j.secrets, j.exposed, j.slim = secret.NewSet(secret.SiteNames(j.Parts)), map[archive.Item]bool{}, map[archive.Item]bool{}
 	for _, p := range j.Parts {
@@ -42,11 +42,11 @@ func (j *Job) scrub() {
 	}
 }
 
-// learnFromCores finds the values that a part has only as archive.Redacted, if its
-// node left them in the output.
+// learnFromCores reads from cores the values that an older part has only as archive.Redacted, since
+// its node may have left them in the output.
 func (j *Job) learnFromCores() {
 	isRedacted := func(v string) bool { return strings.HasSuffix(v, "="+archive.Redacted) }
-	left := maxTeachingCores
+	left := maxEnvironmentCores
 	for _, p := range j.Parts {
 		if p.Secrets != nil || left == 0 {
 			continue

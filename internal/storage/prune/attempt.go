@@ -12,7 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// attempt is what is deleted together.
+// attempt is the objects of one attempt of a job, which are deleted together.
 type attempt struct {
 	parts, rest []store.Object
 	size        int64

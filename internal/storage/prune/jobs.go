@@ -16,38 +16,38 @@ import (
 // clockSlack is by how much a node's clock and the store's may differ.
 const clockSlack = time.Hour
 
-// tally is all that is remembered of an attempt while the store is surveyed.
-type tally struct {
+// usage is all that is remembered of an attempt while the store is measured.
+type usage struct {
 	job    storekey.Job
 	stored time.Time
 	size   int64
 }
 
-// sentence is what is to go of one job.
-type sentence struct {
+// deletion says which attempts and markers of one job are to be deleted.
+type deletion struct {
 	job     storekey.Job
 	until   time.Time // attempts that were stored no later
 	markers []store.Object
 }
 
 func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
-	var tallies []tally
+	var usages []usage
 	for _, cluster := range clusters {
-		if err := p.survey(ctx, cluster, func(t tally) { tallies = append(tallies, t) }); err != nil {
+		if err := p.measure(ctx, cluster, func(u usage) { usages = append(usages, u) }); err != nil {
 			return err
 		}
 	}
-	sentences, byJob := p.judge(tallies)
+	deletions, byJob := p.choose(usages)
 	for _, cluster := range clusters {
 		err := p.Store.Walk(ctx, cluster+"/index/", func(o store.Object) error {
 			m, ok := storekey.ParseMarker(o.Key)
-			s, stored := byJob[m.Job]
+			d, stored := byJob[m.Job]
 			if ok && !stored && p.Now.Sub(o.Modified) > abandonedAge {
-				s = &sentence{job: m.Job} // its job was deleted by other means
-				sentences, byJob[m.Job] = append(sentences, s), s
+				d = &deletion{job: m.Job} // its job was deleted by other means
+				deletions, byJob[m.Job] = append(deletions, d), d
 			}
-			if ok && s != nil {
-				s.markers = append(s.markers, o)
+			if ok && d != nil {
+				d.markers = append(d.markers, o)
 			}
 			return nil
 		})
@@ -55,21 +55,21 @@ func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
 			return err
 		}
 	}
-	for _, s := range sentences {
-		if err := p.tolerate(ctx, p.carryOut(ctx, s)); err != nil {
+	for _, d := range deletions {
+		if err := p.noteFailure(ctx, p.deleteJob(ctx, d)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// survey tallies a cluster's attempts, holding the listing of one job at a time.
-func (p *Pruner) survey(ctx context.Context, cluster string, found func(tally)) error {
+// measure reports the usage of each attempt in a cluster, holding the listing of one job at a time.
+func (p *Pruner) measure(ctx context.Context, cluster string, found func(usage)) error {
 	var job storekey.Job
 	var objects []store.Object
 	flush := func() {
 		for _, a := range split(objects) {
-			found(tally{job, a.stored, a.size})
+			found(usage{job, a.stored, a.size})
 		}
 		objects = objects[:0]
 	}
@@ -103,39 +103,41 @@ func inJob(path string) bool {
 	return nested && slices.Contains([]string{archive.KindPart, archive.KindCore, archive.KindMemory, archive.KindFile, storekey.LeftOutFolder}, folder)
 }
 
-// judge returns the sentences, oldest first, and by job with nil for those that stay.
-func (p *Pruner) judge(tallies []tally) (sentences []*sentence, byJob map[storekey.Job]*sentence) {
-	slices.SortStableFunc(tallies, func(a, b tally) int { return a.stored.Compare(b.stored) })
-	byJob = make(map[storekey.Job]*sentence, len(tallies))
+// choose returns the deletions that bring the store within its limits, oldest first. byJob has
+// every stored job, with nil for those that are kept.
+func (p *Pruner) choose(usages []usage) (deletions []*deletion, byJob map[storekey.Job]*deletion) {
+	slices.SortStableFunc(usages, func(a, b usage) int { return a.stored.Compare(b.stored) })
+	byJob = make(map[storekey.Job]*deletion, len(usages))
 	var total int64
-	for _, t := range tallies {
-		total, byJob[t.job] = total+t.size, nil
+	for _, u := range usages {
+		total, byJob[u.job] = total+u.size, nil
 	}
-	for _, t := range tallies {
-		tooOld, tooMuch := p.Age > 0 && p.Now.Sub(t.stored) > time.Duration(p.Age), p.Size > 0 && total > int64(p.Size)
+	for _, u := range usages {
+		tooOld, tooMuch := p.Age > 0 && p.Now.Sub(u.stored) > time.Duration(p.Age), p.Size > 0 && total > int64(p.Size)
 		if !tooOld && !tooMuch {
 			break
 		}
-		if byJob[t.job] == nil {
-			byJob[t.job] = &sentence{job: t.job}
-			sentences = append(sentences, byJob[t.job])
+		if byJob[u.job] == nil {
+			byJob[u.job] = &deletion{job: u.job}
+			deletions = append(deletions, byJob[u.job])
 		}
-		total, byJob[t.job].until = total-t.size, t.stored
+		total, byJob[u.job].until = total-u.size, u.stored
 	}
-	return sentences, byJob
+	return deletions, byJob
 }
 
-// carryOut lists the job again, since another attempt may have come after the
-// survey. Markers go first and parts next, so that what is half gone is not found.
-func (p *Pruner) carryOut(ctx context.Context, s *sentence) error {
-	objects, err := p.find(ctx, s.job.Prefix(), func(o store.Object) bool { return inJob(strings.TrimPrefix(o.Key, s.job.Prefix())) })
+// deleteJob lists the job again, since another attempt may have arrived after it was measured. It
+// deletes markers first and parts next, so that no reader finds a half-deleted job.
+func (p *Pruner) deleteJob(ctx context.Context, d *deletion) error {
+	objects, err := p.find(ctx, d.job.Prefix(), func(o store.Object) bool { return inJob(strings.TrimPrefix(o.Key, d.job.Prefix())) })
 	if err != nil {
 		return err
 	}
-	attempts, markers := split(objects), s.markers
-	what := fmt.Sprintf("job %d", s.job.ID)
-	if kept := slices.IndexFunc(attempts, func(a *attempt) bool { return a.stored.After(s.until) }); kept >= 0 {
-		// Each attempt writes its markers anew, so an older alias is not the survivor's.
+	attempts, markers := split(objects), d.markers
+	what := fmt.Sprintf("job %d", d.job.ID)
+	if kept := slices.IndexFunc(attempts, func(a *attempt) bool { return a.stored.After(d.until) }); kept >= 0 {
+		// Each attempt writes its markers anew, so an older alias marker is not that of an attempt
+		// that is kept.
 		markers = slices.DeleteFunc(markers, func(o store.Object) bool {
 			m, _ := storekey.ParseMarker(o.Key)
 			return m.Name.Separator == "" || o.Modified.After(attempts[kept].ended.Add(-clockSlack))
@@ -157,6 +159,6 @@ func (p *Pruner) carryOut(ctx context.Context, s *sentence) error {
 		return nil
 	}
 	p.jobs, p.bytes = p.jobs+1, p.bytes+all.size
-	p.say("%s of uid %d on %s, %s, stored %s", what, s.job.UID, s.job.Cluster, config.Size(all.size), all.stored.Format(time.DateOnly))
+	p.report("%s of uid %d on %s, %s, stored %s", what, d.job.UID, d.job.Cluster, config.Size(all.size), all.stored.Format(time.DateOnly))
 	return nil
 }

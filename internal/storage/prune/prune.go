@@ -22,12 +22,13 @@ import (
 )
 
 const (
-	// abandonedAge is long for one object, and a node whose upload is discarded begins it again.
+	// abandonedAge is far longer than one object's upload takes. A node whose upload is discarded
+	// begins it again.
 	abandonedAge = 24 * time.Hour
 	// quotaAge is how long the objects by which nodes count a user's jobs are kept.
 	quotaAge = 35 * 24 * time.Hour
-	// deletions is how many are under way at once.
-	deletions = 16
+	// parallelDeletes is how many are under way at once.
+	parallelDeletes = 16
 )
 
 // Pruner prunes a store once.
@@ -57,7 +58,7 @@ func (p *Pruner) Run(ctx context.Context) error {
 		err = fmt.Errorf("%d could not be deleted; the first: %w", p.failures, p.firstFailure)
 	}
 	if err == nil || p.jobs+p.uploads+p.markers > 0 {
-		p.say("%s in all; jobs: %d, abandoned uploads: %d, stale markers: %d", config.Size(p.bytes), p.jobs, p.uploads, p.markers)
+		p.report("%s in all; jobs: %d, abandoned uploads: %d, stale markers: %d", config.Size(p.bytes), p.jobs, p.uploads, p.markers)
 	}
 	if !p.DryRun && p.jobs+p.uploads+p.markers > 0 {
 		p.Log.Info("pruned", "jobs", p.jobs, "bytes", p.bytes, "uploads", p.uploads, "markers", p.markers)
@@ -67,13 +68,13 @@ func (p *Pruner) Run(ctx context.Context) error {
 
 func (p *Pruner) run(ctx context.Context) error {
 	clusters, err := p.Store.Folders(ctx, "")
-	clusters = slices.DeleteFunc(clusters, p.spares)
+	clusters = slices.DeleteFunc(clusters, p.isExcluded)
 	if err == nil && (p.Age > 0 || p.Size > 0) {
 		err = p.pruneJobs(ctx, clusters)
 	}
 	for _, cluster := range clusters {
 		if err == nil {
-			err = p.tolerate(ctx, p.pruneQuota(ctx, cluster))
+			err = p.noteFailure(ctx, p.pruneQuota(ctx, cluster))
 		}
 	}
 	if err != nil {
@@ -82,14 +83,14 @@ func (p *Pruner) run(ctx context.Context) error {
 	return p.pruneUploads(ctx)
 }
 
-// spares reports whether a key is in a cluster that is not to be pruned.
-func (p *Pruner) spares(key string) bool {
+// isExcluded reports whether a key is in a cluster that is not to be pruned.
+func (p *Pruner) isExcluded(key string) bool {
 	cluster, _, _ := strings.Cut(key, "/")
 	return p.Cluster != "" && cluster != storekey.Clean(p.Cluster)
 }
 
-// tolerate notes a failure, and returns it only if the rest would fail too.
-func (p *Pruner) tolerate(ctx context.Context, err error) error {
+// noteFailure counts a failure, and returns it only if all further requests would fail too.
+func (p *Pruner) noteFailure(ctx context.Context, err error) error {
 	if err == nil || errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func (p *Pruner) pruneQuota(ctx context.Context, cluster string) error {
 func (p *Pruner) pruneUploads(ctx context.Context) error {
 	uploads, err := p.Store.Uploads(ctx)
 	for _, u := range uploads {
-		if err != nil || p.Now.Sub(u.Since) < abandonedAge || !isJobcrashs(u.Key) || p.spares(u.Key) {
+		if err != nil || p.Now.Sub(u.Since) < abandonedAge || !isOurKey(u.Key) || p.isExcluded(u.Key) {
 			continue
 		}
 		if !p.DryRun {
@@ -119,15 +120,15 @@ func (p *Pruner) pruneUploads(ctx context.Context) error {
 		}
 		if err == nil {
 			p.uploads++
-			p.say("the upload %s, abandoned %s", u.Key, u.Since.Format(time.DateOnly))
+			p.report("the upload %s, abandoned %s", u.Key, u.Since.Format(time.DateOnly))
 		}
-		err = p.tolerate(ctx, err)
+		err = p.noteFailure(ctx, err)
 	}
 	return err
 }
 
-// isJobcrashs reports whether a node could have sent key. A bucket may be shared.
-func isJobcrashs(key string) bool {
+// isOurKey reports whether a node could have sent key. A bucket may be shared.
+func isOurKey(key string) bool {
 	names := strings.SplitN(key, "/", 4)
 	if len(names) < 4 {
 		return false
@@ -158,14 +159,14 @@ func (p *Pruner) delete(ctx context.Context, objects []store.Object) error {
 		return nil
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(deletions)
+	group.SetLimit(parallelDeletes)
 	for _, o := range objects {
 		group.Go(func() error { return p.Store.Delete(ctx, o.Key) })
 	}
 	return group.Wait()
 }
 
-func (p *Pruner) say(format string, args ...any) {
+func (p *Pruner) report(format string, args ...any) {
 	verb := "deleted "
 	if p.DryRun {
 		verb = "would delete "

@@ -40,7 +40,8 @@ func (f Folder) Open(attempt int) (job *jobdata.Job, attempts int, err error) {
 	return job, len(all), err
 }
 
-// noReport says why a folder may have no part. A run that does not fail leaves nothing to be seen in it.
+// noReport says why a folder may have no part. A run that does not fail leaves only hidden files in
+// it.
 func (f Folder) noReport() error {
 	entries, err := os.ReadDir(string(f))
 	if err != nil {

@@ -49,7 +49,7 @@ func (p *Presence) Hold() {
 }
 
 // Leave removes the file.
-func (p *Presence) Leave() { _ = os.Remove(p.path) } // one that stays only makes a reader wait a moment
+func (p *Presence) Leave() { _ = os.Remove(p.path) } // a leftover file only makes a reader wait a moment
 
 // presences returns when each was last renewed.
 func (f Folder) presences() map[string]time.Time {
@@ -73,17 +73,17 @@ func (f Folder) lastWrite(kinds ...string) (last time.Time) {
 	return last
 }
 
-// AwaitOthers is for a rank that has left. It reports whether one of those that
-// were still running fails, in which case leaving may have been the cause.
+// AwaitOthers waits, after Leave, for the ranks that are still running. It reports whether one of
+// them fails, in which case this rank's early exit may have been the cause.
 func (p *Presence) AwaitOthers() (failed bool) {
 	var others []string
 	for path, renewed := range p.folder.presences() {
-		if renewed.After(p.since.Add(-time.Minute)) { // else of a run that was killed
+		if renewed.After(p.since.Add(-time.Minute)) { // an older one was left by a run that was killed
 			others = append(others, path)
 		}
 	}
 	for pause, deadline := 20*time.Millisecond, time.Now().Add(time.Hour); ; pause = min(2*pause, time.Second) {
-		// One look a pause, so that many ranks do not flood the file server.
+		// Only one running rank is polled after each pause, so that many ranks do not flood the file server.
 		for len(others) > 0 {
 			if _, err := os.Stat(others[0]); err == nil {
 				break

@@ -1,6 +1,6 @@
-// Package rundir is a job in a plain directory, laid out as in a store: an
-// archive for each item. The ranks under "jobcrash run" write into one, with no
-// word to each other but the files in it. It also opens an archive that was unpacked.
+// Package rundir keeps a job in a plain directory, with an archive for each item as in a store, and
+// also opens an archive that was unpacked. The ranks under "jobcrash run" write into one directory,
+// and communicate only through its files.
 package rundir
 
 import (
@@ -50,7 +50,7 @@ func (f Folder) claimPath(name string) string { return filepath.Join(string(f), 
 func (f Folder) Claim(name string) bool {
 	path := f.claimPath(name)
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > time.Minute {
-		_ = os.Remove(path) // another may be quicker
+		_ = os.Remove(path) // another rank may have removed it first
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	file.Close()
@@ -58,7 +58,7 @@ func (f Folder) Claim(name string) bool {
 }
 
 // Release gives up a claim.
-func (f Folder) Release(name string) { _ = os.Remove(f.claimPath(name)) } // else it lapses
+func (f Folder) Release(name string) { _ = os.Remove(f.claimPath(name)) } // if this fails, the claim expires
 
 // Beside makes a hidden folder for the items that are to become the file at path,
 // and so shows that the file can be written.

@@ -13,21 +13,21 @@ import (
 
 // fileStore keeps each object as a file under a directory that many nodes
 // write. Users own folders in it (see folderAccess) and may plant anything
-// there, so every access goes through a trail.
+// there, so every access goes through an openPath.
 type fileStore struct{ dir string }
 
 func (s fileStore) Get(ctx context.Context, key string, offset, length int64) (_ io.ReadCloser, err error) {
 	defer func() { err = s.explain("get", key, err) }()
-	t, name, err := s.follow(key, (*trail).enter)
-	defer t.close()
-	if absent(err) {
+	p, name, err := s.follow(key, (*openPath).enter)
+	defer p.close()
+	if isAbsent(err) {
 		return nil, fs.ErrNotExist
 	}
 	if err != nil {
 		return nil, err
 	}
 	// Without O_NONBLOCK, a FIFO would wait for a writer.
-	f, err := t.last().OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	f, err := p.last().OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -68,21 +68,21 @@ func (s fileStore) Delete(_ context.Context, key string) error {
 
 func (s fileStore) remove(key string) (err error) {
 	defer func() { err = s.explain("delete", key, err) }()
-	t, name, err := s.follow(key, (*trail).enter)
-	defer t.close()
+	p, name, err := s.follow(key, (*openPath).enter)
+	defer p.close()
 	if err == nil {
-		err = t.last().Remove(name)
+		err = p.last().Remove(name)
 	}
 	// A key that names a folder names no object.
-	if err != nil && !absent(err) && !errors.Is(err, syscall.ENOTEMPTY) {
+	if err != nil && !isAbsent(err) && !errors.Is(err, syscall.ENOTEMPTY) {
 		return err
 	}
-	t.removeEmpty()
+	p.removeEmpty()
 	return nil
 }
 
-// absent reports whether err means that no object can be at the path.
-func absent(err error) bool {
+// isAbsent reports whether err means that no object can be at the path.
+func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 

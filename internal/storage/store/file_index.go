@@ -8,7 +8,7 @@ import (
 )
 
 // A folder that users could search would tell them of each other's job ids, so a
-// cluster's index is private, and each marker has a copy behind its user's fence:
+// cluster's index is private, and each marker has a copy in its user's folder:
 // CLUSTER/index/REST is also CLUSTER/UID/@index/REST. No key holds an @.
 const ownIndexFolder = "@index"
 

@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// The folders in a cluster's are the fences. All else is readable by all.
+// Only the folders directly in a cluster's folder restrict access. All else is readable by all.
 const (
 	folderMode fs.FileMode = 0o755
 	objectMode fs.FileMode = 0o644
@@ -40,17 +40,17 @@ func (s fileStore) put(ctx context.Context, key string, src io.ReaderAt, size in
 	if err := makeStoreDir(s.dir); err != nil {
 		return err
 	}
-	t, name, err := s.follow(key, (*trail).create)
-	defer t.close()
+	p, name, err := s.follow(key, (*openPath).create)
+	defer p.close()
 	if err == nil {
-		err = writeObject(ctx, t.last(), name, src, size, sum)
+		err = writeObject(ctx, p.last(), name, src, size, sum)
 	}
 	if err != nil {
-		t.removeEmpty()
+		p.removeEmpty()
 		return err
 	}
-	// The spool lets go of a part once Put returns, so the whole path must last.
-	for _, folder := range t.folders {
+	// The spool deletes a part once Put returns, so every folder of the path must survive a crash.
+	for _, folder := range p.folders {
 		if err := syncFolder(folder); err != nil {
 			return err
 		}
@@ -97,15 +97,15 @@ func folderAccess(depth int, name string) (owner int, mode fs.FileMode) {
 
 // create enters a folder, making it if need be. It sets owner and mode every
 // time, because the node that made the folder may not have got that far.
-func (t *trail) create(name string) error {
-	owner, mode := folderAccess(len(t.names), name)
-	if err := t.last().Mkdir(name, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+func (p *openPath) create(name string) error {
+	owner, mode := folderAccess(len(p.names), name)
+	if err := p.last().Mkdir(name, mode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := t.enter(name); err != nil {
+	if err := p.enter(name); err != nil {
 		return err
 	}
-	f, err := t.last().Open(".")
+	f, err := p.last().Open(".")
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (t *trail) create(name string) error {
 	}
 	if ownerOf(info) != owner {
 		if mode == folderMode {
-			return nil // someone else's to manage, and not a fence
+			return nil // it is someone else's to manage, and restricts no access
 		}
 		if err := f.Chown(owner, -1); err != nil {
 			return fmt.Errorf("%w; only root can give a folder to uid %d, and not on an export with root_squash", err, owner)

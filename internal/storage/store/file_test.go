@@ -48,7 +48,7 @@ func asUser(t *testing.T, uid int, f func()) {
 	<-done
 }
 
-func wantFence(t *testing.T, path string, uid uint32) {
+func wantPrivateFolder(t *testing.T, path string, uid uint32) {
 	t.Helper()
 	info, err := os.Lstat(path)
 	must(t, err)
@@ -57,7 +57,7 @@ func wantFence(t *testing.T, path string, uid uint32) {
 	}
 }
 
-func TestUsersAreFencedWhateverTheUmask(t *testing.T) {
+func TestUsersFoldersArePrivateWhateverTheUmask(t *testing.T) {
 	for _, umask := range []int{0, 0o777} {
 		s, dir := sharedStore(t)
 		old := syscall.Umask(umask)
@@ -65,7 +65,7 @@ func TestUsersAreFencedWhateverTheUmask(t *testing.T) {
 			must(t, put(t, s, key, []byte(key)))
 		}
 		syscall.Umask(old)
-		wantFence(t, dir+"/lab/1001", 1001)
+		wantPrivateFolder(t, dir+"/lab/1001", 1001)
 
 		asUser(t, 1001, func() {
 			wantKeys(t, s, "", "lab/1001/7/bulk/a")
@@ -88,11 +88,11 @@ func TestUsersAreFencedWhateverTheUmask(t *testing.T) {
 	}
 }
 
-func TestPutRestoresTheFence(t *testing.T) {
+func TestPutRestoresAUsersFolder(t *testing.T) {
 	s, dir := sharedStore(t)
 	must(t, os.MkdirAll(dir+"/lab/1001", 0o777))
 	must(t, put(t, s, "lab/1001/7/a", nil))
-	wantFence(t, dir+"/lab/1001", 1001)
+	wantPrivateFolder(t, dir+"/lab/1001", 1001)
 }
 
 func TestPlantedEntriesLeadNowhere(t *testing.T) {

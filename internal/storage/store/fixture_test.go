@@ -23,7 +23,7 @@ const (
 var testTuning = tuning{
 	dialTimeout: 10 * time.Second,
 	idleTimeout: time.Minute,
-	backoff:     backoff{first: time.Millisecond, patience: time.Minute},
+	backoff:     backoff{first: time.Millisecond, timeout: time.Minute},
 	partSize:    testPartSize,
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// transientError is a back end's word that another attempt may succeed.
+// transientError is an error after which another attempt may succeed.
 type transientError struct{ error }
 
 func (e transientError) Unwrap() error { return e.error }
@@ -21,9 +21,9 @@ func Transient(err error) error { return transientError{err} }
 // backoff says how failed attempts are repeated.
 type backoff struct {
 	first time.Duration // the first pause; each next one doubles
-	// patience runs from the first failure, so that a long transfer that
-	// breaks gets another attempt too.
-	patience time.Duration
+	// timeout runs from the first failure, so that a long transfer that breaks gets another attempt
+	// too.
+	timeout time.Duration
 }
 
 // do repeats attempt while it fails with a transientError. Its own error is
@@ -39,7 +39,7 @@ func (b backoff) do(ctx context.Context, attempt func() error) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case attempts == 1:
-			deadline = time.Now().Add(b.patience)
+			deadline = time.Now().Add(b.timeout)
 		case time.Now().After(deadline):
 			return fmt.Errorf("%w after %d attempts: %w", ErrUnavailable, attempts, transient.error)
 		}

@@ -27,7 +27,7 @@ type s3Store struct {
 	keysFrom string // where the credentials came from, for messages
 	tuning   tuning
 	encrypt  encrypt.ServerSide // or nil
-	// encrypts says that the server has been seen to.
+	// encrypts says that the server has confirmed that it encrypts an object.
 	encrypts atomic.Bool
 }
 
@@ -152,7 +152,7 @@ func (s *s3Store) list(ctx context.Context, prefix string, recursive bool) ([]Ob
 		}
 		objects = append(objects, Object{strings.TrimPrefix(info.Key, s.prefix), info.Size, info.LastModified})
 	}
-	// The iterator ends without a word when ctx does.
+	// The iterator ends without an error when ctx does.
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

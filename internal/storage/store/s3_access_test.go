@@ -61,7 +61,7 @@ func TestRefusalOfALargePut(t *testing.T) {
 	_, cfg := startServer(t)
 	cfg.Store = "s3://jobcrash-absent"
 	tune := testTuning
-	tune.partSize, tune.backoff.patience = 64<<20, 0
+	tune.partSize, tune.backoff.timeout = 64<<20, 0
 	s, data := mustOpen(t, cfg, tune), noise(16<<20)
 	for range 10 {
 		wantError(t, put(t, s, partKey, data), "create the bucket")

@@ -37,11 +37,11 @@ func (s *s3Store) explain(verb, key string, err error) error {
 		if response.Code == minio.NoSuchKey && verb == "get" {
 			return s.describe(verb, key, fs.ErrNotExist)
 		}
-		hint, transient = s.judgeResponse(verb, response)
+		hint, transient = s.classifyResponse(verb, response)
 		// A proxy's error page comes as the message, line breaks and all.
 		err = fmt.Errorf("%.200s (%s)", strings.Join(strings.Fields(response.Error()), " "), response.Code)
 	} else {
-		hint, transient = judgeConnection(err)
+		hint, transient = classifyConnection(err)
 		if request, ok := errors.AsType[*url.Error](err); ok {
 			err = request.Err // without the URL, which describe gives
 		}
@@ -53,7 +53,7 @@ func (s *s3Store) explain(verb, key string, err error) error {
 	return err
 }
 
-func (s *s3Store) judgeResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
+func (s *s3Store) classifyResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
 	switch status, hint := response.StatusCode, s.refusalHint(verb, response); {
 	case hint != "":
 		return hint, false
@@ -87,7 +87,7 @@ func (s *s3Store) refusalHint(verb string, response minio.ErrorResponse) string 
 	return ""
 }
 
-func judgeConnection(err error) (hint string, transient bool) {
+func classifyConnection(err error) (hint string, transient bool) {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "check s3.endpoint, and name a private authority in s3.ca_file", false
 	}

@@ -125,7 +125,7 @@ func TestStallsTimeOut(t *testing.T) {
 	p.plan(stall(t), cutBody(1000, stall(t)))
 	wantObject(t, s, partKey, data)
 
-	tune.backoff.patience = 0
+	tune.backoff.timeout = 0
 	p.plan(stall(t), stall(t))
 	_, err := get(t, mustOpen(t, cfg, tune), partKey, 0, -1)
 	wantError(t, err, "unavailable", "stalled for 500ms")
@@ -134,7 +134,7 @@ func TestStallsTimeOut(t *testing.T) {
 func TestServerDownThenBack(t *testing.T) {
 	server, cfg := startServer(t)
 	tune := testTuning
-	tune.backoff.patience = 100 * time.Millisecond
+	tune.backoff.timeout = 100 * time.Millisecond
 	s := mustOpen(t, cfg, tune)
 	server.Stop()
 	err := put(t, s, partKey, noise(10))
@@ -151,7 +151,7 @@ func TestServerDownThenBack(t *testing.T) {
 func TestInterruptedPutResumes(t *testing.T) {
 	p, cfg := startProxy(t)
 	tune := testTuning
-	tune.backoff.patience = 0
+	tune.backoff.timeout = 0
 	s, data := mustOpen(t, cfg, tune), noise(multipartSize)
 	source := &Source{ReaderAt: bytes.NewReader(data), Note: t.TempDir() + "/note"}
 	send := func() error { return s.Put(t.Context(), partKey, source, multipartSize, sha256.Sum256(data)) }

@@ -16,7 +16,7 @@ import (
 
 const (
 	maxParts = 10000
-	// socketBuffer is a body that is sent before any answer can interrupt it.
+	// socketBuffer is the size of a body that is sent whole before any answer can interrupt it.
 	socketBuffer = 4 << 10
 	// Some servers say nothing while they copy the parts into one file.
 	completeTimeout = 10 * time.Minute

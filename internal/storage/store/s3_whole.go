@@ -23,7 +23,7 @@ func (s *s3Store) walk(ctx context.Context, prefix string, visit func(Object) er
 				}
 			}
 		}
-		return ctx.Err() // the iterator ends without a word when ctx does
+		return ctx.Err() // the iterator ends without an error when ctx does
 	}
 	for {
 		from := options.StartAfter

@@ -29,7 +29,7 @@ func paced(src io.ReaderAt) io.ReaderAt {
 
 type pacer struct {
 	*Source
-	due time.Time // when what has been read is paid for
+	due time.Time // the earliest time at which Rate allows what has been read
 }
 
 func (p *pacer) ReadAt(b []byte, offset int64) (int, error) {

@@ -64,7 +64,7 @@ func defaultTuning() tuning {
 	return tuning{
 		// Two connection attempts that get no answer take about 10 s.
 		dialTimeout: 5 * time.Second,
-		backoff:     backoff{first: 100 * time.Millisecond, patience: 5 * time.Second},
+		backoff:     backoff{first: 100 * time.Millisecond, timeout: 5 * time.Second},
 		idleTimeout: 20 * time.Second,
 		partSize:    64 << 20,
 	}
@@ -78,7 +78,8 @@ type tuning struct {
 	partSize    int64
 }
 
-// Whole is a Store for those that look after all of it: the gateway and prune.
+// Whole is a Store that can also walk all its objects and clear away unfinished uploads, as the
+// gateway and prune need.
 type Whole struct {
 	Store
 	backend backend
@@ -117,7 +118,7 @@ func openWhole(cfg *config.Config, t tuning) (*Whole, error) {
 	return &Whole{checked{b, t.backoff}, b}, nil
 }
 
-// Walk is List without the memory: it visits each object, those of one folder in
+// Walk is List without holding the listing in memory. It visits each object, those of one folder in
 // a row but otherwise in no stated order, and stops at visit's first error.
 func (w *Whole) Walk(ctx context.Context, prefix string, visit func(Object) error) error {
 	if !IsPrefix(prefix) {

@@ -1,5 +1,5 @@
-// Package storekey names what is in a store. Nodes and readers agree on nothing
-// else; docs/format.md gives the reasons.
+// Package storekey names the objects in a store, for the reasons that docs/format.md gives. These
+// names are all that nodes and readers have to agree on.
 package storekey
 
 import (
@@ -39,8 +39,8 @@ func (j Job) Prefix() string { return fmt.Sprintf("%s%d/", UserPrefix(j.Cluster,
 // Key names the archive that holds one item.
 func (j Job) Key(item archive.Item) string { return j.Prefix() + string(item) + objectSuffix }
 
-// The reasons in a LeftOutKey that readers tell from the rest, which are keys of
-// the configuration too.
+// These are the reasons in a LeftOutKey that readers treat specially. Any other reason is the name
+// of a key of the configuration, as JobLimit is.
 const (
 	JobLimit  = "upload.job_limit" // it leaves out only cores
 	NotSealed = "not-sealed"
@@ -123,8 +123,8 @@ func ParseMarker(key string) (Marker, bool) {
 	return Marker{Name: name, Job: job}, nameOK && jobOK
 }
 
-// Stay is the time a job spent on a node. It is in each part's id, so that a
-// listing is enough to tell attempts apart.
+// Stay is a node and the time from a job's start on it to its end. It is in each part's id, so that
+// a listing is enough to tell attempts apart.
 type Stay struct {
 	Node       string
 	Start, End time.Time
