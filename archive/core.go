@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	cachedBlocks = 16
-	mostDamage   = 16 // blocks, beyond which a core is not worth writing
+	cachedBlocks     = 16
+	maxDamagedBlocks = 16 // a core with more is not worth writing
 )
 
 // Core reads a core file out of an archive, at any offset. It is safe for
@@ -35,11 +35,7 @@ type Core struct {
 // OpenCore opens a core. Some of its blocks may lie in other cores of its part,
 // which f is asked for when they are needed.
 func OpenCore(f Finder, item Item) (*Core, error) {
-	r, err := f.Find(item)
-	if err != nil {
-		return nil, err
-	}
-	e, err := r.entry(item, leafIndex)
+	e, err := findEntry(f, item, leafIndex)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +97,7 @@ func (c *Core) WriteSparse(w io.WriterAt) error {
 			continue
 		}
 		data, err := c.read(e)
-		if errors.Is(err, ErrDamaged) && len(damage) < mostDamage {
+		if errors.Is(err, ErrDamaged) && len(damage) < maxDamagedBlocks {
 			damage, broken = append(damage, err), e.block
 			continue
 		} else if err == nil {
@@ -194,11 +190,7 @@ func (c *Core) source(n int64) (*io.SectionReader, error) {
 	if n > 0 {
 		item = c.index.Items[n-1]
 	}
-	r, err := c.finder.Find(item)
-	if err != nil {
-		return nil, err
-	}
-	e, err := r.entry(item, leafBlocks)
+	e, err := findEntry(c.finder, item, leafBlocks)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zip"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 const (
@@ -24,7 +26,8 @@ func (p *Pool) WriteCore(w *Writer, item Item, core io.Reader) error {
 	own := &pooledCore{item: item}
 	p.cores = append(p.cores, own)
 	err := w.writeCore(item, func(out io.Writer) (*coreIndex, error) {
-		k := &packer{pool: p, number: uint32(len(p.cores) - 1), blocks: newBlockWriter(out, p.encoders), used: map[blockName]int64{}}
+		blocks := &blockWriter{out: out, encoders: p.encoders, filling: &blockJob{}}
+		k := &packer{pool: p, number: uint32(len(p.cores) - 1), blocks: blocks, used: map[blockName]int64{}}
 		err := k.pack(core)
 		if own.blocks, err = k.blocks.close(err); err != nil {
 			return nil, err
@@ -96,8 +99,9 @@ func (k *packer) pack(core io.Reader) error {
 	return nil
 }
 
-// take deals with the first bytes of data, and returns how many. Within a shifted
-// repeat it is off the page grid, to which it returns as soon as that ends.
+// take skips, stores or refers to the first bytes of data, and returns how many. While it follows a
+// repeat that is shifted against the page boundaries, it works off those boundaries, and it returns
+// to them when the repeat ends.
 func (k *packer) take(data []byte) int {
 	page := data[:min(pageSize, len(data))]
 	toGrid := min(len(page), pageSize-int(k.index.Size%pageSize))
@@ -153,7 +157,7 @@ func (k *packer) endExtent() {
 
 func (k *packer) finish() *coreIndex {
 	k.endExtent()
-	k.index.Encodings = encodingNames()
+	k.index.Encodings = lists.Map(encodings, func(e encoding) string { return e.name })
 	items := map[uint32]int64{k.number: 0}
 	for _, name := range k.order {
 		core := k.pool.cores[name.core]

@@ -17,7 +17,7 @@ import (
 // unpacked and zipped again by any tool, also inside a folder.
 func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 	z, err := zip.NewReader(r, size)
-	if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+	if isBadZip(err) {
 		return nil, withoutDirectory(r)
 	} else if err != nil {
 		return nil, err
@@ -30,24 +30,29 @@ func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := newReader(func(name string) (member, error) {
+	a, err := newReader(func(name string) (*member, error) {
 		name = path.Join(top, name)
 		file := files[name]
 		if file == nil {
 			return nil, fs.ErrNotExist
 		}
 		delete(files, name)
-		return zipped{r, file}, nil
+		return &member{source: r, zipped: file, method: file.Method, stored: file.CompressedSize64, size: file.UncompressedSize64}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !isLitter(name) {
+		if !isDesktopFile(name) {
 			return nil, fmt.Errorf("%w: %q was added to it; unpack the file and name the folder to read the rest", ErrDamaged, name)
 		}
 	}
 	return a, nil
+}
+
+// isBadZip tells a malformed or truncated ZIP file from a failure to read it.
+func isBadZip(err error) bool {
+	return errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
 // withoutDirectory tells a ZIP file that lost its end from any other file.
@@ -112,8 +117,8 @@ func findTop(files map[string]*zip.File) (string, error) {
 	return "", fmt.Errorf("it holds %d archives, such as %q and %q; unpack it, and name one folder", len(tops), tops[0], tops[1])
 }
 
-// isLitter reports whether a desktop leaves files of that name in any folder that it shows or zips.
-func isLitter(name string) bool {
+// isDesktopFile reports whether a desktop leaves files of that name in any folder that it shows or zips.
+func isDesktopFile(name string) bool {
 	base := path.Base(name)
 	return strings.HasPrefix(base, "._") || strings.HasSuffix(base, ":Zone.Identifier") ||
 		slices.Contains([]string{".DS_Store", ".localized", "Icon\r", ".directory", "Thumbs.db", "desktop.ini"}, base) ||

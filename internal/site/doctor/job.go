@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/store"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
@@ -49,7 +51,7 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return r
 	}
 	c.Cluster, c.UID = job.Cluster, &job.UID
-	// The core follows the evidence.
+	// The node uploads the core after the part, so it may not be there yet.
 	captured, err := fetch.Await(ctx, min(uploadGrace, time.Until(began.Add(j.Wait))), fetch.Options{}, func() (*jobdata.Job, error) {
 		captured, _, err := c.Open(ctx, slurm.JobName{Base: job.ID}, 0)
 		return captured, err
@@ -58,7 +60,7 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 		return say(Fail, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err).fix("%s", n.letUsersRead())
 	}
 	defer captured.Close()
-	r := judgeCapture(analysis.Judge(captured))
+	r := checkCapture(analysis.Judge(captured))
 	if r.Status == Fail {
 		return r
 	}
@@ -101,17 +103,14 @@ func (j *Job) await(ctx context.Context, n *node, c *catalog.Catalog, job storek
 // hasPart needs only the right to list.
 func hasPart(ctx context.Context, c *catalog.Catalog, job storekey.Job, since time.Time) (bool, error) {
 	objects, err := c.Store.List(ctx, job.Prefix())
-	for _, o := range objects {
-		if _, item, ok := storekey.ParseKey(o.Key); ok {
-			if stay, isPart := storekey.ParsePartID(item.Name()); isPart && stay.End.After(since.Add(-clockSlack)) {
-				return true, nil
-			}
-		}
-	}
-	return false, err
+	return slices.ContainsFunc(objects, func(o store.Object) bool {
+		_, item, ok := storekey.ParseKey(o.Key)
+		stay, isPart := storekey.ParsePartID(item.Name())
+		return ok && isPart && stay.End.After(since.Add(-clockSlack))
+	}), err
 }
 
-func judgeCapture(r *analysis.Report) Result {
+func checkCapture(r *analysis.Report) Result {
 	job := fmt.Sprintf("job %d on %s", r.Job.ID, r.Job.Nodes)
 	next := fmt.Sprintf("see jobcrash show %d, and run jobcrash doctor as root on %s", r.Job.ID, r.Job.Nodes)
 	frames, core := 0, "no core"

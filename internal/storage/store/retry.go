@@ -10,17 +10,20 @@ import (
 	"time"
 )
 
-// transientError is a back end's word that another attempt may succeed.
+// transientError is an error after which another attempt may succeed.
 type transientError struct{ error }
 
 func (e transientError) Unwrap() error { return e.error }
 
+// Transient marks an error after which another attempt may succeed.
+func Transient(err error) error { return transientError{err} }
+
 // backoff says how failed attempts are repeated.
 type backoff struct {
 	first time.Duration // the first pause; each next one doubles
-	// patience runs from the first failure, so that a long transfer that
-	// breaks gets another attempt too.
-	patience time.Duration
+	// timeout runs from the first failure, so that a long transfer that breaks gets another attempt
+	// too.
+	timeout time.Duration
 }
 
 // do repeats attempt while it fails with a transientError. Its own error is
@@ -36,7 +39,7 @@ func (b backoff) do(ctx context.Context, attempt func() error) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case attempts == 1:
-			deadline = time.Now().Add(b.patience)
+			deadline = time.Now().Add(b.timeout)
 		case time.Now().After(deadline):
 			return fmt.Errorf("%w after %d attempts: %w", ErrUnavailable, attempts, transient.error)
 		}
@@ -49,47 +52,9 @@ func (b backoff) do(ctx context.Context, attempt func() error) error {
 	return ctx.Err()
 }
 
-// retrying repeats the calls that fail for a passing reason.
-type retrying struct {
-	next    Store
-	backoff backoff
-}
-
-func (r retrying) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sha256 [32]byte) error {
-	return r.backoff.do(ctx, func() error { return r.next.Put(ctx, key, src, size, sha256) })
-}
-
-func (r retrying) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	resumed := &resumingBody{retrying: r, ctx: ctx, key: key, offset: offset, length: length}
-	if err := r.backoff.do(ctx, resumed.connect); err != nil {
-		return nil, err
-	}
-	return resumed, nil
-}
-
-func (r retrying) List(ctx context.Context, prefix string) (objects []Object, err error) {
-	err = r.backoff.do(ctx, func() error {
-		objects, err = r.next.List(ctx, prefix)
-		return err
-	})
-	return objects, err
-}
-
-func (r retrying) Folders(ctx context.Context, prefix string) (names []string, err error) {
-	err = r.backoff.do(ctx, func() error {
-		names, err = r.next.Folders(ctx, prefix)
-		return err
-	})
-	return names, err
-}
-
-func (r retrying) Delete(ctx context.Context, key string) error {
-	return r.backoff.do(ctx, func() error { return r.next.Delete(ctx, key) })
-}
-
 // resumingBody asks for the rest of a range when its connection breaks.
 type resumingBody struct {
-	retrying
+	checked
 	ctx            context.Context
 	key            string
 	offset, length int64 // of what is still to be read

@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
@@ -54,13 +52,19 @@ type Store interface {
 }
 
 // Open returns the store that cfg names. It sends nothing over the network.
-func Open(cfg *config.Config) (Store, error) { return open(cfg, defaultTuning()) }
+func Open(cfg *config.Config) (Store, error) {
+	whole, err := OpenWhole(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return whole.Store, nil
+}
 
 func defaultTuning() tuning {
 	return tuning{
 		// Two connection attempts that get no answer take about 10 s.
 		dialTimeout: 5 * time.Second,
-		backoff:     backoff{first: 100 * time.Millisecond, patience: 5 * time.Second},
+		backoff:     backoff{first: 100 * time.Millisecond, timeout: 5 * time.Second},
 		idleTimeout: 20 * time.Second,
 		partSize:    64 << 20,
 	}
@@ -74,14 +78,57 @@ type tuning struct {
 	partSize    int64
 }
 
-func open(cfg *config.Config, t tuning) (Store, error) {
-	whole, err := openWhole(cfg, t)
+// Whole is a Store that can also walk all its objects and clear away unfinished uploads, as the
+// gateway and prune need.
+type Whole struct {
+	Store
+	backend backend
+}
+
+// Upload is a Put that has not finished: a multipart upload, or a temporary file.
+type Upload struct {
+	Key string
+	// Since is when it began or, for a file, was last written.
+	Since time.Time
+
+	id string
+}
+
+type backend interface {
+	Store
+	walk(ctx context.Context, prefix string, visit func(Object) error) error
+	uploads(ctx context.Context) ([]Upload, error)
+	discard(ctx context.Context, u Upload) error
+}
+
+// OpenWhole is Open for a Whole.
+func OpenWhole(cfg *config.Config) (*Whole, error) { return openWhole(cfg, defaultTuning()) }
+
+func openWhole(cfg *config.Config, t tuning) (*Whole, error) {
+	location, err := config.ParseLocation(cfg.Store)
 	if err != nil {
 		return nil, err
 	}
-	return whole.Store, nil
+	var b backend = fileStore{location.Dir}
+	if location.Bucket != "" {
+		if b, err = openS3(cfg.S3, location, t); err != nil {
+			return nil, err
+		}
+	}
+	return &Whole{checked{b, t.backoff}, b}, nil
 }
 
-func sortByKey(objects []Object) {
-	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
+// Walk is List without holding the listing in memory. It visits each object, those of one folder in
+// a row but otherwise in no stated order, and stops at visit's first error.
+func (w *Whole) Walk(ctx context.Context, prefix string, visit func(Object) error) error {
+	if !IsPrefix(prefix) {
+		return badKey(prefix)
+	}
+	return w.backend.walk(ctx, prefix, visit)
 }
+
+// Uploads returns those that are under way, or were abandoned.
+func (w *Whole) Uploads(ctx context.Context) ([]Upload, error) { return w.backend.uploads(ctx) }
+
+// Discard frees what an upload holds. One that is gone is not an error.
+func (w *Whole) Discard(ctx context.Context, u Upload) error { return w.backend.discard(ctx, u) }

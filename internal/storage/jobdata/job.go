@@ -1,13 +1,11 @@
-// Package jobdata is one attempt of a job as a reader has it, whether from a
-// file or from a store: its parts, and a way to the bulk they refer to.
+// Package jobdata holds one attempt of a job as a reader has it: its parts, with their secrets
+// hidden, and a way to the bulk they refer to. The job may come from a file, a folder or a store.
 package jobdata
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 
@@ -37,6 +35,22 @@ type Source interface {
 	Verify(items []archive.Item) error
 }
 
+// Local gives a Source on this machine's file system the methods that it has no use for.
+type Local struct{}
+
+func (Local) Pending(archive.Item) bool                       { return false }
+func (Local) Stage(string, []archive.Item, func(int64)) error { return nil }
+
+// VerifyItem checks an item of a source that keeps each in an archive of its own.
+func VerifyItem(s Source, item archive.Item) error {
+	defer s.Release(item)
+	r, err := s.Find(item)
+	if err != nil {
+		return err
+	}
+	return r.Verify()
+}
+
 // Job is one attempt of a job.
 type Job struct {
 	Source
@@ -55,7 +69,7 @@ type Job struct {
 func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	job := &Job{Source: source, Name: name, Parts: make([]*archive.Part, len(parts)), Unreadable: make([]error, len(parts))}
 	var group errgroup.Group
-	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // a store is slow to answer, not to read
+	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // the time goes in waiting for a store to answer
 	for i, item := range parts {
 		group.Go(func() error {
 			r, err := source.Find(item)
@@ -68,8 +82,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 		})
 	}
 	_ = group.Wait() // errors are kept by part
-	job.Parts = slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil })
-	job.Parts = withoutReplaced(job.Parts)
+	job.Parts = withoutReplaced(slices.DeleteFunc(job.Parts, func(p *archive.Part) bool { return p == nil }))
 	job.Unreadable = slices.DeleteFunc(job.Unreadable, func(err error) bool { return err == nil })
 	if len(job.Parts) == 0 {
 		source.Close()
@@ -124,7 +137,7 @@ func (j *Job) MissingNodes() []string {
 			continue
 		}
 		lists[p.Job.Nodes] = true
-		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // of a list that is not one, no node can be named
+		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // a malformed list names no node
 		for _, host := range hosts {
 			if !seen[host] {
 				seen[host] = true
@@ -133,39 +146,4 @@ func (j *Job) MissingNodes() []string {
 		}
 	}
 	return missing
-}
-
-// OpenFile reads the archive at path.
-func OpenFile(path string) (*Job, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	job, err := openFile(f)
-	if err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return job, nil
-}
-
-func openFile(f *os.File) (*Job, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%w: it is not a regular file", archive.ErrNotArchive)
-	}
-	r, err := archive.NewReader(f, info.Size())
-	if err != nil {
-		return nil, err
-	}
-	parts := slices.DeleteFunc(r.Items(), func(i archive.Item) bool { return i.Kind() != archive.KindPart })
-	job, err := Load(f.Name(), newFile(r, f), parts)
-	// A store may hold one bad object among good ones, but a file was whole once.
-	if err == nil && len(job.Unreadable) > 0 {
-		return nil, job.Unreadable[0]
-	}
-	return job, err
 }
