@@ -146,7 +146,7 @@ func work(in, out *os.File) error {
 			cores = append(cores, os.NewFile(uintptr(4+len(cores)), e.File))
 		}
 	}
-	return gather.Run(&request, io.NewSectionReader(record, 0, info.Size()), cores, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
+	return gather.Recorded(&request, io.NewSectionReader(record, 0, info.Size()), cores, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
 }
 
 // pipeSink hands what is gathered to the collector.

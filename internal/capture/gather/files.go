@@ -3,85 +3,67 @@
 package gather
 
 import (
-	"crypto/sha256"
+	"errors"
 	"io"
-	"maps"
+	"io/fs"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/base/config"
 )
 
-// planFiles names each module's files by their content, and returns those to keep.
-func (g *gatherer) planFiles() []Bulk {
-	var files []Bulk
-	planned := map[archive.Item]bool{}
-	plan := func(f *os.File, path string) archive.Item {
-		file, size := g.hashFile(f, path)
-		if file.Item == "" || planned[file.Item] {
-			return file.Item
-		}
-		if !g.reserve(path, size) {
-			return ""
-		}
-		planned[file.Item] = true
-		files = append(files, file)
-		return file.Item
+// openRegular opens a regular file. It never blocks on a FIFO. It does not follow
+// a link in the last element, because the paths that it is given came from the kernel.
+func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
+	f, err := os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOFOLLOW|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
 	}
-	wanted, onStack := g.neededModules()
-	for i, m := range g.modulesInOrder() {
-		if !wanted[i] {
-			continue
-		}
-		if f := m.File(); f != nil {
-			g.Modules[i].File = plan(f, m.Path)
-		}
-		if f := m.DebugFile(); f != nil && onStack[i] {
-			g.Modules[i].DebugFile = plan(f, f.Name())
-		}
-		if problem := m.Problem(); problem != "" && !m.IsVDSO() {
-			g.AddGap("", "%s", problem)
-		}
-	}
-	return files
-}
-
-// hashFile returns a Bulk without an Item if the file is not to be kept.
-func (g *gatherer) hashFile(f *os.File, path string) (file Bulk, size int64) {
-	digest := sha256.New()
 	info, err := f.Stat()
-	if err == nil {
-		if limit := g.request.Capture.FileLimit; info.Size() > int64(limit) {
-			g.AddGap("capture.file_limit", "%s (%s) was not kept: the limit is %s", path, config.Size(info.Size()), limit)
-			return Bulk{}, 0
-		}
-		size, err = io.Copy(digest, io.NewSectionReader(f, 0, info.Size()))
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New(path + " is not a regular file")
 	}
 	if err != nil {
-		g.AddGap("", "%s was not kept: %v", path, err)
-		return Bulk{}, 0
+		f.Close()
+		return nil, nil, err
 	}
-	sum := digest.Sum(nil)
-	return Bulk{Item: archive.FileItem(sum), What: path, SHA256: sum, Content: io.NewSectionReader(f, 0, size)}, size
+	return f, info, nil
 }
 
-// neededModules returns the modules that a debugger needs: all of a process with
-// a core, and of the others those that some frame is in.
-func (g *gatherer) neededModules() (needed, onStack map[int]bool) {
-	onStack = map[int]bool{}
-	for _, s := range g.Stacks {
-		for _, f := range s.Frames {
-			onStack[f.Module] = true
-		}
+func ownerOf(info fs.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
+
+// readText reads a file from an offset on. If that is more than limit, it reads
+// both ends: the start tells how the job was set up, and the end how it died.
+func readText(kind, path string, from, limit int64) (text archive.Text, err error) {
+	f, info, err := openRegular(path, os.O_RDONLY)
+	if err != nil {
+		return text, err
 	}
-	needed = maps.Clone(onStack)
-	for _, p := range g.Processes {
-		if slices.ContainsFunc(p.Snapshots, func(s archive.Snapshot) bool { return s.Source == archive.SourceCore }) {
-			for _, m := range g.ModuleSets[p.Modules] {
-				needed[m] = true
-			}
-		}
+	defer f.Close()
+	text = archive.Text{Kind: kind, Path: path, Size: max(info.Size()-from, 0)}
+	head, tail := text.Size, int64(0)
+	if text.Size > limit {
+		head, tail = limit/4, limit-limit/4
 	}
-	return needed, onStack
+	if text.Head, err = io.ReadAll(io.NewSectionReader(f, from, head)); err == nil {
+		text.Tail, err = io.ReadAll(io.NewSectionReader(f, from+text.Size-tail, tail))
+	}
+	return text, err
+}
+
+// readProc returns "" for a fact that this kernel does not offer.
+func readProc(name string) string {
+	data, _ := os.ReadFile("/proc/" + name)
+	return strings.TrimSuffix(string(data), "\n")
+}
+
+// distinct drops the empty and the repeated paths, and keeps the order of the rest.
+func distinct(paths []string) []string {
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(paths, func(path string) (repeated bool) {
+		repeated, seen[path] = seen[path], true
+		return repeated
+	})
 }

@@ -1,24 +1,20 @@
 //go:build linux
 
-// Package gather builds a node's part from what a job left behind. It opens and
-// parses what the job's user controls, so it must run with that user's rights.
+// Package gather builds a node's part from what a job left behind, in the stages
+// that Run lists. It opens and parses files that the job's user controls, so it
+// must run with that user's rights.
 package gather
 
 import (
-	"cmp"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/triage"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/linux/kernellog"
-	"github.com/jobcrash/jobcrash/internal/secret"
-	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
 // Request says what to gather.
@@ -39,146 +35,74 @@ type Request struct {
 	Failed bool
 	// OutputStart has the sizes that output files had before the job, where that is known.
 	OutputStart map[string]int64
-	// Unsaved means that the part is only to be shown, so nobody misses its bulk.
+	// Unsaved means that the part is only to be shown, so leaving out its bulk is no gap.
 	Unsaved bool
 }
 
-// Sink takes the part, and then each item that it refers to. The cores come in
-// the order of their numbers. An error ends the gathering.
-type Sink interface {
-	Part(*archive.Part) error
-	// Bulk reports whether the item is safe. If not, the sink has noted the gap.
-	Bulk(Bulk) (sealed bool, err error)
-	// Done comes last. After it, the files that sealed cores came from are removed.
-	Done() error
+// Run gathers the evidence of one source and hands the result to sink. The files
+// of each stage are numbered in the order of these calls.
+func Run(request *Request, source Source, sink Sink) error {
+	found := findInputs(request, source)
+	built := buildProcesses(found)
+	decided := decide(built)
+	if !decided.failed {
+		return nil
+	} else if decided.ignored {
+		return cleanUp(request, built.cores, sink)
+	}
+	described := addContext(decided)
+	planned := planBulk(described)
+	scrubbed := scrub(planned)
+	sent, err := send(scrubbed, decided.verdict, sink)
+	if err != nil {
+		return err
+	}
+	return cleanUp(request, sent, sink)
 }
 
-// Bulk is an item other than a part.
-type Bulk struct {
-	Item    archive.Item
-	What    string // as a gap would call it
-	SHA256  []byte // of a file
-	Content io.Reader
-}
-
-// gatherer is the state of one Run.
-type gatherer struct {
+// draft is the part that the stages fill in, with the request that it answers.
+// The stages share nothing else.
+type draft struct {
 	*archive.Builder
 	request *Request
-	source  string // of the snapshots that are not cores
-	symbols *symbols.Cache
-	modules map[*symbols.Module]int
-	secrets *secret.Set
-	room    int64 // what is left of the node's limit
-
-	recorded []*observation.Process // the first of the part's processes, in the same order
-	images   []imageLoader
-	losses   []loss
-
-	missingPython map[int]error // by pid
 }
 
-// Run gathers and hands the result to sink. record is the recorder's file, which may be empty,
-// and piped are those of the request's piped cores.
-func Run(request *Request, record *io.SectionReader, piped []*os.File, sink Sink) error {
-	g := newGatherer(request, archive.SourceRecorder, symbols.NewCache(symbols.Options{}))
-	defer g.symbols.Close()
-	g.readRecording(record)
-	return g.run(append(g.pipedSources(piped), g.findSources()...), sink)
-}
-
-func newGatherer(request *Request, source string, modules *symbols.Cache) *gatherer {
-	g := &gatherer{
-		Builder: archive.NewBuilder(new(request.Part)), request: request, source: source, room: int64(request.Capture.NodeLimit),
-		symbols: modules, modules: map[*symbols.Module]int{}, secrets: secret.NewSet(request.Capture.Redact),
-	}
-	g.Node.CorePattern = readProc("sys/kernel/core_pattern")
-	return g
-}
-
-func (g *gatherer) run(sources []*source, sink Sink) (err error) {
-	request := g.request
-	if !request.Failed && len(sources)+len(request.Piped)+len(g.recorded) == 0 {
-		return nil
-	}
-	g.addSteps()
-	g.addRecorded()
-	cores := g.addCores(sources)
-	dumped := len(cores)+len(request.Piped) > 0
-	if !request.Failed && !dumped && len(g.recorded) == 0 {
-		return nil
-	}
-	g.noteMissingCores(cores)
-	g.noteMissingPython()
-	g.addTexts()
-	g.describeModules()
-	verdict, failed := triage.NodeVerdict(g.Part, g.outputElsewhere()...)
-	if !dumped && !failed && !request.Failed {
-		return nil
-	}
-	kind := verdict.Kind
-	if !dumped {
-		kind = cmp.Or(verdict.Ending, kind)
-	}
-	if slices.Contains(request.Capture.Ignore, kind) {
-		return g.finish(cores, sink)
-	}
-	g.describeNode()
-	g.measureSharedMemory()
-	g.addSideLogs(verdict.Origins)
-	g.addKernelMessages()
-	var files []Bulk
-	if request.Capture.StacksOnly {
-		if !request.Unsaved {
-			g.AddGap("capture.stacks_only", "no cores, memory or binaries were kept")
-		}
-	} else {
-		// A core is of little use without its binaries, so they have first claim on the room.
-		files = g.planFiles()
-		g.planCores(cores)
-	}
-	g.digestModules()
-	g.scrub()
-	if err := sink.Part(g.Part); err != nil {
-		return err
-	}
-	if request.Capture.Notice {
-		g.addNotice(verdict)
-	}
-	if err := g.sendImages(sink); err != nil {
-		return err
-	}
-	if cores, err = g.sendCores(cores, sink); err != nil {
-		return err
-	}
-	for _, file := range files {
-		if _, err := sink.Bulk(file); err != nil {
-			return err
+// namedStep returns the step that a value of SLURM_STEP_ID names, or else the
+// script's step. A process that the script starts itself has no such value, or
+// one that names no step.
+func (d *draft) namedStep(id string) *journal.Step {
+	var script *journal.Step
+	for i, s := range d.request.Journal.Steps {
+		switch s.Step {
+		case id:
+			return &d.request.Journal.Steps[i]
+		case slurm.BatchStep, slurm.InteractiveStep, slurm.ExternStep:
+			script = &d.request.Journal.Steps[i]
 		}
 	}
-	return g.finish(cores, sink)
+	return script
 }
 
-// finish removes those of the cores that exist only for jobcrash.
-func (g *gatherer) finish(cores []*core, sink Sink) error {
-	if err := sink.Done(); err != nil {
-		return err
+// scriptOutput returns the file that the script's errors probably go to, or "" on
+// the node that ran the script.
+func (d *draft) scriptOutput() string {
+	steps := d.request.Journal.Steps
+	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
+		return ""
 	}
-	for _, c := range cores {
-		if c.piped == nil && !c.systemd && g.byKernel(c) && g.onlyForUs(c) {
-			c.remove()
+	hasEnv := func(s journal.Step) bool { return len(s.Env) > 0 } // the extern step has none
+	return slurm.OutputPath(d.request.Output, d.Job.Dir, getenv(steps[max(slices.IndexFunc(steps, hasEnv), 0)].Env))
+}
+
+// reported returns the exit record of any one of a step's tasks, for the fields
+// that all of them have in common.
+func reported(s *journal.Step) *journal.Exit {
+	for _, t := range s.Tasks {
+		if t.Exit != nil {
+			return t.Exit
 		}
 	}
-	return nil
+	return &journal.Exit{}
 }
 
-// reserve takes size bytes of the node's limit, or notes that what is left out.
-func (g *gatherer) reserve(what string, size int64) bool {
-	if size > g.room {
-		cut := corepipe.OverNodeLimit(g.request.Capture)
-		g.AddGap(cut.Setting, "%s (%s) was not kept: %s", what, config.Size(size), cut.Reason)
-		return false
-	}
-	g.room -= size
-	return true
-}
+func getenv(environ []string) func(string) string { return journal.Strings(environ).Get }

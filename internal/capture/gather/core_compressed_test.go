@@ -24,7 +24,7 @@ func TestCompressedCoresReadAsThePlainOne(t *testing.T) {
 	}
 	// systemd links its LZ4 blocks.
 	for suffix, tool := range map[string][]string{".raw": {"cat"}, ".zst": {"zstd", "-c"}, ".xz": {"xz", "-c"}, ".lz4": {"lz4", "-c", "-BD", "-B4"}} {
-		s := &source{path: plain + suffix, systemd: true}
+		s := &coreFile{path: plain + suffix, decompress: decompressors[suffix]}
 		coretest.Write(t, s.path, []byte(coretest.Run(t, tool[0], append(tool[1:], plain)...)))
 		if s.info, err = os.Stat(s.path); err != nil {
 			t.Fatal(err)
@@ -49,7 +49,7 @@ unittest.main()`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := openPacked(f, unpackZstd)
+	c, err := openCompressed(f, decompressZstd)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,9 +60,9 @@ unittest.main()`)
 	}
 	cache := symbols.NewCache(symbols.Options{})
 	defer cache.Close()
-	stack := new(gatherer).unwindThreads(core.PID, cache.Space(core.Snapshot), core.Snapshot)[0]
+	stack := (&builder{missingPython: map[int]error{}}).unwindThreads(core.PID, cache.Space(core.Snapshot), core.Snapshot)[0]
 	whole := slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Function == "<module>" && f.Line == 4 })
-	if passes := c.ReaderAt.(*packed).passes; !whole || passes > 6 {
+	if passes := c.ReaderAt.(*compressedCore).passes; !whole || passes > 6 {
 		t.Errorf("%d passes gave %v", passes, stack.Frames)
 	}
 }

@@ -20,7 +20,7 @@ cd run && srun -n 2 /usr/bin/python3 -u train.py data.txt >log
 	var step journal.Step
 	step.Script, step.Env = []byte(script), []string{"HOME=/home/ada", "CONF=/etc/tide"}
 	request.Journal.Steps = append(request.Journal.Steps, step)
-	got := newGatherer(request, archive.SourceRecorder, nil).scripts()
+	got := (&draft{archive.NewBuilder(&request.Part), request}).scripts()
 	if want := []string{"/home/ada/.keys", "/etc/tide/db.sh", "/work/train.py"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -8,6 +8,24 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 )
 
+// Sink takes the part, and then each item that it refers to. The cores come in
+// the order of their numbers. An error ends the gathering.
+type Sink interface {
+	Part(*archive.Part) error
+	// Bulk reports whether the item is safe. If not, the sink has noted the gap.
+	Bulk(Bulk) (sealed bool, err error)
+	// Done comes last. After it, the files that sealed cores came from are removed.
+	Done() error
+}
+
+// Bulk is an item other than a part.
+type Bulk struct {
+	Item    archive.Item
+	What    string // as a gap would call it
+	SHA256  []byte // of a file
+	Content io.Reader
+}
+
 // ItemSink is a Sink that writes each item as an archive of its own.
 type ItemSink struct {
 	Put func(item archive.Item, fill func(io.Writer) error) error
@@ -19,13 +37,16 @@ type ItemSink struct {
 
 func (s *ItemSink) put(item archive.Item, write func(*archive.Writer) error) error {
 	s.Items = append(s.Items, item)
-	return s.Put(item, func(out io.Writer) error {
-		w := archive.NewWriter(out)
-		if err := write(w); err != nil {
-			return err
-		}
-		return w.Close()
-	})
+	return s.Put(item, func(out io.Writer) error { return WriteItem(out, write) })
+}
+
+// WriteItem writes to out an archive that holds what write adds.
+func WriteItem(out io.Writer, write func(*archive.Writer) error) error {
+	w := archive.NewWriter(out)
+	if err := write(w); err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 // Part implements Sink.
