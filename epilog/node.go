@@ -9,24 +9,24 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/logging"
 	"github.com/jobcrash/jobcrash/internal/base/metrics"
-	"github.com/jobcrash/jobcrash/internal/capture/retention"
 	"github.com/jobcrash/jobcrash/internal/capture/spool"
+	"github.com/jobcrash/jobcrash/internal/capture/spool/eviction"
 )
 
-// node is what every stage that runs as root works with.
+// node is what every process that runs as root works with.
 type node struct {
-	cfg   *config.Config
-	spool spool.Spool
-	log   *slog.Logger
-	tally metrics.Tally
+	cfg      *config.Config
+	spool    spool.Spool
+	log      *slog.Logger
+	counters metrics.Tally
 }
 
 func newNode(cfg *config.Config) *node {
 	return &node{cfg: cfg, spool: spool.At(cfg.Spool), log: logging.New(cfg.LogFile, cfg.LogFormat)}
 }
 
-func (n *node) keeper() *retention.Keeper {
-	return &retention.Keeper{Spool: n.spool, Limits: n.cfg.Retention, Log: n.log, Tally: &n.tally}
+func (n *node) newEvictor() *eviction.Evictor {
+	return &eviction.Evictor{Spool: n.spool, Limits: n.cfg.Retention, Log: n.log, Counters: &n.counters}
 }
 
 // publish brings the metrics file up to date, if there is one.
@@ -37,7 +37,7 @@ func (n *node) publish() {
 	lock, err := n.spool.Lock()
 	if err == nil {
 		defer lock.Close()
-		err = n.tally.Publish(n.cfg.MetricsFile, n.gauges())
+		err = n.counters.Publish(n.cfg.MetricsFile, n.gauges())
 	}
 	if err != nil {
 		n.log.Warn("metrics not written", "error", err)

@@ -16,7 +16,7 @@ func (s Spool) JobDir(job uint32) string { return s.path(jobKind, fmt.Sprint(job
 // JobDirs lists the directories of the jobs that run on this host.
 func (s Spool) JobDirs() ([]string, error) { return s.list(jobKind) }
 
-// ownerName is a link whose text is the uid and the boot that a job's records are of.
+// ownerName is a link whose text is the uid and the boot id that a job's records belong to.
 const ownerName = "owner"
 
 func bootID() string {

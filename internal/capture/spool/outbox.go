@@ -33,7 +33,7 @@ func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, e
 		return nil, nil, err
 	}
 	box = &Outbox{Dir: s.path(outboxKind, strconv.Itoa(int(job))+"."+strconv.FormatInt(ended.UnixNano(), 10))}
-	// An uploader may take it for one that is done with, before it is locked.
+	// Until the outbox is locked, an uploader may remove it as empty.
 	for range 100 {
 		if err = os.MkdirAll(box.Dir, 0o700); err != nil {
 			break

@@ -1,16 +1,14 @@
 package spool
 
-import (
-	"errors"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
+// LimitError says that a limit kept something out of the spool, and which setting would lift it.
+type LimitError struct{ Setting, Reason string }
 
-// ErrFull means that writing would eat into what the spool leaves free.
-var ErrFull = errors.New("the spool's file system is nearly full")
+func (e *LimitError) Error() string { return e.Reason }
 
-// Purpose says how much of the reserve something may use: the less it takes and
-// the more it tells, the later it is refused.
+// Purpose says how much of the reserve a write may use. Data that is smaller and
+// more useful is refused later.
 type Purpose uint64
 
 // The purposes, as divisors of the reserve that must stay free.
@@ -28,7 +26,7 @@ func CheckRoom(dir string, p Purpose) error {
 		return err
 	}
 	if reserve := min(fs.Blocks/10, (1<<30)/uint64(fs.Bsize)); fs.Bavail < reserve/uint64(p) {
-		return ErrFull
+		return &LimitError{"spool", "the spool's file system is nearly full"}
 	}
 	return nil
 }

@@ -46,8 +46,8 @@ func SizeOf(dir string) (size config.Size) {
 	return size
 }
 
-// Fit lowers a job's limits to what the spool can give it, when taken is not to be
-// had. Piped cores are there twice while they are sealed, and a recording can
+// Fit lowers a job's limits to what the spool can give it, when other jobs have taken
+// that much. Piped cores are there twice while they are sealed, and a recording can
 // reach twice its limit.
 func (s Spool) Fit(cfg *config.Config, taken config.Size) {
 	limit, key := s.Limit(cfg.Retention)

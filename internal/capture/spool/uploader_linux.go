@@ -30,11 +30,11 @@ func (s Spool) HasUploader() bool {
 // LockUploader makes the caller this host's one uploader until it closes the
 // result. It fails with syscall.EWOULDBLOCK if there is another.
 func (s Spool) LockUploader() (*os.File, error) {
-	turn, err := s.Lock()
+	guard, err := s.Lock()
 	if err != nil {
 		return nil, err
 	}
-	defer turn.Close()
+	defer guard.Close()
 	if s.HasUploader() {
 		return nil, unix.EWOULDBLOCK
 	}

@@ -18,13 +18,13 @@ import (
 // fails counts as empty: at worst, too much is sent.
 type round struct {
 	*Uploader
-	folders map[string]map[string]int64 // sizes by key
-	places  map[string]bool             // whether the job has one, by quota
-	marked  map[string]bool
+	folders  map[string]map[string]int64 // sizes by key
+	admitted map[string]bool             // whether the job is within a quota, by quota
+	marked   map[string]bool
 }
 
-// beside returns the sizes of the objects in key's folder.
-func (r *round) beside(ctx context.Context, key string) map[string]int64 {
+// folderOf returns the sizes of the objects in key's folder.
+func (r *round) folderOf(ctx context.Context, key string) map[string]int64 {
 	folder := path.Dir(key) + "/"
 	if r.folders[folder] == nil {
 		r.folders[folder] = map[string]int64{}
@@ -38,18 +38,18 @@ func (r *round) beside(ctx context.Context, key string) map[string]int64 {
 
 // limitOn returns the key of the limit that keeps a piece of bulk out, or "".
 func (r *round) limitOn(ctx context.Context, o spool.Object, job storekey.Job, item archive.Item, ended time.Time) string {
-	// The array first, so that its surplus does not use up the user's day.
-	if o.Array != 0 && !r.hasPlace(ctx, job, job.ArrayQuota(o.Array), r.Limits.FullPerArray) {
+	// The array's quota comes first, so that the jobs beyond it do not use up the user's.
+	if o.Array != 0 && !r.withinQuota(ctx, job, job.ArrayQuota(o.Array), r.Limits.FullPerArray) {
 		return "upload.full_per_array"
 	}
-	if !r.hasPlace(ctx, job, job.DayQuota(ended), r.Limits.FullPerUser) {
+	if !r.withinQuota(ctx, job, job.DayQuota(ended), r.Limits.FullPerUser) {
 		return "upload.full_per_user"
 	}
 	if item.Kind() != archive.KindCore || r.Limits.JobLimit == 0 {
 		return ""
 	}
-	// Cores are sent in order and totals only grow, so none outlives one that it needs.
-	cores, total := r.beside(ctx, o.Key), int64(0)
+	// Cores are sent in order and totals only grow, so no core is stored without an earlier one whose blocks it shares.
+	cores, total := r.folderOf(ctx, o.Key), int64(0)
 	for _, size := range cores {
 		total += size
 	}
@@ -60,11 +60,11 @@ func (r *round) limitOn(ctx context.Context, o spool.Object, job storekey.Job, i
 	return ""
 }
 
-// hasPlace reports whether the job is among the first to claim one of a quota's
-// places. Nodes cannot lock, so each claims and then looks where it came; the store's
-// clock gives all the same order.
-func (r *round) hasPlace(ctx context.Context, job storekey.Job, quota string, places int) bool {
-	if has, known := r.places[quota]; known || places == 0 {
+// withinQuota reports whether the job is among the first to claim one of a quota's
+// places. Nodes cannot lock, so each writes a claim and then looks up its position. The
+// store's clock gives all nodes the same order.
+func (r *round) withinQuota(ctx context.Context, job storekey.Job, quota string, places int) bool {
+	if has, known := r.admitted[quota]; known || places == 0 {
 		return has || places == 0
 	}
 	claim := fmt.Sprint(quota, job.ID)
@@ -89,6 +89,6 @@ func (r *round) hasPlace(ctx context.Context, job storekey.Job, quota string, pl
 		time.Sleep(time.Second)
 		ahead, _, _ = position()
 	}
-	r.places[quota] = ahead < places
+	r.admitted[quota] = ahead < places
 	return ahead < places
 }

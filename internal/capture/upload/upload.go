@@ -23,10 +23,10 @@ import (
 
 // Uploader sends outboxes to a store, and counts what it sent.
 type Uploader struct {
-	Store  store.Store
-	Limits config.Upload
-	Log    *slog.Logger
-	Tally  *metrics.Tally
+	Store    store.Store
+	Limits   config.Upload
+	Log      *slog.Logger
+	Counters *metrics.Tally
 	// Wait makes it wait for an outbox that another process is sending, instead
 	// of passing it over.
 	Wait bool
@@ -38,9 +38,9 @@ type Uploader struct {
 }
 
 // New returns an uploader to the configured store.
-func New(cfg *config.Config, log *slog.Logger, tally *metrics.Tally) (*Uploader, error) {
+func New(cfg *config.Config, log *slog.Logger, counters *metrics.Tally) (*Uploader, error) {
 	s, err := store.Open(cfg)
-	return &Uploader{Store: s, Limits: cfg.Upload, Log: log, Tally: tally, Wait: true, config: cfg.Path}, err
+	return &Uploader{Store: s, Limits: cfg.Upload, Log: log, Counters: counters, Wait: true, config: cfg.Path}, err
 }
 
 // Spool sends all that the spool holds, and every job's evidence before any
@@ -51,21 +51,21 @@ func (u *Uploader) Spool(ctx context.Context, s spool.Spool) error {
 	// A store that fails on one object looks as if it were down, so no outbox is always first.
 	rand.Shuffle(len(boxes), func(i, j int) { boxes[i], boxes[j] = boxes[j], boxes[i] })
 	for _, withBulk := range []bool{false, true} {
-		var sound []*spool.Outbox
+		var healthy []*spool.Outbox
 		for _, box := range boxes {
 			failure := u.outbox(ctx, box, withBulk)
 			if err = errors.Join(err, failure); failure == nil {
-				sound = append(sound, box)
+				healthy = append(healthy, box)
 			} else if errors.Is(failure, store.ErrUnavailable) || ctx.Err() != nil {
 				break
 			}
 		}
-		boxes = sound
+		boxes = healthy
 	}
 	return err
 }
 
-// Outbox sends what is sealed in box, in order, and removes box if it is done with.
+// Outbox sends what is sealed in box, in order, and removes box if nothing more will come.
 func (u *Uploader) Outbox(ctx context.Context, box *spool.Outbox) error {
 	return u.outbox(ctx, box, true)
 }
@@ -84,7 +84,7 @@ func (u *Uploader) outbox(ctx context.Context, box *spool.Outbox, withBulk bool)
 	} else if err != nil {
 		return err
 	}
-	r := &round{Uploader: u, folders: map[string]map[string]int64{}, places: map[string]bool{}, marked: map[string]bool{}}
+	r := &round{Uploader: u, folders: map[string]map[string]int64{}, admitted: map[string]bool{}, marked: map[string]bool{}}
 	for _, o := range objects {
 		if _, item, _ := storekey.ParseKey(o.Key); item.IsBulk() && !withBulk {
 			return nil
@@ -106,7 +106,7 @@ func (u *Uploader) outbox(ctx context.Context, box *spool.Outbox, withBulk bool)
 func (r *round) send(ctx context.Context, o spool.Object, ended time.Time) error {
 	if job, item, _ := storekey.ParseKey(o.Key); item.IsBulk() {
 		if limit := r.limitOn(ctx, o, job, item, ended); limit != "" {
-			r.Tally.Add(metrics.LeftOutBytes, o.Size)
+			r.Counters.Add(metrics.LeftOutBytes, o.Size)
 			marker := job.LeftOutKey(limit, o.Part)
 			if !r.marked[marker] {
 				r.Log.Warn("bulk left out", "limit", limit, "key", o.Key)
@@ -114,7 +114,7 @@ func (r *round) send(ctx context.Context, o spool.Object, ended time.Time) error
 			return r.mark(ctx, marker)
 		}
 		if item.Kind() == archive.KindFile {
-			if _, stored := r.beside(ctx, o.Key)[o.Key]; stored {
+			if _, stored := r.folderOf(ctx, o.Key)[o.Key]; stored {
 				return nil // by another node
 			}
 		}
@@ -133,7 +133,7 @@ func (r *round) send(ctx context.Context, o spool.Object, ended time.Time) error
 	}
 	r.Objects++
 	r.Bytes += o.Size
-	r.Tally.Add(metrics.UploadedBytes, o.Size)
+	r.Counters.Add(metrics.UploadedBytes, o.Size)
 	return nil
 }
 

@@ -117,8 +117,8 @@ func (b *burst) List(_ context.Context, prefix string) (claims []store.Object, _
 func TestClaimsOfOneSecondDoNotShareAPlace(t *testing.T) {
 	s := newSite(t, config.Upload{})
 	s.Store = &burst{s.Store, [][]string{nil, {"5", "6"}, {"4", "5", "6"}}}
-	r := &round{Uploader: s.Uploader, places: map[string]bool{}, marked: map[string]bool{}}
-	if r.hasPlace(t.Context(), storekey.Job{ID: 5}, "quota/", 1) {
+	r := &round{Uploader: s.Uploader, admitted: map[string]bool{}, marked: map[string]bool{}}
+	if r.withinQuota(t.Context(), storekey.Job{ID: 5}, "quota/", 1) {
 		t.Error("job 5 took the place that job 4 gets")
 	}
 }

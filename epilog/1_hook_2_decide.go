@@ -17,15 +17,15 @@ type decision int
 
 const (
 	ignore decision = iota
-	review          // only the stacks can tell, which need not hold up the node
-	search          // nothing shows, but a crash may hide where the recorder did not look
+	review          // only the stacks can tell, and the node need not wait for them
+	search          // no failure shows, but the recorder may have missed a crash
 	capture
 )
 
 // decide goes by what happened on the node. Slurm's statuses can show a failure
 // but cannot rule one out: they are 0 after a time limit, a scancel, or a script
 // that carried on.
-func decide(end ending, job journal.Job, seen observation.Summary) decision {
+func (end ending) decide(job journal.Job, seen observation.Summary) decision {
 	isOff := func(s journal.Step) bool { return s.Off }
 	someOff := slices.ContainsFunc(job.Steps, isOff)
 	recorded := slices.DeleteFunc(slices.Clone(job.Steps), isOff)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -17,8 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
-	"github.com/jobcrash/jobcrash/internal/base/metrics"
-	"github.com/jobcrash/jobcrash/internal/capture/upload"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
@@ -32,6 +29,17 @@ const (
 	retryPause = time.Minute
 )
 
+// ensureUploader starts the node's uploader if there is work for one.
+func (n *node) ensureUploader() {
+	if n.spool.HasUploader() || !n.hasBacklog() {
+		return
+	}
+	path, _ := filepath.Abs(n.cfg.Path) // it has been read from here
+	if err := self("upload", "--until-sent", "--config", path).Start(); err != nil {
+		n.log.Error("the uploader did not start", "error", err)
+	}
+}
+
 // UploadUntilSent is the node's uploader: it stays until the spool holds nothing for
 // the store, however long that takes. It returns at once if the node has an uploader.
 func UploadUntilSent(ctx context.Context, configPath string) error {
@@ -42,7 +50,7 @@ func UploadUntilSent(ctx context.Context, configPath string) error {
 	}
 	debug.SetMemoryLimit(collectorSoftMemory)
 	if session, _ := unix.Getsid(0); session == os.Getpid() { // else the session is someone's shell
-		yieldLater(session, time.Time{})
+		lowerPriorityLater(session, time.Time{})
 	}
 	n := newNode(cfg)
 	// An epilog that came as the uploader was leaving has started no other, so the
@@ -54,7 +62,7 @@ func UploadUntilSent(ctx context.Context, configPath string) error {
 		} else if err != nil {
 			return err
 		}
-		err = n.persist(ctx)
+		err = n.retryUntilSent(ctx)
 		if err := errors.Join(err, lock.Close()); err != nil {
 			return err
 		}
@@ -70,8 +78,8 @@ func (n *node) hasBacklog() bool {
 	return len(boxes) > 0 || slices.ContainsFunc(dirs, awaitsClaim)
 }
 
-// persist makes passes over the spool until it has no backlog.
-func (n *node) persist(ctx context.Context) error {
+// retryUntilSent makes passes over the spool until it has no backlog.
+func (n *node) retryUntilSent(ctx context.Context) error {
 	// A gathering may hang on the user's files, and what is sealed must not wait for it.
 	recovery := make(chan error, 1)
 	recovery <- nil
@@ -123,30 +131,10 @@ func (n *node) pass(ctx context.Context, recovery chan error) (err error) {
 		}()
 	default:
 	}
-	u, sendErr := upload.New(cfg, now.log, &now.tally)
+	u, sendErr := now.newUploader()
 	if sendErr == nil {
 		u.Wait = false
 		sendErr = u.Spool(ctx, now.spool)
 	}
-	if sendErr != nil {
-		now.tally.Add(metrics.UploadFailures, 1)
-	}
-	now.keeper().Trim()
-	now.publish()
-	return errors.Join(err, sendErr)
-}
-
-// ensureUploader starts the node's uploader if there is work for one.
-func (n *node) ensureUploader() {
-	if n.spool.HasUploader() || !n.hasBacklog() {
-		return
-	}
-	path, _ := filepath.Abs(n.cfg.Path) // it has been read from here
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"jobcrash", "upload", "--until-sent", "--config", path},
-		Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := cmd.Start(); err != nil {
-		n.log.Error("the uploader did not start", "error", err)
-	}
+	return errors.Join(err, now.endPass(sendErr))
 }

@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package retention holds a node's spool to its limits of size and age. It evicts
-// only what waits for the store with nobody at work on it: bulk before evidence,
-// and the oldest first.
-package retention
+// Package eviction holds a node's spool to its limits of size and age. It evicts
+// only from outboxes that nobody is filling or sending: bulk before evidence, and
+// the oldest first.
+package eviction
 
 import (
 	"errors"
@@ -17,66 +17,59 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// Keeper enforces the limits on one spool.
-type Keeper struct {
-	Spool  spool.Spool
-	Limits config.Retention
-	Log    *slog.Logger
-	Tally  *metrics.Tally
+// Evictor enforces the limits on one spool. It is apart from package spool, because
+// the plugin links that one and must not gain the logger, the metrics or the store's keys.
+type Evictor struct {
+	Spool    spool.Spool
+	Limits   config.Retention
+	Log      *slog.Logger
+	Counters *metrics.Tally
 
 	credit config.Size // what may be written before the spool is measured again
 }
 
-// LimitError says that the spool has reached its size.
-type LimitError struct {
-	Key   string
-	Limit config.Size
-}
-
-func (e *LimitError) Error() string { return "the node's spool is at its limit of " + e.Limit.String() }
-
 // Take accounts for size bytes that are about to be written, and evicts to make room.
 // Bulk leaves a sixteenth of the spool to evidence, and never evicts any.
-func (k *Keeper) Take(size config.Size, p spool.Purpose) error {
-	if k.credit -= size; k.credit >= 0 {
+func (e *Evictor) Take(size config.Size, p spool.Purpose) error {
+	if e.credit -= size; e.credit >= 0 {
 		return nil
 	}
-	limit, key := k.Spool.Limit(k.Limits)
+	limit, key := e.Spool.Limit(e.Limits)
 	room := limit - size
 	if p == spool.ForBulk {
 		room -= limit / 16
 	}
-	free := room - k.shrink(room, key, p != spool.ForBulk)
+	free := room - e.shrink(room, key, p != spool.ForBulk)
 	if free < 0 {
-		k.credit = 0
-		return &LimitError{key, limit}
+		e.credit = 0
+		return &spool.LimitError{Setting: key, Reason: "the node's spool is at its limit of " + limit.String()}
 	}
-	k.credit = free / 16 // other epilogs write too
+	e.credit = free / 16 // other epilogs write too
 	return nil
 }
 
 // Trim evicts what is too old, and then what does not fit.
-func (k *Keeper) Trim() {
-	for _, box := range k.oldestFirst() {
-		if age := config.Duration(time.Since(box.Ended())); age > k.Limits.SpoolEvidenceAge {
-			k.evict(box, "retention.spool_evidence_age", true)
-		} else if age > k.Limits.SpoolBulkAge {
-			k.evict(box, "retention.spool_bulk_age", false)
+func (e *Evictor) Trim() {
+	for _, box := range e.oldestFirst() {
+		if age := config.Duration(time.Since(box.Ended())); age > e.Limits.SpoolEvidenceAge {
+			e.evict(box, "retention.spool_evidence_age", true)
+		} else if age > e.Limits.SpoolBulkAge {
+			e.evict(box, "retention.spool_bulk_age", false)
 		}
 	}
-	limit, key := k.Spool.Limit(k.Limits)
-	k.shrink(limit, key, true)
+	limit, key := e.Spool.Limit(e.Limits)
+	e.shrink(limit, key, true)
 }
 
 // shrink evicts until the spool holds no more than target, and returns what it holds.
-func (k *Keeper) shrink(target config.Size, key string, evidenceToo bool) config.Size {
-	used := k.Spool.Used()
+func (e *Evictor) shrink(target config.Size, key string, evidenceToo bool) config.Size {
+	used := e.Spool.Used()
 	for _, whole := range []bool{false, true} {
 		if used <= target || whole && !evidenceToo {
 			break
 		}
-		for _, box := range k.oldestFirst() {
-			if used -= k.evict(box, key, whole); used <= target {
+		for _, box := range e.oldestFirst() {
+			if used -= e.evict(box, key, whole); used <= target {
 				break
 			}
 		}
@@ -84,14 +77,14 @@ func (k *Keeper) shrink(target config.Size, key string, evidenceToo bool) config
 	return used
 }
 
-func (k *Keeper) oldestFirst() []*spool.Outbox {
-	boxes, _ := k.Spool.Outboxes() // whoever sends them reports it
+func (e *Evictor) oldestFirst() []*spool.Outbox {
+	boxes, _ := e.Spool.Outboxes() // whoever sends them reports it
 	slices.SortFunc(boxes, func(a, b *spool.Outbox) int { return a.Ended().Compare(b.Ended()) })
 	return boxes
 }
 
 // evict returns how much it freed.
-func (k *Keeper) evict(box *spool.Outbox, key string, whole bool) config.Size {
+func (e *Evictor) evict(box *spool.Outbox, key string, whole bool) config.Size {
 	sending, err := box.LockSending(false)
 	if err != nil {
 		return 0
@@ -111,10 +104,10 @@ func (k *Keeper) evict(box *spool.Outbox, key string, whole bool) config.Size {
 	}
 	freed := before - spool.SizeOf(box.Dir)
 	if err != nil {
-		k.Log.Error("eviction failed", "outbox", box.Dir, "error", err)
+		e.Log.Error("eviction failed", "outbox", box.Dir, "error", err)
 	} else if evicted {
-		k.Log.Warn(what+" evicted from the spool", "outbox", box.Dir, "limit", key, "size", int64(freed))
-		k.Tally.Add(counter, 1)
+		e.Log.Warn(what+" evicted from the spool", "outbox", box.Dir, "limit", key, "size", int64(freed))
+		e.Counters.Add(counter, 1)
 	}
 	return freed
 }

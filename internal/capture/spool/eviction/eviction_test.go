@@ -1,6 +1,6 @@
 //go:build linux
 
-package retention
+package eviction
 
 import (
 	"errors"
@@ -19,9 +19,9 @@ import (
 
 const kib = 1 << 10
 
-func newKeeper(t *testing.T, size config.Size) *Keeper {
-	return &Keeper{
-		Spool: spool.At(t.TempDir() + "/spool"), Log: slog.New(slog.DiscardHandler), Tally: new(metrics.Tally),
+func newEvictor(t *testing.T, size config.Size) *Evictor {
+	return &Evictor{
+		Spool: spool.At(t.TempDir() + "/spool"), Log: slog.New(slog.DiscardHandler), Counters: new(metrics.Tally),
 		Limits: config.Retention{
 			SpoolSize: size, SpoolMemoryPercent: 100,
 			SpoolBulkAge: config.Duration(10 * time.Hour), SpoolEvidenceAge: config.Duration(20 * time.Hour),
@@ -30,8 +30,8 @@ func newKeeper(t *testing.T, size config.Size) *Keeper {
 }
 
 // fill seals 10 KiB of evidence and 100 KiB of bulk, and returns the filler's lock.
-func fill(t *testing.T, k *Keeper, job uint32, age time.Duration) *os.File {
-	box, lock, err := k.Spool.Claim(job, time.Now().Add(-age))
+func fill(t *testing.T, e *Evictor, job uint32, age time.Duration) *os.File {
+	box, lock, err := e.Spool.Claim(job, time.Now().Add(-age))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,10 +46,10 @@ func fill(t *testing.T, k *Keeper, job uint32, age time.Duration) *os.File {
 	return lock
 }
 
-func holds(t *testing.T, k *Keeper, want ...string) {
+func holds(t *testing.T, e *Evictor, want ...string) {
 	t.Helper()
 	var keys []string
-	for _, box := range k.oldestFirst() {
+	for _, box := range e.oldestFirst() {
 		objects, err := box.Sealed()
 		if err != nil {
 			t.Fatal(err)
@@ -64,38 +64,38 @@ func holds(t *testing.T, k *Keeper, want ...string) {
 }
 
 func TestAgeEvictsBulkAndThenEvidence(t *testing.T) {
-	k := newKeeper(t, 1<<30)
+	e := newEvictor(t, 1<<30)
 	for job, hours := range []int{25, 15, 5} {
-		fill(t, k, uint32(job), time.Duration(hours)*time.Hour).Close()
+		fill(t, e, uint32(job), time.Duration(hours)*time.Hour).Close()
 	}
-	k.Trim()
-	holds(t, k, "1/parts/p.zip", "1/left-out/retention.spool_bulk_age/p", "2/parts/p.zip", "2/cores/p.0.zip")
+	e.Trim()
+	holds(t, e, "1/parts/p.zip", "1/left-out/retention.spool_bulk_age/p", "2/parts/p.zip", "2/cores/p.0.zip")
 }
 
 func TestSizeEvictsAllBulkBeforeAnyEvidence(t *testing.T) {
-	k := newKeeper(t, 240*kib)
-	fill(t, k, 9, 2*time.Hour).Close()
-	fill(t, k, 10, time.Hour).Close()
-	if err := k.Take(50*kib, spool.ForBulk); err != nil {
+	e := newEvictor(t, 240*kib)
+	fill(t, e, 9, 2*time.Hour).Close()
+	fill(t, e, 10, time.Hour).Close()
+	if err := e.Take(50*kib, spool.ForBulk); err != nil {
 		t.Fatal(err)
 	}
 	const marker = "/left-out/retention.spool_size/p"
-	holds(t, k, "9/parts/p.zip", "9"+marker, "10/parts/p.zip", "10/cores/p.0.zip")
+	holds(t, e, "9/parts/p.zip", "9"+marker, "10/parts/p.zip", "10/cores/p.0.zip")
 
-	if limit, ok := errors.AsType[*LimitError](k.Take(220*kib, spool.ForBulk)); !ok || limit.Key != "retention.spool_size" {
+	if limit, ok := errors.AsType[*spool.LimitError](e.Take(220*kib, spool.ForBulk)); !ok || limit.Setting != "retention.spool_size" {
 		t.Errorf("bulk that fits only in place of evidence: %v", limit)
 	}
-	holds(t, k, "9/parts/p.zip", "9"+marker, "10/parts/p.zip", "10"+marker)
+	holds(t, e, "9/parts/p.zip", "9"+marker, "10/parts/p.zip", "10"+marker)
 
-	if err := k.Take(225*kib, spool.ForEvidence); err != nil {
+	if err := e.Take(225*kib, spool.ForEvidence); err != nil {
 		t.Fatal(err)
 	}
-	holds(t, k, "10/parts/p.zip", "10"+marker)
+	holds(t, e, "10/parts/p.zip", "10"+marker)
 }
 
 func TestAnOutboxThatIsBeingFilledStays(t *testing.T) {
-	k := newKeeper(t, kib)
-	defer fill(t, k, 1, 100*time.Hour).Close()
-	k.Trim()
-	holds(t, k, "1/parts/p.zip", "1/cores/p.0.zip")
+	e := newEvictor(t, kib)
+	defer fill(t, e, 1, 100*time.Hour).Close()
+	e.Trim()
+	holds(t, e, "1/parts/p.zip", "1/cores/p.0.zip")
 }

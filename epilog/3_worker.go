@@ -3,12 +3,12 @@
 package epilog
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -18,13 +18,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
 )
 
-// The worker collects garbage hard beyond the first, and dies beyond the second.
+// The worker collects garbage hard beyond the first limit, and dies beyond the second.
 const (
 	workerSoftMemory = 192 << 20
 	workerHardMemory = 4 << 30
@@ -35,9 +35,9 @@ var errKilled = errors.New("the worker was killed")
 // runWorker gathers as the user. A worker that is stuck, perhaps on a dead
 // mount where even SIGKILL does not reach it, is abandoned at the time limit.
 func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) error {
-	cmd := stage("gather")
+	cmd := self(StageVerb, "gather")
 	cmd.Env = []string{"GOTRACEBACK=none"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user, Setsid: true}
+	cmd.SysProcAttr.Credential = user
 	// The recording holds only this user's own processes. Without one, the worker gets nothing to read.
 	record, err := os.Open(filepath.Join(s.box.Records(), observation.FileName))
 	if err != nil {
@@ -49,7 +49,7 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	var cores []*os.File
 	request.Piped, cores, err = corepipe.Collect(s.box.Records(), time.Duration(request.Capture.DumpTimeout))
 	if err != nil {
-		s.gaps = append(s.gaps, gapFor("the cores in the spool could not be listed", err))
+		s.addGap("the cores in the spool could not be listed", err)
 	}
 	for _, core := range cores {
 		defer core.Close()
@@ -64,7 +64,7 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer yieldLater(cmd.Process.Pid, request.Part.End)()
+	defer lowerPriorityLater(cmd.Process.Pid, request.Part.End)()
 	timeout := request.Capture.Timeout
 	timer := time.AfterFunc(time.Duration(timeout), func() {
 		_ = cmd.Process.Kill() // it may have gone
@@ -74,49 +74,24 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	})
 	err = json.NewEncoder(stdin).Encode(request)
 	if err == nil {
-		err = serve(&receiver{in: stdout}, stdin, s)
+		err = (&receiver{in: stdout}).serve(stdin, s.receive)
 	}
 	stdin.Close()
 	stdout.Close()
-	complaint, _ := io.ReadAll(io.LimitReader(stderr, 500))
+	message, _ := io.ReadAll(io.LimitReader(stderr, 500))
 	stderr.Close()
 	if !timer.Stop() {
-		return &settingError{fmt.Sprintf("it took longer than %s", timeout), "capture.timeout"}
+		return &spool.LimitError{Setting: "capture.timeout", Reason: fmt.Sprintf("it took longer than %s", timeout)}
 	}
-	// Its pipes are closed, so it has exited or is up to no good.
-	impatient := time.AfterFunc(time.Second, func() { _ = cmd.Process.Kill() })
+	// Its pipes are closed, so it has exited unless it is stuck or has been tampered with.
+	overdue := time.AfterFunc(time.Second, func() { _ = cmd.Process.Kill() })
 	waitErr := cmd.Wait()
-	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); impatient.Stop() && status.Signal() == syscall.SIGKILL {
+	if status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus); overdue.Stop() && status.Signal() == syscall.SIGKILL {
 		return errKilled
 	} else if waitErr != nil && err == nil {
-		err = fmt.Errorf("%w %s", waitErr, strings.TrimSpace(string(complaint)))
+		err = fmt.Errorf("%w %s", waitErr, strings.TrimSpace(string(message)))
 	}
 	return err
-}
-
-func serve(r *receiver, answers io.Writer, s *sealer) error {
-	for {
-		h, err := r.next()
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		sealed, err := s.receive(h, r)
-		if err == nil {
-			err = r.finish()
-		}
-		if err != nil {
-			return err
-		}
-		answer := []byte{0}
-		if sealed {
-			answer[0] = 1
-		}
-		if _, err := answers.Write(answer); err != nil {
-			return err
-		}
-	}
 }
 
 // work is the worker process.
@@ -127,12 +102,9 @@ func work(in, out *os.File) error {
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
 	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, maxFrame) // only for speed
 	var request gather.Request
-	decoder := json.NewDecoder(in)
-	if err := decoder.Decode(&request); err != nil {
-		return err
-	}
-	answers := io.MultiReader(decoder.Buffered(), in)
-	if _, err := io.CopyN(io.Discard, answers, int64(len("\n"))); err != nil {
+	answers := bufio.NewReader(in) // they follow the line of the request
+	line, readErr := answers.ReadBytes('\n')
+	if err := cmp.Or(readErr, json.Unmarshal(line, &request)); err != nil {
 		return err
 	}
 	record := os.NewFile(3, observation.FileName)
@@ -146,25 +118,5 @@ func work(in, out *os.File) error {
 			cores = append(cores, os.NewFile(uintptr(4+len(cores)), e.File))
 		}
 	}
-	return gather.Recorded(&request, io.NewSectionReader(record, 0, info.Size()), cores, &pipeSink{sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)}})
-}
-
-// pipeSink hands what is gathered to the collector.
-type pipeSink struct{ sender }
-
-func (p *pipeSink) Part(part *archive.Part) error {
-	record, err := archive.EncodePart(part)
-	if err == nil {
-		_, err = p.send(header{Kind: archive.KindPart, Gaps: uint16(min(len(part.Gaps), math.MaxUint16))}, bytes.NewReader(record))
-	}
-	return err
-}
-
-func (p *pipeSink) Bulk(b gather.Bulk) (bool, error) {
-	return p.send(header{Kind: b.Item.Kind(), What: b.What, SHA256: b.SHA256}, b.Content)
-}
-
-func (p *pipeSink) Done() error {
-	_, err := p.send(header{Kind: kindDone}, strings.NewReader(""))
-	return err
+	return gather.Recorded(&request, io.NewSectionReader(record, 0, info.Size()), cores, &sender{out: out, answers: answers, buffer: make([]byte, maxFrame/4)})
 }

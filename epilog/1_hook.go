@@ -1,0 +1,128 @@
+//go:build linux
+
+package epilog
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/logging"
+	"github.com/jobcrash/jobcrash/internal/base/metrics"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/internal/capture/spool"
+)
+
+// hookTimeout is how long the hook holds the node. Work that takes longer goes on
+// without it.
+const hookTimeout = 4 * time.Second
+
+// Run is the hook, in the environment that Slurm gives an Epilog. An Epilog that
+// fails or hangs drains its node, so Run only logs its errors, and soon returns.
+func Run(configPath string) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		job := os.Getenv("SLURM_JOB_ID")
+		cfg, err := config.Load(configPath)
+		if err != nil {
+			if !config.IsOff(configPath) {
+				logging.New("", "").Error("job not captured", "job", job, "error", err)
+			}
+			return
+		}
+		n := newNode(cfg)
+		for _, warning := range cfg.Warnings {
+			n.log.Warn(warning)
+		}
+		if err := catchPanic(n.hook); err != nil {
+			n.log.Error("job not captured", "job", job, "error", err)
+			n.counters.Add(metrics.CaptureFailures, 1)
+			n.publish()
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(hookTimeout):
+	}
+}
+
+func (n *node) hook() error {
+	state, err := n.readSlurm(os.Getenv)
+	if err != nil {
+		return err
+	}
+	job := state.Ending.Job
+	if err := n.spool.Disown(job.ID, job.UID); err != nil {
+		return err
+	}
+	held, _ := state.save(n.spool.JobDir(job.ID)) // a job that ran no step here has no records to lose
+	// The uploader finishes the work if the hook runs out of time, or the collector dies.
+	late := time.AfterFunc(hookTimeout*3/4, n.ensureUploader)
+	decided := state.Ending.decide(n.stopRecorder(job.ID))
+	box, lock, err := n.claim(state, held, decided)
+	late.Stop()
+	n.ensureUploader()
+	if box == nil {
+		return err
+	}
+	return detach(box, lock, decided != review)
+}
+
+// stopRecorder returns the job's records, which are final once the recorder has ended.
+func (n *node) stopRecorder(job uint32) (journal.Job, observation.Summary) {
+	records := n.spool.JobDir(job)
+	if err := recorder.Stop(records); err != nil {
+		n.log.Warn("the recorder did not stop", "job", job, "error", err)
+	}
+	return journal.Read(records), observation.ReadSummary(records)
+}
+
+// claim moves the job's records and state into a locked outbox, or discards them if
+// the job is to be ignored. It closes held, the lock on the saved state.
+func (n *node) claim(state *jobState, held io.Closer, decided decision) (box *spool.Outbox, lock *os.File, err error) {
+	if decided == ignore {
+		held.Close() // NFS keeps a directory while a file in it is open
+		return nil, nil, discard(n.spool.JobDir(state.Ending.Job.ID))
+	}
+	defer held.Close()
+	if box, lock, err = n.spool.Claim(state.Ending.Job.ID, state.Ending.Time); err != nil {
+		return nil, nil, err
+	}
+	if err := state.store(box.Records()); err != nil {
+		lock.Close()
+		return nil, nil, err
+	}
+	return box, lock, nil
+}
+
+// The descriptors that the collector inherits.
+const (
+	lockDescriptor   = 3
+	sealedDescriptor = 4 // closed once all is sealed
+)
+
+// detach hands the lock to a collector in a session of its own, since Slurm kills the
+// epilog's process group. With wait, it returns only when the collector has sealed all.
+func detach(box *spool.Outbox, lock *os.File, wait bool) error {
+	defer lock.Close()
+	sealed, signal, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer sealed.Close()
+	cmd := self(StageVerb, "collect", box.Dir)
+	cmd.Env = os.Environ()
+	cmd.ExtraFiles = []*os.File{lock, signal}
+	err = cmd.Start()
+	signal.Close()
+	lock.Close()
+	if err != nil || !wait {
+		return err
+	}
+	_, err = io.Copy(io.Discard, sealed)
+	return err
+}
