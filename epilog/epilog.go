@@ -24,7 +24,7 @@ const StageVerb = "epilog-stage"
 
 // Stage runs the collector or the worker.
 //
-// Four processes share the work, and the files are numbered in its order. The hook
+// Four processes share the work, and the files are numbered as it flows. The hook
 // holds up the node, so it only decides. The collector, detached from Slurm, names
 // and stores things as root. The worker runs as the job's user, and is the only one
 // to open or parse anything that the user controls. The node's one uploader lives

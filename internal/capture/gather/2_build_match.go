@@ -87,7 +87,7 @@ func (b *builder) ancestor(c *openCore) (*journal.Step, *journal.Task) {
 	return nil, nil
 }
 
-// mergeCopy reports whether an earlier core has the same content. Of the two files
+// mergeCopy reports whether c is a copy of an earlier core. Of the two files
 // it keeps the kernel's, since only that one may have to be removed.
 func (b *builder) mergeCopy(c *core) bool {
 	for _, e := range b.built.cores {

@@ -48,7 +48,8 @@ func (r *round) limitOn(ctx context.Context, o spool.Object, job storekey.Job, i
 	if item.Kind() != archive.KindCore || r.Limits.JobLimit == 0 {
 		return ""
 	}
-	// Cores are sent in order and totals only grow, so no core is stored without an earlier one whose blocks it shares.
+	// Cores are sent in order and totals only grow, so no core is stored without an
+	// earlier one whose blocks it shares.
 	cores, total := r.folderOf(ctx, o.Key), int64(0)
 	for _, size := range cores {
 		total += size
