@@ -17,9 +17,10 @@ import (
 func (v Verdict) addWaits(f *witness.Fact) Verdict {
 	l := f.Launch
 	progress, isHang := "", f.Type != witness.NodeFailure
-	if f.Type == witness.Running {
+	switch f.Type {
+	case witness.Running:
 		v.Summary, progress, isHang = describeProgress(l, v.Summary)
-	} else if f.Type == witness.Unexplained {
+	case witness.Unexplained:
 		v.Summary += ","
 	}
 	if !isHang {
