@@ -39,11 +39,9 @@ func (s *RankSet) Set(text string) error {
 func (s *RankSet) Type() string { return "ranks" }
 
 func (s *RankSet) String() string {
-	var ranges []string
-	for _, r := range *s {
-		ranges = append(ranges, strings.Join(slices.Compact([]string{strconv.Itoa(r[0]), strconv.Itoa(r[1])}), "-"))
-	}
-	return strings.Join(ranges, ",")
+	return strings.Join(lists.Map(*s, func(r [2]int) string {
+		return strings.Join(slices.Compact([]string{strconv.Itoa(r[0]), strconv.Itoa(r[1])}), "-")
+	}), ",")
 }
 
 // Choice narrows a job's ranks. Its zero value is the launch that failed.
@@ -66,12 +64,7 @@ func (r *Report) Choose(c Choice) ([]*launch.Rank, error) {
 			(c.Ranks == nil || slices.ContainsFunc(c.Ranks, func(r [2]int) bool { return r[0] <= k.Rank && k.Rank <= r[1] }))
 	})
 	if chosen == nil {
-		var steps []string
-		for _, k := range r.Ranks {
-			if len(steps) < 100 && !slices.Contains(steps, k.Step) {
-				steps = append(steps, k.Step)
-			}
-		}
+		steps := lists.Map(lists.GroupBy(r.Ranks, func(k *launch.Rank) string { return k.Step }), func(same []*launch.Rank) string { return same[0].Step })
 		known := fmt.Sprintf("ranks %s, on %s, in step %s", phrase.Ranges(launch.Numbers(all), 8), phrase.FewOf(launch.Hosts(all)), phrase.FewOf(steps))
 		if r.Verdict.Provisional {
 			return nil, fmt.Errorf("no such rank so far, and %s: there are %s", r.Awaited(), known)

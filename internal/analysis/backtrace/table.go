@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Table holds the stacks of one part, each resolved when it is first asked for.
@@ -24,11 +25,7 @@ func NewTable(p *archive.Part) *Table {
 func (t *Table) Stack(thread archive.Thread) *Stack {
 	if t.stacks[thread.Stack] == nil {
 		stored := t.part.Stacks[thread.Stack]
-		frames := make([]Frame, len(stored.Frames))
-		for i, f := range stored.Frames {
-			frames[i] = t.resolve(f)
-		}
-		t.stacks[thread.Stack] = newStack(frames, stored.Truncated)
+		t.stacks[thread.Stack] = newStack(append([]Frame{}, lists.Map(stored.Frames, t.resolve)...), stored.Truncated)
 	}
 	return t.stacks[thread.Stack]
 }

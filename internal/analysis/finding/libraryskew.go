@@ -8,10 +8,17 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 func init() { register(130, "library-skew", librarySkew) }
+
+// loaded is a file that the ranks of one program loaded on one node.
+type loaded struct {
+	module        *archive.Module
+	program, host string
+}
 
 // build is one build of a library, and the nodes that loaded it.
 type build struct {
@@ -19,14 +26,9 @@ type build struct {
 	hosts  []string
 }
 
-// library is what nodes should agree on. Different programs of one launch need not.
-type library struct{ program, name string }
-
 func librarySkew(j *Job) *Finding {
 	var f *Finding
-	order, builds := buildsOf(j.ranks())
-	for _, l := range order {
-		all := builds[l]
+	for _, all := range buildsOf(j.ranks()) {
 		slices.SortStableFunc(all, func(a, b *build) int { return len(b.hosts) - len(a.hosts) })
 		usual, odd := all[0], all[len(all)-1]
 		// One process may hold two files of one name, as Python packages do.
@@ -49,38 +51,25 @@ func librarySkew(j *Job) *Finding {
 	return f
 }
 
-func buildsOf(ranks []*launch.Rank) (order []library, builds map[library][]*build) {
-	builds = map[library][]*build{}
-	type key struct {
-		library
-		identity string
-	}
-	known := map[key]*build{}
+// buildsOf returns the builds of each library. Different programs of one launch need not agree on one.
+func buildsOf(ranks []*launch.Rank) [][]*build {
+	var files []loaded
 	for _, im := range images(ranks) {
-		program, host := path.Base(im.ranks[0].Program), im.ranks[0].Host
 		for _, m := range im.modules {
-			name, _, _ := strings.Cut(path.Base(m.Path), ".so")
-			k := key{library{program, name}, identity(m)}
-			if k.identity == "" || !path.IsAbs(m.Path) {
-				continue // the vDSO is the kernel's
-			}
-			b := known[k]
-			if b == nil {
-				if builds[k.library] == nil {
-					order = append(order, k.library)
-				}
-				b = &build{module: m}
-				known[k], builds[k.library] = b, append(builds[k.library], b)
-			}
-			if !slices.Contains(b.hosts[max(0, len(b.hosts)-1):], host) {
-				b.hosts = append(b.hosts, host)
+			if identity(m) != "" && path.IsAbs(m.Path) { // the vDSO is the kernel's
+				files = append(files, loaded{m, path.Base(im.ranks[0].Program), im.ranks[0].Host})
 			}
 		}
 	}
-	// Ranks that are dealt round the nodes bring a node up more than once.
-	for _, b := range known {
-		slices.Sort(b.hosts)
-		b.hosts = slices.Compact(b.hosts)
-	}
-	return order, builds
+	libraries := lists.GroupBy(files, func(f loaded) [2]string {
+		name, _, _ := strings.Cut(path.Base(f.module.Path), ".so")
+		return [2]string{f.program, name}
+	})
+	return lists.Map(libraries, func(library []loaded) []*build {
+		return lists.Map(lists.GroupBy(library, func(f loaded) string { return identity(f.module) }), func(same []loaded) *build {
+			hosts := lists.Map(same, func(f loaded) string { return f.host })
+			slices.Sort(hosts)
+			return &build{same[0].module, slices.Compact(hosts)}
+		})
+	})
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
-// fields are the holes that a format's template may have.
-var fields = []struct {
+// A field is a hole that a format's template may have, written as {name}.
+type field struct {
 	name  string
 	class pattern.Class
 	set   func(r *report, text string)
-}{
+}
+
+var fields = []field{
 	{"_", pattern.Blanks, nil},
 	{"#", pattern.Number, nil},
 	{"id", pattern.Name, nil},

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog/pattern"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // formats are those of every file format_FAMILY.go, in the order of the files' names.
@@ -88,10 +89,7 @@ type grammar struct {
 
 // compiled is lazy, so that the other verbs and the epilog do not pay for it.
 var compiled = sync.OnceValue(func() *grammar {
-	holes := make([]pattern.Field, len(fields))
-	for i, f := range fields {
-		holes[i] = pattern.Field{Name: f.name, Class: f.class}
-	}
+	holes := lists.Map(fields, func(f field) pattern.Field { return pattern.Field{Name: f.name, Class: f.class} })
 	g := new(grammar)
 	var keys []string
 	for _, f := range slices.Concat(formats...) {

@@ -1,6 +1,7 @@
 package joblog
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/signals"
@@ -96,10 +97,6 @@ func moduleFrame(r *report) {
 
 func isRuntime(module string) bool {
 	name := module[strings.LastIndexByte(module, '/')+1:]
-	for _, prefix := range []string{"libc.", "libc-", "libpthread", "libucs", "libstdc++", "libgcc", "libgfortran"} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc([]string{"libc.", "libc-", "libpthread", "libucs", "libstdc++", "libgcc", "libgfortran"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -134,10 +135,7 @@ func (r *report) tidy() report {
 	for _, text := range []*string{&t.Host, &t.Job, &t.Step, &t.Address, &t.Function, &t.Name, &t.Message, &t.Text} {
 		*text = clip(*text)
 	}
-	t.Tasks, t.Frames = strings.Clone(t.Tasks), nil
-	for _, f := range r.Frames {
-		t.Frames = append(t.Frames, Frame{clip(f.Function), clip(f.File), f.Line})
-	}
+	t.Tasks, t.Frames = strings.Clone(t.Tasks), lists.Map(r.Frames, func(f Frame) Frame { return Frame{clip(f.Function), clip(f.File), f.Line} })
 	return t
 }
 

@@ -44,7 +44,7 @@ type claim struct {
 }
 
 func (j *Job) addNode(n *Node) {
-	processes := withTasks(n)
+	processes, tasks := withTasks(n)
 	byPID := make(map[int]*archive.Process, len(processes))
 	for _, p := range processes {
 		byPID[p.PID] = p
@@ -59,6 +59,7 @@ func (j *Job) addNode(n *Node) {
 			continue
 		}
 		r := newRank(n, p)
+		r.IsTask = tasks[task{p.Step, p.PID, r.Rank}]
 		r.Unnumbered = lacksNumber(r, byPID[p.Parent])
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
 			r.KilledByLauncher = n.startsRanks(byPID[e.Killer])
@@ -95,16 +96,21 @@ func (j *Job) add(key string, r *Rank) {
 	l.MPI = l.MPI || r.Node.Library(r.Process) != nil
 }
 
-// withTasks adds to a node's processes the tasks of which only the status is known.
-func withTasks(n *Node) []*archive.Process {
-	processes := make([]*archive.Process, 0, len(n.Processes))
+type task struct {
+	step    string
+	pid, id int
+}
+
+// withTasks adds to a node's processes the tasks of which only the status is known. It also returns all that srun started.
+func withTasks(n *Node) (processes []*archive.Process, tasks map[task]bool) {
+	tasks = map[task]bool{}
 	known := make(map[int]bool, len(n.Processes))
 	for i := range n.Processes {
 		processes, known[n.Processes[i].PID] = append(processes, &n.Processes[i]), true
 	}
 	for _, s := range n.Steps {
 		for _, t := range s.Tasks {
-			if !known[t.PID] && IsNumbered(s.ID) {
+			if tasks[task{s.ID, t.PID, t.ID}] = IsNumbered(s.ID); !known[t.PID] && IsNumbered(s.ID) {
 				processes = append(processes, &archive.Process{
 					PID: t.PID, Start: s.Start, Step: s.ID, Args: s.Args, Env: s.Env, Exit: t.Exit, Modules: archive.None,
 					Rank: &archive.Rank{Number: t.ID, Size: s.TaskCount},
@@ -112,7 +118,7 @@ func withTasks(n *Node) []*archive.Process {
 			}
 		}
 	}
-	return processes
+	return processes, tasks
 }
 
 // IsNumbered reports whether a step is one that srun started.

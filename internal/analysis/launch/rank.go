@@ -37,6 +37,8 @@ type Rank struct {
 	Process *archive.Process `json:"-"`
 	Launch  *Launch          `json:"-"`
 	Outcome `json:"-"`
+	// IsTask means that srun started the rank itself, and under its own number.
+	IsTask bool `json:"-"`
 	// KilledByLauncher means by its SIGKILL, which always follows something else.
 	KilledByLauncher bool `json:"-"`
 	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.

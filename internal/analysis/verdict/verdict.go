@@ -11,7 +11,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
-	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
@@ -59,9 +58,6 @@ func Judge(facts witness.Facts) Verdict {
 func Archives(facts witness.Facts) bool {
 	return slices.ContainsFunc(rules, func(r rule) bool { return r.archives && r.find(facts) != nil })
 }
-
-// Rules returns the names of the rules, in order.
-func Rules() []string { return lists.Map(rules, func(r rule) string { return r.name }) }
 
 func (r rule) conclude(f *witness.Fact) Verdict {
 	v := Verdict{Kind: cmp.Or(r.kind, meanings[f.Type].kind), Ranks: f.Ranks, Hosts: f.Hosts, Message: message(f), Rule: r.name, Fact: f}

@@ -90,7 +90,7 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 	// A program may print a traceback and then exit by itself. That is quoted, and not taken for the cause.
 	if how == launch.Exited && (r.Launch.MPI || isPython(r)) {
 		for _, e := range slices.Backward(q.events) {
-			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && mayBeBy(&e, r) {
+			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && !e.Victim && fitsLabels(&e, r) {
 				return joblog.Event{Message: e.Message}
 			}
 		}
@@ -98,15 +98,16 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 	return joblog.Event{Message: r.Process.Message}
 }
 
-// mayBeBy reports whether nothing marks e as another process's, or as a victim's.
-func mayBeBy(e *joblog.Event, r *launch.Rank) bool {
-	return !e.Victim && (e.Rank < 0 || e.Rank == r.Rank) && (e.PID <= 0 || e.PID == r.PID) && (e.Task < 0 || e.Task == r.Rank || !isTask(r))
+// fitsLabels reports whether nothing marks e as another process's. srun's label is
+// a rank's number only if srun started that rank itself.
+func fitsLabels(e *joblog.Event, r *launch.Rank) bool {
+	return (e.Rank < 0 || e.Rank == r.Rank) && (e.PID <= 0 || e.PID == r.PID) && (e.Task < 0 || e.Task == r.Rank || !r.IsTask)
 }
 
 // fits reports whether r can have printed e as it ended.
 func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	switch {
-	case !mayBeBy(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
+	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
 		return false
 	case e.Kind == joblog.PythonTraceback:
 		// An MPI program may embed Python under any name.

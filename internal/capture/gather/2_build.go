@@ -9,10 +9,12 @@ import (
 	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
@@ -78,9 +80,7 @@ func (b *builder) convertStep(s journal.Step) archive.Step {
 		NodeCount: max(s.NodeCount, 1), TaskCount: max(s.TaskCount, len(s.Tasks)),
 		MemoryLimit: s.MemoryLimit, OOMKills: int(s.OOMKills),
 	}
-	for _, l := range s.Limits {
-		step.Limits = append(step.Limits, archive.Limit(l))
-	}
+	step.Limits = lists.Map(s.Limits, func(l procfs.Limit) archive.Limit { return archive.Limit(l) })
 	for _, t := range s.Tasks {
 		task := archive.Task{ID: t.Task, PID: t.PID}
 		if e := t.Exit; e != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
@@ -144,4 +145,8 @@ func stateOf(space *symbols.Space, s *procstate.Snapshot) uint64 {
 		digest.Write(buffer[:s.Memory.ReadMemory(sp, buffer)])
 	}
 	return digest.Sum64()
+}
+
+func isApplication(f unwind.Frame) bool {
+	return f.Module != nil && backtrace.IsApplication(f.Module.Path, f.Function)
 }

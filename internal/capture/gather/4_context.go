@@ -18,7 +18,7 @@ import (
 func addContext(d decision) evidence {
 	e := d.evidence
 	describeNode(&e.Node)
-	e.addSideLogs(d.verdict.origins)
+	e.addSideLogs(d.verdict.Origins)
 	e.addKernelMessages()
 	return e
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -34,7 +35,7 @@ type sideLog struct {
 }
 
 // addSideLogs keeps the logs that programs such as WRF write in place of output.
-func (d *draft) addSideLogs(origins []origin) {
+func (d *draft) addSideLogs(origins []*launch.Rank) {
 	logs := slices.DeleteFunc(d.findSideLogs(origins), func(l sideLog) bool { return !d.writtenByJob(l.path) })
 	for _, l := range logs[:min(len(logs), maxSideLogs)] {
 		if err := d.addText(archive.TextSideLog, l.path, 0, d.request.Capture.SideLogLimit, "capture.side_log_limit"); err != nil {
@@ -49,7 +50,7 @@ func (d *draft) addSideLogs(origins []origin) {
 // findSideLogs returns the logs that this node is to keep. Nodes do not talk, so in
 // a shared directory each takes the logs numbered like its own ranks. The other logs
 // go to the node of the script and to the nodes where the job failed.
-func (d *draft) findSideLogs(origins []origin) (logs []sideLog) {
+func (d *draft) findSideLogs(origins []*launch.Rank) (logs []sideLog) {
 	priorities, world := map[int]int{}, 0
 	for _, p := range d.Processes {
 		if p.Rank != nil && p.Rank.Size > 0 {
@@ -57,7 +58,7 @@ func (d *draft) findSideLogs(origins []origin) (logs []sideLog) {
 		}
 	}
 	for _, r := range origins {
-		priorities[r.rank] = ofOrigin
+		priorities[r.Rank] = ofOrigin
 	}
 	takesRest := len(origins) > 0 || d.namedStep(slurm.BatchStep) != nil || priorities[0] == ofOtherRank
 	for _, dir := range d.sideLogDirs(origins) {
@@ -75,9 +76,9 @@ func (d *draft) findSideLogs(origins []origin) (logs []sideLog) {
 	return logs
 }
 
-func (d *draft) sideLogDirs(origins []origin) (dirs []string) {
+func (d *draft) sideLogDirs(origins []*launch.Rank) (dirs []string) {
 	for _, r := range origins {
-		dirs = append(dirs, r.dir)
+		dirs = append(dirs, r.Process.Dir)
 	}
 	for _, s := range d.Steps {
 		for _, t := range s.Tasks {

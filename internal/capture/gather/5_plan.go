@@ -13,6 +13,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 )
@@ -40,10 +41,7 @@ type planner struct {
 // planBulk chooses the binaries and cores to keep, and makes the part refer to them.
 func planBulk(e evidence) plan {
 	p := &planner{e, int64(e.request.Capture.NodeLimit)}
-	planned := plan{draft: e.draft, images: e.images}
-	for _, c := range e.cores {
-		planned.cores = append(planned.cores, plannedCore{core: c})
-	}
+	planned := plan{draft: e.draft, images: e.images, cores: lists.Map(e.cores, func(c *core) plannedCore { return plannedCore{core: c} })}
 	if !e.request.Capture.StacksOnly {
 		// A core is of little use without its binaries, so they get the room first.
 		planned.files = p.planFiles()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lazy"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/secret"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
@@ -138,8 +139,6 @@ func convertImage(s *procstate.Snapshot) *archive.Image {
 		image.Mappings = append(image.Mappings, archive.Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path})
 	}
 	segments, _ := s.Memory.(procstate.Segments)
-	for _, segment := range segments {
-		image.Segments = append(image.Segments, archive.Segment(segment))
-	}
+	image.Segments = lists.Map(segments, func(s procstate.Segment) archive.Segment { return archive.Segment(s) })
 	return image
 }

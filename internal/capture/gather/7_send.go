@@ -12,12 +12,13 @@ import (
 	"syscall"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 // send hands the sink the part and then its bulk. It returns the cores whose files
 // are no longer needed: those that are sealed, and those that are not to be kept.
-func send(s scrubbed, v verdict, sink Sink) (done []*core, err error) {
+func send(s scrubbed, v verdict.Verdict, sink Sink) (done []*core, err error) {
 	if err := sink.Part(s.Part); err != nil {
 		return nil, err
 	}
@@ -97,11 +98,11 @@ const noticeStart = "jobcrash: to see why this job failed, run: jobcrash show "
 // addNotice ends the script's output with the command that explains the job. The node
 // that ran the script does this. If the script succeeded, only the origin's node may
 // know of the failure, so that node does it too. An error loses nothing but the line.
-func (d *draft) addNotice(v verdict) {
+func (d *draft) addNotice(v verdict.Verdict) {
 	path := ""
 	if script := d.namedStep(slurm.BatchStep); script != nil && script.Step == slurm.BatchStep {
 		path = cmp.Or(string(reported(script).Stderr), string(reported(script).Stdout))
-	} else if d.Job.Status == 0 && v.ending == "" && !v.hang && len(v.origins) > 0 {
+	} else if d.Job.Status == 0 && v.Ending() == "" && !v.Hang && len(v.Origins) > 0 {
 		path = d.scriptOutput()
 	}
 	f, info, err := openRegular(path, os.O_RDWR|os.O_APPEND)

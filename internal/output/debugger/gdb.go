@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/term"
+
 	"github.com/jobcrash/jobcrash/internal/linux/terminal"
 )
 
@@ -53,7 +55,7 @@ func connect(cmd *exec.Cmd, raw bool) (outputs []*output, err error) {
 		return nil, nil
 	}
 	cmd.Env = append(os.Environ(), "TERM=dumb")
-	editing := isTerminal(os.Stdin) && !slices.ContainsFunc(cmd.Args, func(arg string) bool {
+	editing := term.IsTerminal(int(os.Stdin.Fd())) && !slices.ContainsFunc(cmd.Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "-batch") || strings.HasPrefix(arg, "--batch")
 	})
 	out, err := newOutput(os.Stdout, editing)

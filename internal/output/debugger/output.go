@@ -89,12 +89,6 @@ func leftIn(pipe *os.File) []byte {
 	return data[:max(n, 0)]
 }
 
-func isTerminal(f *os.File) bool {
-	info, err := f.Stat()
-	null, _ := os.Stat(os.DevNull)
-	return err == nil && info.Mode()&os.ModeCharDevice != 0 && !os.SameFile(info, null)
-}
-
 func isSameFile(a, b *os.File) bool {
 	first, _ := a.Stat() // a failure makes them differ
 	second, _ := b.Stat()

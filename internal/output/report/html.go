@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -68,14 +67,7 @@ func HTML(w io.Writer, r *analysis.Report) error { return writePage(w, r, false)
 func HTMLWithAllVariables(w io.Writer, r *analysis.Report) error { return writePage(w, r, true) }
 
 func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
-	style, err := concatenate("page.css")
-	if err != nil {
-		return err
-	}
-	script, err := concatenate(scripts...)
-	if err != nil {
-		return err
-	}
+	style, script := concatenate("page.css"), concatenate(scripts...)
 	p := page{
 		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version, RankCount: len(subject(r)),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
@@ -101,16 +93,12 @@ func first[T any](items []T, n int) ([]T, int) {
 	return items[:min(len(items), n)], max(0, len(items)-n)
 }
 
-func concatenate(names ...string) (string, error) {
-	var all strings.Builder
+func concatenate(names ...string) (all string) {
 	for _, name := range names {
-		text, err := files.ReadFile("page/" + name)
-		if err != nil {
-			return "", err
-		}
-		all.Write(text)
+		text, _ := files.ReadFile("page/" + name) // it is embedded
+		all += string(text)
 	}
-	return all.String(), nil
+	return all
 }
 
 // digest names an inline script or style in a Content-Security-Policy.

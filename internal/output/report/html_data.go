@@ -39,7 +39,7 @@ type pageData struct {
 	start       time.Time
 
 	allVariables bool
-	public       map[string]bool // by name
+	public       share.Variables
 }
 
 type base struct {
@@ -62,7 +62,7 @@ func newPageData(r *analysis.Report, allVariables bool) *pageData {
 		Texts: []string{}, Frames: [][]int{}, Stacks: [][]int{}, Environments: [][]int{}, Processes: [][]any{}, Missing: []int{},
 		textIndex: map[string]int{}, frameIndex: map[backtrace.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
 		knownStacks: map[*backtrace.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
-		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: map[string]bool{},
+		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: share.Variables{},
 	}
 	ranks := subject(r)
 	position := make(map[*launch.Rank]int, len(ranks))
@@ -136,14 +136,7 @@ func (d *pageData) stack(s *backtrace.Stack) int {
 	return i
 }
 
-func (d *pageData) shows(variable string) bool {
-	public, ok := d.public[variable]
-	if !ok {
-		public = d.allVariables || share.Variable(variable)
-		d.public[variable] = public
-	}
-	return public
-}
+func (d *pageData) shows(variable string) bool { return d.allVariables || d.public.Public(variable) }
 
 // layer adds an environment as its changes to another, or to none.
 func (d *pageData) layer(parent int, set, unset []string) int {

@@ -122,7 +122,7 @@ func writeOrigins(s *section, r *analysis.Report) {
 }
 
 func writeOthers(s *section, r *analysis.Report) {
-	groups := byPlace(slices.DeleteFunc(slices.Clone(subject(r)), func(k *launch.Rank) bool { return k.Role == launch.RoleOrigin }))
+	groups := byPlace(lists.Where(subject(r), func(k *launch.Rank) bool { return k.Role != launch.RoleOrigin }))
 	writeGroups(s, groups)
 	// In a hang that names nobody, a progress thread may be all there is to go by.
 	if len(groups) > 0 && len(r.Verdict.Origins) == 0 {

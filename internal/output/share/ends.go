@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 )
@@ -50,13 +51,10 @@ func Outputs(r *analysis.Report) (texts []*archive.Text) {
 }
 
 // Ends returns the output that may leave the site whatever it says.
-func Ends(r *analysis.Report) (ends []End) {
+func Ends(r *analysis.Report) []End {
 	texts := Outputs(r)
 	texts = texts[:min(len(texts), endFiles)]
-	for _, t := range texts {
-		ends = append(ends, End{t, LastLines(t, endLines, EndBytes/len(texts))})
-	}
-	return ends
+	return lists.Map(texts, func(t *archive.Text) End { return End{t, LastLines(t, endLines, EndBytes/len(texts))} })
 }
 
 // LastLines returns the end of a text, in at most room bytes once it is printable.

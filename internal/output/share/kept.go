@@ -17,19 +17,9 @@ import (
 // Kept is what a shared archive holds, for its owner to check before sending it.
 type Kept struct {
 	original, report    *analysis.Report
-	variables           map[string]bool // every name that was met, and whether it was kept
+	variables           Variables // every name that was met, and whether it was kept
 	libraries, tooLarge []string
 	size                int
-}
-
-// isPublic is Variable, asked once a name.
-func (k *Kept) isPublic(name string) bool {
-	public, ok := k.variables[name]
-	if !ok {
-		public = Variable(name)
-		k.variables[name] = public
-	}
-	return public
 }
 
 // Print lists what was kept and what was not.

@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -52,10 +53,8 @@ func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
 		return nil, job.Unreadable[0]
 	}
 	source := withheld{job.Source, map[archive.Item]bool{}}
-	shared, kept := &jobdata.Job{Source: source, Name: job.Name}, &Kept{variables: map[string]bool{}}
-	for _, p := range job.Parts {
-		shared.Parts = append(shared.Parts, copyPart(p, kept.isPublic))
-	}
+	shared, kept := &jobdata.Job{Source: source, Name: job.Name}, &Kept{variables: Variables{}}
+	shared.Parts = lists.Map(job.Parts, func(p *archive.Part) *archive.Part { return copyPart(p, kept.variables.Public) })
 	whole := analysis.Analyze(job)
 	ends := Ends(whole)
 	addTexts(shared, job, ends, nil)

@@ -34,6 +34,17 @@ var private = names(
 // an archive. The list holds all that a verdict reads.
 func Variable(name string) bool { return public().MatchString(name) && !private().MatchString(name) }
 
+// Variables remembers what Variable has said of each name.
+type Variables map[string]bool
+
+// Public is Variable, asked once a name.
+func (v Variables) Public(name string) bool {
+	if _, known := v[name]; !known {
+		v[name] = Variable(name)
+	}
+	return v[name]
+}
+
 // launcherOptions say how ranks were started and placed, and take one value.
 var launcherOptions = []string{
 	"n", "np", "N", "c", "ppn", "npernode", "ntasks", "nodes", "ntasks-per-node", "cpus-per-task",
