@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/output/debugger"
+	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 func debugCommand() *cobra.Command {
@@ -18,7 +19,6 @@ func debugCommand() *cobra.Command {
 			"  jobcrash debug jobcrash-4711.zip --rank 3 -- -batch -ex 'thread apply all bt'",
 	}
 	var s selector
-	s.addFlags(cmd)
 	choice := choiceFlags(cmd)
 	cmd.Flag("rank").Usage = "the rank `N` to open (default the origin)"
 	sources := cmd.Flags().StringArray("source-dir", nil, "look for source files in this `folder` (repeatable)")
@@ -29,22 +29,16 @@ func debugCommand() *cobra.Command {
 		}
 		return operands(&cobra.Command{Use: "debug JOB"}, args)
 	}
-	cmd.RunE = verb(func(cmd *cobra.Command, args []string, _ io.Writer) error {
-		job, err := s.open(cmd, args[0])
-		if err != nil {
-			return err
-		}
-		defer job.Close()
+	return s.withJob(cmd, func(job *jobdata.Job, args []string, _ io.Writer) error {
 		rank, err := analysis.Judge(job).ChooseOne(*choice)
 		if err != nil {
 			return err
 		}
-		session := debugger.Session{Job: job, Rank: rank, Symbols: s.symbols, SourceDirs: *sources, Args: args[1:], Raw: *raw, Warn: warn}
+		session := debugger.Session{Job: job, Rank: rank, Symbols: s.symbols, SourceDirs: *sources, Args: args, Raw: *raw, Warn: warn}
 		status, err := session.Run()
 		if err == nil && status != 0 {
 			os.Exit(status) // gdb has said why
 		}
 		return err
 	})
-	return cmd
 }

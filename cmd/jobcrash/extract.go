@@ -11,7 +11,7 @@ import (
 
 func extractCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "extract JOB DIR", Short: "Unpack a job into cores, binaries and plain text"}
-	return withJob(cmd, func(job *jobdata.Job, args []string, _ io.Writer) error {
+	return new(selector).withJob(cmd, func(job *jobdata.Job, args []string, _ io.Writer) error {
 		folder, err := extract.Create(args[0], job)
 		if err != nil {
 			return err

@@ -119,8 +119,7 @@ func (s *selector) warnOfAttempts(job string, attempts int) {
 }
 
 // withJob completes a verb whose first operand is JOB.
-func withJob(cmd *cobra.Command, body func(job *jobdata.Job, args []string, out io.Writer) error) *cobra.Command {
-	var s selector
+func (s *selector) withJob(cmd *cobra.Command, body func(job *jobdata.Job, args []string, out io.Writer) error) *cobra.Command {
 	s.addFlags(cmd)
 	if cmd.Args == nil {
 		cmd.Args = operands

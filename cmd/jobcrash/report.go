@@ -21,7 +21,7 @@ func reportCommand() *cobra.Command {
 		format, err = report.Choose(*name, *output, *allVariables)
 		return err
 	}
-	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
+	return new(selector).withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		write := func(w io.Writer) error { return format(w, analysis.Analyze(job)) }
 		if *output == "" {
 			return write(out)

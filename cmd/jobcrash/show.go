@@ -14,7 +14,7 @@ func showCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show JOB", Short: "Say why a job failed, and where"}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	full := cmd.Flags().Bool("full", false, "fold nothing: show the MPI library's frames, every branch and every gap")
-	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
+	return new(selector).withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		return show(out, job, *asJSON, *full)
 	})
 }

@@ -19,7 +19,7 @@ func stacksCommand() *cobra.Command {
 	thread := cmd.Flags().Int("thread", 0, "only the thread with this `id`, or each rank's Nth")
 	launchers := cmd.Flags().Bool("launchers", false, "print the launcher's and its proxies' stacks too")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
+	return new(selector).withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		report := analysis.Judge(job)
 		ranks, err := report.Choose(*choice)
 		if err != nil && (!*launchers || len(report.Ranks) > 0) {

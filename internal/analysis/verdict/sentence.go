@@ -44,8 +44,8 @@ var meanings = map[witness.Type]struct{ kind, words string }{
 	witness.Message:     {kinds.Unknown, "a log says"},
 }
 
-// errors say what a process did by the kind of message that it printed.
-var errors = map[joblog.Kind]string{
+// deeds say what a process did by the kind of message that it printed.
+var deeds = map[joblog.Kind]string{
 	joblog.Assertion:       "failed the assertion",
 	joblog.HeapCheck:       "failed a heap check",
 	joblog.Exception:       "did not catch an exception",
@@ -63,8 +63,10 @@ func sentence(f *witness.Fact) string {
 		return words + quoted(message(f))
 	case f.Type == witness.NodeFailure && len(f.Hosts) == 0:
 		return "a node of the job failed, and the output does not say which"
+	case f.Type == witness.NodeFailure && len(f.Hosts) == 1:
+		return "node " + f.Hosts[0] + " " + words
 	case f.Type == witness.NodeFailure:
-		return plural(len(f.Hosts), "node") + " " + phrase.FewOf(f.Hosts) + " " + words
+		return "nodes " + phrase.FewOf(f.Hosts) + " " + words
 	case f.EndsJob() || f.Type == witness.StepCancelled:
 		return cmp.Or(f.Name, "it") + " " + words
 	case f.Type == witness.WrongLauncher && f.Mismatch != nil:
@@ -72,14 +74,14 @@ func sentence(f *witness.Fact) string {
 	case f.Type == witness.MPIError && seen(f) && len(f.Origins) == 0:
 		return "an MPI error was fatal, but the evidence does not show on which rank first"
 	case !seen(f) || len(f.Origins) == 0:
-		return subject(f) + " " + deed(f)
+		return subject(f) + " " + describeDeed(f)
 	}
 	// The sentence is about the first; others that ended differently follow it.
 	first := f.Origins[0]
 	likeFirst := func(r *launch.Rank) bool {
 		return r == first || launch.Alike(r, first) || len(r.Frames)+len(first.Frames) == 0
 	}
-	text := launch.Subject(lists.Where(f.Origins, likeFirst)) + " " + deed(f)
+	text := launch.Subject(lists.Where(f.Origins, likeFirst)) + " " + describeDeed(f)
 	if others := lists.Where(f.Origins, func(r *launch.Rank) bool { return !likeFirst(r) }); others != nil {
 		text += "; " + launch.Subject(others) + " failed as well"
 	}
@@ -105,10 +107,10 @@ func subject(f *witness.Fact) string {
 	return who
 }
 
-// deed says what the process did, where, and what it said.
-func deed(f *witness.Fact) string {
+// describeDeed says what the process did, where, and what it said.
+func describeDeed(f *witness.Fact) string {
 	said, text, place := f.Said, message(f), f.Stack.Location(" ")
-	words := errors[said.Kind]
+	words := deeds[said.Kind]
 	switch {
 	case f.Type == witness.NoStart:
 		return end(f) + quoted(text)
@@ -176,7 +178,7 @@ func message(f *witness.Fact) string {
 		return said.Name + ": " + said.Message
 	case f.Type == witness.NoStart:
 		return strings.TrimPrefix(said.Message, "error: ")
-	case f.Type == witness.Message, said.Kind == "", said.Kind == joblog.MPIError, errors[said.Kind] != "":
+	case f.Type == witness.Message, said.Kind == "", said.Kind == joblog.MPIError, deeds[said.Kind] != "":
 		return said.Message
 	}
 	return ""
@@ -185,13 +187,6 @@ func message(f *witness.Fact) string {
 // quoted ends a summary with what the program said, if anything.
 func quoted(message string) string {
 	return strings.TrimRight(fmt.Sprintf(": %.300s", message), ".: \n")
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return noun
-	}
-	return noun + "s"
 }
 
 func describeMismatch(program string, m *witness.Mismatch) string {

@@ -50,11 +50,6 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 	return facts
 }
 
-// unseen leaves out the output's first failure if the stacks tell of it too.
-func unseen(printed, seen Facts) Facts {
-	return slices.DeleteFunc(printed, func(f *Fact) bool { return f.Printed && lists.Find(seen, isPrinted) != nil })
-}
-
 func isPrinted(f *Fact) bool { return f.Printed }
 
 // messages has a fact for each known message of a log.

@@ -22,7 +22,10 @@ func Ask(job *launch.Job, output *joblog.Log) Facts {
 	script := scriptFailure(job, ending)
 	printed := outputFailures(job, output, script)
 	seen := askStacks(job, output, ended, printed, script)
-	all := slices.Concat(seen, unseen(printed, seen), messages(Output, output), slurmRecord(job), kernelMessages(job))
+	if slices.ContainsFunc(seen, isPrinted) { // the stacks tell of the same failure, and say more
+		printed = slices.DeleteFunc(printed, isPrinted)
+	}
+	all := slices.Concat(seen, printed, messages(Output, output), slurmRecord(job), kernelMessages(job))
 	all = append(all, messages(SideLog, ReadLog(job, archive.TextSideLog))...)
 	all = slices.DeleteFunc(append(all, ending, script), func(f *Fact) bool { return f == nil })
 	for _, f := range all {

@@ -12,7 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
-// Listed is a job in a list: a analysis.Report without its detail.
+// Listed is a job in a list: an analysis.Report without its detail.
 type Listed struct {
 	analysis.Job
 	Attempt int             `json:"attempt"`
