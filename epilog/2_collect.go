@@ -114,7 +114,7 @@ func newRequest(state *jobState, job journal.Job, seen observation.Summary) *gat
 }
 
 func newPartID(p *archive.Part) string {
-	return storekey.Stay{Node: p.Node.Name, Start: p.Start, End: p.End}.NewPartID()
+	return storekey.Span{Node: p.Node.Name, Start: p.Start, End: p.End}.NewPartID()
 }
 
 // credential takes the user's groups from Slurm, since a static binary cannot

@@ -18,7 +18,7 @@ type node struct {
 	cfg      *config.Config
 	spool    spool.Spool
 	log      *slog.Logger
-	counters metrics.Tally
+	counters metrics.Counters
 }
 
 func newNode(cfg *config.Config) *node {

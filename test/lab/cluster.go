@@ -166,15 +166,15 @@ func (c *Cluster) Healthy() error {
 // Await polls until done says so or fails. It gives up after a time that only a
 // hang can explain.
 func Await(what string, done func() (bool, error)) error {
-	pause, longest, patience := 10*time.Millisecond, 200*time.Millisecond, 3*time.Minute
+	pause, longest, timeout := 10*time.Millisecond, 200*time.Millisecond, 3*time.Minute
 	if vm.Inside() {
-		longest, patience = 2*time.Second, 15*time.Minute
+		longest, timeout = 2*time.Second, 15*time.Minute
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); pause = min(2*pause, longest) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); pause = min(2*pause, longest) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		time.Sleep(pause)
 	}
-	return fmt.Errorf("waited %v for %s", patience, what)
+	return fmt.Errorf("waited %v for %s", timeout, what)
 }

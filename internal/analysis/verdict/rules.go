@@ -34,7 +34,7 @@ var rules = []rule{
 	{name: "mpi-failure", is: beganMPIFailure, archives: true},
 	{name: "killed-for-memory", is: crashed, given: all(seen, is(witness.OutOfMemory)), archives: true},
 	{name: "step-out-of-memory", is: all(from(witness.Slurm), is(witness.OutOfMemory), not(scriptFailed)), archives: true},
-	// A helper that crashed is not why MPI ranks were left waiting.
+	// Where MPI ranks were waiting says more than the crash of some other process.
 	{name: "ended-during-mpi", is: all(ending, ofMPI), waits: true, archives: true},
 	{name: "crash", is: crashed, archives: true},
 	{name: "launcher-crash", is: all(seen, is(witness.Fault)), archives: true},

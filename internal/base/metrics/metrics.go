@@ -62,28 +62,28 @@ var all = [...]struct {
 
 const prefix = "jobcrash_"
 
-// Tally is what one process has to add. The zero value is ready, and it is safe
+// Counters is what one process has to add. The zero value is ready, and it is safe
 // for concurrent use.
-type Tally struct {
+type Counters struct {
 	mu     sync.Mutex
 	counts map[Name]int64
 }
 
 // Add raises a counter.
-func (t *Tally) Add(name Name, n int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[Name]int64{}
+func (c *Counters) Add(name Name, n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts == nil {
+		c.counts = map[Name]int64{}
 	}
-	t.counts[name] += n
+	c.counts[name] += n
 }
 
 // Publish adds the tally to the file at path, sets the gauges, and starts the tally
 // afresh. The caller keeps other processes from publishing meanwhile.
-func (t *Tally) Publish(path string, gauges map[Name]int64) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (c *Counters) Publish(path string, gauges map[Name]int64) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	values := read(path)
 	maps.Copy(values, gauges)
 	var text strings.Builder
@@ -92,7 +92,7 @@ func (t *Tally) Publish(path string, gauges map[Name]int64) error {
 		if strings.HasSuffix(string(m.name), "_total") {
 			kind = "counter"
 		}
-		fmt.Fprintf(&text, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[1]s %[4]d\n", prefix+m.name, m.help, kind, values[m.name]+t.counts[m.name])
+		fmt.Fprintf(&text, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[1]s %[4]d\n", prefix+m.name, m.help, kind, values[m.name]+c.counts[m.name])
 	}
 	// The folder may be node_exporter's, so no link in it is followed.
 	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
@@ -106,7 +106,7 @@ func (t *Tally) Publish(path string, gauges map[Name]int64) error {
 		err = os.Rename(draft, path)
 	}
 	if err == nil {
-		clear(t.counts)
+		clear(c.counts)
 	}
 	return err
 }

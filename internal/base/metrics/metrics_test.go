@@ -9,10 +9,10 @@ import (
 func TestCountersAddUpAcrossProcessesAndGaugesDoNot(t *testing.T) {
 	path := t.TempDir() + "/jobcrash.prom"
 	for range 2 {
-		var tally Tally
-		tally.Add(Gaps, 3)
+		var counters Counters
+		counters.Add(Gaps, 3)
 		for range 2 {
-			if err := tally.Publish(path, map[Name]int64{BacklogJobs: 7}); err != nil {
+			if err := counters.Publish(path, map[Name]int64{BacklogJobs: 7}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -52,7 +52,7 @@ func (f *follower) ownStatus() archive.Status {
 func (f *follower) request(failed bool) *gather.Request {
 	r := gather.NewTracedRequest(f.Config, f.JobID, f.start)
 	r.Failed, r.Piped, r.Part.Ending, r.OutputStart = failed, f.cores.entries, f.ending, f.earlier
-	r.Part.ID = storekey.Stay{Node: f.label(), Start: f.start, End: r.Part.End}.NewPartID()
+	r.Part.ID = storekey.Span{Node: f.label(), Start: f.start, End: r.Part.End}.NewPartID()
 	r.Part.Job.Name, r.Part.Job.Status = f.name(), f.ownStatus()
 	r.Part.Job.Dir, _ = os.Getwd() // only side logs are looked for there
 	for _, p := range f.Processes {

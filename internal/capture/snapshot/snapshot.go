@@ -107,7 +107,7 @@ func look(ctx context.Context, processes []*observation.Process, job archive.Job
 	r.Failed, r.Unsaved, r.Capture.StacksOnly = true, !o.Save, r.Capture.StacksOnly || !o.Save
 	r.Part.Job.Name, r.Part.Job.Nodes, r.Part.Job.Alias = job.Name, job.Nodes, job.Alias
 	r.Part.Ending = &archive.Ending{Reason: archive.EndingNone, Time: r.Part.End}
-	r.Part.ID = storekey.Stay{Node: r.Part.Node.Name, Start: start, End: r.Part.End}.NewPartID()
+	r.Part.ID = storekey.Span{Node: r.Part.Node.Name, Start: start, End: r.Part.End}.NewPartID()
 	var seen []*observation.Process
 	var refusal error
 	for _, p := range processes {

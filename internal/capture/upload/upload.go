@@ -26,7 +26,7 @@ type Uploader struct {
 	Store    store.Store
 	Limits   config.Upload
 	Log      *slog.Logger
-	Counters *metrics.Tally
+	Counters *metrics.Counters
 	// Wait makes it wait for an outbox that another process is sending, instead
 	// of passing it over.
 	Wait bool
@@ -38,7 +38,7 @@ type Uploader struct {
 }
 
 // New returns an uploader to the configured store.
-func New(cfg *config.Config, log *slog.Logger, counters *metrics.Tally) (*Uploader, error) {
+func New(cfg *config.Config, log *slog.Logger, counters *metrics.Counters) (*Uploader, error) {
 	s, err := store.Open(cfg)
 	return &Uploader{Store: s, Limits: cfg.Upload, Log: log, Counters: counters, Wait: true, config: cfg.Path}, err
 }

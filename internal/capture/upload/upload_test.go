@@ -28,7 +28,7 @@ type site struct {
 
 func newSite(t *testing.T, limits config.Upload) site {
 	cfg := &config.Config{Spool: t.TempDir() + "/spool", Store: "file://" + t.TempDir(), Upload: limits}
-	u, err := New(cfg, slog.New(slog.DiscardHandler), new(metrics.Tally))
+	u, err := New(cfg, slog.New(slog.DiscardHandler), new(metrics.Counters))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -105,8 +105,8 @@ func hasPart(ctx context.Context, c *catalog.Catalog, job storekey.Job, since ti
 	objects, err := c.Store.List(ctx, job.Prefix())
 	return slices.ContainsFunc(objects, func(o store.Object) bool {
 		_, item, ok := storekey.ParseKey(o.Key)
-		stay, isPart := storekey.ParsePartID(item.Name())
-		return ok && isPart && stay.End.After(since.Add(-clockSlack))
+		span, isPart := storekey.ParsePartID(item.Name())
+		return ok && isPart && span.End.After(since.Add(-clockSlack))
 	}), err
 }
 

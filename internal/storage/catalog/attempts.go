@@ -38,7 +38,7 @@ func Attempts(listing []store.Object) []*Attempt {
 	}
 	type part struct {
 		place
-		storekey.Stay
+		storekey.Span
 		item archive.Item
 	}
 	var parts []part
@@ -50,8 +50,8 @@ func Attempts(listing []store.Object) []*Attempt {
 			continue
 		}
 		objects[item] = o
-		if stay, ok := storekey.ParsePartID(item.Name()); ok && item.Kind() == archive.KindPart {
-			parts = append(parts, part{place{job, stay.Node}, stay, item})
+		if span, ok := storekey.ParsePartID(item.Name()); ok && item.Kind() == archive.KindPart {
+			parts = append(parts, part{place{job, span.Node}, span, item})
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return a.Start.Compare(b.Start) })
@@ -100,10 +100,10 @@ func (c *Catalog) mergeSplit(ctx context.Context, attempts []*Attempt) (joined [
 func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
 	reported := map[string]bool{}
 	for _, item := range earlier.parts {
-		reported[stayOf(item).Node] = true
+		reported[spanOf(item).Node] = true
 	}
-	if stayOf(later.parts[0]).Start.Sub(earlier.End) > maxSkew ||
-		slices.ContainsFunc(later.parts, func(item archive.Item) bool { return reported[stayOf(item).Node] }) {
+	if spanOf(later.parts[0]).Start.Sub(earlier.End) > maxSkew ||
+		slices.ContainsFunc(later.parts, func(item archive.Item) bool { return reported[spanOf(item).Node] }) {
 		return false
 	}
 	a, b := c.readParts(ctx, earlier, earlier.parts[:1]), c.readParts(ctx, later, later.parts[:1])
@@ -114,7 +114,7 @@ func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
 	return a[0].Job.Restarts == b[0].Job.Restarts || len(a[0].Steps) == 0 || len(b[0].Steps) == 0
 }
 
-func stayOf(part archive.Item) storekey.Stay {
-	stay, _ := storekey.ParsePartID(part.Name()) // Attempts keeps only the parts whose ids parse
-	return stay
+func spanOf(part archive.Item) storekey.Span {
+	span, _ := storekey.ParsePartID(part.Name()) // Attempts keeps only the parts whose ids parse
+	return span
 }

@@ -26,7 +26,7 @@ func TestTimesAloneDoNotSplitAnAttempt(t *testing.T) {
 		first, second := j.Part(0), j.Part(1)
 		first.Job.Restarts, second.Job.Restarts = 1, 1
 		start := first.End.Add(want.after)
-		second.ID = storekey.Stay{Node: second.Node.Name, Start: start, End: start}.NewPartID()
+		second.ID = storekey.Span{Node: second.Node.Name, Start: start, End: start}.NewPartID()
 		want.change(second)
 		for _, p := range []*archive.Part{first, second} {
 			if _, err := j.PutPart(t.Context(), c.Store, p); err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// stored is a part, written as a node would at the end of its stay.
+// stored is a part, written as a node would at the end of its span.
 type stored struct {
 	cluster    string
 	uid, id    uint32
@@ -35,14 +35,14 @@ func fill(t *testing.T, parts ...stored) *Catalog {
 		t.Fatal(err)
 	}
 	for _, p := range parts {
-		stay := storekey.Stay{Node: p.node, Start: time.Unix(p.start, 0), End: time.Unix(p.end, 0)}
+		span := storekey.Span{Node: p.node, Start: time.Unix(p.start, 0), End: time.Unix(p.end, 0)}
 		job := storekey.Job{Cluster: p.cluster, UID: p.uid, ID: p.id}
 		put := func(key string, data []byte) {
 			err = errors.Join(err, s.Put(t.Context(), key, bytes.NewReader(data), int64(len(data)), sha256.Sum256(data)),
-				os.Chtimes(filepath.Join(dir, key), stay.End, stay.End))
+				os.Chtimes(filepath.Join(dir, key), span.End, span.End))
 		}
 		part := &archive.Part{
-			ID: stay.NewPartID(), Start: stay.Start, Node: archive.Node{Name: p.node},
+			ID: span.NewPartID(), Start: span.Start, Node: archive.Node{Name: p.node},
 			Job: archive.Job{ID: p.id, UID: p.uid, Alias: p.alias},
 		}
 		var data bytes.Buffer

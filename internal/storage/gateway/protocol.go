@@ -1,6 +1,6 @@
 // Package gateway lets users read their own jobs without keys to the store. The
 // server knows its callers by MUNGE and shows each only what their uid owns; the
-// client is a read-only store.Store.
+// client is a read-only store.
 package gateway
 
 import (

@@ -123,29 +123,29 @@ func ParseMarker(key string) (Marker, bool) {
 	return Marker{Name: name, Job: job}, nameOK && jobOK
 }
 
-// Stay is a node and the time from a job's start on it to its end. It is in each part's id, so that
+// Span is a node and the time from a job's start on it to its end. It is in each part's id, so that
 // a listing is enough to tell attempts apart.
-type Stay struct {
+type Span struct {
 	Node       string
 	Start, End time.Time
 }
 
 // NewPartID returns an id that no other part has.
-func (s Stay) NewPartID() string {
+func (s Span) NewPartID() string {
 	return fmt.Sprintf("%s.%d.%d.%s", Clean(s.Node), s.Start.Unix(), s.End.Unix(), strings.ToLower(rand.Text()[:10]))
 }
 
 var partIDPattern = lazy.Regexp(`^(.+)\.(\d{1,12})\.(\d{1,12})\.[a-z0-9]+$`)
 
 // ParsePartID undoes NewPartID, to the second.
-func ParsePartID(id string) (Stay, bool) {
+func ParsePartID(id string) (Span, bool) {
 	m := partIDPattern().FindStringSubmatch(id)
 	if m == nil {
-		return Stay{}, false
+		return Span{}, false
 	}
 	start, _ := strconv.ParseInt(m[2], 10, 64) // twelve digits always fit
 	end, _ := strconv.ParseInt(m[3], 10, 64)
-	return Stay{Node: m[1], Start: time.Unix(start, 0), End: time.Unix(end, 0)}, true
+	return Span{Node: m[1], Start: time.Unix(start, 0), End: time.Unix(end, 0)}, true
 }
 
 var unsafeInKey = lazy.Regexp(`^[^A-Za-z0-9]|[^A-Za-z0-9._-]|^$`)

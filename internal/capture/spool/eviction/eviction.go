@@ -23,7 +23,7 @@ type Evictor struct {
 	Spool    spool.Spool
 	Limits   config.Retention
 	Log      *slog.Logger
-	Counters *metrics.Tally
+	Counters *metrics.Counters
 
 	credit config.Size // what may be written before the spool is measured again
 }

@@ -21,7 +21,7 @@ const kib = 1 << 10
 
 func newEvictor(t *testing.T, size config.Size) *Evictor {
 	return &Evictor{
-		Spool: spool.At(t.TempDir() + "/spool"), Log: slog.New(slog.DiscardHandler), Counters: new(metrics.Tally),
+		Spool: spool.At(t.TempDir() + "/spool"), Log: slog.New(slog.DiscardHandler), Counters: new(metrics.Counters),
 		Limits: config.Retention{
 			SpoolSize: size, SpoolMemoryPercent: 100,
 			SpoolBulkAge: config.Duration(10 * time.Hour), SpoolEvidenceAge: config.Duration(20 * time.Hour),
