@@ -15,12 +15,14 @@ type field struct {
 }
 
 var fields = []field{
+	// These keep nothing: blanks, a number, a name, a word, and any text.
 	{"_", pattern.Blanks, nil},
 	{"#", pattern.Number, nil},
 	{"id", pattern.Name, nil},
 	{"word", pattern.Word, nil},
 	{"*", pattern.Text, nil},
 
+	// Who it is about. {rank} is in MPI_COMM_WORLD, and {local} in another communicator.
 	{"rank", pattern.Number, func(r *report, s string) { r.Rank = rank(s) }},
 	{"local", pattern.Number, setLocalRank},
 	{"tasks", pattern.Word, setTasks},
@@ -30,6 +32,7 @@ var fields = []field{
 	{"step", pattern.Word, func(r *report, s string) { r.Job, r.Step, _ = strings.Cut(strings.TrimRight(s, "."), ".") }},
 	{"time", pattern.Word, func(r *report, s string) { r.clock = s }},
 
+	// What happened. {call} is an MPI call, and {name} or {type} an exception or a library.
 	{"signal", pattern.Number, func(r *report, s string) { r.Signal = signalNumber(number(s)) }},
 	{"SIG", pattern.Name, func(r *report, s string) { r.Signal = signalNames[s] }},
 	{"strsignal", pattern.Text, func(r *report, s string) { r.Signal = describedSignal(s) }},
@@ -40,6 +43,7 @@ var fields = []field{
 	{"type", pattern.Name, func(r *report, s string) { r.Name = s }},
 	{"text", pattern.Text, func(r *report, s string) { r.Message = s }},
 
+	// Where. {symbol} and {file} are one word, and {fn} and {path} may have spaces.
 	{"fn", pattern.Text, func(r *report, s string) { r.frame().Function = s }},
 	{"symbol", pattern.Word, func(r *report, s string) { r.frame().Function = s }},
 	{"file", pattern.Word, func(r *report, s string) { r.frame().File = s }},

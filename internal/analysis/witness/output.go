@@ -57,6 +57,9 @@ func messages(w Witness, log *joblog.Log) Facts {
 	facts := make(Facts, len(log.Events))
 	for i, e := range log.Events {
 		facts[i] = &Fact{Witness: w, Type: Message, Signal: e.Signal, Said: e, Evidence: log.Events[i : i+1], Stack: printedStack(&e, e.Place())}
+		if e.Rank >= 0 {
+			facts[i].Ranks = []int{e.Rank}
+		}
 		if e.Host != "" && !strings.ContainsAny(e.Host, "[,") { // a flood of lists would fill the memory
 			facts[i].Hosts = []string{e.Host}
 		}
