@@ -126,7 +126,7 @@ func add(t testing.TB, parts []*archive.Part, added string) {
 	if kind == archive.TextKernel {
 		text = parts[i].End.Format(time.RFC3339) + " " + text
 	}
-	parts[i].Texts = append(parts[i].Texts, archive.Text{Kind: kind, Head: []byte(strings.ReplaceAll(text, `\n`, "\n") + "\n")})
+	parts[i].Texts = slices.Insert(parts[i].Texts, 0, archive.Text{Kind: kind, Head: []byte(strings.ReplaceAll(text, `\n`, "\n") + "\n")})
 }
 
 // Brief writes a verdict's kind, signal, ranks and hosts as Case.Verdict has them.

@@ -51,8 +51,9 @@ func TestScript(t *testing.T) {
 
 func TestCancelledScript(t *testing.T) {
 	for name, c := range map[string]struct{ script, awaited, kind string }{
-		"asleep":       {"srun sh -c 'echo waiting; exec sleep 600'", "waiting\nwaiting", "cancelled"},
-		"after-python": {train + "WAITS=0 srun --kill-on-bad-exit=0 --label python3 train.py", "exit code 1", "exit"},
+		"asleep":              {"srun sh -c 'echo waiting; exec sleep 600'", "waiting\nwaiting", "cancelled"},
+		"after-earlier-error": {train + "python3 train.py; echo waiting; sleep 600", "waiting", "cancelled"},
+		"after-python":        {train + "WAITS=0 srun --kill-on-bad-exit=0 --label python3 train.py", "exit code 1", "exit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := replayed(t)

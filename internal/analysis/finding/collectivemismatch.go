@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -37,14 +38,13 @@ func collectiveMismatch(j *Job) *Finding {
 		return nil
 	}
 	most, few := waits[0], waits[other]
-	f := &Finding{
+	return &Finding{
 		Message: sentence("%s %s in %s while %s %s in %s", launch.Subject(few.Ranks), verb(len(few.Ranks), "was", "were"), few.Call,
 			launch.Subject(most.Ranks), verb(len(most.Ranks), "was", "were"), most.Call),
 		Advice: "All ranks of a communicator must make the same collective calls in the same order. " +
 			"Unless these are on different communicators, look for a branch or an early return that only some ranks take.",
+		Evidence: lists.Map(waits, func(w launch.Wait) string {
+			return fmt.Sprintf("%s: %s from %s", launch.Subject(w.Ranks), w.Call, place(w.Ranks[0]))
+		}),
 	}
-	for _, w := range waits {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s from %s", launch.Subject(w.Ranks), w.Call, place(w.Ranks[0])))
-	}
-	return f
 }

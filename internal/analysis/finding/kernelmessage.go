@@ -21,13 +21,10 @@ func kernelMessage(j *Job) *Finding {
 	if all == nil {
 		return nil
 	}
-	var nodes, lines []string
-	for _, f := range all {
-		nodes, lines = append(nodes, f.Hosts[0]), append(lines, f.Hosts[0]+" "+f.Said.Text)
-	}
+	nodes := lists.Map(all, func(f *witness.Fact) string { return f.Hosts[0] })
 	return &Finding{
 		Message:  sentence("The kernel on %s reported on hardware or a file system during the job: %.200s", phrase.FewOf(slices.Compact(nodes)), all[0].Said.Message),
-		Evidence: lines[:min(len(lines), maxEvidence)],
+		Evidence: lists.Map(all[:min(len(all), maxEvidence)], func(f *witness.Fact) string { return f.Hosts[0] + " " + f.Said.Text }),
 		Advice:   "On a shared node this may concern another job. If the failure stays with that node, avoid it with --exclude and tell the administrators.",
 	}
 }

@@ -1,12 +1,11 @@
 package finding
 
 import (
-	"fmt"
 	"path"
-	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 func init() { register(20, "mixed-mpi", mixedMPI) }
@@ -17,12 +16,8 @@ func mixedMPI(j *Job) *Finding {
 		var order []string
 		users, paths := map[string][]*launch.Rank{}, map[string]string{}
 		for _, im := range images(l.Ranks) {
-			var own []*archive.Module
-			for _, m := range im.modules {
-				if m.MPI != nil && !slices.ContainsFunc(own, func(o *archive.Module) bool { return identity(o) == identity(m) }) {
-					own = append(own, m)
-				}
-			}
+			libraries := lists.Where(im.modules, func(m *archive.Module) bool { return m.MPI != nil })
+			own := lists.Map(lists.GroupBy(libraries, identity), func(same []*archive.Module) *archive.Module { return same[0] })
 			if len(own) > 1 {
 				return &Finding{
 					Message:  sentence("%s loaded two MPI libraries, %s and %s", path.Base(im.ranks[0].Program), release(own[0]), release(own[1])),
@@ -40,14 +35,11 @@ func mixedMPI(j *Job) *Finding {
 			}
 		}
 		if len(order) > 1 {
-			f := &Finding{
-				Message: sentence("%s loaded %s, but %s loaded %s", launch.Subject(users[order[0]]), order[0], launch.Subject(users[order[1]]), order[1]),
-				Advice:  "Build every program of the launch with one MPI, and check that each node finds the same one.",
+			return &Finding{
+				Message:  sentence("%s loaded %s, but %s loaded %s", launch.Subject(users[order[0]]), order[0], launch.Subject(users[order[1]]), order[1]),
+				Evidence: lists.Map(order, func(name string) string { return launch.Subject(users[name]) + ": " + paths[name] }),
+				Advice:   "Build every program of the launch with one MPI, and check that each node finds the same one.",
 			}
-			for _, name := range order {
-				f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s", launch.Subject(users[name]), paths[name]))
-			}
-			return f
 		}
 	}
 	return nil

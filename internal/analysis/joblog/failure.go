@@ -35,11 +35,14 @@ type Failure struct {
 
 // Failures returns what the output says failed before Slurm ended the job: the first
 // failure of a process, a lack of memory, or else the most telling sign of either.
-// Of Slurm's notices, only those count that ours accepts.
+// A notice that ours refuses does not count, and neither do its consequences.
 func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 	var all reports
+	var foreign *report // the latest notice of another job or attempt
 	for i := range l.reports {
-		if r := &l.reports[i]; !r.EndsJob() || ours(&r.Event) {
+		if r := &l.reports[i]; r.EndsJob() && !ours(&r.Event) {
+			foreign = r
+		} else if r.EndsJob() || !follows(r, foreign) {
 			all = append(all, r)
 		}
 	}

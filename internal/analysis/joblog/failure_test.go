@@ -122,3 +122,29 @@ func TestSignature(t *testing.T) {
 		t.Error("two assertions share a signature")
 	}
 }
+
+func TestSignatureLeavesOutTheInput(t *testing.T) {
+	python := func(function, last string) string {
+		return "Traceback (most recent call last):\n  File \"a.py\", line 9, in " + function + "\n" + last + "\n"
+	}
+	thrown := func(name, what string) string {
+		return "terminate called after throwing an instance of '" + name + "'\n  what():  " + what + "\n"
+	}
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{python("load", "FileNotFoundError: 'alpha.nc'"), python("load", "FileNotFoundError: 'beta.nc'"), true},
+		{python("load", "KeyError: 'dx'"), python("load", "ValueError: 'dx'"), false},
+		{python("load", "KeyError: 'dx'"), python("save", "KeyError: 'dx'"), false},
+		{thrown("std::runtime_error", "no alpha"), thrown("std::runtime_error", "no beta"), true},
+		{thrown("std::runtime_error", "no mesh"), thrown("std::logic_error", "no mesh"), false},
+		{"Fortran runtime error: Cannot open file 'run3a.dat'\n", "Fortran runtime error: Cannot open file 'case7.inp'\n", true},
+		{"Fortran runtime error: End of file\n", "Fortran runtime error: Bad integer\n", false},
+		{"srun: error: a1: task 1: Exited with exit code 2\n", "srun: error: a1: task 1: Exited with exit code 3\n", false},
+	} {
+		if same := explain(t, c.a).Signature == explain(t, c.b).Signature; same != c.same {
+			t.Errorf("%q and %q have one signature: %v", c.a, c.b, same)
+		}
+	}
+}

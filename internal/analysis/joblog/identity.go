@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -77,11 +78,15 @@ func (l *Log) ranksOf(rs reports) []int {
 }
 
 func hostsOf(rs reports) []string {
+	return Hosts(lists.Map(rs, func(r *report) Event { return r.Event }))
+}
+
+// Hosts returns the hosts that events name, sorted, each once.
+func Hosts(events []Event) []string {
 	var hosts []string
-	for _, r := range rs {
-		if r.Host != "" && len(hosts) < maxOrigins {
-			// A list that does not parse names no host.
-			names, _ := slurm.ExpandHosts(r.Host)
+	for _, e := range events {
+		if e.Host != "" && len(hosts) < maxOrigins {
+			names, _ := slurm.ExpandHosts(e.Host) // a list that does not parse names no host
 			hosts = append(hosts, names...)
 		}
 	}

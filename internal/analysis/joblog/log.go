@@ -98,12 +98,13 @@ func (l *Log) publish() {
 	}
 }
 
-// EditTexts lets edit change what the events quote of the output.
+// EditTexts lets edit change what the events quote of the output. It is also shown
+// each name joined to its message, as a verdict prints them.
 func (l *Log) EditTexts(edit func(texts []*string)) {
 	var texts []*string
 	for i := range l.reports {
 		r := &l.reports[i]
-		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function)
+		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function, new(r.Name+": "+r.Message))
 		for j := range r.Frames {
 			texts = append(texts, &r.Frames[j].Function, &r.Frames[j].File)
 		}

@@ -134,11 +134,11 @@ func alike(a, b *report) bool {
 	case Exit, Abort:
 		return a.Code == b.Code && a.Source != "torchrun"
 	}
-	return a.Function == b.Function && a.Name == b.Name && shape(a.Message) == shape(b.Message)
+	return a.Function == b.Function && a.Name == b.Name && Shape(a.Message) == Shape(b.Message)
 }
 
-// shape is a message without the words that vary between runs: those with digits.
-func shape(message string) string {
+// Shape is a message without the words that vary between runs: those with digits.
+func Shape(message string) string {
 	words := strings.Fields(message)
 	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return strings.ContainsAny(w, "0123456789") }), " ")
 }

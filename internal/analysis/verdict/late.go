@@ -100,7 +100,6 @@ func (j *partialJob) outputBlames(nodes []string) bool {
 		if e := &f.Said; f.Witness != witness.Output || e.Kind != joblog.OutOfMemory && e.Kind != joblog.Abort && !signals.IsFault(e.Signal) {
 			return false
 		}
-		hosts, _ := slurm.ExpandHosts(f.Said.Host) // what is no host list names no host
-		return slices.ContainsFunc(hosts, func(host string) bool { return slices.Contains(nodes, host) })
+		return slices.ContainsFunc(joblog.Hosts(f.Evidence), func(host string) bool { return slices.Contains(nodes, host) })
 	})
 }

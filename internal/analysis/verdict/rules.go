@@ -38,7 +38,8 @@ var rules = []rule{
 	{name: "ended-during-mpi", is: all(ending, ofMPI), waits: true, archives: true},
 	{name: "crash", is: crashed, archives: true},
 	{name: "launcher-crash", is: all(seen, is(witness.Fault)), archives: true},
-	{name: "error-before-ending", is: all(seen, printed), given: ending, unless: is(witness.NodeFailure, witness.Running)},
+	// The other ranks of a launch may wait for ever for one that has failed.
+	{name: "error-before-ending", is: all(seen, printed, unfinished), given: ending, unless: is(witness.NodeFailure, witness.Running)},
 	{name: "ended-while-running", is: all(ending, hasStacks), waits: true, archives: true},
 
 	// A node that dies or runs out of memory makes its peers fail before Slurm
@@ -97,6 +98,7 @@ func endedScript(f *witness.Fact) bool  { return f.EndedScript }
 func explained(f *witness.Fact) bool    { return message(f) != "" }
 func scriptFailed(f *witness.Fact) bool { return f.EndedScript && f.Witness == witness.Slurm }
 func ofMPI(f *witness.Fact) bool        { return f.Launch != nil && f.Launch.MPI }
+func unfinished(f *witness.Fact) bool   { return f.Launch != nil && f.Launch.Unfinished() }
 func launched(f *witness.Fact) bool     { return f.Launch != nil && !f.Launch.Direct }
 
 func hasStacks(f *witness.Fact) bool {

@@ -60,6 +60,10 @@ func detail(v *Verdict, place *backtrace.Stack) string {
 		return varying().ReplaceAllString(f.Mismatch.Library.MPI.Vendor+f.Mismatch.Launcher, "")
 	case f.Said.Kind == joblog.HeapCheck:
 		return "heap" // which check notices the damage varies from run to run
+	case f.Said.Name != "" && (f.Said.Kind == joblog.PythonTraceback || f.Said.Kind == joblog.Exception):
+		return f.Said.Name // its text often holds the input
+	case f.Said.Kind == joblog.RuntimeError:
+		return varying().ReplaceAllString(joblog.Shape(v.Message), "")
 	case v.Message == "" && place.Culprit() < 0 && (f.Type == witness.Exit || f.Type == witness.Abort):
 		return strconv.Itoa(cmp.Or(f.Status, f.Said.Code))
 	}

@@ -1,8 +1,10 @@
 package verdict_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -164,5 +166,33 @@ func TestErrorAmongKillsWithNoText(t *testing.T) {
 		if v, _ := analysis.JudgeNode(p); v.Kind != c.kind || !slices.Equal(v.Ranks, c.want) {
 			t.Errorf("%s: %s %v: %s", name, v.Kind, v.Ranks, v.Summary)
 		}
+	}
+}
+
+func TestConsequencesOfAnEarlierAttemptAreIgnored(t *testing.T) {
+	const earlier = "slurmstepd: error: *** JOB 7 ON n0000 CANCELLED AT 2026-01-02T01:00:00 DUE TO PREEMPTION ***\n" +
+		"application called MPI_Abort(MPI_COMM_WORLD, 15) - process 1\n"
+	p := &archive.Part{
+		Start: madeup.Start, Job: archive.Job{ID: 7, Restarts: 1, Status: 5 << 8},
+		Texts: []archive.Text{{Kind: archive.TextOutput, Head: []byte(earlier)}},
+	}
+	if v, _ := analysis.JudgeNode(p); v.Summary != "the script exited with status 5" {
+		t.Error(v.Summary)
+	}
+}
+
+func TestAbortIsNotGivenAnEarlierProgramsError(t *testing.T) {
+	output := "Fortran runtime error: End of file\n" + strings.Repeat("step\n", 300) + "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 2\n"
+	v := analyze(t, ranks{2: {Stack: "read MPI_Abort check:5 main:9", Status: 9}}, output).Verdict
+	if v.Summary != "rank 2 on n0001 called MPI_Abort with code 1, in check (tide.c:5)" {
+		t.Error(v.Summary)
+	}
+}
+
+func TestKernelLinesAreBounded(t *testing.T) {
+	p := madeup.Job{ID: 7, Nodes: 1, PerNode: 1, Rank: madeup.Except(nil)}.Part(0)
+	p.Texts = slices.Repeat([]archive.Text{{Kind: archive.TextKernel, Head: bytes.Repeat([]byte("a b\n"), 10_000)}}, 3)
+	if facts := analysis.Judge(replay.Open(t, p)).Facts; len(facts) < 200 || len(facts) > 210 {
+		t.Errorf("%d facts", len(facts))
 	}
 }

@@ -66,14 +66,9 @@ func slurmNotice(output *joblog.Log, ours func(*joblog.Event) bool) *Fact {
 		f := &Fact{Witness: Output, Type: notice.fact, Said: said, Evidence: []joblog.Event{said}}
 		if f.Type == TimeLimit && said.Step != "" {
 			f.Name = "step " + said.Step
+		} else if f.Type == NodeFailure {
+			f.Hosts = joblog.Hosts(events)
 		}
-		for _, e := range events {
-			if f.Type == NodeFailure && e.Host != "" && len(f.Hosts) < slurm.MaxHosts {
-				hosts, _ := slurm.ExpandHosts(e.Host) // what is no host list names no host
-				f.Hosts = append(f.Hosts, hosts...)
-			}
-		}
-		f.Hosts = slices.Compact(slices.Sorted(slices.Values(f.Hosts)))
 		return f
 	}
 	return nil

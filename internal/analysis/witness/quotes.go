@@ -87,7 +87,8 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			return *found
 		}
 	}
-	// A program may print a traceback and then exit by itself. That is quoted, and not taken for the cause.
+	// A program may print a traceback and then exit by itself, and an MPI program may embed Python under any name.
+	// That is quoted, and not taken for the cause.
 	if how == launch.Exited && (r.Launch.MPI || isPython(r)) {
 		for _, e := range slices.Backward(q.events) {
 			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && !e.Victim && fitsLabels(&e, r) {
@@ -110,11 +111,10 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
 		return false
 	case e.Kind == joblog.PythonTraceback:
-		// An MPI program may embed Python under any name.
-		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && (r.Launch.MPI || isPython(r)) ||
+		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && isPython(r) ||
 			isFatalTraceback(e) && (r.Launch == q.firstPython || r.Launch == q.lastPython) && mayHaveRaised(r)
 	case (e.Kind == joblog.RuntimeError || e.Kind == joblog.MPIError) && how == launch.Aborted:
-		return q.isFirstFailure(e)
+		return q.isFirstFailure(e) && q.printed.Type != Exit
 	case e.Source == "gfortran" && how == launch.Exited:
 		return e.Code&0xff == r.Code
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // Ask returns the facts of every witness. output is the job's, as ReadLog gives
@@ -50,16 +51,16 @@ func ReadLog(job *launch.Job, kind string, texts ...archive.Text) *joblog.Log {
 	return log
 }
 
+// maxKernelLines is as many as a node keeps. A part that has more is forged.
+const maxKernelLines = 200
+
 // kernelMessages has a fact for each line that a node kept. Its Text starts with the time.
 func kernelMessages(job *launch.Job) (facts Facts) {
 	for _, n := range job.Nodes {
-		for _, t := range n.Texts {
-			if t.Kind != archive.TextKernel {
-				continue
-			}
-			for line := range strings.Lines(string(t.Head)) {
-				line = strings.TrimSpace(line)
-				_, message, _ := strings.Cut(line, " ")
+		text := lists.Find(n.Texts, func(t archive.Text) bool { return t.Kind == archive.TextKernel }).Head
+		lines := strings.SplitN(string(text), "\n", maxKernelLines+1)
+		for _, line := range lines[:min(len(lines), maxKernelLines)] {
+			if _, message, found := strings.Cut(line, " "); found {
 				facts = append(facts, &Fact{Witness: Kernel, Type: Message, Hosts: []string{n.Host}, Said: joblog.Event{Text: line, Message: message}})
 			}
 		}
