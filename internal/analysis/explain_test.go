@@ -54,7 +54,7 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 }
 
 func TestReplayPythonErrorIsOneBugEverywhere(t *testing.T) {
-	const cause = " raised KeyError in load (train.py:3): 'dx'"
+	const cause = " raised an exception in load (train.py:3): KeyError: 'dx'"
 	want := explain(t, replay.Case{Test: "scenarios/TestScript/python"}.Parts(t))
 	for _, name := range []string{
 		"Script/python", "Script/python -stacks", "Script/python-ranks", "Script/python-then-exit", "Script/python-then-grep",

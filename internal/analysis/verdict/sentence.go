@@ -50,7 +50,7 @@ var deeds = map[joblog.Kind]string{
 	joblog.HeapCheck:       "failed a heap check",
 	joblog.Exception:       "did not catch an exception",
 	joblog.RuntimeError:    "stopped with an error",
-	joblog.PythonTraceback: "raised",
+	joblog.PythonTraceback: "raised an exception",
 }
 
 // sentence puts a fact into words.
@@ -122,11 +122,8 @@ func describeDeed(f *witness.Fact) string {
 		words, text = fmt.Sprintf("%s `%.300s`", words, text), ""
 	case said.Kind == joblog.Exception && !strings.Contains(text, said.Name):
 		text = said.Name + ": " + text
-	case said.Kind == joblog.PythonTraceback:
-		words, text = words+" "+cmp.Or(said.Name, "a Python exception"), strings.TrimPrefix(strings.TrimPrefix(text, said.Name), ": ")
-		if i := f.Stack.PythonCaller(); i >= 0 {
-			place = " in " + f.Stack.Frames[i].String()
-		}
+	case said.Kind == joblog.PythonTraceback && f.Stack.PythonCaller() >= 0:
+		place = " in " + f.Stack.Frames[f.Stack.PythonCaller()].String()
 	}
 	// An exit goes without saying after an error, and so does the usual end of an assertion.
 	if f.Type != witness.Exit && (said.Kind != joblog.Assertion || f.Type == witness.Fault && f.Signal != signals.ABRT) {
