@@ -18,7 +18,11 @@ func isCause(r *report) bool {
 func firstCause(live reports) *report {
 	victims := live.where(isVictim)
 	better := live.first(func(r *report) bool { return r.Lost || isCause(r) && r.Signal != 0 && r.Signal != signals.ABRT }) != nil
-	causes := live.where(func(r *report) bool { return isCause(r) && !victims.echoes(r) && (!r.is(vague) || !better) })
+	// Where ranks raise at once, one's traceback may cut another's off before its exception.
+	whole := live.first(func(r *report) bool { return isCause(r) && r.Kind == PythonTraceback && !isCutOff(r) }) != nil
+	causes := live.where(func(r *report) bool {
+		return isCause(r) && !victims.echoes(r) && (!r.is(vague) || !better) && (!isCutOff(r) || !whole)
+	})
 	// Singletons run to their end, and whatever they then do wrong follows from it.
 	if r := live.first(func(r *report) bool { return r.Kind == Singletons && !r.is(doubtful) }); r != nil && !causes.first(isCause).before(r) {
 		if live.first(func(r *report) bool { return r.Source == "hydra" && r.Kind == Signal }) == nil {
@@ -66,6 +70,7 @@ func firstCause(live reports) *report {
 }
 
 func isHydraTrailer(r *report) bool { return r.Source == "hydra" && r.Kind == Cleanup && r.Signal != 0 }
+func isCutOff(r *report) bool       { return r.Kind == PythonTraceback && r.Message == "" }
 func isQuietStop(r *report) bool    { return r.Kind == RuntimeError && r.is(doubtful) }
 func isVictim(r *report) bool       { return r.Victim }
 func isLost(r *report) bool         { return r.Lost }
