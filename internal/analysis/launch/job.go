@@ -59,6 +59,9 @@ func (j *Job) addNode(n *Node) {
 			continue
 		}
 		r := newRank(n, p)
+		if isProxyHelper(r, byPID[p.Parent]) {
+			continue
+		}
 		r.IsTask = tasks[task{p.Step, p.PID, r.Rank}]
 		r.Unnumbered = lacksNumber(r, byPID[p.Parent])
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
@@ -146,7 +149,7 @@ func launchKey(r *Rank, byPID map[int]*archive.Process) string {
 		return "step " + p.Step
 	}
 	// What the script runs inherits its SLURM_PROCID of 0.
-	if p.Rank == nil || p.Rank.Variable == "SLURM_PROCID" {
+	if p.Rank == nil || p.Rank.Variable == mpi.SlurmRankVariable {
 		return string(directKey) + r.Host + " " + strconv.Itoa(p.PID)
 	}
 	for depth := 0; depth < 64 && byPID[p.Parent] != nil; depth++ {

@@ -102,6 +102,13 @@ func lacksNumber(r *Rank, parent *archive.Process) bool {
 		parent != nil && r.Node.startsRanks(parent) && !mpi.IsSrun(programOf(parent))
 }
 
+// isProxyHelper reports whether r is a command that a proxy ran for itself. A proxy
+// numbers its ranks, so such a command has only the task number that it inherited.
+func isProxyHelper(r *Rank, parent *archive.Process) bool {
+	return parent != nil && mpi.IsProxy(programOf(parent)) && r.How < Faulted && r.Node.Library(r.Process) == nil &&
+		r.Process.Rank != nil && r.Process.Rank.Variable == mpi.SlurmRankVariable
+}
+
 // Numbers returns the ranks' numbers, sorted, each once.
 func Numbers(ranks []*Rank) []int {
 	numbers := make([]int, 0, len(ranks))

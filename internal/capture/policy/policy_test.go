@@ -52,7 +52,7 @@ func TestRoles(t *testing.T) {
 		{"a static command", []string{shell, "/app"}, "k-"},
 		{"a proxy that has a variable itself", []string{"PMI_RANK=0 " + proxy, "PMI_RANK=3 " + shell}, "rr"},
 		{"Slurm's variable, which all inherit", []string{shell, "SLURM_PROCID=0 " + shell}, "k-"},
-		{"Slurm's variable below a launcher", []string{shell, mpiexec, "SLURM_PROCID=0 " + shell}, "kkk"},
+		{"a proxy's helper, which inherits Slurm's variable", []string{"SLURM_PROCID=0 " + proxy, "SLURM_PROCID=0 " + shell}, "k-"},
 		{"a launcher's helper outside Slurm", []string{shell, mpiexec, "/bin/ssh libc.so"}, "kk-"},
 		{"a vendor's launcher", []string{shell, "/bin/mpiexec_mpt libc.so"}, "kk"},
 		{"a longer name", []string{shell, "MY_PMI_RANK=1 " + shell}, "k-"},

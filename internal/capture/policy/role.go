@@ -101,7 +101,7 @@ func (p *Tracked) IsRank() bool {
 }
 
 // IsKey reports whether the process tells how the job went even if it exits 0. That is true of a
-// root, a rank and its ancestors, a launcher or a proxy, and what one of those starts in a Slurm job.
+// root, a rank and its ancestors, and a launcher or a proxy.
 func (p *Tracked) IsKey() bool {
-	return !p.forked || p.IsRank() || p.aboveRank || mpi.MayStartRanks(p.Executable) || p.launched && p.anyVariable
+	return !p.forked || p.IsRank() || p.aboveRank || mpi.MayStartRanks(p.Executable)
 }
