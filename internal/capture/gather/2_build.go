@@ -97,7 +97,7 @@ func (b *builder) addObserved() {
 	taskExits, taskRanks := map[int]*archive.Exit{}, map[int]*archive.Rank{}
 	for _, s := range b.Steps {
 		for _, t := range s.Tasks {
-			taskExits[t.PID], taskRanks[t.PID] = t.Exit, &archive.Rank{Number: t.ID, Size: s.TaskCount, Variable: "SLURM_PROCID"}
+			taskExits[t.PID], taskRanks[t.PID] = t.Exit, &archive.Rank{Number: t.ID, Size: s.TaskCount, Variable: mpi.SlurmRankVariable}
 		}
 	}
 	for _, r := range b.source.Processes {

@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
@@ -44,9 +45,11 @@ func DumpsCore(signal int) bool { return signals.IsFault(signal) || signal == si
 func (p *Tracked) failed() bool { return p.Status != nil && *p.Status != 0 }
 
 // Crashed reports whether a fault ended the process, or it failed after a handler took one.
-func (p *Tracked) Crashed() bool { return p.failed() && (p.faulted || DumpsCore(int(*p.Status&0x7f))) }
+func (p *Tracked) Crashed() bool {
+	return p.failed() && (p.faulted || DumpsCore(archive.Status(*p.Status).Signal()))
+}
 
 // MayNeedCore is false of a script's command that has taken no signal and has simply exited.
 func (p *Tracked) MayNeedCore() bool {
-	return !p.forked || p.anyVariable || len(p.Events) > 1 || p.failed() && *p.Status&0x7f != 0
+	return !p.forked || p.anyVariable || len(p.Events) > 1 || p.failed() && archive.Status(*p.Status).Signal() != 0
 }
