@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
@@ -16,7 +15,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
-	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 // What fits a screen.
@@ -30,27 +28,9 @@ const (
 // With full, nothing is folded or left out.
 func Show(w io.Writer, r *analysis.Report, full bool) {
 	summarize(w, r, full)
-	if command := next(r); command != nil {
-		printf(w, "\nNext: %s", Command(command...))
+	if next := Next(r); next.Command != "" {
+		printf(w, "\nNext: %s", next.Command)
 	}
-}
-
-func next(r *analysis.Report) []string {
-	switch _, inStore := slurm.ParseJobName(r.Evidence.Name); {
-	case r.Evidence.Name == "": // nothing was saved
-		return nil
-	case r.Verdict.Undecided() && inStore:
-		return []string{"jobcrash", "show", r.Evidence.Name}
-	case r.Verdict.Undecided():
-		return nil
-	}
-	if k, err := r.ChooseOne(analysis.Choice{}); err == nil && len(k.Frames) > 0 {
-		if k.Rank < 0 || k.Launch.Direct {
-			return []string{"jobcrash", "debug", r.Evidence.Name}
-		}
-		return []string{"jobcrash", "debug", r.Evidence.Name, "--rank", strconv.Itoa(k.Rank)}
-	}
-	return []string{"jobcrash", "report", r.Evidence.Name}
 }
 
 func summarize(w io.Writer, r *analysis.Report, full bool) {
