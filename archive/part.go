@@ -105,6 +105,17 @@ type Node struct {
 	// The size of /dev/shm and what was free when the job had ended, in bytes.
 	ShmSize uint64 `codec:"shm_size,omitempty"`
 	ShmFree uint64 `codec:"shm_free,omitempty"`
+	// Disks are the file systems of the job's directories, as they were when it had ended.
+	Disks []Disk `codec:"disks,omitempty"`
+}
+
+// Disk is the file system that holds Dir. Its sizes are in bytes, and what is free is what a user may take.
+type Disk struct {
+	Dir       string `codec:"dir"`
+	Size      uint64 `codec:"size,omitempty"`
+	Free      uint64 `codec:"free,omitempty"`
+	Files     uint64 `codec:"files,omitempty"` // 0 if it has no limit on their number
+	FreeFiles uint64 `codec:"free_files,omitempty"`
 }
 
 // Step is the share of a job step that ran on the node.

@@ -88,6 +88,20 @@ func describeJob(job *jobdata.Job) Job {
 	return j
 }
 
+// Noun returns what the job's owner calls one of the processes that the verdict is
+// about: "rank", "task" or "process".
+func (r *Report) Noun() string {
+	if l := r.Verdict.Launch; l != nil {
+		return l.Noun
+	}
+	for _, noun := range []string{launch.NounRank, launch.NounTask} {
+		if slices.ContainsFunc(r.Ranks, func(k *launch.Rank) bool { return k.Launch.Noun == noun }) {
+			return noun
+		}
+	}
+	return launch.NounProcess
+}
+
 // Awaited says whose part a provisional verdict lacks, as a clause.
 func (r *Report) Awaited() string {
 	switch nodes := r.Job.MissingNodes; len(nodes) {

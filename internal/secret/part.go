@@ -32,6 +32,9 @@ func (v visitor) visit(p *archive.Part) {
 		v.environ(environ)
 	}
 	lines(&p.Job.Name, &p.Job.Dir, &p.Job.Account)
+	for i := range p.Node.Disks {
+		lines(&p.Node.Disks[i].Dir)
+	}
 	for i := range p.Steps {
 		step := &p.Steps[i]
 		command(&step.Args, step.Env)

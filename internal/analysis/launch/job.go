@@ -33,6 +33,7 @@ func NewJob(parts []*archive.Part) *Job {
 	slices.SortStableFunc(j.Launches, func(a, b *Launch) int { return a.start.Compare(b.start) })
 	for _, l := range j.Launches {
 		slices.SortStableFunc(l.Ranks, func(a, b *Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+		l.Noun = l.chooseNoun()
 	}
 	return j
 }
@@ -63,6 +64,7 @@ func (j *Job) addNode(n *Node) {
 			continue
 		}
 		r.IsTask = tasks[task{p.Step, p.PID, r.Rank}]
+		r.bySrun = n.ranDirectly(p.Step)
 		r.Unnumbered = lacksNumber(r, byPID[p.Parent])
 		if e := p.Exit; e != nil && e.Status.Signal() == signals.KILL && e.Killer != 0 && byPID[e.Killer] != nil {
 			r.KilledByLauncher = n.startsRanks(byPID[e.Killer])

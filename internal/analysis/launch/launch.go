@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
@@ -15,7 +16,31 @@ type Launch struct {
 	MPI   bool    // its ranks loaded an MPI library
 	// Direct means that no launcher was involved.
 	Direct bool
-	start  time.Time
+	// Noun is what its users call each of its processes.
+	Noun  string
+	start time.Time
+}
+
+// The values of Launch.Noun.
+const (
+	NounRank    = "rank"
+	NounTask    = "task" // of an srun step that runs no MPI program
+	NounProcess = "process"
+)
+
+// chooseNoun keeps MPI's word from jobs that have nothing to do with it. A program
+// that could not load its libraries may be an MPI program all the same.
+func (l *Launch) chooseNoun() string {
+	maybeMPI := func(r *Rank) bool {
+		return r.Process.Modules == archive.None || r.Node.Library(r.Process) != nil || !r.bySrun
+	}
+	switch {
+	case l.Direct && !l.Ranks[0].Unnumbered:
+		return NounProcess
+	case slices.ContainsFunc(l.Ranks, maybeMPI):
+		return NounRank
+	}
+	return NounTask
 }
 
 // Unfinished reports whether some rank did not get to finish.

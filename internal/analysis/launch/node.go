@@ -7,6 +7,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
 )
@@ -55,4 +56,10 @@ func (n *Node) StepByID(id string) *archive.Step {
 		return &n.Steps[i]
 	}
 	return nil
+}
+
+// ranDirectly reports whether a step is one in which srun started the program, and not a launcher's proxy.
+func (n *Node) ranDirectly(step string) bool {
+	s := n.StepByID(step)
+	return s != nil && IsNumbered(step) && (len(s.Args) == 0 || !mpi.StartsRanks(s.Args[0]))
 }

@@ -46,6 +46,8 @@ type Rank struct {
 	KilledByLauncher bool `json:"-"`
 	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.
 	Unnumbered bool `json:"-"`
+
+	bySrun bool // it has the number of one of srun's tasks, and no other launcher gave it one
 }
 
 // Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.

@@ -146,6 +146,9 @@ func end(f *witness.Fact) string {
 		if f.Address != "" {
 			words += " at address " + f.Address
 		}
+		if f.Reason != "" {
+			words += " (" + f.Reason + ")"
+		}
 	case witness.Abort:
 		if f.Said.Kind == joblog.Abort && (f.Said.Code != 0 || f.Said.Name != "") {
 			words += fmt.Sprintf(" with code %d", f.Said.Code)

@@ -68,6 +68,7 @@ type Fact struct {
 	Stack *backtrace.Stack
 
 	Signal      int
+	Reason      string // which trap raised Signal, where that tells more
 	Address     string // of a fault
 	Status      int    // of an exit
 	MemoryLimit uint64

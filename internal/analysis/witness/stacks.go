@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -72,7 +73,7 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 		}
 	case launch.Faulted, launch.Killed:
 		f.Signal, f.Own = r.Signal.Number, how == launch.Faulted && !r.Stack.InMPI()
-		if how == launch.Faulted && r.Signal.Address != nil {
+		if f.Reason = signals.Reason(r.Signal.Number, r.Signal.Code); how == launch.Faulted && r.Signal.Address != nil {
 			f.Address = fmt.Sprintf("%#x", *r.Signal.Address)
 		}
 	case launch.Aborted:

@@ -50,3 +50,17 @@ func IsFault(number int) bool {
 func TellsToEnd(number int) bool {
 	return number == TERM || number == INT || number == HUP || number == KILL || number == QUIT
 }
+
+// arithmetic names the values of si_code with which the kernel raises SIGFPE.
+var arithmetic = map[int]string{
+	1: "integer division by zero", 2: "integer overflow", 3: "floating-point division by zero", 4: "floating-point overflow",
+	5: "floating-point underflow", 6: "inexact floating-point result", 7: "invalid floating-point operation",
+}
+
+// Reason says which trap raised a signal with that si_code, or returns "".
+func Reason(number, code int) string {
+	if number != FPE {
+		return ""
+	}
+	return arithmetic[code]
+}

@@ -18,6 +18,7 @@ import (
 func addContext(d decision) evidence {
 	e := d.evidence
 	describeNode(&e.Node)
+	e.addDisks(d.verdict.Origins)
 	e.addSideLogs(d.verdict.Origins)
 	e.addKernelMessages()
 	return e

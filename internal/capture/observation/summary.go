@@ -20,6 +20,7 @@ type Summary struct {
 	Faults   bool // a process ended by a fault signal, or took one and ended badly
 	Ranks    bool // a process looked like an MPI rank
 	Killed   bool // a signal killed a Slurm task, or a process of a numbered step
+	Errors   bool // a program exited with an error, which the script may not have noticed
 	OOM      bool
 	Gaps     []Gap
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Some runtimes take SIGSEGV all day, so only the first and the latest of a process's handled signals are kept.
@@ -47,6 +48,15 @@ func (p *Tracked) failed() bool { return p.Status != nil && *p.Status != 0 }
 // Crashed reports whether a fault ended the process, or it failed after a handler took one.
 func (p *Tracked) Crashed() bool {
 	return p.failed() && (p.faulted || DumpsCore(archive.Status(*p.Status).Signal()))
+}
+
+// ExitedWithError is not true of a test that said no, or of a shell, which only repeats a command's status.
+func (p *Tracked) ExitedWithError() bool {
+	if !p.failed() {
+		return false
+	}
+	code := archive.Status(*p.Status).Code()
+	return code != 0 && !shell.Is(p.Executable) && !shell.IsAnswer(p.Executable, code)
 }
 
 // MayNeedCore is false of a script's command that has taken no signal and has simply exited.

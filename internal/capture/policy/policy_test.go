@@ -43,19 +43,19 @@ func TestRoles(t *testing.T) {
 		chain []string // from the root down
 		want  string   // a letter for each: rank, key or neither
 	}{
-		{"a script's command", []string{shell, "/bin/ls libc.so"}, "k-"},
-		{"an MPI program and its wrapper", []string{shell, shell, mpiApp}, "kkr"},
+		{"a script's command", []string{bash, "/bin/ls libc.so"}, "k-"},
+		{"an MPI program and its wrapper", []string{bash, bash, mpiApp}, "kkr"},
 		{"a fork of a rank", []string{mpiApp, ""}, "r-"},
-		{"a task with a rank variable", []string{"PMIX_RANK=1 " + shell, "PMIX_RANK=1 /bin/ls libc.so"}, "r-"},
-		{"the first to have a variable", []string{shell, shell, "PMI_ID=1 " + shell}, "kkr"},
-		{"a static program below a wrapper", []string{"PMI_RANK=1 " + shell, "PMI_RANK=1 /app"}, "rr"},
-		{"a static command", []string{shell, "/app"}, "k-"},
-		{"a proxy that has a variable itself", []string{"PMI_RANK=0 " + proxy, "PMI_RANK=3 " + shell}, "rr"},
-		{"Slurm's variable, which all inherit", []string{shell, "SLURM_PROCID=0 " + shell}, "k-"},
-		{"a proxy's helper, which inherits Slurm's variable", []string{"SLURM_PROCID=0 " + proxy, "SLURM_PROCID=0 " + shell}, "k-"},
-		{"a launcher's helper outside Slurm", []string{shell, mpiexec, "/bin/ssh libc.so"}, "kk-"},
-		{"a vendor's launcher", []string{shell, "/bin/mpiexec_mpt libc.so"}, "kk"},
-		{"a longer name", []string{shell, "MY_PMI_RANK=1 " + shell}, "k-"},
+		{"a task with a rank variable", []string{"PMIX_RANK=1 " + bash, "PMIX_RANK=1 /bin/ls libc.so"}, "r-"},
+		{"the first to have a variable", []string{bash, bash, "PMI_ID=1 " + bash}, "kkr"},
+		{"a static program below a wrapper", []string{"PMI_RANK=1 " + bash, "PMI_RANK=1 /app"}, "rr"},
+		{"a static command", []string{bash, "/app"}, "k-"},
+		{"a proxy that has a variable itself", []string{"PMI_RANK=0 " + proxy, "PMI_RANK=3 " + bash}, "rr"},
+		{"Slurm's variable, which all inherit", []string{bash, "SLURM_PROCID=0 " + bash}, "k-"},
+		{"a proxy's helper, which inherits Slurm's variable", []string{"SLURM_PROCID=0 " + proxy, "SLURM_PROCID=0 " + bash}, "k-"},
+		{"a launcher's helper outside Slurm", []string{bash, mpiexec, "/bin/ssh libc.so"}, "kk-"},
+		{"a vendor's launcher", []string{bash, "/bin/mpiexec_mpt libc.so"}, "kk"},
+		{"a longer name", []string{bash, "MY_PMI_RANK=1 " + bash}, "k-"},
 	} {
 		var chain []*Tracked
 		var p *Tracked
@@ -74,8 +74,8 @@ func TestRoles(t *testing.T) {
 }
 
 func TestOnlyAStaticProgramIsKnownByItsStack(t *testing.T) {
-	for command, want := range map[string]bool{"/app": true, shell: false} {
-		p := start(start(nil, shell), command)
+	for command, want := range map[string]bool{"/app": true, bash: false} {
+		p := start(start(nil, bash), command)
 		if p.NoteStack([]byte("\x01\x00PMI_RANK=7\x00")); p.IsRank() != want {
 			t.Errorf("%s is a rank: %v", command, !want)
 		}
@@ -87,7 +87,7 @@ func TestChainOfForksIsBounded(t *testing.T) {
 	for range 3 * maxAncestors {
 		p = start(p, "")
 	}
-	p = start(p, shell)
+	p = start(p, bash)
 	if len(p.Ancestors) != maxAncestors || p.Ancestors[maxAncestors-1] != 0 || p.parent != nil || p.IsKey() || !p.BelowLauncher {
 		t.Errorf("got %+v", p)
 	}
@@ -114,16 +114,16 @@ func TestEndings(t *testing.T) {
 		want            Class
 		core            bool
 	}{
-		{name: "a command that succeeds", command: shell, ran: time.Hour, want: dropped},
-		{name: "a command that survives a fault", command: shell, handled: signals.SEGV, want: dropped},
-		{name: "a command that is not seen to end", command: shell, status: unseen, want: dropped},
-		{name: "a short failure", command: shell, status: 1 << 8, want: classBrief},
-		{name: "a long failure", command: shell, status: signals.TERM, ran: time.Second, want: classBystander, core: true},
-		{name: "a crash", command: shell, status: signals.SEGV, want: classFirstFault, core: true},
-		{name: "SIGQUIT", command: shell, status: signals.QUIT, want: classFirstFault, core: true},
-		{name: "an exit from a fault's handler", command: shell, status: 1 << 8, handled: signals.SEGV, want: classFirstFault},
-		{name: "a later crash", command: shell, status: signals.SEGV, late: true, want: classLaterFault, core: true},
-		{name: "an OOM victim", command: shell, status: signals.KILL, oom: true, want: classFailed, core: true},
+		{name: "a command that succeeds", command: bash, ran: time.Hour, want: dropped},
+		{name: "a command that survives a fault", command: bash, handled: signals.SEGV, want: dropped},
+		{name: "a command that is not seen to end", command: bash, status: unseen, want: dropped},
+		{name: "a short failure", command: bash, status: 1 << 8, want: classBrief},
+		{name: "a long failure", command: bash, status: signals.TERM, ran: time.Second, want: classBystander, core: true},
+		{name: "a crash", command: bash, status: signals.SEGV, want: classFirstFault, core: true},
+		{name: "SIGQUIT", command: bash, status: signals.QUIT, want: classFirstFault, core: true},
+		{name: "an exit from a fault's handler", command: bash, status: 1 << 8, handled: signals.SEGV, want: classFirstFault},
+		{name: "a later crash", command: bash, status: signals.SEGV, late: true, want: classLaterFault, core: true},
+		{name: "an OOM victim", command: bash, status: signals.KILL, oom: true, want: classFailed, core: true},
 		{name: "a rank that finishes", command: "PMI_RANK=0 " + mpiApp, want: classFinished, core: true},
 		{name: "a rank's later crash", command: mpiApp, status: signals.SEGV, late: true, want: classFailed, core: true},
 		{name: "a rank that is not seen to end", command: mpiApp, status: unseen, want: classFailed},
@@ -132,7 +132,7 @@ func TestEndings(t *testing.T) {
 		for i := 0; c.late && i < quotas[classFirstFault]; i++ {
 			r.Add(i, classFirstFault)
 		}
-		p := start(start(nil, shell), c.command)
+		p := start(start(nil, bash), c.command)
 		p.End, p.OOMKilled = p.Start.Add(c.ran), c.oom
 		if p.NoteHandled(c.handled); c.status != unseen {
 			p.KeepsEnd(c.status == 0)

@@ -153,6 +153,7 @@ func (t *tracker) conclude(p *process) {
 		summary.Killed = summary.Killed || p.Task || err == nil
 	}
 	summary.Faults = summary.Faults || p.Crashed()
+	summary.Errors = summary.Errors || p.ExitedWithError()
 	summary.OOM = summary.OOM || p.OOMKilled
 }
 

@@ -29,7 +29,7 @@ type store struct {
 	kept      policy.Retention[uint64] // by owner
 
 	summary   observation.Summary // with the gaps of earlier recorders only
-	published [4]bool
+	published [5]bool
 	losses
 }
 
@@ -137,7 +137,7 @@ func (s *store) forget(owner uint64, o observation.Occasion) {
 
 // publish saves the summary when it has changed, in case the recorder is killed.
 func (s *store) publish() {
-	if now := [...]bool{s.summary.Faults, s.summary.Ranks, s.summary.Killed, s.summary.OOM}; now != s.published {
+	if now := [...]bool{s.summary.Faults, s.summary.Ranks, s.summary.Killed, s.summary.Errors, s.summary.OOM}; now != s.published {
 		s.published = now
 		s.check(s.report(false).Save(s.dir))
 	}

@@ -1,0 +1,32 @@
+// Package shell is what jobcrash knows of shells and of the commands that scripts run. It
+// reads a script to tell which line ran a command and what became of its status, and never runs one.
+package shell
+
+import (
+	"path"
+	"slices"
+)
+
+var (
+	bourneShells = []string{"sh", "bash", "dash", "zsh", "ksh", "mksh", "ash"}
+	otherShells  = []string{"csh", "tcsh", "bsd-csh", "fish"}
+
+	// answers are the statuses with which a program says no, and has not failed.
+	answers = map[string]int{
+		"grep": 1, "egrep": 1, "fgrep": 1, "zgrep": 1, "rg": 1, "test": 1, "[": 1, "cmp": 1, "diff": 1, "expr": 1,
+		"which": 1, "pgrep": 1, "pidof": 1, "pkill": 1, "printenv": 1, "tty": 1, "getent": 2, "mountpoint": 32, "timeout": 124,
+	}
+)
+
+// Is reports whether an executable is a shell.
+func Is(executable string) bool {
+	return IsBourne(executable) || slices.Contains(otherShells, path.Base(executable))
+}
+
+// IsBourne reports whether an executable is a shell whose scripts Parse reads.
+func IsBourne(executable string) bool { return slices.Contains(bourneShells, path.Base(executable)) }
+
+// IsAnswer reports whether a program's exit status is the answer to a question, as grep's 1 is.
+func IsAnswer(executable string, status int) bool {
+	return status != 0 && answers[path.Base(executable)] == status
+}
