@@ -8,7 +8,7 @@ func isCause(r *report) bool {
 	}
 	switch r.Kind {
 	case Signal, Exit, Abort, MPIError, NoFinalize, Assertion, HeapCheck, Exception, RuntimeError, PythonTraceback,
-		MissingLibrary, Launch:
+		MissingLibrary, Launch, Complaint:
 		return true
 	}
 	return false

@@ -32,6 +32,9 @@ const (
 	RuntimeError    Kind = "runtime-error"
 	PythonTraceback Kind = "python-traceback" // with a Signal if faulthandler wrote it
 
+	// Complaint is an error after which a job may well go on: a shell's, a module's, a full disk.
+	Complaint Kind = "complaint"
+
 	MissingLibrary Kind = "missing-library"
 	Launch         Kind = "launch"
 	Singletons     Kind = "singletons" // Code is their number, if printed
@@ -65,6 +68,7 @@ type Event struct {
 	Function string    `json:"function,omitempty"` // the MPI call, as MPI_Name
 	Name     string    `json:"name,omitempty"`     // the exception's type, the library or the communicator
 	Message  string    `json:"message"`            // the telling part of the text
+	Cause    string    `json:"cause,omitempty"`    // an earlier error that this one followed from
 	Frames   []Frame   `json:"frames,omitempty"`   // innermost first; one for a mere location
 	Time     time.Time `json:"time,omitzero"`      // as printed: its zone is unknown, and given as UTC
 

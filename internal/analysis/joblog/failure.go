@@ -3,7 +3,6 @@ package joblog
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
@@ -104,7 +103,7 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	}
 	// A script goes on after a command that it cannot run, so that must be its
 	// last word, or be followed by the shell's status for it.
-	if r.Kind == Launch {
+	if r.Kind == Launch || r.Kind == Complaint {
 		status := all.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) })
 		return status == nil && (end > r.plainLines || all.first(func(o *report) bool { return o.Kind != Launch }) != nil)
 	}
@@ -136,7 +135,7 @@ func (l *Log) outOfMemory(live reports) *Failure {
 func undecided(all reports) []*Failure {
 	signs := all.where(func(r *report) bool {
 		switch r.Kind {
-		case Note, MemoryLock, SharedMemoryFull, Singletons, Launch:
+		case Note, MemoryLock, SharedMemoryFull, Singletons, Launch, Complaint:
 			return false
 		case RuntimeError:
 			return r.Message != "STOP 0"
@@ -181,33 +180,9 @@ func (f *Failure) collectEvidence() {
 		if f.Address == "" && (f.Signal == signals.SEGV || f.Signal == signals.BUS) {
 			f.Address = r.Address
 		}
-		if f.Frames == nil {
+		// The line of a script is where a program was started, not where it crashed.
+		if f.Frames == nil && r.Source != "shell" {
 			f.Frames = r.Place()
 		}
 	}
-}
-
-// signalFrames start the names of frames that are in every trace of a signal.
-var signalFrames = []string{
-	"??", "Unknown", "raise", "gsignal", "abort", "__GI_", "__pthread_kill", "pthread_kill", "__libc_", "__restore_rt", "killpg", "__sigaction",
-	"__assert", "ucs_", "for__", "_gfortran", "__funlockfile", "_L_unlock", "_start",
-}
-
-// Place returns the frames that say where the program was: all of a Python traceback, and
-// of other traces, whose depth varies with who printed them, the program's innermost.
-func (e *Event) Place() []Frame {
-	if e.Kind == PythonTraceback {
-		return e.Frames
-	}
-	for _, frame := range e.Frames {
-		skip := func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) }
-		if frame != (Frame{}) && !slices.ContainsFunc(signalFrames, skip) {
-			// gfortran's name for a procedure of a module.
-			if _, name, ok := strings.Cut(frame.Function, "_MOD_"); ok {
-				frame.Function = name
-			}
-			return []Frame{frame}
-		}
-	}
-	return nil
 }

@@ -28,6 +28,9 @@ type format struct {
 	more []sequel
 	gap  int
 
+	// earlier reads the ordinary lines before the match, for a message that is known by its end.
+	earlier func(*report, []line)
+
 	// fix settles what a template cannot, once the message is whole. It drops the
 	// event by clearing its Kind.
 	fix func(*report)
@@ -54,6 +57,8 @@ const (
 	doubtful                     // it decides nothing by itself
 	vague                        // a victim would say the same
 	survivable                   // the job may go on after it
+	uncaught                     // it ended its process, though the script may go on
+	fallback                     // it is a whole line that holds no other message
 )
 
 // A report is an Event with what only this package needs to know of it.
@@ -63,8 +68,10 @@ type report struct {
 	clock      string // the time, parsed only if the event is kept
 	plainLines int    // how many ordinary lines its input had before its end
 	order      int
-	ended      bool // a sequel found that it was the last line
-	local      int  // a rank in the communicator Name, or -1
+	ended      bool   // a sequel found that it was the last line
+	latest     string // the line that a sequel matched
+	said       int    // how many lines of text sequels have read
+	local      int    // a rank in the communicator Name, or -1
 }
 
 func (r *report) is(t trait) bool { return r.traits&t != 0 }

@@ -9,7 +9,7 @@ import (
 
 func init() { register(systemFormats) }
 
-// The C and C++ libraries, the loader, the shell, the kernel and gdb.
+// The C and C++ libraries, the loader, the kernel and gdb.
 var systemFormats = []format{
 	{source: "glibc", kind: Assertion, match: "{word}: {file}:{line}: {fn}: Assertion {`|'}{text}' failed.", signal: signals.ABRT, traits: wraps, fix: mallocAssertion},
 
@@ -32,12 +32,6 @@ var systemFormats = []format{
 	{source: "loader", kind: MissingLibrary, match: "{word}: error while loading shared libraries: {name}: {text}", traits: wraps},
 	{source: "loader", kind: MissingLibrary, match: "{word}: symbol lookup error: {name}: {text}"},
 	{source: "loader", kind: MissingLibrary, match: "{word}: {name}: {text}' not found (required by ", fix: func(r *report) { r.Message += "' not found" }},
-
-	// The process may be the launcher or a wrapper, so its pid is not kept.
-	{source: "shell", kind: Signal, match: "{word}: line {#}: {_}{#} {strsignal}", fix: shellSignal},
-	{source: "shell", kind: Signal, match: "^{Segmentation fault|Bus error|Illegal instruction|Floating point exception}{ (core dumped)|}$", fix: bareSignal},
-	{source: "shell", kind: Signal, match: "^{Aborted (core dumped)|Killed}$", fix: bareSignal},
-	{source: "shell", kind: Launch, match: "{word}: line {#}: {name}: {command not found|No such file or directory|Permission denied}", traits: survivable},
 
 	{source: "kernel", kind: Signal, match: "[{pid}]: segfault at {address} ip ", signal: signals.SEGV,
 		fix: func(r *report) { r.Address = "0x" + r.Address }},
@@ -64,20 +58,6 @@ func mallocAssertion(r *report) {
 }
 
 func exception(r *report) { r.Lost = lostPeer(r.Message) }
-
-// shellSignal leaves out SIGTERM and the like, with which scripts end their own
-// background commands.
-func shellSignal(r *report) {
-	r.traits |= secondHand
-	if taskSignal(r); r.Victim && r.Signal != signals.KILL {
-		r.Kind = ""
-	}
-}
-
-func bareSignal(r *report) {
-	r.Signal = describedSignal(r.Message)
-	shellSignal(r)
-}
 
 // gdbSignal leaves out the signals that only stop a program in the debugger.
 func gdbSignal(r *report) {

@@ -29,8 +29,10 @@ type Log struct {
 	reports    []report // Events, with their traits
 	series     map[seriesKey]*series
 	extra      int
-	proxied    bool  // Slurm's tasks, or the labels, are not ranks
-	plainLines []int // for each input, its number of ordinary lines
+	proxied    bool     // Slurm's tasks, or the labels, are not ranks
+	plainLines []int    // for each input, its number of ordinary lines
+	lines      []line   // those before the first message of each kind, and before each input's end
+	heard      []remark // see remarks
 }
 
 // seriesKey holds all that decides an event's part in a failure, so that a flood
@@ -81,7 +83,7 @@ func (l *Log) add(r *report) {
 
 // publish lists what the series hold.
 func (l *Log) publish() {
-	l.reports = l.reports[:0]
+	l.reports, l.heard = l.reports[:0], nil
 	for _, s := range l.series {
 		l.reports = append(l.reports, s.first...)
 		l.reports[len(l.reports)-1].Count += max(0, s.later-keptLast)
@@ -104,10 +106,15 @@ func (l *Log) EditTexts(edit func(texts []*string)) {
 	var texts []*string
 	for i := range l.reports {
 		r := &l.reports[i]
-		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function, new(r.Name+": "+r.Message))
+		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function, &r.Cause, new(r.Name+": "+r.Message))
 		for j := range r.Frames {
 			texts = append(texts, &r.Frames[j].Function, &r.Frames[j].File)
 		}
+	}
+	heard := l.remarks()
+	for i := range heard {
+		r := &heard[i]
+		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Cause)
 	}
 	edit(texts)
 	for i := range l.reports {
@@ -132,8 +139,8 @@ func (r *report) tidy() report {
 	}
 	// A time in an unknown form stays zero.
 	t.Time, _ = time.Parse("2006-01-02T15:04:05", strings.Replace(t.clock, "_", "T", 1))
-	t.clock = ""
-	for _, text := range []*string{&t.Host, &t.Job, &t.Step, &t.Address, &t.Function, &t.Name, &t.Message, &t.Text} {
+	t.clock, t.latest = "", ""
+	for _, text := range []*string{&t.Host, &t.Job, &t.Step, &t.Address, &t.Function, &t.Name, &t.Message, &t.Cause, &t.Text} {
 		*text = clip(*text)
 	}
 	t.Tasks, t.Frames = strings.Clone(t.Tasks), lists.Map(r.Frames, func(f Frame) Frame { return Frame{clip(f.Function), clip(f.File), f.Line} })

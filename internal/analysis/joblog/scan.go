@@ -22,11 +22,12 @@ const (
 // Scan reads one file of output, or a part of one, and adds to l.Events. What was
 // read before an error is kept.
 func (l *Log) Scan(r io.Reader) error {
-	s := &scanner{grammar: compiled(), log: l, input: len(l.plainLines)}
+	s := &scanner{grammar: compiled(), log: l, input: len(l.plainLines), met: map[Kind]bool{}}
 	err := readLines(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), s.read)
 	for i := range s.open {
 		s.finish(&s.open[i])
 	}
+	s.keepLines()
 	l.plainLines = append(l.plainLines, s.plainLines)
 	l.publish()
 	return err
@@ -39,6 +40,12 @@ type scanner struct {
 	input      int
 	plainLines int // ordinary lines so far
 	order      int
+
+	recent        recent
+	kept, offered int // the ordinary lines before these went to the log, and to a format
+	met           map[Kind]bool
+	passed        bool // it has the key of a fallback
+	took          bool // the current line holds a message
 
 	open    [maxWriters]block // by writer
 	pending int               // how many of them are in use
@@ -78,7 +85,7 @@ func (s *scanner) read(p *piece) {
 	s.hits = s.index.Find(s.hits[:0], p.text)
 	if len(s.hits) == 0 && s.pending == 0 && s.folded.text == "" {
 		if isPlainLine(p.text) {
-			s.plainLines++
+			s.remember(p)
 		}
 		return
 	}
@@ -100,18 +107,19 @@ func (s *scanner) read(p *piece) {
 	}
 	from := max(p.from, offset+taken)
 	s.hits = slices.DeleteFunc(s.hits, func(h pattern.Hit) bool { return h.At < from || h.At >= p.to })
+	s.took = continued
 	found, unfinished := s.messages(l, body, offset, p.number)
 	if f := s.folded; f.text != "" {
 		s.folded.text = ""
 		if !found && f.label.rank == l.rank && f.label.task == l.task {
-			found = s.unfold(f, body)
+			s.unfold(f, body)
 		}
 	}
 	if unfinished {
 		s.folded = fold{text: body, label: l, line: p.number}
 	}
-	if !found && !continued && isPlainLine(p.text[offset:]) {
-		s.plainLines++
+	if !s.took && isPlainLine(p.text[offset:]) {
+		s.remember(p)
 	}
 	if p.number >= s.sweep {
 		s.expire(p.number)
@@ -135,31 +143,46 @@ func trimEnd(s string) string {
 	return s
 }
 
-func (s *scanner) unfold(f fold, body string) bool {
+func (s *scanner) unfold(f fold, body string) {
 	f.text += " " + body
 	s.hits = s.index.Find(s.hits[:0], []byte(f.text))
-	found, unfinished := s.messages(f.label, f.text, 0, f.line)
+	_, unfinished := s.messages(f.label, f.text, 0, f.line)
 	if f.folds++; unfinished && f.folds < maxFolds {
 		s.folded = f
 	}
-	return found
 }
 
 // messages reads the messages at s.hits, which count from offset bytes before
 // body. It also reports whether the line holds just the start of one.
 func (s *scanner) messages(l label, body string, offset, line int) (found, unfinished bool) {
+	if found, unfinished = s.matchAll(l, body, offset, line, 0); !s.took && s.passed {
+		found, _ = s.matchAll(l, body, offset, line, fallback)
+	}
+	return found, unfinished && !found
+}
+
+// matchAll tries either the formats that are fallbacks or the others.
+func (s *scanner) matchAll(l label, body string, offset, line int, pass trait) (found, unfinished bool) {
 	b, end := &s.current, 0
+	s.passed = false
 	for _, h := range s.hits {
 		at, matchers := h.At-offset, s.matchers[h.Key]
 		if at < end || at+len(matchers[0].pattern.Key) > len(body) {
 			continue
 		}
 		for _, r := range matchers {
+			if r.traits&fallback != pass {
+				s.passed = true
+				continue
+			}
 			if !s.match.At(r.pattern, body, at) {
 				unfinished = unfinished || r.traits&wraps != 0
 				continue
 			}
 			start := s.match.Start
+			if pass == fallback {
+				start, s.match.End = 0, len(body)
+			}
 			if b.matcher == nil || !b.is(lead) || r.traits&lead != 0 && start > end+leadGap {
 				s.begin(l, body, start, line)
 			}
@@ -169,12 +192,15 @@ func (s *scanner) messages(l label, body string, offset, line int) (found, unfin
 				b.Rank, b.Task, b.PID, b.Host = -1, -1, -1, ""
 			}
 			b.capture(&s.match)
+			if r.earlier != nil {
+				s.lookBack(b)
+			}
 			found, end = true, s.match.End
 			break
 		}
 	}
 	s.suspend()
-	return found, unfinished && !found
+	return found, unfinished
 }
 
 // begin starts a message at body[start:], and puts aside the one before it.
@@ -205,8 +231,10 @@ func (s *scanner) suspend() {
 	}
 	if len(b.matcher.sequels) == 0 {
 		s.emit(b)
+		s.took = s.took || b.Kind != ""
 		return
 	}
+	s.took = true
 	if b.is(perProcess) {
 		b.writer.pid = b.PID
 	}
@@ -237,6 +265,7 @@ func (s *scanner) extend(l label, body string, line int) bool {
 			b.Frames = append(b.Frames, Frame{})
 		}
 		b.capture(&s.match)
+		b.latest = body
 		b.strays, b.expires, b.plainLines = 0, line+maxSilence, s.plainLines
 		if q.fix != nil {
 			q.fix(&b.report)
@@ -276,5 +305,9 @@ func (s *scanner) emit(b *block) {
 	if b.matcher = nil; b.Kind != "" {
 		b.Victim = b.Victim || b.Lost || b.is(victim)
 		s.log.add(&b.report)
+		if s.plainLines > s.kept && !s.met[b.Kind] {
+			s.met[b.Kind] = true
+			s.keepLines()
+		}
 	}
 }

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
@@ -50,6 +51,7 @@ var deeds = map[joblog.Kind]string{
 	joblog.HeapCheck:       "failed a heap check",
 	joblog.Exception:       "did not catch an exception",
 	joblog.RuntimeError:    "stopped with an error",
+	joblog.Complaint:       "stopped with an error",
 	joblog.PythonTraceback: "raised an exception",
 }
 
@@ -57,6 +59,8 @@ var deeds = map[joblog.Kind]string{
 func sentence(f *witness.Fact) string {
 	words := meanings[f.Type].words
 	switch {
+	case f.Printed && f.Said.Source == "shell" && f.Said.Kind != joblog.Signal:
+		return describeShellError(&f.Said)
 	case f.Type == witness.Symptom:
 		return cmp.Or(describeSymptom(f), words)
 	case meanings[f.Type].kind == kinds.Unknown:
@@ -187,6 +191,23 @@ func message(f *witness.Fact) string {
 // quoted ends a summary with what the program said, if anything.
 func quoted(message string) string {
 	return strings.TrimRight(fmt.Sprintf(": %.300s", message), ".: \n")
+}
+
+// describeShellError gives the script's line and the shell's words.
+func describeShellError(e *joblog.Event) string {
+	if len(e.Frames) == 0 {
+		return "a command of a script failed" + quoted(e.Message)
+	}
+	return scriptLine(e.Frames[0]) + " failed" + quoted(e.Message)
+}
+
+// scriptLine names a line of a shell script. Slurm runs a copy of the batch script under a name of its own.
+func scriptLine(f joblog.Frame) string {
+	script := path.Base(f.File)
+	if script == "slurm_script" {
+		script = "the batch script"
+	}
+	return fmt.Sprintf("line %d of %s", f.Line, script)
 }
 
 func describeMismatch(program string, m *witness.Mismatch) string {

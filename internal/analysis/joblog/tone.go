@@ -1,0 +1,96 @@
+package joblog
+
+import (
+	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
+)
+
+// A tone is what an ordinary line sounds like, whoever printed it.
+type tone int
+
+const (
+	aside    tone = iota // not the program's: a launcher's follow-up, timings or a site's epilog
+	closing              // what a script echoes after its commands, however they ended
+	work                 // anything else
+	trouble              // it has words of failure
+	alarming             // it calls itself an error, or quotes one of the system's
+)
+
+// The tables below are in lower case.
+
+// asidePrefixes start the lines of Slurm, jobcrash and launchers, and of their help texts.
+var asidePrefixes = []string{
+	"jobcrash:", "srun:", "slurmstepd", "sbatch:", "salloc:", "[mpiexec", "[proxy:", "[unset]:", "=   ", "mpirun:", "prterun:",
+	"primary job ", "a non-zero exit code", "the job to be terminated", "thus causing the job", "note: invoking mpi_abort",
+	"you may or may not see output", "exactly when open mpi", "this typically refers to", "please see the faq",
+	"error termination. backtrace", "backtrace for this error", "could not print backtrace", "note: the following floating-point",
+	"command exited with non-zero", "command terminated by signal", "command being timed", "exit status:", "+ ", "++ ",
+	"the following have been reloaded", "the following modules were not unloaded", "loading requirement", "currently loaded modul",
+}
+
+var asideParts = []string{
+	"jobcrash: to see why", "pmix error", "orte_error_log", "set mca parameter", "total processes killed", "total processes failed to start",
+	"torch.distributed.elastic", "torch/distributed/elastic", "sigkill_handler", "destroy_process_group() was not called",
+	"resource_tracker", "maxresident)k", "pagefaults ", "*** and potentially your mpi job", "local abort before mpi_init",
+}
+
+var (
+	timing = lazy.Regexp(`^(real|user|sys)\s+\d`)
+	// A row of the table that a site's epilog, seff or time -v prints.
+	statistic = lazy.Regexp(`^[#*|=\- ]*(slurm[ _]|job[ _]?|array job |total |max |maximum |requested |allocated |used |number of )?` +
+		`(id|name|cluster|user(/group| ?name)?|group|account|partition|queue|qos|state|status|exit ?(code|status)|nodes?( ?list)?|cores( per node)?|` +
+		`n?cpus?|gpus?|tasks|(cpu|gpu|mem|memory|wall|elapsed|run|user|system|submit|start|end|reserved|resident|disk|energy|service|billing)[a-z ()/_-]{0,32}|` +
+		`time ?limit|submitted|started|ended|resources[a-z ]*|work ?dir[a-z]*)[ .]*[:=|]`)
+	epilogHeading = lazy.Regexp(`^[#*|=\-\[ ]*((begin|start of|running) )?(slurm |job |task )*` +
+		`(epilog(ue)?\b|job (statistics|summary|report|efficiency|resource|accounting|usage|feedback)|resources? (usage|used|utili[sz]ation)|jobid +(jobname|user|partition))`)
+	farewell = lazy.Regexp(`^[#*=\-\[ ]*((the |all |slurm |batch )?(job|script|run|program|task|training|work)s?( \S+)? (has |is )?)?` +
+		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)|` +
+		`^(mon|tue|wed|thu|fri|sat|sun) .*\d\d:\d\d`)
+
+	// A label such as "Error:", "[FATAL]" or "ValueError:", but no "error: 3e-9" or "error = 0".
+	errorLabel = lazy.Regexp(`(^|[\[(*!#|:\]-] *|\b(fatal|internal|input|runtime|syntax|user|critical|an|unexpected|unhandled|unrecoverable) )` +
+		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-]|\d+ [a-z])| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
+		`[a-z](error|exception): +[^\d .+-]`)
+	shouted = lazy.Regexp(`\b(ERROR|FATAL|CRITICAL|ABORTING)\b *($|[^\d =:.+-]|[:-]+ *[^\d .+-])`)
+	// Counts of nothing, measures of accuracy, and lines that say that the program goes on.
+	harmless = lazy.Regexp(`\b(0|no|zero|without( any)?) (\w+ )?(errors?|fail)|(errors?|failed|failures?)\W+(0|none|false)\b|` +
+		`(mean|max|rms|abs\w*|rel\w*|squared?|standard|std|test|train\w*|valid\w*|l2|total|estimated)[ ._]*error|` +
+		`warn|\b(info|debug|note|notice)\b[\]: ]|retry|ignor|skipping|falling back|continuing|non-?fatal`)
+)
+
+// systemErrors are texts of strerror, and the like.
+var systemErrors = []string{
+	"no such file or directory", "permission denied", "no space left on device", "disk quota exceeded", "cannot allocate memory",
+	"command not found", "input/output error", "read-only file system", "too many open files", "stale file handle", "out of memory",
+	"is a directory", "not a directory", "argument list too long", "operation not permitted", "exec format error", "file too large",
+	"unrecognized option", "invalid option", "segmentation fault",
+}
+
+var troubleWords = []string{
+	"error", "fail", "cannot ", "can't ", "can not ", "could not ", "couldn't ", "unable to ", "not found", "not exist", "n't exist", "invalid ",
+	"illegal ", "abort", "missing ", "unknown ", "unrecognized ", "unexpected ", "not enough ", "insufficient ", "too many ", "too large", "too small",
+	"must be ", "not supported", "unsupported ", "not converge", "diverge", "exceed", "mismatch", "no such ", "denied", "refused", "usage:", "fatal",
+	"exception", "corrupt", "timed out", "giving up", "is required", "bad ",
+}
+
+func toneOf(text string) tone {
+	lower := strings.ToLower(text)
+	switch {
+	case hasPrefix(lower, asidePrefixes...), contains(lower, asideParts...), timing().MatchString(lower):
+		return aside
+	case !contains(lower, troubleWords...) && !contains(lower, systemErrors...) && !contains(lower, "critical", "panic"):
+	case harmless().MatchString(lower):
+	case contains(lower, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text):
+		return alarming
+	case !statistic().MatchString(lower):
+		return trouble
+	}
+	switch {
+	case statistic().MatchString(lower):
+		return aside
+	case text == "", farewell().MatchString(lower):
+		return closing
+	}
+	return work
+}
