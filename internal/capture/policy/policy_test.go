@@ -31,7 +31,7 @@ func start(parent *Tracked, command string) *Tracked {
 }
 
 const (
-	shell   = "/bin/sh libc.so"
+	bash    = "/bin/sh libc.so"
 	mpiApp  = "/app /lib/libmpi.so.12"
 	proxy   = "/bin/hydra_pmi_proxy libc.so"
 	mpiexec = "/bin/mpiexec.hydra libc.so"
