@@ -7,14 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
@@ -36,11 +32,16 @@ type Catalog struct {
 
 // Open returns an attempt of a job, counted from 1, or the latest for 0, and how
 // many there are. Of several users' jobs under one id, it prefers the caller's.
+// For an array in which several elements failed, the error is an *ArrayError.
 func (c *Catalog) Open(ctx context.Context, name slurm.JobName, attempt int) (job *jobdata.Job, attempts int, err error) {
 	markers, err := c.resolve(ctx, name)
 	if err != nil {
 		return nil, 0, err
 	}
+	return c.open(ctx, name, markers, attempt)
+}
+
+func (c *Catalog) open(ctx context.Context, name slurm.JobName, markers []marker, attempt int) (job *jobdata.Job, attempts int, err error) {
 	var objects []store.Object
 	for _, m := range markers {
 		listed, err := c.Store.List(ctx, m.Job.Prefix())
@@ -86,7 +87,7 @@ func (c *Catalog) readParts(ctx context.Context, a *Attempt, parts []archive.Ite
 func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) bool {
 	parts := c.readParts(ctx, a, a.parts)
 	return parts == nil || slices.ContainsFunc(parts, func(p *archive.Part) bool {
-		alias, ok := slurm.ParseJobName(p.Job.Alias)
+		alias, ok := aliasOf(p)
 		return ok && alias.Base == name.Base
 	})
 }
@@ -148,75 +149,4 @@ func (c *Catalog) clusters(ctx context.Context) ([]string, error) {
 		return []string{storekey.Clean(c.Cluster)}, nil
 	}
 	return c.Store.Folders(ctx, "")
-}
-
-// marker is a marker and when it was last written.
-type marker struct {
-	storekey.Marker
-	store.Object
-}
-
-// resolve returns the marker of the job that a name means, or of each component of a
-// heterogeneous job for the id of its leader.
-func (c *Catalog) resolve(ctx context.Context, name slurm.JobName) ([]marker, error) {
-	markers, err := c.markers(ctx, name)
-	if err != nil || len(markers) == 0 {
-		return nil, err
-	}
-	if own := lists.Where(markers, func(m marker) bool { return int(m.Job.UID) == os.Getuid() && m.Job.UID != 0 }); own != nil {
-		markers = own
-	}
-	latest := slices.MaxFunc(markers, func(a, b marker) int { return a.Modified.Compare(b.Modified) })
-	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Job.UID != latest.Job.UID })
-	if name.Separator != "" {
-		return []marker{latest}, nil
-	}
-	// The marker of the alias says what kind of job the latest is.
-	kind := latest.Name.Separator
-	for _, m := range markers {
-		if m.Job == latest.Job && m.Name.Separator != "" {
-			kind = m.Name.Separator
-		}
-	}
-	markers = slices.DeleteFunc(markers, func(m marker) bool { return m.Name.Separator != kind })
-	slices.SortFunc(markers, func(a, b marker) int { return int(a.Name.Index) - int(b.Name.Index) })
-	if kind == "_" && len(markers) > 1 {
-		return nil, severalElements(name, markers)
-	}
-	return markers, nil
-}
-
-func (c *Catalog) markers(ctx context.Context, name slurm.JobName) ([]marker, error) {
-	clusters, err := c.clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var markers []marker
-	found := map[string]bool{}
-	for _, cluster := range clusters {
-		objects, err := c.Store.List(ctx, storekey.MarkerPrefix(cluster, name))
-		if err != nil {
-			return nil, err
-		}
-		for _, o := range objects {
-			if m, ok := storekey.ParseMarker(o.Key); ok && (c.UID == nil || *c.UID == m.Job.UID) {
-				markers = append(markers, marker{m, o})
-				found[cluster] = true
-			}
-		}
-	}
-	if len(found) > 1 {
-		return nil, fmt.Errorf("there is a job %s on each of %s; choose with --cluster",
-			name, strings.Join(slices.Sorted(maps.Keys(found)), ", "))
-	}
-	return markers, nil
-}
-
-func severalElements(name slurm.JobName, markers []marker) error {
-	names := lists.Map(markers[:min(len(markers), 8)], func(m marker) string { return m.Name.String() })
-	if len(names) < len(markers) {
-		names = append(names, "...")
-	}
-	return fmt.Errorf("job %s is an array in which %d elements failed; name one: %s",
-		name, len(markers), strings.Join(names, ", "))
 }
