@@ -1,5 +1,5 @@
-// Package shell is what jobcrash knows of shells and of the commands that scripts run. It
-// reads a script to tell which line ran a command and what became of its status, and never runs one.
+// Package shell is what jobcrash knows of shells and of the commands that scripts run,
+// kept as tables.
 package shell
 
 import (
@@ -23,7 +23,7 @@ func Is(executable string) bool {
 	return IsBourne(executable) || slices.Contains(otherShells, path.Base(executable))
 }
 
-// IsBourne reports whether an executable is a shell whose scripts Parse reads.
+// IsBourne reports whether an executable is a shell of the family of sh and bash.
 func IsBourne(executable string) bool { return slices.Contains(bourneShells, path.Base(executable)) }
 
 // IsAnswer reports whether a program's exit status is the answer to a question, as grep's 1 is.

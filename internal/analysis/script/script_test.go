@@ -1,0 +1,118 @@
+package script
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// In each script `cat absent` fails. Where its use says whether the script ends with
+// that status, bash is asked too.
+var uses = []struct {
+	script string
+	want   Call
+}{
+	{"cat absent", Call{1, Fatal}},
+	{"cat absent\necho done", Call{1, Ignored}},
+	{"set -e\n\ncat absent\necho done", Call{3, Fatal}},
+	{"set -euo pipefail\ncat absent | sort\necho done", Call{2, Fatal}},
+	{"set -o errexit\ncat absent | sort\necho done", Call{2, Ignored}},
+	{"set -e\nset +e\ncat absent\necho done", Call{3, Ignored}},
+	{"(set -e)\ncat absent\necho done", Call{2, Ignored}},
+	{"set -e\nif cat absent; then echo yes; fi", Call{2, Tested}},
+	{"set -e\nwhile cat absent; do :; done", Call{2, Tested}},
+	{"set -e\n! cat absent\necho done", Call{2, Tested}},
+	{"set -e\ncat absent || true", Call{2, Tested}},
+	{"cat absent || cat /dev/null || exit 1", Call{1, Tested}},
+	{"cat absent\nif [ $? -ne 0 ]; then echo never mind; fi", Call{1, Tested}},
+	{"set -e\ncat absent && echo yes\necho done", Call{2, Ignored}},
+	{"cd /\ncat absent && echo yes", Call{2, Fatal}},
+	{"cat absent || exit 1\necho done", Call{1, Guarded}},
+	{"cat absent || { echo no; exit 1; }\necho done", Call{1, Guarded}},
+	{"die() { echo $1; exit 1; }\ncat absent || die no\necho done", Call{2, Guarded}},
+	{"if ! cat absent; then\n echo no\n exit 1\nfi\necho done", Call{1, Guarded}},
+	{"if cat absent; then echo yes; else exit 1; fi\necho done", Call{1, Guarded}},
+	{"cat absent\nif [[ $? != 0 ]]; then exit 1; fi\necho done", Call{1, Guarded}},
+	{"cat absent\nstatus=$?\ndate\nexit $status", Call{1, Saved}},
+	{"cat absent || status=$?\nexit $status", Call{1, Saved}},
+	{"cat absent\nexit", Call{1, Saved}},
+	{"cat absent &\nwait $!", Call{1, Saved}},
+	{"set -e\ntext=$(cat absent)\necho done", Call{2, Fatal}},
+	{"set -e\necho $(cat absent)", Call{2, Ignored}},
+	{"set -e\nexport text=$(cat absent)", Call{2, Ignored}},
+	{"set -e\nload() {\n cat \"$1\"\n echo loaded\n}\nload absent", Call{3, Fatal}},
+	{"set -e\nload() {\n cat \"$1\"\n echo loaded\n}\nif load absent; then :; fi", Call{3, Tested}},
+	{"set -e\nfor f in absent; do\n time cat $f\ndone\necho done", Call{3, Fatal}},
+	{"set -e\ncase a in\n a) (cd /; LC_ALL=C /bin/cat 'absent') ;;\nesac\necho done", Call{3, Fatal}},
+	{"set -e\nenv A=1 nice -n 5 cat \\\n  $none absent >/dev/null\necho done", Call{2, Fatal}},
+	{"set -e\ntool=cat\n$tool absent\necho done", Call{3, Fatal}},
+	{"set -e\ncat /dev/null\ncat absen*t 2>&1\necho done", Call{3, Fatal}},
+	{"set -e\na=/dev/null b=absent\ncat $a\ncat $b", Call{0, Fatal}},
+	{"set -e\nif cat absent; then :; fi\ncat absent", Call{}},
+	{"set -e\ncat absent\n)", Call{2, Fatal}},
+	{"echo cat absent", Call{}},
+	{"again() { again; cat absent; }\nexit 0\nagain", Call{1, Fatal}},
+}
+
+func TestUseOfAStatus(t *testing.T) {
+	for _, c := range uses {
+		if got := Parse([]byte(c.script), nil).Find([]string{"cat", "absent"}); got != c.want {
+			t.Errorf("%q: got %+v, want %+v", c.script, got, c.want)
+		}
+		if c.want.Use == Unknown || strings.Contains(c.script, "again") {
+			continue
+		}
+		bash := exec.Command("bash", "-c", c.script)
+		bash.Dir = t.TempDir()
+		if err := bash.Run(); (err != nil) != (c.want.Use >= Saved) {
+			t.Errorf("%q: bash ended with %v, which use %d does not allow", c.script, err, c.want.Use)
+		}
+	}
+}
+
+func TestOptionsAndInterpreters(t *testing.T) {
+	s := Parse([]byte("./train.py --fast\npython fit.py\necho done"), []string{"-eu"})
+	for line, args := range map[int]string{1: "/usr/bin/python3 -u ./train.py --fast", 2: "/opt/envs/a/bin/python fit.py"} {
+		if got := s.Find(strings.Fields(args)); got != (Call{line, Fatal}) {
+			t.Errorf("%s: got %+v", args, got)
+		}
+	}
+}
+
+func TestExitLine(t *testing.T) {
+	for _, c := range []struct {
+		script       string
+		status, want int
+	}{
+		{"echo no\nexit 5", 5, 2},
+		{"[ -f a ] || exit 1\necho done", 1, 1},
+		{"[ -f a ] || exit 1\n[ -f b ]", 1, 0},
+		{"set -e\ncd a\nexit 1", 1, 0},
+		{"[ -f a ] || exit 5\nexit 5", 5, 0},
+		{"[ -f a ] || exit 5\nexit $code", 5, 0},
+	} {
+		if got := Parse([]byte(c.script), nil).ExitLine(c.status); got != c.want {
+			t.Errorf("%q: got line %d, want %d", c.script, got, c.want)
+		}
+	}
+}
+
+func TestHostileScripts(t *testing.T) {
+	var fanOut strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&fanOut, "f%d() { f%d; f%[2]d || f%[2]d; }\n", i, i+1)
+	}
+	for name, text := range map[string]string{
+		"deep":    strings.Repeat("( ", 100_000),
+		"nested":  strings.Repeat("if a; then ", 10_000) + "b" + strings.Repeat("; fi", 10_000),
+		"chain":   strings.Repeat("a || ", 40_000) + "b",
+		"fan-out": fanOut.String() + "f0",
+		"large":   strings.Repeat("cat absent\n", MaxSize),
+		"binary":  "\x7fELF\x00\xff(",
+	} {
+		if got := Parse([]byte(text), nil).Find([]string{"cat", "absent"}); got != (Call{}) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}

@@ -1,0 +1,250 @@
+package script
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+)
+
+// place is what surrounds a statement.
+type place struct {
+	use     Use  // if the surroundings decide it
+	last    bool // nothing follows, so its status is the script's
+	lenient bool // set -e does not apply here
+}
+
+// options are those of set that decide what a failure does.
+type options struct{ errexit, pipefail bool }
+
+// A walker goes through a script in the order of its text, and through a function where it is called.
+type walker struct {
+	*Script
+	options
+	functions map[string]*syntax.Stmt
+	walked    map[invocation]bool
+	exiting   map[*syntax.Stmt]bool
+}
+
+type invocation struct {
+	function string
+	place
+	options
+}
+
+func newWalker(statements []*syntax.Stmt) *walker {
+	w := &walker{
+		Script: &Script{exits: map[int][]int{}}, functions: map[string]*syntax.Stmt{},
+		walked: map[invocation]bool{}, exiting: map[*syntax.Stmt]bool{},
+	}
+	syntax.Walk(&syntax.File{Stmts: statements}, func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.FuncDecl:
+			if n.Name != nil {
+				w.functions[n.Name.Value] = n.Body
+			}
+		case *syntax.Stmt:
+			if name(n) == "exit" {
+				w.exits[exitStatus(n)] = append(w.exits[exitStatus(n)], int(n.Pos().Line()))
+			}
+		}
+		return true
+	})
+	return w
+}
+
+// exitStatus returns the number that an exit names, or -1.
+func exitStatus(s *syntax.Stmt) int {
+	if args := s.Cmd.(*syntax.CallExpr).Args; len(args) > 1 {
+		if n, err := strconv.Atoi(args[1].Lit()); err == nil {
+			return n & 0xff
+		}
+	}
+	return -1
+}
+
+// set takes the arguments of set, or of the shell.
+func (w *walker) set(args []string) {
+	for i, arg := range args {
+		if !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+") || strings.HasPrefix(arg, "--") {
+			continue
+		}
+		named := func(option string) bool { return strings.HasSuffix(arg, "o") && i+1 < len(args) && args[i+1] == option }
+		if strings.Contains(arg, "e") || named("errexit") {
+			w.options.errexit = arg[0] == '-'
+		}
+		if named("pipefail") {
+			w.pipefail = arg[0] == '-'
+		}
+	}
+	w.Script.errexit = w.Script.errexit || w.options.errexit
+}
+
+func (w *walker) list(statements []*syntax.Stmt, outer place) {
+	for i, s := range statements {
+		p := outer
+		if i+1 < len(statements) {
+			// What decides the use of a list applies to its last statement only.
+			if p.last = false; p.use != Tested {
+				p.use = w.useBy(statements[i+1], outer)
+			}
+		}
+		w.statement(s, p)
+	}
+}
+
+// useBy returns what a statement does with the status of the one before it.
+func (w *walker) useBy(next *syntax.Stmt, outer place) Use {
+	_, isIf := next.Cmd.(*syntax.IfClause)
+	switch leaves := name(next) == "exit" || name(next) == "return"; {
+	case w.options.errexit && !outer.lenient:
+		return Unknown
+	case leaves && len(next.Cmd.(*syntax.CallExpr).Args) == 1:
+		return Saved
+	case !readsStatus(next):
+		return Unknown
+	case !leaves && w.mayExit(next):
+		return Guarded
+	case isIf:
+		return Tested
+	}
+	return Saved
+}
+
+// mayExit reports whether a statement holds an exit that need not be with 0.
+func (w *walker) mayExit(statements ...*syntax.Stmt) bool {
+	return slices.ContainsFunc(statements, func(s *syntax.Stmt) bool {
+		if _, known := w.exiting[s]; !known {
+			w.exiting[s] = false // until then, for a function that calls itself
+			syntax.Walk(s, func(n syntax.Node) bool {
+				inner, ok := n.(*syntax.Stmt)
+				if ok && inner != s {
+					w.exiting[s] = w.exiting[s] || w.mayExit(inner)
+				}
+				return !ok || inner == s
+			})
+			body := w.functions[name(s)]
+			w.exiting[s] = w.exiting[s] || name(s) == "exit" && exitStatus(s) != 0 || body != nil && w.mayExit(body)
+		}
+		return w.exiting[s]
+	})
+}
+
+// handledBy returns the place of a command on whose failure handler runs.
+func (w *walker) handledBy(handler ...*syntax.Stmt) place {
+	// A handler that tries something else, and exits only if that fails too, is a way to go on.
+	plain := lists.Where(handler, func(s *syntax.Stmt) bool {
+		_, isCall := s.Cmd.(*syntax.CallExpr)
+		_, isBlock := s.Cmd.(*syntax.Block)
+		return isCall || isBlock
+	})
+	if w.mayExit(plain...) {
+		return place{use: Guarded, lenient: true}
+	} else if len(handler) > 0 && name(handler[0]) != "echo" && readsStatus(handler[0]) {
+		return place{use: Saved, lenient: true}
+	}
+	return place{use: Tested, lenient: true}
+}
+
+func (w *walker) statement(s *syntax.Stmt, p place) {
+	if s.Background {
+		p = place{use: Saved}
+	} else if s.Negated && p.use == Unknown {
+		p = place{use: Tested, lenient: true}
+	}
+	switch c := s.Cmd.(type) {
+	case *syntax.CallExpr:
+		w.command(c, p)
+	case *syntax.BinaryCmd:
+		w.binary(c, p)
+	case *syntax.IfClause:
+		w.branches(c, p)
+	case *syntax.WhileClause:
+		w.list(c.Cond, place{use: Tested, lenient: true})
+		w.list(c.Do, p)
+	case *syntax.ForClause:
+		w.substitutions(c.Loop, place{use: Ignored})
+		w.list(c.Do, p)
+	case *syntax.CaseClause:
+		for _, item := range c.Items {
+			w.list(item.Stmts, p)
+		}
+	case *syntax.Block:
+		w.list(c.Stmts, p)
+	case *syntax.Subshell:
+		outer := w.options
+		w.list(c.Stmts, p)
+		w.options = outer
+	case *syntax.TimeClause:
+		if c.Stmt != nil {
+			w.statement(c.Stmt, p)
+		}
+	case *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd:
+		w.substitutions(c, place{use: Ignored})
+	}
+}
+
+func (w *walker) binary(c *syntax.BinaryCmd, p place) {
+	left := p
+	switch {
+	case c.Op == syntax.OrStmt:
+		left = w.handledBy(c.Y)
+	case c.Op == syntax.AndStmt:
+		left.lenient = true
+	case !w.pipefail && p.use != Saved && p.use != Tested:
+		left = place{use: Ignored}
+	}
+	w.statement(c.X, left)
+	w.statement(c.Y, p)
+}
+
+func (w *walker) branches(c *syntax.IfClause, p place) {
+	for ; c != nil; c = c.Else {
+		condition := w.handledBy()
+		if len(c.Cond) == 1 && c.Cond[0].Negated {
+			condition = w.handledBy(c.Then...)
+		} else if c.Else != nil && len(c.Else.Cond) == 0 {
+			condition = w.handledBy(c.Else.Then...)
+		}
+		w.list(c.Cond, condition)
+		w.list(c.Then, p)
+	}
+}
+
+func (w *walker) command(c *syntax.CallExpr, p place) {
+	if len(c.Args) == 0 { // an assignment has the status of its substitution
+		w.substitutions(c, p)
+		return
+	}
+	w.substitutions(c, place{use: Ignored})
+	words := lists.Map(c.Args, func(word *syntax.Word) string { return patternOf(word.Parts, false) })
+	if body := w.functions[words[0]]; body != nil {
+		if again := (invocation{words[0], p, w.options}); !w.walked[again] {
+			w.walked[again] = true
+			w.statement(body, p)
+		}
+		return
+	} else if words[0] == "set" {
+		w.set(words[1:])
+	}
+	if p.use == Unknown {
+		if p.use = Ignored; p.last || w.options.errexit && !p.lenient {
+			p.use = Fatal
+		}
+	}
+	w.calls = append(w.calls, call{Call{int(c.Args[0].Pos().Line()), p.use}, words})
+}
+
+// substitutions walks the $(...) within a node.
+func (w *walker) substitutions(n syntax.Node, p place) {
+	syntax.Walk(n, func(n syntax.Node) bool {
+		inner, found := n.(*syntax.CmdSubst)
+		if found {
+			w.list(inner.Stmts, p)
+		}
+		return !found
+	})
+}

@@ -1,0 +1,99 @@
+package script
+
+import (
+	"path"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/jobcrash/jobcrash/archive"
+)
+
+// wildcard stands for any text. No argument can hold this byte.
+const wildcard = "\x00"
+
+// patternOf returns a word's text, with wildcard for all that the shell would expand.
+func patternOf(parts []syntax.WordPart, quoted bool) (pattern string) {
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.SglQuoted:
+			if part.Dollar {
+				text.WriteString(wildcard)
+			} else {
+				text.WriteString(part.Value)
+			}
+		case *syntax.DblQuoted:
+			text.WriteString(patternOf(part.Parts, true))
+		case *syntax.Lit:
+			if !quoted && (strings.ContainsAny(part.Value, "*?{~") || strings.Contains(part.Value, "[") && part.Value != "[") {
+				return wildcard
+			}
+			text.WriteString(strings.ReplaceAll(part.Value, `\`, wildcard))
+		default:
+			text.WriteString(wildcard)
+		}
+	}
+	// A secret is hidden in the script and in the arguments, but not always over the same bytes.
+	if strings.Contains(text.String(), archive.Redacted) {
+		return wildcard
+	}
+	return text.String()
+}
+
+// matches reports whether words can expand to args. The program's directory does not count,
+// since PATH and shims change it.
+func matches(words, args []string) bool {
+	var pattern strings.Builder
+	for i, word := range words {
+		if i == 0 {
+			word = path.Base(word)
+		} else if word != wildcard { // which may expand to no word at all
+			pattern.WriteByte(' ')
+		}
+		pattern.WriteString(word)
+	}
+	pieces := strings.Split(pattern.String(), wildcard)
+	text := strings.Join(append([]string{path.Base(args[0])}, args[1:]...), " ")
+	if len(pieces) == 1 {
+		return text == pieces[0]
+	}
+	text, found := strings.CutPrefix(text, pieces[0])
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		if found {
+			_, text, found = strings.Cut(text, piece)
+		}
+	}
+	return found && strings.HasSuffix(text, pieces[len(pieces)-1])
+}
+
+// name returns the first word of a simple command, or "".
+func name(s *syntax.Stmt) string {
+	if c, ok := s.Cmd.(*syntax.CallExpr); ok && len(c.Args) > 0 {
+		return c.Args[0].Lit()
+	}
+	return ""
+}
+
+// readsStatus reports whether a statement starts by looking at the last command's status.
+func readsStatus(s *syntax.Stmt) (found bool) {
+	var first syntax.Node = s
+	switch c := s.Cmd.(type) {
+	case *syntax.IfClause:
+		return len(c.Cond) > 0 && readsStatus(c.Cond[0])
+	case *syntax.BinaryCmd:
+		return readsStatus(c.X)
+	case *syntax.CaseClause:
+		first = c.Word
+	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd:
+	default:
+		return false
+	}
+	syntax.Walk(first, func(n syntax.Node) bool {
+		if p, ok := n.(*syntax.ParamExp); ok && p.Param != nil {
+			found = found || p.Param.Value == "?" || p.Param.Value == "PIPESTATUS"
+		}
+		return !found
+	})
+	return found
+}
