@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,29 +16,68 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
 
-// sections have room in bytes. With their titles and notes of what was cut they
-// come to less than 60,000, which every tracker takes as one comment.
-var sections = []struct {
+// outline is a section's title, its room in bytes and what fills it.
+type outline struct {
 	title string
 	room  int
 	write func(*section, *analysis.Report)
 	rest  string // the verb that shows what was cut
-}{
-	{"Verdict", 2500, writeVerdict, "show JOB"},
-	{"Findings", 4500, writeFindings, "show JOB --full"},
-	{"MPI library", 5000, writeMPI, "show JOB --json"},
-	{"Stacks of the ranks that the verdict names", 10000, writeOrigins, "stacks JOB"},
-	{"Stacks of the other ranks", 9000, writeOthers, "stacks JOB"},
-	{"Launcher and proxies", 5500, writeLaunchers, "show JOB --json"},
-	{"Loaded modules and their build ids", 4500, writeModules, "extract JOB DIR"},
-	{"MPI, fabric and Slurm variables", 6000, writeVariables, "env JOB"},
-	{"Nodes", 2000, writeNodes, "extract JOB DIR"},
-	{"End of the output", share.EndBytes + 1000, writeOutput, "extract JOB DIR"},
-	{"Gaps", 1800, writeGaps, "show JOB --full"},
 }
 
-// Markdown writes a bug report for an MPI library's tracker.
-func Markdown(w io.Writer, r *analysis.Report) error {
+// argumentBytes is the room that the arguments take from the stacks of the other ranks.
+const argumentBytes = 4000
+
+// sections come to less than 60,000 bytes with their titles and notes of what was cut,
+// which every tracker takes as one comment.
+func sections(r *analysis.Report, arguments bool) []outline {
+	others, launchers, variables := "Stacks of the other ", "Launcher", "Slurm and runtime variables"
+	if len(r.Verdict.Origins) == 0 {
+		others = "Stacks of the "
+	}
+	if usesMPI(r) {
+		launchers, variables = "Launcher and proxies", "MPI, fabric and Slurm variables"
+	}
+	asked := outline{write: func(*section, *analysis.Report) {}}
+	if arguments {
+		asked = outline{"Arguments", argumentBytes, writeArguments, "extract JOB DIR"}
+	}
+	return []outline{
+		{"Verdict", 2500, writeVerdict, "show JOB"},
+		{"Findings", 4500, writeFindings, "show JOB --full"},
+		asked,
+		{"MPI library", 5000, writeMPI, "show JOB --json"},
+		{"Stacks of the " + plural(r.Noun()) + " that the verdict names", 10000, writeOrigins, "stacks JOB"},
+		{others + plural(r.Noun()), 9000 - asked.room, writeOthers, "stacks JOB"},
+		{launchers, 5500, writeLaunchers, "show JOB --json"},
+		{"Loaded modules and their build ids", 4500, writeModules, "extract JOB DIR"},
+		{variables, 6000, writeVariables, "env JOB"},
+		{"Nodes", 2000, writeNodes, "extract JOB DIR"},
+		{"End of the output", share.EndBytes + 1000, writeOutput, "extract JOB DIR"},
+		{"Gaps", 1800, writeGaps, "show JOB --full"},
+	}
+}
+
+// usesMPI reports whether the job loaded an MPI library or started an mpiexec. The workers of
+// other launchers are ranks too.
+func usesMPI(r *analysis.Report) bool {
+	return len(r.MPI) > 0 || r.Noun() == launch.NounRank && r.SlurmMPIType != "" && r.SlurmMPIType != "none" ||
+		slices.ContainsFunc(r.Launchers, func(l *launch.Launcher) bool { return strings.HasPrefix(path.Base(l.Path), "mpi") })
+}
+
+func plural(noun string) string {
+	if noun == launch.NounProcess {
+		return "processes"
+	}
+	return noun + "s"
+}
+
+// Markdown writes a bug report for the tracker of a program or a library.
+func Markdown(w io.Writer, r *analysis.Report) error { return markdown(w, r, false) }
+
+// MarkdownWithArguments adds the program's arguments, which may be private though they hold no known secret.
+func MarkdownWithArguments(w io.Writer, r *analysis.Report) error { return markdown(w, r, true) }
+
+func markdown(w io.Writer, r *analysis.Report, arguments bool) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "# %s %s", render.Title(analysis.Job{ID: r.Job.ID}), render.Outcome(r.Verdict))
 	if r.Verdict.Kind != kinds.None {
@@ -47,7 +87,7 @@ func Markdown(w io.Writer, r *analysis.Report) error {
 		out.WriteString(" (provisional)")
 	}
 	out.WriteString("\n")
-	for _, kind := range sections {
+	for _, kind := range sections(r, arguments) {
 		s := section{room: kind.room}
 		if kind.write(&s, r); s.text.Len()+s.cut == 0 {
 			continue
@@ -71,11 +111,12 @@ func writeVerdict(s *section, r *analysis.Report) {
 	s.fact("Phase", v.Phase)
 	s.fact("Signature", v.Signature)
 	if j.ID != 0 {
-		s.fact("Job", render.JobID(j)+" ("+j.Name+")")
+		s.fact("Job", strings.TrimSuffix(render.JobID(j)+" ("+j.Name+")", " ()"))
 	}
-	ranks := subject(r)
-	if len(ranks) > 0 {
-		s.add("- Program: %s; ranks: %d; nodes: %d", code(path.Base(ranks[0].Program)), len(ranks), len(launch.Hosts(ranks)))
+	if ranks := subject(r); len(ranks) > 0 && r.Noun() != launch.NounProcess {
+		s.add("- Program: %s; %s: %d; nodes: %d", code(path.Base(ranks[0].Program)), plural(r.Noun()), len(ranks), len(launch.Hosts(ranks)))
+	} else if v.Launch != nil {
+		s.fact("Program", path.Base(ranks[0].Program))
 	}
 	s.add("- Ran from %s for %s", j.Start.UTC().Format(time.RFC3339), j.End.Sub(j.Start).Round(time.Second))
 	s.fact("Written by", "jobcrash "+version.Version)

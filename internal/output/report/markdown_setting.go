@@ -77,17 +77,20 @@ func writeVariables(s *section, r *analysis.Report) {
 		}
 	}
 	s.block(append(set, given...))
+	if r.Noun() == launch.NounProcess {
+		return // separate commands are not meant to be alike
+	}
 	for _, d := range launch.Differences(subject(r), func(name string) bool { return !share.Variable(name) || mpi.DiffersByRank(name) }) {
 		for _, v := range d.Values {
 			value := d.Name + "=" + v.Value
 			if v.Unset {
 				value = d.Name + " unset"
 			}
-			uneven = append(uneven, clip("ranks "+phrase.Ranges(launch.Numbers(v.Ranks), 4)+": "+value, lineBytes))
+			uneven = append(uneven, clip(plural(r.Noun())+" "+phrase.Ranges(launch.Numbers(v.Ranks), 4)+": "+value, lineBytes))
 		}
 	}
 	if len(uneven) > 0 {
-		s.add("\nThese differ between ranks:")
+		s.add("\nThese differ between %s:", plural(r.Noun()))
 		s.block(uneven)
 	}
 }

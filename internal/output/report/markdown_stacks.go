@@ -70,12 +70,17 @@ func place(frames []backtrace.Frame) string {
 }
 
 func describeRanks(ranks []*launch.Rank) string {
-	if k := ranks[0]; len(ranks) == 1 && k.Rank < 0 {
-		return fmt.Sprintf("Process %d on %s", k.PID, code(k.Host))
-	} else if len(ranks) == 1 {
-		return fmt.Sprintf("Rank %d on %s", k.Rank, code(k.Host))
+	k, hosts := ranks[0], code(phrase.FewOf(launch.Hosts(ranks)))
+	noun := k.Launch.Noun
+	switch numbered := k.Rank >= 0 && noun != launch.NounProcess; {
+	case len(ranks) == 1 && numbered:
+		return fmt.Sprintf("%s%s %d on %s", strings.ToUpper(noun[:1]), noun[1:], k.Rank, hosts)
+	case len(ranks) == 1:
+		return fmt.Sprintf("Process %d (%s) on %s", k.PID, code(path.Base(k.Program)), hosts)
+	case numbered:
+		return fmt.Sprintf("%d %s (%s) on %s", len(ranks), plural(noun), phrase.Ranges(launch.Numbers(ranks), 6), hosts)
 	}
-	return fmt.Sprintf("%d ranks (%s) on %s", len(ranks), phrase.Ranges(launch.Numbers(ranks), 6), code(phrase.FewOf(launch.Hosts(ranks))))
+	return fmt.Sprintf("%d processes on %s", len(ranks), hosts)
 }
 
 // byPlace groups ranks by where and how they ended, the largest group first.
@@ -131,7 +136,9 @@ func writeOthers(s *section, r *analysis.Report) {
 }
 
 func writeLaunchers(s *section, r *analysis.Report) {
-	s.fact("Slurm's MPI type", r.SlurmMPIType)
+	if usesMPI(r) {
+		s.fact("Slurm's MPI type", r.SlurmMPIType)
+	}
 	launchers := slices.Clone(r.Launchers)
 	slices.SortStableFunc(launchers, func(a, b *launch.Launcher) int { return cmp.Compare(a.Role, b.Role) })
 	groups := lists.GroupBy(launchers, func(l *launch.Launcher) [4]string { return [4]string{l.Path, l.Version, l.End, place(l.Frames)} })
@@ -142,6 +149,8 @@ func writeLaunchers(s *section, r *analysis.Report) {
 			s.add("  - Started as %s", code(render.Command(args...)))
 		}
 	}
+	// Without MPI, a launcher that exited has only passed a status on.
+	groups = lists.Where(groups, func(same []*launch.Launcher) bool { return usesMPI(r) || same[0].How != launch.Exited })
 	for _, same := range groups {
 		if l := same[0]; len(l.Frames) > 0 {
 			s.add("\n%s on %s:", code(path.Base(l.Path)), code(l.Host))

@@ -35,6 +35,7 @@ func markdown(t *testing.T, nodes int, text string) string {
 		own := fmt.Sprint(i, "\n\n# ", text)
 		p.Job.Name, p.Node.CPU, p.Modules[1].Path, p.Gaps = own, own, own, []archive.Gap{{Message: own}}
 		p.Modules[1].MPI = &archive.MPIBuild{Vendor: own, Device: own, Configure: own, Compilers: own}
+		p.Processes[0].Args = []string{"tide", own, text}
 		p.Processes = append(p.Processes, archive.Process{PID: 9, Executable: own + "/mpiexec", Modules: archive.None})
 	}
 	r := analysis.Judge(job)
@@ -43,7 +44,7 @@ func markdown(t *testing.T, nodes int, text string) string {
 		r.Findings = append(r.Findings, finding.Finding{ID: "oom", Message: text, Evidence: []string{text}, Advice: text})
 	}
 	var out strings.Builder
-	if err := report.Markdown(&out, r); err != nil {
+	if err := report.MarkdownWithArguments(&out, r); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -99,7 +100,7 @@ func TestMarkdownIsBoundedAndTextStaysText(t *testing.T) {
 			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 				t.Error("it is not plain text")
 			}
-			if outside := prose(t, out); strings.Contains(outside, "EVIL") || strings.Count(outside, "\n## ") != 11 {
+			if outside := prose(t, out); strings.Contains(outside, "EVIL") || strings.Count(outside, "\n## ") != 12 {
 				t.Errorf("outside code, it has:\n%s", outside)
 			}
 			if !strings.Contains(out, "UCX_1=EVIL") || strings.Contains(out, "private") {

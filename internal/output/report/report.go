@@ -20,18 +20,25 @@ import (
 // Format writes a report.
 type Format func(io.Writer, *analysis.Report) error
 
+// Extras are what a report holds only if its owner asks.
+type Extras struct{ AllVariables, Arguments bool }
+
 // Choose returns the format of that name or, without one, the one that suits a file.
-func Choose(name, file string, allVariables bool) (Format, error) {
+func Choose(name, file string, with Extras) (Format, error) {
 	extension := strings.ToLower(filepath.Ext(file))
 	switch isPage := name == "html" || name == "" && (extension == ".html" || extension == ".htm"); {
-	case isPage && allVariables:
+	case isPage && with.Arguments:
+		return nil, errors.New("--arguments is for a bug report in Markdown, and not for a page")
+	case isPage && with.AllVariables:
 		return HTMLWithAllVariables, nil
 	case isPage:
 		return HTML, nil
 	case name != "md" && name != "":
 		return nil, fmt.Errorf("no format %q; use md or html", name)
-	case allVariables:
+	case with.AllVariables:
 		return nil, errors.New("--all-variables is for a page; add --format html, or use 'jobcrash env'")
+	case with.Arguments:
+		return MarkdownWithArguments, nil
 	}
 	return Markdown, nil
 }
@@ -49,7 +56,7 @@ func subject(r *analysis.Report) []*launch.Rank {
 func publicFindings(findings []finding.Finding) []finding.Finding {
 	public := func(line string) string {
 		if name, _, _ := strings.Cut(line, " "); !share.Variable(name) {
-			return name + " differs between ranks; its values are left out"
+			return name + " is not the same everywhere; its values are left out"
 		}
 		return line
 	}
