@@ -49,7 +49,7 @@ func explainCommand() *cobra.Command {
 		if *asJSON {
 			return render.ExplainJSON(out, analysis.Explain(&log), paths)
 		}
-		render.Explain(out, analysis.Explain(&log), paths)
+		render.Explain(out, analysis.Explain(&log), paths, log.Lines())
 		return nil
 	})
 	return cmd

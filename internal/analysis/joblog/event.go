@@ -76,9 +76,10 @@ type Event struct {
 	Line  int    `json:"line"`  // its first line in that input, from 1
 	Text  string `json:"text"`  // that line, without labels
 
-	Victim bool `json:"victim,omitempty"` // a consequence, or a mere reporter
-	Lost   bool `json:"lost,omitempty"`   // the process lost a peer, or gave up waiting for one
-	Count  int  `json:"count"`            // 1, and the like events after it that were not kept
+	Victim    bool `json:"victim,omitempty"`     // a consequence, or a mere reporter
+	Lost      bool `json:"lost,omitempty"`       // the process lost a peer, or gave up waiting for one
+	LastWords bool `json:"last_words,omitempty"` // it is only quoted, as what was said last
+	Count     int  `json:"count"`                // 1, and the like events after it that were not kept
 }
 
 // EndsJob reports whether e is a notice of Slurm's that it ends the job. A step is

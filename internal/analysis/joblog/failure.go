@@ -18,6 +18,7 @@ type Failure struct {
 	Hosts []string
 
 	// Evidence holds a few of the messages, one of each sort. The first is the most telling.
+	// The last words, if they are needed, come last.
 	Evidence []Event
 	// Address is that of a fault, and Frames are where it was, innermost first, if any message says.
 	Address string
@@ -27,9 +28,11 @@ type Failure struct {
 	// ByStatus means that Signal is inferred from an exit status.
 	ByStatus bool
 
-	cause    *report
-	messages reports // about the origin, the cause among them
-	context  reports // further evidence, which names no origin
+	cause     *report
+	words     []Event // the last before it, where its messages do not say what was wrong
+	precursor *report
+	messages  reports // about the origin, the cause among them
+	context   reports // further evidence, which names no origin
 }
 
 // Failures returns what the output says failed before Slurm ended the job: the first
@@ -46,23 +49,44 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 		}
 	}
 	notice := cmp.Or(all.first(func(r *report) bool { return r.Kind == NodeFailure }), all.first((*report).EndsJob))
-	live := all.where(func(r *report) bool { return !follows(r, notice) && !l.survived(r, all, notice) })
-	oom := live.first(isOOM)
-	if cause := firstCause(live); cause != nil {
-		f := l.failure(cause, live.episode(cause))
-		f.Own = isOwnFault(cause) && (oom == nil || cause.before(oom) && !live.first(isKill).before(cause))
-		if notice != nil {
-			f.context = append(f.context, notice)
+	var live, survived reports
+	for _, r := range all {
+		switch {
+		// Slurm reports a kill for memory only when the step ends, and the job may have hung until then.
+		case follows(r, notice) && (!isOOM(r) || r.is(doubtful)):
+		case l.survived(r, all, notice):
+			survived = append(survived, r)
+		default:
+			live = append(live, r)
 		}
+	}
+	oom, cause := live.first(isOOM), firstCause(live)
+	// Older releases say of jobs that finish that they exceeded their memory "at some point".
+	if live.first(func(r *report) bool { return isOOM(r) && !r.is(doubtful) }) == nil && live.first(isKill) == nil &&
+		(cause == nil || cause.isOwnWords()) {
+		oom = nil
+	}
+	if cause != nil {
+		f := l.failure(cause, live.episode(cause))
+		if r := l.precursor(cause, survived); r != nil && cause.Cause == "" {
+			f.precursor, f.context = r, append(f.context, r)
+		}
+		if f.messages.first((*report).isOwnWords) == nil && cause.Kind != RuntimeError {
+			f.words = l.wordsBefore(cause)
+		}
+		f.Own = isOwnFault(cause) && (oom == nil || cause.before(oom) && !live.first(isKill).before(cause))
 		found = append(found, f)
 	}
 	if oom != nil {
 		found = append(found, l.outOfMemory(live))
 	}
 	if found == nil && notice == nil {
-		found = undecided(all)
+		found = l.undecided(all)
 	}
 	for _, f := range found {
+		if notice != nil {
+			f.context = append(f.context, notice)
+		}
 		f.collectEvidence()
 	}
 	return found
@@ -76,13 +100,6 @@ func isOwnFault(r *report) bool {
 		r.Signal == signals.SEGV || r.Signal == signals.FPE || r.Signal == signals.ILL
 }
 
-// How many ordinary lines show that a job carried on: other ranks write a few
-// while one dies, and a dying job writes many that no format knows.
-const (
-	linesBeforeEnd  = 8
-	linesWhileDying = 200
-)
-
 // follows reports whether r is a consequence of Slurm's notice. A requeued job
 // may append its next attempt to the same file.
 func follows(r, notice *report) bool {
@@ -90,33 +107,6 @@ func follows(r, notice *report) bool {
 		return false
 	}
 	return notice.Kind != Requeued && notice.Kind != Preempted || r.plainLines-notice.plainLines < linesWhileDying
-}
-
-// survived reports whether the job went on after a message that need not be fatal.
-func (l *Log) survived(r *report, all reports, notice *report) bool {
-	if !r.is(survivable) {
-		return false
-	}
-	end := l.plainLines[r.Input]
-	if r.before(notice) {
-		end = notice.plainLines
-	}
-	// A script goes on after a command that it cannot run, so that must be its
-	// last word, or be followed by the shell's status for it.
-	if r.Kind == Launch || r.Kind == Complaint {
-		status := all.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) })
-		return status == nil && (end > r.plainLines || all.first(func(o *report) bool { return o.Kind != Launch }) != nil)
-	}
-	// Any later sign of death nearby confirms it, unless it is another process's.
-	confirmed := all.first(func(o *report) bool {
-		near := o.Input != r.Input || r.before(o) && o.plainLines-r.plainLines < linesWhileDying
-		return near && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost) && !follows(o, notice) && !l.differ(r, o)
-	})
-	if confirmed != nil {
-		return false
-	}
-	crashed := all.first(func(o *report) bool { return r.before(o) && !follows(o, notice) && isCause(o) && !o.is(survivable) })
-	return crashed != nil || end-r.plainLines > linesBeforeEnd || notice == nil && end > r.plainLines
 }
 
 func (l *Log) outOfMemory(live reports) *Failure {
@@ -131,38 +121,6 @@ func (l *Log) outOfMemory(live reports) *Failure {
 	return f
 }
 
-// undecided returns the most telling sign of a failure in output that shows no cause.
-func undecided(all reports) []*Failure {
-	signs := all.where(func(r *report) bool {
-		switch r.Kind {
-		case Note, MemoryLock, SharedMemoryFull, Singletons, Launch, Complaint:
-			return false
-		case RuntimeError:
-			return r.Message != "STOP 0"
-		}
-		return true
-	})
-	if len(signs) == 0 {
-		return nil
-	}
-	telling := slices.MaxFunc(signs, func(a, b *report) int { return doubtWeight(a) - doubtWeight(b) })
-	return []*Failure{{ByStatus: telling.is(doubtful), cause: telling, messages: reports{telling}, context: signs}}
-}
-
-func doubtWeight(r *report) int {
-	switch {
-	case r.Kind == Signal && r.is(doubtful):
-		return 4
-	case r.Lost:
-		return 3
-	case isKill(r), r.Kind == Cancelled:
-		return 2
-	case r.Kind != Cleanup:
-		return 1
-	}
-	return 0
-}
-
 const maxEvidence = 6
 
 // collectEvidence fills in what the failure's messages say.
@@ -174,6 +132,13 @@ func (f *Failure) collectEvidence() {
 		if len(shown) < maxEvidence && shown.first(same) == nil {
 			shown, f.Evidence = append(shown, r), append(f.Evidence, r.Event)
 		}
+	}
+	if f.precursor != nil {
+		f.Evidence[0].Cause = f.precursor.Message
+	}
+	for _, e := range f.words {
+		e.LastWords = true
+		f.Evidence = append(f.Evidence, e)
 	}
 	for _, r := range f.messages {
 		// The "address" of a signal that was sent is a uid and a pid.

@@ -28,6 +28,10 @@ type format struct {
 	more []sequel
 	gap  int
 
+	// read takes the lines of a message that templates cannot describe, and end settles it.
+	read func(b *block, text string, indent int) (taken bool)
+	end  func(*block)
+
 	// earlier reads the ordinary lines before the match, for a message that is known by its end.
 	earlier func(*report, []line)
 
@@ -58,6 +62,7 @@ const (
 	vague                        // a victim would say the same
 	survivable                   // the job may go on after it
 	uncaught                     // it ended its process, though the script may go on
+	numbered                     // its frames start with [1], as the lines of a rank do
 	fallback                     // it is a whole line that holds no other message
 )
 

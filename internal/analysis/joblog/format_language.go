@@ -15,8 +15,8 @@ var languageFormats = []format{
 	{source: "r", kind: RuntimeError, match: "^Execution halted", traits: uncaught, earlier: rError},
 	{source: "r", kind: Signal, match: "*** caught segfault ***", signal: signals.SEGV, more: []sequel{{match: "^address {address}, cause", last: true}}},
 
-	{source: "julia", kind: RuntimeError, match: "^ERROR: LoadError: {text}", traits: uncaught, more: juliaLines, gap: 24, fix: juliaError},
-	{source: "julia", kind: "", match: "^Stacktrace:$", traits: uncaught, earlier: juliaHeading, more: juliaLines, gap: 4, fix: juliaError},
+	{source: "julia", kind: RuntimeError, match: "^ERROR: LoadError: {text}", traits: uncaught | numbered, more: juliaLines, gap: 24, fix: juliaError},
+	{source: "julia", kind: "", match: "^Stacktrace:$", traits: uncaught | numbered, earlier: juliaHeading, more: juliaLines, gap: 4, fix: juliaError},
 
 	{source: "rust", kind: RuntimeError, match: "thread '{name}' {*}panicked at {file}:{line}:{#}:$", more: nextLine, fix: rustPanic},
 	{source: "rust", kind: RuntimeError, match: "thread '{name}' panicked at '{text}', {file}:{line}:{#}$", fix: rustPanic},

@@ -46,7 +46,7 @@ var openMPIFormats = []format{
 	{source: "openmpi", kind: Launch, match: "OPAL ERROR: {Not initialized|Unreachable|Error} in file {word} at line {#}", fix: pmixOnly},
 	{source: "openmpi", kind: Launch, match: "{There are not enough slots available|All nodes which are allocated for this job are already filled}{*}", traits: unlabelled | proxied},
 	{source: "openmpi", kind: Launch, match: "was unable to {launch the specified application|find the specified executable|start the specified application|reliably start one or more daemons}",
-		traits: unlabelled | proxied, fix: wholeLine},
+		traits: unlabelled | proxied, gap: 8, fix: missingExecutable, more: []sequel{{match: "^Executable:{_}{name}", last: true}}},
 	{source: "openmpi", kind: Launch, match: "{An ORTE|A PRTE} daemon has unexpectedly failed after launch", traits: unlabelled | proxied},
 	{source: "openmpi", kind: Launch, match: "has detected an attempt to run as root", traits: unlabelled | proxied, fix: wholeLine},
 
@@ -72,6 +72,13 @@ func openMPIError(r *report) {
 		r.Message, r.Lost = text, lostPeer(r.Message)
 	} else {
 		r.Message = ""
+	}
+}
+
+func missingExecutable(r *report) {
+	if r.Message = r.Text; r.Name != "" {
+		launcher, _, _ := strings.Cut(r.Text, " ")
+		r.Message = launcher + " could not find or execute " + r.Name
 	}
 }
 

@@ -1,26 +1,29 @@
 package joblog
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/jobcrash/jobcrash/internal/base/signals"
 )
 
 func init() { register(pythonFormats) }
 
 var pythonFormats = []format{
-	{source: "python", kind: PythonTraceback, match: "Traceback (most recent call last):{text}", traits: survivable, gap: 8, fix: traceback,
-		more: []sequel{
-			{match: `^File "{path}", line {line}, in {fn}`, frame: true},
-			{match: `^File "{path}", line {line}`, frame: true},
-			{match: "^{type}: {text}", fix: exceptionLine},
-			{match: "^{type}{:|}$", fix: exceptionLine},
-		}},
-	// Python prints this before a traceback that it goes on after.
-	{source: "python", kind: "", match: "Exception ignored {in|on}", gap: 1, more: []sequel{
-		{match: "Traceback (most recent call last):", last: true},
-	}},
+	{source: "python", kind: PythonTraceback, match: "Traceback (most recent call last):{text}", traits: survivable, gap: 8,
+		read: readTraceback, end: endTraceback},
+	// IPython, and with it papermill and nbconvert, and rich draw tracebacks of their own.
+	{source: "python", kind: PythonTraceback, match: "{_} Traceback (most recent call last){text}", traits: uncaught, gap: 400,
+		read: readDrawnTraceback, end: endTraceback},
+	// Python prints these before a traceback that it goes on after.
+	{source: "python", kind: "", match: "{Exception ignored in|Exception ignored on|Error in atexit._run_exitfuncs|--- Logging error ---|Error processing line }", gap: 4,
+		read: readIgnored},
+
+	// The main script's own syntax error has no heading.
+	{source: "python", kind: "", match: "^{SyntaxError|IndentationError|TabError}: {*}", traits: uncaught | fallback, earlier: syntaxError},
+	{source: "python", kind: Launch, match: "{word}: {can't open file|No module named|Error while finding module specification|can't find '__main__'} {*}",
+		traits: uncaught | fallback, fix: byInterpreter},
+	{source: "argparse", kind: RuntimeError, traits: uncaught,
+		match: "^{*}: error: {unrecognized arguments|the following arguments are|argument |one of the arguments|too few arguments|no such option|ambiguous option}"},
+	{source: "click", kind: "", match: "^Try {*}{--help|-h}{'|\"} for help.", traits: uncaught,
+		more: []sequel{{match: "^Error: {text}", last: true, fix: func(r *report) { r.Kind = RuntimeError }}}},
 
 	{source: "python", kind: PythonTraceback, match: "Fatal Python error: {text}", gap: 3, fix: faultHandler,
 		more: []sequel{
@@ -30,53 +33,67 @@ var pythonFormats = []format{
 			{match: "^Thread 0x", fix: func(r *report) { r.ended = r.Name != "" }},
 			{match: "^Extension modules:", last: true},
 		}},
-
-	// Each node prints a "root cause" of its own.
-	{source: "torchrun", kind: Exit, match: "Root Cause (first observed failure):", traits: secondHand | proxied, gap: 3, fix: torchExit,
-		more: []sequel{
-			{match: "^time{_}: {time}"},
-			{match: "^host{_}: {host}"},
-			{match: "^rank{_}: {rank}"},
-			{match: "^exitcode{_}: {code}{_}(pid: {pid})", last: true},
-		}},
 }
 
-var exceptionEndings = []string{"Error", "Exception", "Interrupt", "Exit", "Warning", "Iteration", "Expired", "Found", "Failure", "error", "timeout"}
-
-// exceptionLine ends a traceback at its exception. Indentation does not survive
-// mail, so that line is told from source lines and other ranks' by its name.
-func exceptionLine(r *report) {
-	name := r.Name[strings.LastIndexByte(r.Name, '.')+1:]
-	r.ended = name != "" && name != r.Name && name[0]-'A' < 26 && r.Message != "" ||
-		r.Name != "error" && slices.ContainsFunc(exceptionEndings, func(end string) bool { return strings.HasSuffix(name, end) })
-	// A custom class may have any name, and stands until a better line comes.
-	if !r.ended && (name == "" || name[0]-'A' >= 26) {
-		r.Name, r.Message = "", ""
+// pythonFrame reads `File "fit.py", line 9, in load`.
+func pythonFrame(text string) (f Frame, ok bool) {
+	if text, ok = strings.CutPrefix(text, `File "`); !ok {
+		return f, false
 	}
+	if f.File, text, ok = strings.Cut(text, `", line `); !ok {
+		return f, false
+	}
+	digits, text := cutDigits(text)
+	if name, named := strings.CutPrefix(text, ", in "); named {
+		f.Function = name
+	}
+	f.Line = number(digits)
+	return f, digits != ""
 }
 
-func traceback(r *report) {
-	slices.Reverse(r.Frames)
-	r.Lost = lostPeer(r.Message)
-	switch r.Name[strings.LastIndexByte(r.Name, '.')+1:] {
-	case "ChildFailedError", "SignalException":
-		r.Kind, r.Victim = Cleanup, true
-		r.traits |= proxied
-	case "KeyboardInterrupt":
-		r.Victim = true
-	}
-	if r.Name != "" && r.Message != "" {
-		r.Message = r.Name + ": " + r.Message
+func readIgnored(b *block, text string, indent int) bool {
+	taken := text == heading+":" || readTraceback(b, text, indent)
+	b.ended = b.traceback.phase == raised
+	return taken
+}
+
+// readDrawnTraceback reads rich's "│ fit.py:9 in load │", and IPython's "File fit.py:9, in load(path)"
+// and "Cell In[3], line 2". Their source lines are numbered.
+func readDrawnTraceback(b *block, text string, _ int) bool {
+	boxed := hasPrefix(text, "│", "╰")
+	bare := strings.Trim(text, "│ ")
+	place, function, _ := strings.Cut(strings.TrimPrefix(bare, "File "), " in ")
+	function, _, _ = strings.Cut(function, "(")
+	if cell, line, ok := strings.Cut(bare, ", line "); ok && strings.HasPrefix(cell, "Cell In") {
+		line, _ = cutDigits(line)
+		b.addFrame(Frame{function, cell, number(line)})
+	} else if file, line, ok := cutPlace(place); ok && strings.HasSuffix(file, ".py") && !strings.Contains(file, " ") {
+		b.addFrame(Frame{function, file, line})
+	} else if !boxed && b.exception(text) && b.traceback.named {
+		b.ended = true
 	} else {
-		r.Message = r.Name
+		return boxed || isDigit(text[0]) || hasPrefix(text, "->", "--", "(...")
+	}
+	return true
+}
+
+func syntaxError(r *report, earlier []line) {
+	// Between the place and the error are at most the source line and its caret.
+	lines := fromLast(earlier[max(0, len(earlier)-3):], `File "`)
+	if lines == nil {
+		return
+	}
+	if f, ok := pythonFrame(lines[0].text); ok {
+		r.Kind, r.Frames = PythonTraceback, append(r.Frames, f)
+		r.Name, _, _ = strings.Cut(r.Message, ":")
+	}
+}
+
+// byInterpreter leaves out the exceptions that a program logs in the same words.
+func byInterpreter(r *report) {
+	if program, _, _ := strings.Cut(r.Message, ": "); !contains(program, "python", "pypy") || strings.Contains(program, " ") {
+		r.Kind = ""
 	}
 }
 
 func faultHandler(r *report) { r.Signal, r.Name = describedSignal(r.Message), "" }
-
-func torchExit(r *report) {
-	if r.Code < 0 {
-		r.Kind, r.Signal, r.Code = Signal, signalNumber(-r.Code), 0
-		r.Victim = r.Signal != signals.KILL && isCleanupSignal(r.Signal)
-	}
-}

@@ -24,6 +24,8 @@ var slurmFormats = []format{
 
 	{source: "slurm", kind: OutOfMemory, match: "Detected {#} oom{_kill event|-kill event}{*} in {StepId=|step }{step}", traits: unlabelled},
 	{source: "slurm", kind: OutOfMemory, match: "error: Exceeded job memory limit$", traits: unlabelled},
+	{source: "slurm", kind: OutOfMemory, match: "Exceeded {step|job} memory limit at some point", traits: unlabelled | doubtful},
+	{source: "slurm", kind: Signal, match: "get_exit_code task {#} died by signal", signal: signals.KILL, traits: unlabelled | victim},
 	{source: "slurm", kind: OutOfMemory, match: "{step} exceeded {virtual |}memory limit ({#} > {#}), being killed", traits: unlabelled},
 
 	{source: "slurm", kind: Signal, match: "srun: error: {hosts}: {task|tasks} {tasks}: {text}", traits: secondHand, fix: taskEnd},
@@ -33,10 +35,18 @@ var slurmFormats = []format{
 	{source: "slurm", kind: Launch, match: "Application launch failed: {*}", traits: unlabelled},
 	{source: "slurm", kind: Launch, match: "Unable to create {step for job|job step}{*}", traits: unlabelled, fix: stepRefused},
 	{source: "slurm", kind: Launch, match: "srun: error: {Unable to allocate resources|Invalid MPI type|invalid MPI type|cannot create mpi context}{*}", traits: unlabelled},
+	{source: "slurm", kind: Launch, match: "srun: {fatal: |unrecognized option|invalid option|error: Invalid |error: Unable to confirm allocation}{*}", traits: unlabelled | uncaught},
+	{source: "slurm", kind: Launch, match: "{sbatch|salloc}: {error: Batch job submission failed|error: Job submit/allocate failed|error: Unable to open file|unrecognized option}{*}",
+		traits: unlabelled | uncaught},
+	{source: "slurm", kind: Launch, match: "error: {Could not open stdout file|Could not open stderr file|IO setup failed|Unable to satisfy cpu bind request}{*}", traits: unlabelled},
 
 	{source: "slurm", kind: Cleanup, match: "{srun|_step_signal}: Terminating {job step |StepId=}{step}", traits: unlabelled | victim},
 	{source: "slurm", kind: Cleanup, match: "srun: Force Terminated {job step |StepId=}{step}", traits: unlabelled | victim},
 	{source: "slurm", kind: Cleanup, match: "srun: {Job step aborted|forcing job termination}", traits: unlabelled | victim},
+
+	// seff, which some sites run at the end of every job.
+	{source: "slurm", kind: OutOfMemory, match: "^{Job |}State{_}: OUT_OF_MEMORY", traits: unlabelled},
+	{source: "slurm", kind: Cleanup, match: "^{Job |}State{_}: FAILED", traits: unlabelled | victim},
 
 	// CTest numbers its tests as srun labels its tasks.
 	{source: "ctest", kind: Note, match: "^Test {command|timeout computed to be}: ", traits: proxied | unlabelled},

@@ -21,6 +21,14 @@ func (l *Log) rank(r *report) int {
 	return r.Task
 }
 
+// mpiSources print only in a job that has ranks.
+var mpiSources = []string{"hydra", "intelmpi", "pals", "mpd", "mvapich", "mpich", "openmpi", "ucx", "nccl", "petsc", "torchrun", "deepspeed"}
+
+// ShowsRanks reports whether anything in the output speaks of MPI or of ranks. Without that, srun's numbers are only tasks.
+func (l *Log) ShowsRanks() bool {
+	return slices.ContainsFunc(l.Events, func(e Event) bool { return e.Rank >= 0 || slices.Contains(mpiSources, e.Source) })
+}
+
 // spans yields the first and last of each run of ranks that r is about.
 func (l *Log) spans(r *report) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {

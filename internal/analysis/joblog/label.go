@@ -5,12 +5,13 @@ import "strings"
 // A label is what launchers put before a line to say who wrote it.
 type label struct {
 	rank, task, pid int
+	worker          int // torchrun's number on one node, from 1
 	host            string
 }
 
 var noLabel = label{rank: -1, task: -1, pid: -1}
 
-// cutLabels returns a line without its labels, mail quoting and indentation.
+// cutLabels returns a line without its labels, timestamps, mail quoting and indentation.
 // Open MPI's [host:pid] is noted but stays, since formats spell it out.
 func cutLabels(line string) (label, string) {
 	l := noLabel
@@ -36,17 +37,14 @@ func (l *label) cut(s string) (rest string, ok bool) {
 			return rest[1:], true
 		}
 	case s[0] == '[':
-		return l.cutBracket(s[1:])
-	case len(s) > stampLength && s[stampLength] == '[' && s[3] == ' ' && s[13] == ':':
-		return l.cutBracket(s[stampLength+1:])
+		if rest, ok := l.cutBracket(s[1:]); ok {
+			return rest, true
+		}
 	}
-	return s, false
+	return cutStamp(s)
 }
 
-// stampLength is that of the date that Open MPI may put before its tag.
-const stampLength = len("Mon Jan  2 15:04:05 2006")
-
-// cutBracket reads "3] " of Hydra, "rank3]:" of PyTorch, "1,3]<stderr>:" of Open
+// cutBracket reads "3] " of Hydra, "rank3]:" and "default3]:" of PyTorch, "1,3]<stderr>:" of Open
 // MPI, and "host:pid]".
 func (l *label) cutBracket(s string) (rest string, ok bool) {
 	end := strings.IndexByte(s[:min(len(s), 128)], ']')
@@ -61,11 +59,14 @@ func (l *label) cutBracket(s string) (rest string, ok bool) {
 	head, n := inside[:digits], rank(inside[digits:])
 	switch {
 	case n < 0:
-	case head == "" && (rest == "" || rest[0] == ' '):
+	case head == "" && (rest == "" || rest[0] == ' ' && !strings.HasPrefix(rest, ` "`)): // R prints [1] "text"
 		l.rank = n
 		return rest, true
 	case head == "rank" && strings.HasPrefix(rest, ":"):
 		l.rank = n
+		return rest[1:], true
+	case head == "default" && strings.HasPrefix(rest, ":"):
+		l.worker = n + 1
 		return rest[1:], true
 	case strings.HasSuffix(head, ",") && (strings.HasPrefix(rest, "<stderr>:") || strings.HasPrefix(rest, "<stdout>:")):
 		l.rank = n

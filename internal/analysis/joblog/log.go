@@ -29,6 +29,7 @@ type Log struct {
 	reports    []report // Events, with their traits
 	series     map[seriesKey]*series
 	extra      int
+	read       int      // lines
 	proxied    bool     // Slurm's tasks, or the labels, are not ranks
 	plainLines []int    // for each input, its number of ordinary lines
 	lines      []line   // those before the first message of each kind, and before each input's end
@@ -66,7 +67,7 @@ func (l *Log) add(r *report) {
 		s = &series{writers: map[writer]bool{}}
 		l.series[key] = s
 	}
-	w := writer{r.Rank, r.Task, r.PID}
+	w := writer{rank: r.Rank, task: r.Task, pid: r.PID}
 	if few := len(s.first) < keptFirst; few || !r.Victim && l.extra < maxExtra && (r.Tasks != "" || !s.writers[w]) {
 		if !few {
 			l.extra++
@@ -99,6 +100,9 @@ func (l *Log) publish() {
 		l.Events[i] = l.reports[i].Event
 	}
 }
+
+// Lines returns how many lines were read, without the empty ones at the end.
+func (l *Log) Lines() int { return l.read }
 
 // EditTexts lets edit change what the events quote of the output. It is also shown
 // each name joined to its message, as a verdict prints them.

@@ -28,6 +28,7 @@ func (l *Log) Scan(r io.Reader) error {
 		s.finish(&s.open[i])
 	}
 	s.keepLines()
+	l.read += s.line
 	l.plainLines = append(l.plainLines, s.plainLines)
 	l.publish()
 	return err
@@ -40,11 +41,13 @@ type scanner struct {
 	input      int
 	plainLines int // ordinary lines so far
 	order      int
+	line       int
 
 	recent        recent
 	kept, offered int // the ordinary lines before these went to the log, and to a format
 	met           map[Kind]bool
 	passed        bool // it has the key of a fallback
+	indent        int  // of the current line
 	took          bool // the current line holds a message
 
 	open    [maxWriters]block // by writer
@@ -57,20 +60,6 @@ type scanner struct {
 	current block
 }
 
-// A writer tells apart the processes whose lines are interleaved.
-type writer struct{ rank, task, pid int }
-
-func (w writer) slot() int { return int(uint(w.rank+w.task*3+w.pid*5) % maxWriters) }
-
-// A block is a message that may have more lines.
-type block struct {
-	report
-	matcher *matcher // nil if the block is free
-	writer  writer
-	strays  int // lines of its writer since its last one
-	expires int
-}
-
 // A fold is the start of a message that may go on in the next line.
 type fold struct {
 	text        string
@@ -78,11 +67,8 @@ type fold struct {
 	line, folds int
 }
 
-// maxSilence is how many lines of other writers an unfinished message outlasts.
-const maxSilence = 4096
-
 func (s *scanner) read(p *piece) {
-	s.hits = s.index.Find(s.hits[:0], p.text)
+	s.line, s.hits = p.number, s.index.Find(s.hits[:0], p.text)
 	if len(s.hits) == 0 && s.pending == 0 && s.folded.text == "" {
 		if isPlainLine(p.text) {
 			s.remember(p)
@@ -98,12 +84,11 @@ func (s *scanner) read(p *piece) {
 	if body = trimEnd(body); body == "" {
 		return
 	}
+	s.indent = indentation(line[:offset])
 	continued, taken := false, 0
 	if s.pending > 0 && p.from == 0 {
 		// What a sequel's literals took is not read again as a message of its own.
-		if continued = s.extend(l, body, p.number); continued {
-			taken = s.match.End
-		}
+		taken, continued = s.extend(l, body, p.number)
 	}
 	from := max(p.from, offset+taken)
 	s.hits = slices.DeleteFunc(s.hits, func(h pattern.Hit) bool { return h.At < from || h.At >= p.to })
@@ -213,12 +198,16 @@ func (s *scanner) begin(l label, body string, start, line int) {
 	if start > 0 {
 		l = l.spliced(body[:start])
 	}
+	prefix, indent := "", s.indent
 	if start > maxText/2 {
 		body = body[start:]
+	} else if start > 0 {
+		indent = indentation(body[:start])
+		prefix = body[:start-indent]
 	}
 	s.order++
 	frames := b.Frames[:0]
-	*b = block{writer: writer{l.rank, l.task, l.pid}, expires: line + maxSilence}
+	*b = block{writer: l.writer(), expires: line + maxSilence, prefix: prefix, indent: indent}
 	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
 	b.Input, b.Line, b.Text, b.order, b.plainLines = s.input, line, body, s.order, s.plainLines
 }
@@ -229,7 +218,7 @@ func (s *scanner) suspend() {
 	if b.matcher == nil {
 		return
 	}
-	if len(b.matcher.sequels) == 0 {
+	if len(b.matcher.sequels) == 0 && b.matcher.read == nil {
 		s.emit(b)
 		s.took = s.took || b.Kind != ""
 		return
@@ -244,70 +233,4 @@ func (s *scanner) suspend() {
 	*slot = *b
 	b.matcher, b.Frames = nil, frames
 	s.pending++
-}
-
-// extend reports whether the line belongs to its writer's unfinished message.
-func (s *scanner) extend(l label, body string, line int) bool {
-	w := writer{l.rank, l.task, l.pid}
-	b := &s.open[w.slot()]
-	if b.matcher == nil || b.writer != w {
-		return false
-	}
-	for _, q := range b.matcher.sequels {
-		if !s.match.Find(q.pattern, body) {
-			continue
-		}
-		if q.frame {
-			// Both ends of a deep stack are kept, as either may be the innermost.
-			if len(b.Frames) == maxFrames {
-				b.Frames = slices.Delete(b.Frames, maxFrames/2, maxFrames*3/4)
-			}
-			b.Frames = append(b.Frames, Frame{})
-		}
-		b.capture(&s.match)
-		b.latest = body
-		b.strays, b.expires, b.plainLines = 0, line+maxSilence, s.plainLines
-		if q.fix != nil {
-			q.fix(&b.report)
-		}
-		if q.last || b.ended {
-			s.finish(b)
-		}
-		return true
-	}
-	if b.strays++; b.strays > b.matcher.gap {
-		s.finish(b)
-	}
-	return false
-}
-
-// expire gives up on writers that fell silent, so that reading is fast again.
-func (s *scanner) expire(line int) {
-	s.sweep = line + maxSilence
-	for i := range s.open {
-		if s.open[i].expires < line {
-			s.finish(&s.open[i])
-		}
-	}
-}
-
-func (s *scanner) finish(b *block) {
-	if b.matcher != nil {
-		s.pending--
-		s.emit(b)
-	}
-}
-
-func (s *scanner) emit(b *block) {
-	if b.matcher.fix != nil {
-		b.matcher.fix(&b.report)
-	}
-	if b.matcher = nil; b.Kind != "" {
-		b.Victim = b.Victim || b.Lost || b.is(victim)
-		s.log.add(&b.report)
-		if s.plainLines > s.kept && !s.met[b.Kind] {
-			s.met[b.Kind] = true
-			s.keepLines()
-		}
-	}
 }

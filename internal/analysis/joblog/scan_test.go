@@ -116,7 +116,8 @@ func FuzzScan(f *testing.F) {
 		if v.Ranks == nil || v.Hosts == nil || v.Summary == "" || !utf8.ValidString(v.Summary) {
 			t.Errorf("malformed verdict %+v", v)
 		}
-		if (v.Kind == "none" || v.Kind == "unknown") && len(v.Ranks)+len(v.Hosts) > 0 {
+		// Hydra's banner names the node even where it leaves open how the process ended.
+		if (v.Kind == "none" || v.Kind == "unknown") && (len(v.Ranks) > 0 || len(v.Hosts) > 0 && v.Fact.Said.Source != "hydra") {
 			t.Errorf("blame without a cause: %+v", v)
 		}
 		for _, e := range log.Events {

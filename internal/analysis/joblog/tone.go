@@ -13,6 +13,7 @@ const (
 	aside    tone = iota // not the program's: a launcher's follow-up, timings or a site's epilog
 	closing              // what a script echoes after its commands, however they ended
 	work                 // anything else
+	uneasy               // it has words that a report of results may have too
 	trouble              // it has words of failure
 	alarming             // it calls itself an error, or quotes one of the system's
 )
@@ -45,12 +46,11 @@ var (
 	epilogHeading = lazy.Regexp(`^[#*|=\-\[ ]*((begin|start of|running) )?(slurm |job |task )*` +
 		`(epilog(ue)?\b|job (statistics|summary|report|efficiency|resource|accounting|usage|feedback)|resources? (usage|used|utili[sz]ation)|jobid +(jobname|user|partition))`)
 	farewell = lazy.Regexp(`^[#*=\-\[ ]*((the |all |slurm |batch )?(job|script|run|program|task|training|work)s?( \S+)? (has |is )?)?` +
-		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)|` +
-		`^(mon|tue|wed|thu|fri|sat|sun) .*\d\d:\d\d`)
+		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)`)
 
 	// A label such as "Error:", "[FATAL]" or "ValueError:", but no "error: 3e-9" or "error = 0".
 	errorLabel = lazy.Regexp(`(^|[\[(*!#|:\]-] *|\b(fatal|internal|input|runtime|syntax|user|critical|an|unexpected|unhandled|unrecoverable) )` +
-		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-]|\d+ [a-z])| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
+		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-])| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
 		`[a-z](error|exception): +[^\d .+-]`)
 	shouted = lazy.Regexp(`\b(ERROR|FATAL|CRITICAL|ABORTING)\b *($|[^\d =:.+-]|[:-]+ *[^\d .+-])`)
 	// Counts of nothing, measures of accuracy, and lines that say that the program goes on.
@@ -68,28 +68,35 @@ var systemErrors = []string{
 }
 
 var troubleWords = []string{
-	"error", "fail", "cannot ", "can't ", "can not ", "could not ", "couldn't ", "unable to ", "not found", "not exist", "n't exist", "invalid ",
-	"illegal ", "abort", "missing ", "unknown ", "unrecognized ", "unexpected ", "not enough ", "insufficient ", "too many ", "too large", "too small",
-	"must be ", "not supported", "unsupported ", "not converge", "diverge", "exceed", "mismatch", "no such ", "denied", "refused", "usage:", "fatal",
-	"exception", "corrupt", "timed out", "giving up", "is required", "bad ",
+	"cannot ", "can't ", "can not ", "could not ", "couldn't ", "unable to ", "failed to ", "not found", "not exist", "n't exist", "no such ",
+	"aborting", "not enough ", "insufficient ", "must be ", "is required", "not supported", "usage: ", "failed with ", " failed!",
+}
+
+var uneasyWords = []string{
+	"error", "fail", "invalid ", "illegal ", "abort", "missing ", "unknown ", "unrecognized ", "unexpected ", "too many ", "too large", "too small",
+	"unsupported ", "not converge", "diverge", "exceed", "mismatch", "denied", "refused", "fatal", "critical", "panic",
+	"exception", "corrupt", "timed out", "giving up", "bad ",
 }
 
 func toneOf(text string) tone {
 	lower := strings.ToLower(text)
 	switch {
-	case hasPrefix(lower, asidePrefixes...), contains(lower, asideParts...), timing().MatchString(lower):
+	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(lower, asideParts...), timing().MatchString(lower):
 		return aside
-	case !contains(lower, troubleWords...) && !contains(lower, systemErrors...) && !contains(lower, "critical", "panic"):
+	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(lower, systemErrors...):
 	case harmless().MatchString(lower):
 	case contains(lower, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text):
 		return alarming
-	case !statistic().MatchString(lower):
+	case statistic().MatchString(lower):
+	case contains(lower, troubleWords...):
 		return trouble
+	default:
+		return uneasy
 	}
 	switch {
 	case statistic().MatchString(lower):
 		return aside
-	case text == "", farewell().MatchString(lower):
+	case farewell().MatchString(lower):
 		return closing
 	}
 	return work

@@ -17,8 +17,9 @@ const (
 // A remark is a line that may be quoted.
 type remark struct {
 	Event
-	tone  tone
-	index int // how many ordinary lines came before it
+	tone     tone
+	ordinary bool
+	index    int // how many ordinary lines came before it
 }
 
 // remarks returns the lines that were kept and the programs' own messages, in the order of the output.
@@ -28,7 +29,7 @@ func (l *Log) remarks() []remark {
 	}
 	var epilog *line
 	for i, line := range l.lines {
-		r := remark{line.event(), toneOf(line.text), line.index}
+		r := remark{line.event(), toneOf(line.text), true, line.index}
 		if epilogHeading().MatchString(strings.ToLower(line.text)) {
 			epilog = &l.lines[i]
 		}
@@ -39,14 +40,10 @@ func (l *Log) remarks() []remark {
 	}
 	for i := range l.reports {
 		if r := &l.reports[i]; r.isOwnWords() {
-			l.heard = append(l.heard, remark{r.Event, alarming, r.plainLines})
+			l.heard = append(l.heard, remark{r.Event, alarming, false, r.plainLines})
 		}
 	}
-	slices.SortStableFunc(l.heard, func(a, b remark) int { return cmp.Or(a.Input-b.Input, a.Line-b.Line) })
-	// A message that began at an ordinary line stands for it.
-	slices.Reverse(l.heard)
-	l.heard = slices.CompactFunc(l.heard, func(a, b remark) bool { return a.Input == b.Input && a.Line == b.Line && a.Text == b.Text })
-	slices.Reverse(l.heard)
+	slices.SortStableFunc(l.heard, func(a, b remark) int { return cmp.Or(a.Input-b.Input, a.index-b.index, a.Line-b.Line) })
 	return l.heard
 }
 
@@ -66,11 +63,22 @@ func (r *report) isOwnWords() bool {
 func (l *Log) LastWords() []Event { return l.wordsBefore(nil) }
 
 // LooksLikeError reports whether one of the last words reads as an error.
-func (e *Event) LooksLikeError() bool { return e.Kind != "" || toneOf(e.Text) >= trouble }
+func (e *Event) LooksLikeError() bool { return e.Kind != "" || toneOf(e.Text) > work }
+
+// Quote returns the line to quote. That of a known message of several lines is its telling part.
+func (e *Event) Quote() string {
+	if strings.Contains(e.Text, e.Message) {
+		return e.Text
+	}
+	return e.Message
+}
 
 // wordsBefore returns the last words before a sign of the end, or with nil those of the whole output.
 func (l *Log) wordsBefore(end *report) []Event {
 	all := slices.DeleteFunc(slices.Clone(l.remarks()), func(r remark) bool {
+		if end != nil && l.differ(&report{Event: r.Event}, end) {
+			return true
+		}
 		// Buffered output may come a little after the launcher's message.
 		return r.tone == aside || end != nil && r.Input == end.Input && r.Line > end.Line && (r.tone < alarming || r.index-end.plainLines > linesBeforeEnd)
 	})
@@ -97,7 +105,7 @@ func (l *Log) wordsBefore(end *report) []Event {
 	words := []Event{all[best].Event}
 	for _, r := range all[best+1:] {
 		// An error's text often runs on in the next lines.
-		if all[best].tone < trouble || len(words) == maxWords || r.Input != words[0].Input || r.tone == closing || r.Line > words[0].Line+2*maxWords {
+		if all[best].tone <= work || len(words) == maxWords || r.Input != words[0].Input || r.tone == closing || r.Line > words[0].Line+2*maxWords {
 			break
 		}
 		if r.Rank == words[0].Rank && r.Task == words[0].Task && !slices.ContainsFunc(words, func(e Event) bool { return e.Text == r.Text }) {

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
@@ -55,14 +54,28 @@ var deeds = map[joblog.Kind]string{
 	joblog.PythonTraceback: "raised an exception",
 }
 
+// programs name the sources of messages whose words do not say who printed them.
+var programs = map[string]string{
+	"r": "R", "julia": "Julia", "java": "Java", "matlab": "MATLAB", "perl": "Perl", "snakemake": "Snakemake", "nextflow": "Nextflow", "make": "the build",
+	"modules": "the module command", "conda": "conda", "vasp": "VASP", "cp2k": "CP2K", "gaussian": "Gaussian", "orca": "ORCA", "amber": "Amber", "abinit": "ABINIT",
+	"deepspeed": "a DeepSpeed worker",
+}
+
 // sentence puts a fact into words.
 func sentence(f *witness.Fact) string {
+	if f.Type == witness.Symptom && f.Said.LastWords {
+		return describeSymptom(f)
+	}
+	return mainClause(f) + aftermath(f)
+}
+
+func mainClause(f *witness.Fact) string {
 	words := meanings[f.Type].words
 	switch {
 	case f.Printed && f.Said.Source == "shell" && f.Said.Kind != joblog.Signal:
 		return describeShellError(&f.Said)
 	case f.Type == witness.Symptom:
-		return cmp.Or(describeSymptom(f), words)
+		return describeSymptom(f)
 	case meanings[f.Type].kind == kinds.Unknown:
 		return words + quoted(message(f))
 	case f.Type == witness.NodeFailure && len(f.Hosts) == 0:
@@ -94,12 +107,14 @@ func sentence(f *witness.Fact) string {
 
 // subject names whom a fact is about where no process of theirs was seen: "rank 2 on n2", "a process".
 func subject(f *witness.Fact) string {
-	who := "a process"
+	who := cmp.Or(programs[f.Said.Source], "a process")
 	switch kind := meanings[f.Type].kind; {
 	case f.Name != "":
 		who = f.Name
 	case len(f.Ranks) > 0:
 		who = launch.Numbered(f.Ranks)
+	case f.Type == witness.Fault && shellCommand(f) != "":
+		who = shellCommand(f)
 	case kind == kinds.Launch || kind == kinds.OOM:
 		who = "the job"
 	case len(f.Hosts) > 1:
@@ -113,7 +128,7 @@ func subject(f *witness.Fact) string {
 
 // describeDeed says what the process did, where, and what it said.
 func describeDeed(f *witness.Fact) string {
-	said, text, place := f.Said, message(f), f.Stack.Location(" ")
+	said, text, place := f.Said, message(f), placeOf(f)
 	words := deeds[said.Kind]
 	switch {
 	case f.Type == witness.NoStart:
@@ -126,14 +141,24 @@ func describeDeed(f *witness.Fact) string {
 		words, text = fmt.Sprintf("%s `%.300s`", words, text), ""
 	case said.Kind == joblog.Exception && !strings.Contains(text, said.Name):
 		text = said.Name + ": " + text
-	case said.Kind == joblog.PythonTraceback && f.Stack.PythonCaller() >= 0:
-		place = " in " + f.Stack.Frames[f.Stack.PythonCaller()].String()
 	}
 	// An exit goes without saying after an error, and so does the usual end of an assertion.
 	if f.Type != witness.Exit && (said.Kind != joblog.Assertion || f.Type == witness.Fault && f.Signal != signals.ABRT) {
 		place += ", and then " + end(f)
 	}
 	return words + place + quoted(text)
+}
+
+// placeOf says where a message was raised. For an exception, that is the user's own innermost line.
+func placeOf(f *witness.Fact) string {
+	i := f.Stack.PythonCaller()
+	switch {
+	case f.Said.Kind != joblog.PythonTraceback || i < 0:
+		return f.Stack.Location(" ")
+	case f.Stack.Frames[i].Function == "":
+		return " at " + f.Stack.Frames[i].String()
+	}
+	return " in " + f.Stack.Frames[i].String()
 }
 
 // end says how the process ended.
@@ -188,51 +213,10 @@ func message(f *witness.Fact) string {
 	return ""
 }
 
-// quoted ends a summary with what the program said, if anything.
-func quoted(message string) string {
-	return strings.TrimRight(fmt.Sprintf(": %.300s", message), ".: \n")
-}
-
-// describeShellError gives the script's line and the shell's words.
-func describeShellError(e *joblog.Event) string {
-	if len(e.Frames) == 0 {
-		return "a command of a script failed" + quoted(e.Message)
-	}
-	return scriptLine(e.Frames[0]) + " failed" + quoted(e.Message)
-}
-
-// scriptLine names a line of a shell script. Slurm runs a copy of the batch script under a name of its own.
-func scriptLine(f joblog.Frame) string {
-	script := path.Base(f.File)
-	if script == "slurm_script" {
-		script = "the batch script"
-	}
-	return fmt.Sprintf("line %d of %s", f.Line, script)
-}
-
 func describeMismatch(program string, m *witness.Mismatch) string {
 	effect := "failed in MPI_Init"
 	if m.Singletons {
 		effect = fmt.Sprintf("ran as %d separate jobs of one rank", m.Size)
 	}
 	return fmt.Sprintf("%s %s, since it uses %s and was started by %s", program, effect, m.Library.MPI.Vendor, m.Launcher)
-}
-
-// describeSymptom says what the output shows where that decides nothing, or returns "".
-func describeSymptom(f *witness.Fact) string {
-	switch said := f.Said; {
-	case said.Lost:
-		return "processes lost a peer or gave up waiting for one, and the output does not show why"
-	case said.Kind == joblog.Signal && f.ByStatus:
-		return fmt.Sprintf("a process ended with %d, which this launcher prints both for %s and for an exit status", said.Code, signals.Name(said.Signal))
-	case said.Kind == joblog.Signal:
-		return "processes were ended by " + signals.Name(said.Signal) + ", and the output does not show who sent it or why"
-	case said.Kind == joblog.PythonTraceback:
-		return "the output goes on after a traceback of " + cmp.Or(said.Name, "Python") + ", and does not show that the job failed"
-	case said.Kind == joblog.RuntimeError:
-		return "a process ended with status 0 at `" + said.Message + "`, and the output does not show whether that was a failure"
-	case said.Kind == joblog.Cancelled:
-		return "step " + said.Step + " was cancelled, and the output does not show by whom or why"
-	}
-	return ""
 }

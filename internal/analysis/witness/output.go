@@ -21,6 +21,9 @@ var endings = map[joblog.Kind]Type{
 
 // outputFailures returns what the output says failed.
 func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Facts) {
+	if len(job.Nodes) == 0 && output.Lines() == 0 {
+		return Facts{{Witness: Output, Type: Symptom}}
+	}
 	// The output does not say which launch it means.
 	last := job.Last(func(l *launch.Launch) bool { return !l.Direct })
 	for _, failure := range output.Failures(isOurs(job)) {
@@ -38,6 +41,10 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 			f.Type = MPIError
 		} else if said.Kind == joblog.Singletons && f.Printed {
 			f.Type = WrongLauncher
+		}
+		// An archive without stacks does not show whether the job used MPI.
+		if len(f.Ranks) > 0 && !output.ShowsRanks() && len(job.Nodes) == 0 {
+			f.Name = strings.Replace(launch.Numbered(f.Ranks), "rank", "task", 1)
 		}
 		if last != nil {
 			f.Origins = lists.Where(last.Ranks, func(r *launch.Rank) bool { _, named := slices.BinarySearch(f.Ranks, r.Rank); return named })
