@@ -49,7 +49,7 @@ func explainCommand() *cobra.Command {
 		if *asJSON {
 			return render.ExplainJSON(out, analysis.Explain(&log), paths)
 		}
-		render.Explain(out, analysis.Explain(&log), paths, log.Lines())
+		render.Explain(out, analysis.Explain(&log), paths, &log)
 		return nil
 	})
 	return cmd

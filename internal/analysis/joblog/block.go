@@ -21,7 +21,6 @@ type block struct {
 	expires int
 
 	prefix    string // what a logger put before its first line
-	indent    int    // of that line
 	section   string
 	traceback traceback
 }
@@ -30,7 +29,7 @@ type block struct {
 const maxSilence = 4096
 
 // extend reports whether the line belongs to its writer's unfinished message, and how much of it that took.
-func (s *scanner) extend(l label, body string, line int) (taken int, continued bool) {
+func (s *scanner) extend(l label, body string, indent, line int) (taken int, continued bool) {
 	w := l.writer()
 	b := &s.open[w.slot()]
 	if b.matcher == nil && w.rank >= 0 {
@@ -38,7 +37,7 @@ func (s *scanner) extend(l label, body string, line int) (taken int, continued b
 		if b = &s.open[w.slot()]; !b.is(numbered) {
 			return 0, false
 		}
-		_, continued = s.extend(label{rank: -1, task: l.task, pid: l.pid}, "[0] "+body, line)
+		_, continued = s.extend(label{rank: -1, task: l.task, pid: l.pid}, "[0] "+body, indent, line)
 		if continued {
 			taken = len(body)
 		}
@@ -47,7 +46,7 @@ func (s *scanner) extend(l label, body string, line int) (taken int, continued b
 	if b.matcher == nil || b.writer != w {
 		return 0, false
 	}
-	text, indent := body, s.indent
+	text := body
 	if rest, ok := cutLike(body, b.prefix); ok && b.prefix != "" && !b.is(unlabelled) {
 		if text = strings.TrimLeft(rest, " \t"); text == "" {
 			return len(body), true

@@ -62,6 +62,7 @@ const (
 	vague                        // a victim would say the same
 	survivable                   // the job may go on after it
 	uncaught                     // it ended its process, though the script may go on
+	sideThread                   // it ended only a thread
 	numbered                     // its frames start with [1], as the lines of a rank do
 	fallback                     // it is a whole line that holds no other message
 )

@@ -6,7 +6,7 @@ func init() { register(javaFormats) }
 
 var javaFormats = []format{
 	{source: "java", kind: RuntimeError, match: `Exception in thread "main" {text}`, traits: uncaught, more: javaLines, gap: 3, fix: javaError},
-	{source: "java", kind: RuntimeError, match: `Exception in thread "{*}" {text}`, traits: survivable, more: javaLines, gap: 3, fix: javaError},
+	{source: "java", kind: RuntimeError, match: `Exception in thread "{*}" {text}`, traits: survivable | sideThread, more: javaLines, gap: 3, fix: javaError},
 	{source: "java", kind: RuntimeError, match: "java.lang.OutOfMemoryError", traits: survivable | fallback, more: javaLines, fix: javaError},
 	{source: "java", kind: RuntimeError, match: "There is insufficient memory for the Java Runtime{*}", traits: uncaught,
 		more: []sequel{{match: "^# Native memory", fix: func(r *report) { r.say(r.latest[1:]) }}, {match: "^#"}}},

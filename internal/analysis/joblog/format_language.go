@@ -30,7 +30,7 @@ var languageFormats = []format{
 
 	{source: "matlab", kind: RuntimeError, match: "Error using {fn}$", traits: uncaught, more: matlabLines, gap: 3, fix: matlabError},
 	{source: "matlab", kind: RuntimeError, match: "^Error in {symbol} (line {line})$", traits: uncaught, earlier: lineBefore, fix: matlabError},
-	{source: "matlab", kind: RuntimeError, match: "{Unrecognized function or variable|Undefined function or variable|License checkout failed}", traits: uncaught,
+	{source: "matlab", kind: RuntimeError, match: "{Unrecognized function or variable|Undefined function or variable|License checkout failed|Invalid expression. |Parse error at }", traits: uncaught,
 		more: matlabLines[:1], gap: 1, fix: matlabError},
 
 	{source: "perl", kind: RuntimeError, match: "^Can't locate {name} in @INC{*}", traits: uncaught, fix: perlError},
@@ -84,7 +84,7 @@ func juliaError(r *report) {
 
 // rustPanic knows that only the main thread's panic ends the program.
 func rustPanic(r *report) {
-	if r.traits |= survivable; r.Name == "main" {
+	if r.traits |= survivable | sideThread; r.Name == "main" {
 		r.traits = uncaught
 	}
 	r.Name, r.Message = "", "panic: "+r.Message

@@ -59,7 +59,7 @@ func readIgnored(b *block, text string, indent int) bool {
 
 // readDrawnTraceback reads rich's "│ fit.py:9 in load │", and IPython's "File fit.py:9, in load(path)"
 // and "Cell In[3], line 2". Their source lines are numbered.
-func readDrawnTraceback(b *block, text string, _ int) bool {
+func readDrawnTraceback(b *block, text string, indent int) bool {
 	boxed := hasPrefix(text, "│", "╰")
 	bare := strings.Trim(text, "│ ")
 	place, function, _ := strings.Cut(strings.TrimPrefix(bare, "File "), " in ")
@@ -69,7 +69,7 @@ func readDrawnTraceback(b *block, text string, _ int) bool {
 		b.addFrame(Frame{function, cell, number(line)})
 	} else if file, line, ok := cutPlace(place); ok && strings.HasSuffix(file, ".py") && !strings.Contains(file, " ") {
 		b.addFrame(Frame{function, file, line})
-	} else if !boxed && b.exception(text) && b.traceback.named {
+	} else if !boxed && b.exception(text, indent) && b.traceback.named {
 		b.ended = true
 	} else {
 		return boxed || isDigit(text[0]) || hasPrefix(text, "->", "--", "(...")

@@ -14,10 +14,13 @@ var shellFormats = []format{
 	{source: "shell", kind: Complaint, match: "{file}: line {line}: {text}", traits: survivable, fix: bashError},
 	{source: "shell", kind: Complaint, match: "^{file}: {line}: {*}{: not found|: Permission denied|Syntax error: |: parameter not set|can't cd to |" +
 		"cannot open |cannot create |Bad substitution|Illegal option |: Exec format error}", traits: survivable, fix: afterPlace},
+	{source: "shell", kind: Complaint, match: "^{file}slurm_script: {line}: {text}", traits: survivable,
+		fix: func(r *report) { r.frame().File += "slurm_script"; shellError(r) }},
 	{source: "shell", kind: Complaint, match: "^{file}:{line}: {*}{command not found: |no such file or directory: |permission denied: |" +
 		"parse error near |no matches found: |: parameter not set}", traits: survivable, fix: afterPlace},
 	{source: "shell", kind: Complaint, match: "^{word}: {Command not found|Undefined variable|Permission denied|Event not found}.$", traits: survivable, fix: shellError},
-	{source: "shell", kind: Complaint, match: "{bash|sh}: {word}: command not found", traits: survivable | fallback, fix: shellError},
+	{source: "shell", kind: Complaint, match: "^{*}sh: {word}: {command not found|No such file or directory|Permission denied}$", traits: survivable | fallback,
+		fix: func(r *report) { _, r.Message, _ = strings.Cut(r.Message, ": "); shellError(r) }},
 	{source: "shell", kind: Launch, match: "{: bad interpreter: |/usr/bin/env: }", traits: survivable | fallback},
 
 	{source: "shell", kind: Signal, match: "^{Segmentation fault|Bus error|Illegal instruction|Floating point exception}{ (core dumped)|}$", fix: bareSignal},

@@ -47,7 +47,6 @@ type scanner struct {
 	kept, offered int // the ordinary lines before these went to the log, and to a format
 	met           map[Kind]bool
 	passed        bool // it has the key of a fallback
-	indent        int  // of the current line
 	took          bool // the current line holds a message
 
 	open    [maxWriters]block // by writer
@@ -84,11 +83,10 @@ func (s *scanner) read(p *piece) {
 	if body = trimEnd(body); body == "" {
 		return
 	}
-	s.indent = indentation(line[:offset])
 	continued, taken := false, 0
 	if s.pending > 0 && p.from == 0 {
 		// What a sequel's literals took is not read again as a message of its own.
-		taken, continued = s.extend(l, body, p.number)
+		taken, continued = s.extend(l, body, indentation(line[:offset]), p.number)
 	}
 	from := max(p.from, offset+taken)
 	s.hits = slices.DeleteFunc(s.hits, func(h pattern.Hit) bool { return h.At < from || h.At >= p.to })
@@ -198,16 +196,15 @@ func (s *scanner) begin(l label, body string, start, line int) {
 	if start > 0 {
 		l = l.spliced(body[:start])
 	}
-	prefix, indent := "", s.indent
+	prefix := ""
 	if start > maxText/2 {
 		body = body[start:]
-	} else if start > 0 {
-		indent = indentation(body[:start])
-		prefix = body[:start-indent]
+	} else {
+		prefix = trimEnd(body[:start])
 	}
 	s.order++
 	frames := b.Frames[:0]
-	*b = block{writer: l.writer(), expires: line + maxSilence, prefix: prefix, indent: indent}
+	*b = block{writer: l.writer(), expires: line + maxSilence, prefix: prefix}
 	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
 	b.Input, b.Line, b.Text, b.order, b.plainLines = s.input, line, body, s.order, s.plainLines
 }

@@ -2,6 +2,7 @@ package joblog
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 )
@@ -47,7 +48,7 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	if notice != nil && r.Kind == PythonTraceback {
 		return crashed != nil || worked > linesInDoubt
 	}
-	return crashed != nil || l.countAfter(r, notice, func(t tone) bool { return t >= work }) > 0
+	return crashed != nil || r.is(sideThread) && notice == nil || l.workedElsewhere(r, linesAfterDeath) || l.countAfter(r, notice, func(t tone) bool { return t >= work }) > 0
 }
 
 // isSetup reports whether r is an error of a script's own, after which it runs its next command.
@@ -63,13 +64,26 @@ func (l *Log) survivedSetup(r *report, all reports) bool {
 	if status := later.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) }); status != nil && r.Kind == Launch {
 		return later.first(func(o *report) bool { return o.before(status) && o.isOwnWords() }) != nil
 	}
-	return len(later) > 0 || l.workAfter(r, nil) > 0 || l.workedElsewhere(r)
+	return len(later) > 0 || l.workAfter(r, nil) > 0 || l.workedElsewhere(r, linesWhileDying) || l.wasDispensable(r)
 }
 
-// workedElsewhere reports whether another file shows a long run. Nothing tells whether r came before it or after.
-func (l *Log) workedElsewhere(r *report) bool {
+// preparations are commands that only prepare for a program, or describe its node.
+var preparations = []string{"module", "ml", "conda", "mamba", "source", "activate", "deactivate", "nvidia-smi", "nvcc"}
+
+// wasDispensable reports whether the job did without a failed preparation. Had its program
+// failed for the lack, it would have said so in the same file.
+func (l *Log) wasDispensable(r *report) bool {
+	prepares := r.Source == "modules" || r.Source == "conda" || slices.Contains(preparations, path.Base(r.Name)) ||
+		slices.ContainsFunc(r.Frames, func(f Frame) bool {
+			return hasSuffix(f.File, "rc", "profile") || strings.Contains(f.File, "/profile.d/")
+		})
+	return prepares && l.workedElsewhere(r, linesBeforeEnd)
+}
+
+// workedElsewhere reports whether another file has more than so many lines. Nothing tells whether r came before it or after.
+func (l *Log) workedElsewhere(r *report, most int) bool {
 	for input, lines := range l.plainLines {
-		if input != r.Input && lines > linesWhileDying {
+		if input != r.Input && lines > most {
 			return true
 		}
 	}

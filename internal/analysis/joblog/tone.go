@@ -22,7 +22,7 @@ const (
 
 // asidePrefixes start the lines of Slurm, jobcrash and launchers, and of their help texts.
 var asidePrefixes = []string{
-	"jobcrash:", "srun:", "slurmstepd", "sbatch:", "salloc:", "[mpiexec", "[proxy:", "[unset]:", "=   ", "mpirun:", "prterun:",
+	"jobcrash:", "srun:", "slurmstepd", "sbatch:", "salloc:", "[mpiexec", "[proxy:", "[unset]:", "launcher: ", "=   ", "mpirun:", "prterun:",
 	"primary job ", "a non-zero exit code", "the job to be terminated", "thus causing the job", "note: invoking mpi_abort",
 	"you may or may not see output", "exactly when open mpi", "this typically refers to", "please see the faq",
 	"error termination. backtrace", "backtrace for this error", "could not print backtrace", "note: the following floating-point",
@@ -46,17 +46,20 @@ var (
 	epilogHeading = lazy.Regexp(`^[#*|=\-\[ ]*((begin|start of|running) )?(slurm |job |task )*` +
 		`(epilog(ue)?\b|job (statistics|summary|report|efficiency|resource|accounting|usage|feedback)|resources? (usage|used|utili[sz]ation)|jobid +(jobname|user|partition))`)
 	farewell = lazy.Regexp(`^[#*=\-\[ ]*((the |all |slurm |batch )?(job|script|run|program|task|training|work)s?( \S+)? (has |is )?)?` +
-		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)`)
+		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)|` +
+		`^(--?[a-z][\w-]*[ ,=]|(options|optional arguments|positional arguments):|try .*--help)`) // a usage text
 
 	// A label such as "Error:", "[FATAL]" or "ValueError:", but no "error: 3e-9" or "error = 0".
 	errorLabel = lazy.Regexp(`(^|[\[(*!#|:\]-] *|\b(fatal|internal|input|runtime|syntax|user|critical|an|unexpected|unhandled|unrecoverable) )` +
 		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-])| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
 		`[a-z](error|exception): +[^\d .+-]`)
 	shouted = lazy.Regexp(`\b(ERROR|FATAL|CRITICAL|ABORTING)\b *($|[^\d =:.+-]|[:-]+ *[^\d .+-])`)
+	// A line that starts by saying what could not be done. MATLAB starts an error with a brace and a backspace.
+	refusal = lazy.Regexp(`^\W*(cannot|can't|could not|couldn't|unable to|failed to) |^\{\x08`)
 	// Counts of nothing, measures of accuracy, and lines that say that the program goes on.
 	harmless = lazy.Regexp(`\b(0|no|zero|without( any)?) (\w+ )?(errors?|fail)|(errors?|failed|failures?)\W+(0|none|false)\b|` +
 		`(mean|max|rms|abs\w*|rel\w*|squared?|standard|std|test|train\w*|valid\w*|l2|total|estimated)[ ._]*error|` +
-		`warn|\b(info|debug|note|notice)\b[\]: ]|retry|ignor|skipping|falling back|continuing|non-?fatal`)
+		`^[wi]\d{0,4} |unable to register cu|warn|\b(info|debug|note|notice)\b[\]: ]|retry|ignor|skipping|falling back|continuing|non-?fatal`)
 )
 
 // systemErrors are texts of strerror, and the like.
@@ -64,7 +67,8 @@ var systemErrors = []string{
 	"no such file or directory", "permission denied", "no space left on device", "disk quota exceeded", "cannot allocate memory",
 	"command not found", "input/output error", "read-only file system", "too many open files", "stale file handle", "out of memory",
 	"is a directory", "not a directory", "argument list too long", "operation not permitted", "exec format error", "file too large",
-	"unrecognized option", "invalid option", "segmentation fault",
+	"unrecognized option", "invalid option", "illegal option", "object has no attribute", "index out of range", "returned non-zero exit status",
+	"segmentation fault",
 }
 
 var troubleWords = []string{
@@ -83,9 +87,9 @@ func toneOf(text string) tone {
 	switch {
 	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(lower, asideParts...), timing().MatchString(lower):
 		return aside
-	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(lower, systemErrors...):
+	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(lower, systemErrors...) && !strings.HasPrefix(text, "{\b"):
 	case harmless().MatchString(lower):
-	case contains(lower, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text):
+	case contains(lower, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text), refusal().MatchString(lower):
 		return alarming
 	case statistic().MatchString(lower):
 	case contains(lower, troubleWords...):

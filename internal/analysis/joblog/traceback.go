@@ -8,7 +8,7 @@ import (
 // A traceback is the state of reading Python's report of an exception, which may be a chain of several.
 type traceback struct {
 	phase    phase
-	indented bool // its frames are, which mail and web pages undo
+	indent   int  // of the last frame, or of the exception after it
 	named    bool // the exception is known by its name, or else is only the first line that could be one
 	colon    bool // follows its name, so that it has a text
 	trailing int  // lines since the exception
@@ -37,11 +37,11 @@ func readTraceback(b *block, text string, indent int) bool {
 	// An exception group has a bar before its lines.
 	if strings.HasSuffix(b.prefix, "Exception Group") && strings.HasPrefix(text, "| ") {
 		bare := strings.TrimLeft(text[1:], " ")
-		text, indent = bare, b.indent+len(text)-len(bare)-len("| ")
+		text, indent = bare, len(text)-len(bare)
 	}
 	if f, ok := pythonFrame(text); ok && t.phase == inFrames {
 		b.addFrame(f)
-		t.indented = indent > b.indent
+		t.indent = indent
 		return true
 	}
 	switch {
@@ -52,10 +52,10 @@ func readTraceback(b *block, text string, indent int) bool {
 	case strings.HasPrefix(text, "Set the environment variable HYDRA_FULL_ERROR"):
 		b.traits, b.ended = uncaught, true // Hydra cut the outer frames off
 	case strings.HasSuffix(text, heading+":"):
-		return b.nextLink(text, indent)
+		return b.nextLink(text)
 	case t.phase == inFrames:
-		// Source lines and their carets are indented.
-		return t.indented && indent > b.indent || b.exception(text)
+		// Source lines and their carets are indented further than their frames, unless mail undid that.
+		return len(b.Frames) > t.outer && indent > t.indent+1 || b.exception(text, indent)
 	case t.phase == raised:
 		return b.afterException(text, indent)
 	default:
@@ -65,7 +65,7 @@ func readTraceback(b *block, text string, indent int) bool {
 }
 
 // nextLink starts on the next traceback of a chain, and reports false for one that is no part of it.
-func (b *block) nextLink(text string, indent int) bool {
+func (b *block) nextLink(text string) bool {
 	t := &b.traceback
 	switch {
 	case t.phase == wrapped, t.phase == raised && strings.HasPrefix(text, "Original "):
@@ -78,7 +78,7 @@ func (b *block) nextLink(text string, indent int) bool {
 	default:
 		return false
 	}
-	t.phase, t.named, t.trailing, b.indent, b.Name, b.Message = inFrames, false, 0, indent, "", ""
+	t.phase, t.named, t.trailing, b.Name, b.Message = inFrames, false, 0, "", ""
 	return true
 }
 
@@ -86,7 +86,7 @@ var exceptionEndings = []string{"Error", "Exception", "Interrupt", "Exit", "Iter
 
 // exception reads a line that may be the exception. Other processes' lines may come first, so
 // one that is not known by its name stands only until a better one comes.
-func (b *block) exception(text string) bool {
+func (b *block) exception(text string, indent int) bool {
 	t := &b.traceback
 	class, message, colon := strings.Cut(text, ":")
 	class, _, _ = strings.Cut(class, "(") // Ray's RayTaskError(ValueError)
@@ -100,8 +100,8 @@ func (b *block) exception(text string) bool {
 		return false
 	}
 	b.Name, b.Message, t.named, t.colon = class, strings.TrimSpace(message), known, colon
-	if known || t.indented {
-		t.phase = raised
+	if known || indent < t.indent {
+		t.phase, t.indent = raised, indent
 	}
 	return true
 }
@@ -116,11 +116,11 @@ func (b *block) afterException(text string, indent int) bool {
 	t := &b.traceback
 	t.trailing++
 	b.ended = t.trailing > maxTrailing
-	if !t.named && t.trailing <= 2 && b.exception(text) {
+	if !t.named && t.trailing <= 2 && b.exception(text, indent) {
 		return true
 	}
 	unfinished := b.Message == "" && t.colon || strings.HasSuffix(b.Message, ":")
-	if t.trailing <= 3 && (unfinished || indent > b.indent+1 && b.strays == 0) && isPlainLine([]byte(text)) && !hasPrefix(text, "srun:", "slurmstepd") {
+	if t.trailing <= 3 && (unfinished || indent > t.indent+1 && b.strays == 0) && isPlainLine([]byte(text)) && !hasPrefix(text, "srun:", "slurmstepd") {
 		if unfinished {
 			b.say(text)
 		}
@@ -135,6 +135,9 @@ func (r *report) exceptionText() string {
 	}
 	return r.Name
 }
+
+// exitHandlers tidy up after a program. Python prints what they raise, and the status stays as it was.
+var exitHandlers = []string{"_run_finalizers", "_exitfunc", "_run_exitfuncs", "__del__"}
 
 // endTraceback settles the exception, and whether anything caught it.
 func endTraceback(b *block) {
@@ -151,8 +154,15 @@ func endTraceback(b *block) {
 	if _, reason, _ := strings.Cut(r.Cause, ": "); r.Cause == text || len(reason) > 8 && strings.Contains(text, reason) {
 		r.Cause = ""
 	}
-	if len(r.Frames) > 0 && (r.Frames[0].Function == "<module>" || r.Frames[0].Function == "_run_module_as_main") {
-		r.traits = uncaught
+	if len(r.Frames) > 0 {
+		switch outermost := r.Frames[0]; {
+		case outermost.Function == "<module>", outermost.Function == "_run_module_as_main":
+			r.traits = uncaught
+		case slices.Contains(exitHandlers, outermost.Function), strings.HasSuffix(outermost.File, "resource_tracker.py"):
+			r.Kind = ""
+		case outermost.Function == "_bootstrap_inner":
+			r.traits |= sideThread
+		}
 	}
 	slices.Reverse(r.Frames)
 	// A lone program's refused connection is its own trouble.

@@ -12,7 +12,7 @@ func (l *Log) undecided(all reports) []*Failure {
 		case r.Kind == Note, r.Kind == MemoryLock, r.Kind == SharedMemoryFull, r.Kind == Singletons:
 			return false
 		case r.is(survivable) && !r.Victim:
-			return l.workAfter(r, nil) <= linesInDoubt
+			return l.workAfter(r, nil) <= linesInDoubt && !(r.isSetup() && l.wasDispensable(r))
 		}
 		return r.Message != "STOP 0"
 	})
@@ -58,7 +58,8 @@ func (l *Log) endsInError() []*Failure {
 	})]
 	r := &report{Event: m.Event, plainLines: m.index}
 	succeeded := slices.ContainsFunc(l.after(r), func(o remark) bool { return o.tone == work && claimsSuccess(o.Text) })
-	if worked := l.workAfter(r, nil); !m.ordinary || succeeded || m.tone < trouble || worked > linesInDoubt || m.tone == trouble && worked > 0 {
+	if worked := l.workAfter(r, nil); !m.ordinary || succeeded || m.tone < trouble || worked > linesInDoubt ||
+		m.tone == trouble && (worked > 0 || l.workedElsewhere(r, linesAfterDeath)) {
 		return nil
 	}
 	return []*Failure{{words: words}}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"io"
 	"slices"
 
@@ -26,8 +27,8 @@ var doubts = map[string]string{
 	verdict.Low:    "nothing else in the output shows that the job failed",
 }
 
-// Explain writes the answer, how sure it is, and then the lines that it rests on. lines is how many were read.
-func Explain(w io.Writer, v verdict.Verdict, inputs []string, lines int) {
+// Explain writes the answer, how sure it is, and then the lines that it rests on.
+func Explain(w io.Writer, v verdict.Verdict, inputs []string, output *joblog.Log) {
 	switch {
 	case v.Kind == kinds.None:
 		printf(w, "Nothing to explain: %s.", v.Summary)
@@ -42,11 +43,20 @@ func Explain(w io.Writer, v verdict.Verdict, inputs []string, lines int) {
 		printf(w, "Confidence is %s: %s.", v.Confidence(), doubt)
 	}
 	if len(v.Fact.Evidence) == 0 {
-		printf(w, "Looked for the messages of Slurm, launchers, shells, languages and libraries, and for an error at the end. Lines read: %d.", lines)
+		writeSearch(w, output)
 		return
 	}
 	printf(w, "")
 	for _, event := range v.Fact.Evidence {
 		printf(w, "  %s:%d: %s", inputs[event.Input], event.Line, event.Text)
 	}
+}
+
+// writeSearch says what was looked at in vain. A program may fail in words that sound like any others, so its last are given.
+func writeSearch(w io.Writer, output *joblog.Log) {
+	last := ""
+	if words := output.LastWords(); words != nil {
+		last = fmt.Sprintf(` The last words were "%.200s".`, words[0].Quote())
+	}
+	printf(w, "Lines searched for known messages and for an error at the end: %d.%s", output.Lines(), last)
 }
