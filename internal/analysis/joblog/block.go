@@ -72,7 +72,7 @@ func (s *scanner) extend(l label, body string, indent, line int) (taken int, con
 
 func (s *scanner) sequel(b *block, text string) (taken int, ok bool) {
 	for _, q := range b.matcher.sequels {
-		if !s.match.Find(q.pattern, text) {
+		if q.when != nil && !q.when(&b.report) || !s.match.Find(q.pattern, text) {
 			continue
 		}
 		if q.frame {

@@ -17,7 +17,9 @@ func isCause(r *report) bool {
 // firstCause returns the message that the failure starts with, or nil.
 func firstCause(live reports) *report {
 	victims := live.where(isVictim)
-	better := live.first(func(r *report) bool { return r.Lost || isCause(r) && r.Signal != 0 && r.Signal != signals.ABRT }) != nil
+	better := live.first(func(r *report) bool {
+		return r.Lost || isCause(r) && !r.is(vague) && r.Signal != 0 && r.Signal != signals.ABRT
+	}) != nil
 	// Where ranks raise at once, one's traceback may cut another's off before its exception.
 	whole := live.first(func(r *report) bool { return isCause(r) && r.Kind == PythonTraceback && !isCutOff(r) }) != nil
 	causes := live.where(func(r *report) bool {

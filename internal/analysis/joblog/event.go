@@ -69,6 +69,7 @@ type Event struct {
 	Name     string    `json:"name,omitempty"`     // the exception's type, the library or the communicator
 	Message  string    `json:"message"`            // the telling part of the text
 	Cause    string    `json:"cause,omitempty"`    // an earlier error that this one followed from
+	Later    string    `json:"later,omitempty"`    // the last error of another command after it
 	Frames   []Frame   `json:"frames,omitempty"`   // innermost first; one for a mere location
 	Time     time.Time `json:"time,omitzero"`      // as printed: its zone is unknown, and given as UTC
 

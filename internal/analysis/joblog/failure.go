@@ -28,11 +28,11 @@ type Failure struct {
 	// ByStatus means that Signal is inferred from an exit status.
 	ByStatus bool
 
-	cause     *report
-	words     []Event // the last before it, where its messages do not say what was wrong
-	precursor *report
-	messages  reports // about the origin, the cause among them
-	context   reports // further evidence, which names no origin
+	cause         *report
+	words         []Event // the last before it, where its messages do not say what was wrong
+	before, after string  // other errors, which may have to do with it
+	messages      reports // about the origin, the cause among them
+	context       reports // further evidence, which names no origin
 }
 
 // Failures returns what the output says failed before Slurm ended the job: the first
@@ -69,7 +69,12 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 	if cause != nil {
 		f := l.failure(cause, live.episode(cause))
 		if r := l.precursor(cause, survived); r != nil && cause.Cause == "" {
-			f.precursor, f.context = r, append(f.context, r)
+			f.before, f.context = r.Message, append(f.context, r)
+		} else {
+			f.before = cmp.Or(cause.Cause, l.childsError(cause))
+		}
+		if r := lastError(cause, live); r != nil {
+			f.after = r.Message
 		}
 		if f.messages.first((*report).isOwnWords) == nil && cause.Kind != RuntimeError {
 			f.words = l.wordsBefore(cause)
@@ -133,8 +138,8 @@ func (f *Failure) collectEvidence() {
 			shown, f.Evidence = append(shown, r), append(f.Evidence, r.Event)
 		}
 	}
-	if f.precursor != nil {
-		f.Evidence[0].Cause = f.precursor.Message
+	if len(f.Evidence) > 0 {
+		f.Evidence[0].Cause, f.Evidence[0].Later = cmp.Or(f.before, f.Evidence[0].Cause), f.after
 	}
 	for _, e := range f.words {
 		e.LastWords = true

@@ -17,15 +17,17 @@ type sample struct{ name, want, says, log string }
 
 func samples(t testing.TB) []sample {
 	t.Helper()
-	data, err := os.ReadFile("testdata/verdicts.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
 	var all []sample
-	for _, text := range strings.Split(string(data), "\n== ")[1:] {
-		heading, log, _ := strings.Cut(text, "\n")
-		fields := strings.Split(heading, " | ")
-		all = append(all, sample{fields[0], fields[1], fields[2], strings.TrimSuffix(log, "\n") + "\n"})
+	for _, file := range []string{"verdicts", "python", "languages", "scripts", "codes", "unknown", "healthy"} {
+		data, err := os.ReadFile("testdata/" + file + ".txt")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, text := range strings.Split(string(data), "\n== ")[1:] {
+			heading, log, _ := strings.Cut(text, "\n")
+			fields := strings.Split(heading, " | ")
+			all = append(all, sample{fields[0], fields[1], fields[2], strings.TrimSuffix(log, "\n") + "\n"})
+		}
 	}
 	return all
 }
@@ -73,6 +75,13 @@ func TestDamageChangesNothing(t *testing.T) {
 		"mail":             aroundLines("> > ", ""),
 		"indented":         aroundLines("    ", "  "),
 		"double spacing":   aroundLines("", "\n"),
+		"ISO stamps":       aroundLines("2026-01-05T10:00:00.123Z ", ""),
+		"ts":               aroundLines("Jan 05 10:00:00 ", ""),
+		"logging":          aroundLines("[2026-01-05 10:00:00,123] ", ""),
+		"date":             aroundLines("Mon Jan  5 10:00:00 CET 2026: ", ""),
+		"epoch":            aroundLines("1767607200.123456 ", ""),
+		"notice":           func(log string) string { return log + "jobcrash: to see why this job failed, run: jobcrash show 81\n" },
+		"time":             func(log string) string { return log + "\nreal\t0m4.1s\nuser\t0m2.0s\nsys\t0m0.1s\n" },
 		"invalid UTF-8":    func(log string) string { return "caf\xe9 \xc3\n" + log },
 		"hard spaces":      func(log string) string { return strings.ReplaceAll(log, " ", "\u00a0") },
 		"progress bar":     func(log string) string { return "10%\r20%\r" + log },
@@ -106,6 +115,39 @@ func TestFilesInEitherOrder(t *testing.T) {
 	for _, inputs := range [][]string{{out, err}, {err, out}} {
 		if v := explain(t, inputs...); replay.Brief(v) != "signal SIGABRT 3 a2" || !strings.Contains(v.Summary, "double free") {
 			t.Errorf("got %s | %s", replay.Brief(v), v.Summary)
+		}
+	}
+}
+
+// Nothing orders the lines of two files, so what ends standard error need not have ended the job.
+func TestErrorsBesideALongRun(t *testing.T) {
+	out := strings.Repeat("epoch done\n", 300)
+	for err, want := range map[string]string{
+		"ERROR: Unable to locate a modulefile for 'cuda/9'\n":                                 "none",
+		"run.sh: line 3: conda: command not found\n":                                          "none",
+		"the cache could not be used\n":                                                       "none",
+		"run.sh: line 9: plot: command not found\n":                                           "unknown",
+		"Traceback (most recent call last):\n  File \"a.py\", line 2, in get\nOSError\n":      "unknown",
+		"Traceback (most recent call last):\n  File \"a.py\", line 2, in <module>\nOSError\n": "exit",
+	} {
+		if v, other := explain(t, out, err), explain(t, err, out); v.Kind != want || other.Summary != v.Summary {
+			t.Errorf("%q: got %s | %s, and in the other order %s; want %s", err, v.Kind, v.Summary, other.Summary, want)
+		}
+	}
+}
+
+func TestUncaughtExceptionLongBeforeTheEnd(t *testing.T) {
+	raise := func(file, exception string) string {
+		return "Traceback (most recent call last):\n  File \"" + file + "\", line 2, in <module>\n" + exception + "\n"
+	}
+	early := raise("probe.py", "OSError: no GPU") + strings.Repeat("step 1\n", 100)
+	for end, want := range map[string]string{
+		"": "the job may have gone on after an error in <module> (probe.py:2): OSError: no GPU",
+		"slurmstepd: error: *** JOB 8 ON a1 CANCELLED AT 2026-01-05T10:00:00 DUE TO TIME LIMIT ***\n": "it reached its time limit",
+		raise("fit.py", "KeyError: 1") + "srun: error: a1: task 0: Exited with exit code 1\n":         "task 0 on a1 raised an exception in <module> (fit.py:2): KeyError: 1",
+	} {
+		if got := explain(t, early+end).Summary; got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

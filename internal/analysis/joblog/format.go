@@ -45,6 +45,7 @@ type sequel struct {
 	match string
 	frame bool // it starts a new frame
 	last  bool
+	when  func(*report) bool // it applies only then
 	fix   func(*report)
 }
 
@@ -62,7 +63,7 @@ const (
 	vague                        // a victim would say the same
 	survivable                   // the job may go on after it
 	uncaught                     // it ended its process, though the script may go on
-	sideThread                   // it ended only a thread
+	unsure                       // even as the last word, it does not show that the job failed
 	numbered                     // its frames start with [1], as the lines of a rank do
 	fallback                     // it is a whole line that holds no other message
 )

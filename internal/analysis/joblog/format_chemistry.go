@@ -37,7 +37,7 @@ var chemistryFormats = []format{
 // vaspBox reads the lines between the box's large letters and its last line.
 func vaspBox(r *report, earlier []line) {
 	start := len(earlier)
-	for start > 0 && strings.HasPrefix(earlier[start-1].text, "|") && !contains(earlier[start-1].text, "EEEEEEE", "BBBBB") {
+	for start > 0 && strings.HasSuffix(earlier[start-1].text, "|") && !contains(earlier[start-1].text, "EEEEEEE", "BBBBB") {
 		start--
 	}
 	lines := slices.Clone(earlier[start:])

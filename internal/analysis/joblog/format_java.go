@@ -6,12 +6,12 @@ func init() { register(javaFormats) }
 
 var javaFormats = []format{
 	{source: "java", kind: RuntimeError, match: `Exception in thread "main" {text}`, traits: uncaught, more: javaLines, gap: 3, fix: javaError},
-	{source: "java", kind: RuntimeError, match: `Exception in thread "{*}" {text}`, traits: survivable | sideThread, more: javaLines, gap: 3, fix: javaError},
+	{source: "java", kind: RuntimeError, match: `Exception in thread "{*}" {text}`, traits: survivable | unsure, more: javaLines, gap: 3, fix: javaError},
 	{source: "java", kind: RuntimeError, match: "java.lang.OutOfMemoryError", traits: survivable | fallback, more: javaLines, fix: javaError},
 	{source: "java", kind: RuntimeError, match: "There is insufficient memory for the Java Runtime{*}", traits: uncaught,
-		more: []sequel{{match: "^# Native memory", fix: func(r *report) { r.say(r.latest[1:]) }}, {match: "^#"}}},
+		more: []sequel{{match: "^Native memory", fix: sayMore}, {match: "^{An error report file|Possible reasons}"}, {match: "hs_err_pid"}}},
 	{source: "java", kind: Signal, match: "A fatal error has been detected by the Java Runtime", gap: 1, fix: needSignal,
-		more: []sequel{{match: "^#{_}{SIG} (0x{id}) at pc", last: true}}},
+		more: []sequel{{match: "{SIG} ({id}) at pc", last: true}}},
 	{source: "java", kind: Launch, match: "Error occurred during initialization of {VM|boot layer}", traits: uncaught, more: nextLine},
 	{source: "java", kind: Launch, match: "Error: {Could not find or load main class|Unable to access jarfile|Invalid or corrupt jarfile} {*}", traits: uncaught},
 }

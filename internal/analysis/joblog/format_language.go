@@ -17,6 +17,8 @@ var languageFormats = []format{
 
 	{source: "julia", kind: RuntimeError, match: "^ERROR: LoadError: {text}", traits: uncaught | numbered, more: juliaLines, gap: 24, fix: juliaError},
 	{source: "julia", kind: "", match: "^Stacktrace:$", traits: uncaught | numbered, earlier: juliaHeading, more: juliaLines, gap: 4, fix: juliaError},
+	{source: "julia", kind: Signal, match: "^signal {*}): {Segmentation fault|Bus error|Illegal instruction}$", traits: unlabelled,
+		fix: func(r *report) { r.Signal = describedSignal(r.Message[strings.LastIndex(r.Message, ": ")+2:]) }},
 
 	{source: "rust", kind: RuntimeError, match: "thread '{name}' {*}panicked at {file}:{line}:{#}:$", more: nextLine, fix: rustPanic},
 	{source: "rust", kind: RuntimeError, match: "thread '{name}' panicked at '{text}', {file}:{line}:{#}$", fix: rustPanic},
@@ -31,7 +33,8 @@ var languageFormats = []format{
 	{source: "matlab", kind: RuntimeError, match: "Error using {fn}$", traits: uncaught, more: matlabLines, gap: 3, fix: matlabError},
 	{source: "matlab", kind: RuntimeError, match: "^Error in {symbol} (line {line})$", traits: uncaught, earlier: lineBefore, fix: matlabError},
 	{source: "matlab", kind: RuntimeError, match: "{Unrecognized function or variable|Undefined function or variable|License checkout failed|Invalid expression. |Parse error at }", traits: uncaught,
-		more: matlabLines[:1], gap: 1, fix: matlabError},
+		more: matlabLines, gap: 1, fix: matlabError},
+	{source: "matlab", kind: Signal, match: "Segmentation violation detected at", signal: signals.SEGV},
 
 	{source: "perl", kind: RuntimeError, match: "^Can't locate {name} in @INC{*}", traits: uncaught, fix: perlError},
 	{source: "perl", kind: RuntimeError, match: "{.pl|.pm} line {#}{.|, <}", traits: survivable | fallback, fix: perlError},
@@ -46,8 +49,10 @@ func rError(r *report, earlier []line) {
 	}
 	r.startAt(lines, min(end, 4))
 	// "cannot open the connection" leaves the file's name to a warning.
-	if warning := fromLast(lines, "cannot open "); len(warning) > 0 && !strings.Contains(r.Message, warning[0].text) {
-		r.Cause = warning[0].text
+	for _, l := range lines[end:] {
+		if at := strings.Index(l.text, "cannot open "); at >= 0 && strings.Contains(r.Message, "cannot open the connection") {
+			r.Cause = l.text[at:]
+		}
 	}
 }
 
@@ -62,6 +67,15 @@ var juliaLines = []sequel{
 		}
 	}},
 	{match: "^in expression starting at {file}:{line}", frame: true, last: true},
+	// A first line that ends in a colon leaves the reason to the next ones.
+	{match: "^{*}", fix: sayMore, when: func(r *report) bool {
+		return len(r.Frames) == 0 && r.said < 3 && (r.said > 0 || strings.HasSuffix(r.Message, ":"))
+	}},
+}
+
+func sayMore(r *report) {
+	r.said++
+	r.say(r.latest)
 }
 
 func juliaHeading(r *report, earlier []line) {
@@ -84,7 +98,7 @@ func juliaError(r *report) {
 
 // rustPanic knows that only the main thread's panic ends the program.
 func rustPanic(r *report) {
-	if r.traits |= survivable | sideThread; r.Name == "main" {
+	if r.traits |= survivable | unsure; r.Name == "main" {
 		r.traits = uncaught
 	}
 	r.Name, r.Message = "", "panic: "+r.Message
@@ -99,17 +113,13 @@ func goPanic(r *report, earlier []line) {
 
 var matlabLines = []sequel{
 	{match: "^Error in {symbol} (line {line})", frame: true, last: true},
-	{match: "^{*}", fix: func(r *report) {
-		if r.said++; r.said <= 2 {
-			r.say(r.latest)
-		}
-		r.ended = r.said > 4
-	}},
+	{match: "^}", last: true},
+	{match: "^{*}", fix: sayMore, when: func(r *report) bool { return r.said < 2 && !strings.HasSuffix(r.Message, ".") }},
 }
 
 // matlabError takes off the braces and backspaces that MATLAB puts round an error.
 func matlabError(r *report) {
-	r.Message = strings.Trim(r.Message, "{}\b ")
+	r.Message, r.Text = strings.Trim(r.Message, "{}\b "), strings.Trim(r.Text, "{}\b ")
 	r.Frames = slices.DeleteFunc(r.Frames, func(f Frame) bool { return f.Line == 0 })
 	for i, f := range r.Frames {
 		file, _, _ := strings.Cut(f.Function, ">")
@@ -124,6 +134,11 @@ func lineBefore(r *report, earlier []line) {
 	}
 }
 
+var perlWarnings = []string{
+	"uninitialized value", "isn't numeric", "masks earlier", "redefined", "deprecated", "experimental", "Wide character", "on closed filehandle",
+	"used only once", "Possible ", "Useless use", "better written", "substr outside", "Deep recursion", "arning",
+}
+
 // perlError moves "at FILE line N." to the frame. Perl's warnings have that form too.
 func perlError(r *report) {
 	at := strings.LastIndex(r.Text, " at ")
@@ -132,7 +147,9 @@ func perlError(r *report) {
 		r.Message, r.Frames = r.Text[:at], append(r.Frames, Frame{File: strings.TrimPrefix(file, " at "), Line: number(digits)})
 	}
 	r.Message, _, _ = strings.Cut(r.Message, " (@INC ")
-	if toneOf(r.Message) < trouble && !hasPrefix(r.Message, "Died", "Undefined subroutine") {
+	if contains(r.Message, perlWarnings...) {
 		r.Kind = ""
+	} else if toneOf(r.Message) < trouble {
+		r.traits |= unsure
 	}
 }

@@ -10,7 +10,9 @@ var pythonFormats = []format{
 	{source: "python", kind: PythonTraceback, match: "Traceback (most recent call last):{text}", traits: survivable, gap: 8,
 		read: readTraceback, end: endTraceback},
 	// IPython, and with it papermill and nbconvert, and rich draw tracebacks of their own.
-	{source: "python", kind: PythonTraceback, match: "{_} Traceback (most recent call last){text}", traits: uncaught, gap: 400,
+	{source: "python", kind: PythonTraceback, match: "^{id}{_}Traceback (most recent call last)$", traits: uncaught, gap: 100,
+		read: readDrawnTraceback, end: endTraceback},
+	{source: "python", kind: PythonTraceback, match: "─ Traceback (most recent call last) ─{text}", traits: survivable, gap: 8,
 		read: readDrawnTraceback, end: endTraceback},
 	// Python prints these before a traceback that it goes on after.
 	{source: "python", kind: "", match: "{Exception ignored in|Exception ignored on|Error in atexit._run_exitfuncs|--- Logging error ---|Error processing line }", gap: 4,

@@ -8,7 +8,7 @@ var sanitizerFormats = []format{
 	{source: "sanitizer", kind: RuntimeError, match: "=={pid}=={ERROR|WARNING}: {id}Sanitizer: {text}", more: sanitizerFrames, gap: 6, fix: sanitizerError},
 	{source: "sanitizer", kind: RuntimeError, match: "WARNING: ThreadSanitizer: {*} (pid={pid})", more: sanitizerFrames, gap: 6, fix: sanitizerError},
 	// By default, the program goes on after undefined behaviour.
-	{source: "sanitizer", kind: RuntimeError, match: "{file}:{line}:{#}: runtime error: {text}", traits: survivable},
+	{source: "sanitizer", kind: RuntimeError, match: "{file}:{line}:{#}: runtime error: {text}", traits: survivable | unsure},
 }
 
 // sanitizerFrames reads the first stack. Later ones show where the memory was allocated or freed.

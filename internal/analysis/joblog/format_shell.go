@@ -18,7 +18,7 @@ var shellFormats = []format{
 		fix: func(r *report) { r.frame().File += "slurm_script"; shellError(r) }},
 	{source: "shell", kind: Complaint, match: "^{file}:{line}: {*}{command not found: |no such file or directory: |permission denied: |" +
 		"parse error near |no matches found: |: parameter not set}", traits: survivable, fix: afterPlace},
-	{source: "shell", kind: Complaint, match: "^{word}: {Command not found|Undefined variable|Permission denied|Event not found}.$", traits: survivable, fix: shellError},
+	{source: "shell", kind: Complaint, match: "^{word}: {Command not found|Undefined variable|Permission denied|Event not found|Expression Syntax}.$", traits: survivable, fix: shellError},
 	{source: "shell", kind: Complaint, match: "^{*}sh: {word}: {command not found|No such file or directory|Permission denied}$", traits: survivable | fallback,
 		fix: func(r *report) { _, r.Message, _ = strings.Cut(r.Message, ": "); shellError(r) }},
 	{source: "shell", kind: Launch, match: "{: bad interpreter: |/usr/bin/env: }", traits: survivable | fallback},
@@ -26,10 +26,11 @@ var shellFormats = []format{
 	{source: "shell", kind: Signal, match: "^{Segmentation fault|Bus error|Illegal instruction|Floating point exception}{ (core dumped)|}$", fix: bareSignal},
 	{source: "shell", kind: Signal, match: "^{Aborted (core dumped)|Killed}$", fix: bareSignal},
 
-	{source: "modules", kind: Complaint, match: "Lmod has detected the following error:{text}", traits: survivable, gap: 1, fix: moduleError,
+	{source: "modules", kind: Complaint, match: "Lmod has detected the following error:{text}", traits: survivable, gap: 3, fix: moduleError,
 		more: []sequel{
-			{match: "^{Please check the spelling|While processing the following|Try: |Executing this command requires}", last: true},
-			{match: "^{*}", fix: moduleText},
+			{match: "^{Please check the spelling|Try: |It is also possible|$ module |Also make sure that all}", fix: func(r *report) { r.said = maxFolds }},
+			{match: "^{While processing the following|Executing this command requires|Module fullname|You can correct the situation}", fix: func(r *report) { r.said = maxFolds }},
+			{match: "^{*}", fix: sayMore, when: func(r *report) bool { return r.said < maxFolds && strings.Count(r.Message, `"`) < 2 }},
 		}},
 	{source: "modules", kind: Complaint, match: "Unable to locate a modulefile for '{name}'", traits: survivable},
 	{source: "modules", kind: Complaint, match: "{ERROR:150: Module|ERROR:151: Module|cannot be loaded due to }", traits: survivable | fallback},
@@ -63,6 +64,7 @@ func bashError(r *report) {
 // afterPlace takes the message of a shell that gives its line as a bare number.
 func afterPlace(r *report) {
 	_, r.Message, _ = strings.Cut(strings.TrimPrefix(r.Message, r.frame().File+":")[1:], ": ")
+	r.frame().File, _, _ = strings.Cut(r.frame().File, ":") // zsh adds the name of a builtin
 	shellError(r)
 }
 
@@ -75,7 +77,7 @@ func shellError(r *report) {
 	case hasPrefix(name, "command not found", "no such file", "permission denied"):
 		r.Kind, r.Name = Launch, reason
 	case contains(r.Message, "syntax error near", "syntax error: unexpected end", "Syntax error", "unexpected EOF", "parse error", "unbound variable",
-		"parameter not set", "Undefined variable"):
+		"parameter not set", "Undefined variable", "Expression Syntax"):
 		r.traits = uncaught // the shell exits
 	}
 }
@@ -92,13 +94,6 @@ func shellSignal(r *report) {
 func bareSignal(r *report) {
 	r.Signal = describedSignal(r.Message)
 	shellSignal(r)
-}
-
-// moduleText joins the lines into which Lmod folds its message, up to the module's name.
-func moduleText(r *report) {
-	if r.ended = strings.Count(r.Message, `"`) >= 2; !r.ended {
-		r.say(r.latest)
-	}
 }
 
 func moduleError(r *report) {

@@ -47,6 +47,11 @@ var slurmFormats = []format{
 	// seff, which some sites run at the end of every job.
 	{source: "slurm", kind: OutOfMemory, match: "^{Job |}State{_}: OUT_OF_MEMORY", traits: unlabelled},
 	{source: "slurm", kind: Cleanup, match: "^{Job |}State{_}: FAILED", traits: unlabelled | victim},
+	// The status as a script, an epilog or time reports it.
+	{source: "script", kind: Cleanup, match: "^{Exit code|Exit Code|ExitCode|Exit status}{_}:{_}{code}", traits: unlabelled | victim | survivable, fix: needCode},
+	{source: "script", kind: Cleanup, match: "^Command exited with non-zero status {code}", traits: unlabelled | victim | survivable},
+
+	{source: "slurm", kind: Complaint, match: "^{srun|sbatch}: error: {*}", traits: unlabelled | fallback | survivable | unsure | doubtful, fix: otherRefusal},
 
 	// CTest numbers its tests as srun labels its tasks.
 	{source: "ctest", kind: Note, match: "^Test {command|timeout computed to be}: ", traits: proxied | unlabelled},
@@ -118,6 +123,19 @@ func exitStatus(r *report) {
 		r.Kind, r.Signal = Signal, n
 	case n == signals.KILL || n == signals.TERM:
 		r.Kind, r.Signal, r.Victim = Signal, n, true
+	}
+}
+
+func needCode(r *report) {
+	if r.Code <= 0 {
+		r.Kind = ""
+	}
+}
+
+// otherRefusal leaves out what srun says of a terminal, or after a step has ended.
+func otherRefusal(r *report) {
+	if contains(r.Message, "ioctl", "pseudo-terminal", "Timed out waiting", "eio_", "mpi/pmi", "step_launch_notify", "spank", "arning", "ARNING") {
+		r.Kind = ""
 	}
 }
 

@@ -18,9 +18,9 @@ var workflowFormats = []format{
 			{match: "^{jobid|input|output|log|conda-env|shell|cluster_jobid|external_jobid}:"},
 			{match: "^Trying to restart job", last: true, fix: func(r *report) { r.Kind = "" }},
 		}},
-	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in line {line} of {path}:$", traits: uncaught, more: textLines},
-	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in file {path}, line {line}:$", traits: uncaught, more: textLines},
-	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in rule {*} file {path}, line {line}:$", traits: uncaught, more: textLines},
+	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in line {line} of {path}:$", traits: uncaught, more: textLines, fix: ruleException},
+	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in file {path}, line {line}:$", traits: uncaught, more: textLines, fix: ruleException},
+	{source: "snakemake", kind: RuntimeError, match: "^{id}{Exception|Error} in rule {*} file {path}, line {line}:$", traits: uncaught, more: textLines, fix: ruleException},
 	{source: "snakemake", kind: RuntimeError, match: "^{WorkflowError|IncompleteFilesException|LockException|AmbiguousRuleException|MissingRuleException}:$",
 		traits: uncaught, more: textLines, fix: func(r *report) { r.Victim = strings.Contains(r.Message, "At least one job did not") }},
 	{source: "snakemake", kind: Cleanup, match: "Exiting because a job execution failed", traits: victim},
@@ -36,16 +36,20 @@ var workflowFormats = []format{
 
 // textLines is for a heading that the next few lines explain.
 var textLines = []sequel{{match: "^{*}", fix: func(r *report) {
-	if r.said++; toneOf(r.latest) == aside {
-		r.ended = true
-	} else if r.say(r.latest); r.said == 3 {
-		r.ended = true
+	if r.ended = toneOf(r.latest) == aside || hasPrefix(r.latest, `File "`, "Error in rule"); !r.ended {
+		sayMore(r)
+		r.ended = r.said == 3
 	}
 }}}
 
+// ruleException leaves a failed command to "Error in rule", which follows and names the rule.
+func ruleException(r *report) {
+	r.Victim = strings.HasPrefix(r.Message, "CalledProcessError")
+}
+
 // toolError finds what the command of a rule said just before.
 func toolError(r *report, earlier []line) {
-	for _, l := range slices.Backward(earlier[max(0, len(earlier)-troubleReach):]) {
+	for _, l := range slices.Backward(earlier[max(0, len(earlier)-linesBeforeEnd):]) {
 		if toneOf(l.text) == alarming {
 			r.Cause = l.text
 		}

@@ -72,7 +72,8 @@ func (l *label) cutBracket(s string) (rest string, ok bool) {
 		l.rank = n
 		return rest[len("<stderr>:"):], true
 	case strings.HasSuffix(head, ":") && strings.IndexByte(head, ':') == len(head)-1 &&
-		strings.IndexByte(head, '@') < 0 && strings.IndexByte(head, ' ') < 0 && !isDigit(head[0]) && head != "proxy:":
+		strings.IndexByte(head, '@') < 0 && strings.IndexByte(head, ' ') < 0 && !isDigit(head[0]) && head != "proxy:" &&
+		!hasSuffix(head, ".py:", ".c:", ".cc:", ".cpp:", ".cu:", ".go:"): // a logger's [file:line]
 		l.host, l.pid = head[:len(head)-1], n
 	}
 	return "", false

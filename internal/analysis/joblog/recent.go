@@ -57,7 +57,7 @@ func (s *scanner) keepLines() {
 func (s *scanner) lookBack(b *block) {
 	var own []line
 	for _, l := range s.since(s.offered) {
-		if l.rank == b.writer.rank && l.task == b.writer.task && l.text != "" {
+		if l.rank == b.writer.rank && l.task == b.writer.task && isPlainLine([]byte(l.text)) {
 			own = append(own, l)
 		}
 	}

@@ -64,7 +64,7 @@ func cutZone(s string) string {
 	// Other zones are told from a word by the year after them.
 	for _, at := range []int{0, len(" CET"), len(" CEST")} {
 		if len(s) >= at+5 && s[0] == ' ' && s[at:at+3] == " 20" && (at == 0 || s[at-1] == 'T') {
-			if year, rest := cutDigits(s[at+1:]); len(year) == 4 {
+			if year, rest := cutDigits(s[at+1:]); len(year) == 4 && !hasPrefix(rest, "-", "/") {
 				return rest
 			}
 		}

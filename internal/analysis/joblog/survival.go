@@ -48,7 +48,7 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	if notice != nil && r.Kind == PythonTraceback {
 		return crashed != nil || worked > linesInDoubt
 	}
-	return crashed != nil || r.is(sideThread) && notice == nil || l.workedElsewhere(r, linesAfterDeath) || l.countAfter(r, notice, func(t tone) bool { return t >= work }) > 0
+	return crashed != nil || r.is(unsure) && notice == nil || l.workedElsewhere(r, linesAfterDeath) || l.spokeAfter(r, notice)
 }
 
 // isSetup reports whether r is an error of a script's own, after which it runs its next command.
@@ -64,20 +64,19 @@ func (l *Log) survivedSetup(r *report, all reports) bool {
 	if status := later.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) }); status != nil && r.Kind == Launch {
 		return later.first(func(o *report) bool { return o.before(status) && o.isOwnWords() }) != nil
 	}
-	return len(later) > 0 || l.workAfter(r, nil) > 0 || l.workedElsewhere(r, linesWhileDying) || l.wasDispensable(r)
+	return len(later) > 0 || l.spokeAfter(r, nil) || l.workedElsewhere(r, linesWhileDying) || r.isPreparation()
 }
 
 // preparations are commands that only prepare for a program, or describe its node.
 var preparations = []string{"module", "ml", "conda", "mamba", "source", "activate", "deactivate", "nvidia-smi", "nvcc"}
 
-// wasDispensable reports whether the job did without a failed preparation. Had its program
-// failed for the lack, it would have said so in the same file.
-func (l *Log) wasDispensable(r *report) bool {
-	prepares := r.Source == "modules" || r.Source == "conda" || slices.Contains(preparations, path.Base(r.Name)) ||
+// isPreparation reports whether a job may well do without what failed. Had its program
+// failed for the lack, it would have said so afterwards.
+func (r *report) isPreparation() bool {
+	return r.Source == "modules" || r.Source == "conda" || slices.Contains(preparations, path.Base(r.Name)) ||
 		slices.ContainsFunc(r.Frames, func(f Frame) bool {
 			return hasSuffix(f.File, "rc", "profile") || strings.Contains(f.File, "/profile.d/")
 		})
-	return prepares && l.workedElsewhere(r, linesBeforeEnd)
 }
 
 // workedElsewhere reports whether another file has more than so many lines. Nothing tells whether r came before it or after.
@@ -102,6 +101,11 @@ func (l *Log) after(r *report) []remark {
 // its input. Timings, closing echoes, an epilog and more words of failure are not work.
 func (l *Log) workAfter(r, until *report) int {
 	return l.countAfter(r, until, func(t tone) bool { return t == work || t == uneasy })
+}
+
+// spokeAfter reports whether a program printed anything at all after r.
+func (l *Log) spokeAfter(r, until *report) bool {
+	return l.countAfter(r, until, func(t tone) bool { return t >= work }) > 0
 }
 
 // countAfter also counts every line that was not kept.

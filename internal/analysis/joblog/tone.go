@@ -22,7 +22,7 @@ const (
 
 // asidePrefixes start the lines of Slurm, jobcrash and launchers, and of their help texts.
 var asidePrefixes = []string{
-	"jobcrash:", "srun:", "slurmstepd", "sbatch:", "salloc:", "[mpiexec", "[proxy:", "[unset]:", "launcher: ", "=   ", "mpirun:", "prterun:",
+	"jobcrash:", "wandb:", "srun:", "slurmstepd", "sbatch:", "salloc:", "[mpiexec", "[proxy:", "[unset]:", "launcher: ", "=   ", "mpirun:", "prterun:",
 	"primary job ", "a non-zero exit code", "the job to be terminated", "thus causing the job", "note: invoking mpi_abort",
 	"you may or may not see output", "exactly when open mpi", "this typically refers to", "please see the faq",
 	"error termination. backtrace", "backtrace for this error", "could not print backtrace", "note: the following floating-point",
@@ -51,7 +51,7 @@ var (
 
 	// A label such as "Error:", "[FATAL]" or "ValueError:", but no "error: 3e-9" or "error = 0".
 	errorLabel = lazy.Regexp(`(^|[\[(*!#|:\]-] *|\b(fatal|internal|input|runtime|syntax|user|critical|an|unexpected|unhandled|unrecoverable) )` +
-		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-])| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
+		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-])| \(\w+\):| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
 		`[a-z](error|exception): +[^\d .+-]`)
 	shouted = lazy.Regexp(`\b(ERROR|FATAL|CRITICAL|ABORTING)\b *($|[^\d =:.+-]|[:-]+ *[^\d .+-])`)
 	// A line that starts by saying what could not be done. MATLAB starts an error with a brace and a backspace.
@@ -82,14 +82,18 @@ var uneasyWords = []string{
 	"exception", "corrupt", "timed out", "giving up", "bad ",
 }
 
+const maxHead = 160
+
 func toneOf(text string) tone {
-	lower := strings.ToLower(text)
+	whole := strings.ToLower(text) + " "
+	// Prose has any word sooner or later, while a message may end with the system's.
+	lower, text := whole[:min(len(whole), maxHead)], text[:min(len(text), maxHead)]
 	switch {
-	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(lower, asideParts...), timing().MatchString(lower):
+	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(whole, asideParts...), timing().MatchString(lower):
 		return aside
-	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(lower, systemErrors...) && !strings.HasPrefix(text, "{\b"):
+	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(whole, systemErrors...) && !strings.HasPrefix(text, "{\b"):
 	case harmless().MatchString(lower):
-	case contains(lower, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text), refusal().MatchString(lower):
+	case contains(whole, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text), refusal().MatchString(lower):
 		return alarming
 	case statistic().MatchString(lower):
 	case contains(lower, troubleWords...):

@@ -29,6 +29,7 @@ const (
 
 const (
 	heading     = "Traceback (most recent call last)"
+	shortText   = 40 // says little, if indented lines follow it
 	maxTrailing = 24 // lines of an exception's text before the next link of its chain
 )
 
@@ -119,9 +120,13 @@ func (b *block) afterException(text string, indent int) bool {
 	if !t.named && t.trailing <= 2 && b.exception(text, indent) {
 		return true
 	}
+	// Another process's traceback may be next.
+	if _, ok := pythonFrame(text); ok {
+		t.trailing = max(t.trailing, maxFolds+1)
+	}
 	unfinished := b.Message == "" && t.colon || strings.HasSuffix(b.Message, ":")
-	if t.trailing <= 3 && (unfinished || indent > t.indent+1 && b.strays == 0) && isPlainLine([]byte(text)) && !hasPrefix(text, "srun:", "slurmstepd") {
-		if unfinished {
+	if t.trailing <= maxFolds && (unfinished || indent > t.indent+1 && b.strays == 0) && isPlainLine([]byte(text)) && !hasPrefix(text, "srun:", "slurmstepd") {
+		if unfinished || len(b.Message) < shortText {
 			b.say(text)
 		}
 		return true
@@ -161,7 +166,7 @@ func endTraceback(b *block) {
 		case slices.Contains(exitHandlers, outermost.Function), strings.HasSuffix(outermost.File, "resource_tracker.py"):
 			r.Kind = ""
 		case outermost.Function == "_bootstrap_inner":
-			r.traits |= sideThread
+			r.traits |= unsure
 		}
 	}
 	slices.Reverse(r.Frames)
@@ -171,6 +176,8 @@ func endTraceback(b *block) {
 	switch r.Name[strings.LastIndexByte(r.Name, '.')+1:] {
 	case "ChildFailedError", "SignalException":
 		r.Kind, r.Victim, r.traits = Cleanup, true, proxied
+	case "CellExecutionError", "PapermillExecutionError": // the cell's own traceback follows
+		r.Kind, r.Victim = Cleanup, true
 	case "KeyboardInterrupt":
 		r.Victim = true
 	}

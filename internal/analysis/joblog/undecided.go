@@ -11,8 +11,10 @@ func (l *Log) undecided(all reports) []*Failure {
 		switch {
 		case r.Kind == Note, r.Kind == MemoryLock, r.Kind == SharedMemoryFull, r.Kind == Singletons:
 			return false
-		case r.is(survivable) && !r.Victim:
-			return l.workAfter(r, nil) <= linesInDoubt && !(r.isSetup() && l.wasDispensable(r))
+		case r.isSetup() && r.isPreparation() && l.workedElsewhere(r, linesBeforeEnd):
+			return false
+		case r.is(survivable):
+			return l.workAfter(r, nil) <= linesInDoubt
 		}
 		return r.Message != "STOP 0"
 	})
@@ -23,6 +25,10 @@ func (l *Log) undecided(all reports) []*Failure {
 	f := &Failure{ByStatus: telling.is(doubtful), cause: telling, messages: reports{telling}, context: signs}
 	if telling.Victim && !telling.Lost || telling.Kind == Signal {
 		f.words = l.wordsBefore(telling)
+	} else if telling.is(survivable | uncaught) {
+		f.words = slices.DeleteFunc(l.LastWords(), func(e Event) bool {
+			return !e.LooksLikeError() || e.Input == telling.Input && e.Line <= telling.Line || e.Quote() == telling.Quote()
+		})
 	}
 	if telling.Source == "hydra" && telling.Kind == Signal && !telling.Victim {
 		f.Hosts = hostsOf(f.messages)
@@ -67,20 +73,4 @@ func (l *Log) endsInError() []*Failure {
 
 func claimsSuccess(text string) bool {
 	return contains(strings.ToLower(text), "success", "normal termination", "terminated normally", "converged", "saved", "wrote", "written")
-}
-
-// precursor returns the error that the job survived and that may well have brought about the cause:
-// one right before it, or a failed setup before a program or a package is missing.
-func (l *Log) precursor(cause *report, survived reports) *report {
-	missing := cause.Kind == Launch || cause.Kind == MissingLibrary || cause.isSetup() ||
-		contains(cause.Message, "No module named", "ImportError", "no package called", "not found in current path")
-	return survived.first(func(r *report) bool {
-		if !r.before(cause) || !r.isOwnWords() || strings.Contains(cause.Message, r.Message) {
-			return false
-		}
-		if r.isSetup() {
-			return missing && cause.plainLines-r.plainLines <= linesAfterDeath
-		}
-		return l.workAfter(r, cause) == 0
-	})
 }

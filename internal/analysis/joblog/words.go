@@ -82,7 +82,7 @@ func (l *Log) wordsBefore(end *report) []Event {
 		// Buffered output may come a little after the launcher's message.
 		return r.tone == aside || end != nil && r.Input == end.Input && r.Line > end.Line && (r.tone < alarming || r.index-end.plainLines > linesBeforeEnd)
 	})
-	best, since := -1, 0
+	best, last, since := -1, -1, 0 // last ends the errors in a row that best starts
 	for i, r := range slices.Backward(all) {
 		if i+1 < len(all) && all[i+1].Input != r.Input {
 			since = 0
@@ -91,9 +91,11 @@ func (l *Log) wordsBefore(end *report) []Event {
 		}
 		near := since <= troubleReach || r.tone == alarming && since <= alarmingReach
 		// Of errors in a row, the first is the cause of the others.
-		inRow := best == i+1 && r.tone == alarming && all[best].Input == r.Input && all[best].Kind == "" && r.Text != all[best].Text
+		inRow := best == i+1 && r.tone == alarming && all[best].tone == alarming && all[best].Input == r.Input && all[best].Kind == "" && r.Text != all[best].Text
 		if near && (best < 0 || r.tone > all[best].tone || inRow) {
-			best = i
+			if best = i; !inRow {
+				last = i
+			}
 		}
 		if r.tone == work {
 			since++
@@ -111,6 +113,9 @@ func (l *Log) wordsBefore(end *report) []Event {
 		if r.Rank == words[0].Rank && r.Task == words[0].Task && !slices.ContainsFunc(words, func(e Event) bool { return e.Text == r.Text }) {
 			words = append(words, r.Event)
 		}
+	}
+	if final := all[last].Event; !slices.ContainsFunc(words, func(e Event) bool { return e.Text == final.Text }) {
+		words = append(words[:min(len(words), maxWords-1)], final)
 	}
 	return words
 }

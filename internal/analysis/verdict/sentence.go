@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
@@ -115,6 +116,8 @@ func subject(f *witness.Fact) string {
 		who = launch.Numbered(f.Ranks)
 	case f.Type == witness.Fault && shellCommand(f) != "":
 		who = shellCommand(f)
+	case kind == kinds.Launch && slices.Contains([]string{"python", "java", "container"}, f.Said.Source):
+		who = "a command"
 	case kind == kinds.Launch || kind == kinds.OOM:
 		who = "the job"
 	case len(f.Hosts) > 1:

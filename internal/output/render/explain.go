@@ -32,7 +32,7 @@ func Explain(w io.Writer, v verdict.Verdict, inputs []string, output *joblog.Log
 	switch {
 	case v.Kind == kinds.None:
 		printf(w, "Nothing to explain: %s.", v.Summary)
-	case v.Kind == kinds.Unknown && slices.ContainsFunc(v.Fact.Evidence, func(e joblog.Event) bool { return e.LastWords && e.LooksLikeError() }):
+	case v.Kind == kinds.Unknown && slices.ContainsFunc(v.Fact.Evidence, isClue):
 		printf(w, "Cause uncertain: %s.", v.Summary)
 	case v.Kind == kinds.Unknown:
 		printf(w, "Cause unknown: %s.", v.Summary)
@@ -50,6 +50,14 @@ func Explain(w io.Writer, v verdict.Verdict, inputs []string, output *joblog.Log
 	for _, event := range v.Fact.Evidence {
 		printf(w, "  %s:%d: %s", inputs[event.Input], event.Line, event.Text)
 	}
+}
+
+// isClue reports whether a line may be why the job failed.
+func isClue(e joblog.Event) bool {
+	if e.LastWords {
+		return e.LooksLikeError()
+	}
+	return e.Kind == joblog.Complaint || !e.Victim && (e.Kind == joblog.PythonTraceback || e.Kind == joblog.RuntimeError || e.Kind == joblog.Launch)
 }
 
 // writeSearch says what was looked at in vain. A program may fail in words that sound like any others, so its last are given.
