@@ -25,6 +25,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
+	"github.com/jobcrash/jobcrash/internal/output/sources"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
@@ -39,9 +40,14 @@ func fetchCommand() *cobra.Command {
 	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
 	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
+	withSources := cmd.Flags().Bool("sources", false, "add the source files that the stacks name, so that debug shows code on another machine")
+	sourceDirs := cmd.Flags().StringArray("source-dir", nil, "with --sources, also take source files from this `folder` (repeatable)")
 	only := choiceFlags(cmd)
 	cmd.Flag("rank").Usage = "keep cores, memory and binaries only of these `ranks`, as 2 or 0-3,7; all stacks stay"
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
+		if len(*sourceDirs) > 0 && !*withSources {
+			return usageError{errors.New("--source-dir needs --sources")}
+		}
 		options.Only = *only
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
@@ -56,10 +62,17 @@ func fetchCommand() *cobra.Command {
 		}
 		defer job.Close()
 		path := outputPath(*output, job, *outside)
+		var found *sources.Found
+		if *withSources {
+			if found, err = sources.Find(job, *sourceDirs); err != nil {
+				return err
+			}
+			options.Sources = found.Files
+		}
 		var kept *share.Kept
 		if *outside {
 			err = safefile.Save(path, func(w io.Writer) (err error) {
-				kept, err = share.Write(w, job)
+				kept, err = share.Write(w, job, options.Sources...)
 				return cmp.Or(context.Cause(ctx), err)
 			})
 		} else {
@@ -68,6 +81,11 @@ func fetchCommand() *cobra.Command {
 		}
 		if err != nil {
 			return err
+		}
+		if found != nil {
+			found.Print(warn)
+		} else if !*outside && job.Has(archive.SourcesItem) {
+			warn("%s holds source files, as %s does; --share leaves them out", path, job.Name)
 		}
 		if *outside {
 			kept.Print(os.Stderr)

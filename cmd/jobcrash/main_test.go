@@ -22,7 +22,7 @@ func TestScripts(t *testing.T) {
 		return err
 	}
 	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: released, Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		"status": status, "archives": writeArchives, "arrive": arrive, "fail": fail,
+		"status": status, "archives": writeArchives, "arrive": arrive, "fail": fail, "crashed": crashed,
 	}})
 }
 

@@ -26,6 +26,9 @@ func verifyCommand() *cobra.Command {
 		if err := errors.Join(append(job.Unreadable, job.Verify(present))...); err != nil {
 			return err
 		}
+		if _, err := job.Sources(); err != nil {
+			return err
+		}
 		absent, unwanted := 0, 0
 		for _, item := range job.Absent() {
 			if strings.HasPrefix(job.Absence(item), byRequest) {

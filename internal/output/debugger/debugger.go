@@ -12,6 +12,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/output/extract"
@@ -68,9 +69,13 @@ func (s *Session) Run() (status int, err error) {
 	defer folder.Close() // first, so that an interrupted unpacking can add no more files
 
 	var target *extract.Target
+	var sources []archive.SourceFile
 	unpacked := make(chan error, 1)
 	go func() {
 		var err error
+		if sources, err = folder.Sources(); err != nil {
+			s.Warn("source files are missing: %v", err)
+		}
 		target, err = folder.Rank(s.Rank, s.Symbols)
 		unpacked <- err
 	}()
@@ -82,11 +87,13 @@ func (s *Session) Run() (status int, err error) {
 			return 0, err
 		}
 	}
+	target.OnlySources = extract.AnyDiffers(sources)
 	args, err := arguments(dir, target, s.SourceDirs)
 	if err != nil {
 		return 0, err
 	}
 	s.introduce(target)
+	s.introduceSources(dir, sources)
 	return run(exec.Command(gdb, append(args, s.Args...)...), s.Raw, signals)
 }
 

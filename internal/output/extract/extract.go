@@ -21,9 +21,10 @@ import (
 
 // Folder is a directory being filled from one job.
 type Folder struct {
-	root  *os.Root
-	job   *jobdata.Job
-	files map[archive.Item]string // where each was first written
+	root    *os.Root
+	job     *jobdata.Job
+	files   map[archive.Item]string // where each was first written
+	sources map[string]bool         // the paths of those that were written, as frames have them
 }
 
 // Create opens dir, which must be empty or missing.
@@ -37,7 +38,7 @@ func Create(dir string, job *jobdata.Job) (*Folder, error) {
 		return nil, fmt.Errorf("%s is not empty; name a new folder", dir)
 	}
 	root, err := os.OpenRoot(dir)
-	return &Folder{root: root, job: job, files: map[archive.Item]string{}}, err
+	return &Folder{root: root, job: job, files: map[archive.Item]string{}, sources: map[string]bool{}}, err
 }
 
 // Close releases the directory.
@@ -46,7 +47,8 @@ func (f *Folder) Close() error { return f.root.Close() }
 // All writes everything. One damaged item does not keep the others from being written.
 func (f *Folder) All() error {
 	report := analysis.Analyze(f.job)
-	errs := []error{f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
+	_, err := f.Sources()
+	errs := []error{err, f.text("report.txt", func(w io.Writer) { render.Report(w, report) })}
 	// Wrappers and launchers claim a rank too, so the report's word is taken.
 	ranks := map[*archive.Process]*launch.Rank{}
 	for _, r := range report.Ranks {
@@ -55,6 +57,7 @@ func (f *Folder) All() error {
 	for _, p := range report.Nodes {
 		node := path.Join("nodes", storekey.Clean(p.Node.Name))
 		errs = append(errs, f.texts(node, p.Part), f.Binaries(path.Join(node, "root"), p.Modules))
+		f.buildFolders(path.Join(node, "root"), p.Part)
 		for i := range p.Processes {
 			proc := &p.Processes[i]
 			name := storekey.Clean(path.Base(proc.Executable))
@@ -101,6 +104,7 @@ func (f *Folder) process(node, name string, p *launch.Node, proc *archive.Proces
 			continue
 		}
 		t := &Target{Root: path.Join(node, "root"), Core: f.freeName(path.Join("cores", path.Base(node)+"."+name), ".core")}
+		t.Sources, t.OnlySources = len(f.sources) > 0, len(f.sources) > 0 // the folder may be moved to any machine
 		err := f.Core(t.Core, s.Core)
 		if err == nil {
 			err = f.commandFile(t, proc, r, &s)

@@ -23,13 +23,21 @@ func (t *Target) Setup(dir string) []string {
 	if t.Made {
 		threadDB = os.DevNull
 	}
-	return []string{
+	commands := []string{
 		"set auto-load off",
 		"set libthread-db-search-path " + threadDB,
 		"set sysroot " + root,
 		"set solib-search-path " + root,
 		"set debug-file-directory " + path.Join(root, debugTree),
 	}
+	sources := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path.Join(dir, SourceTree)) + `"`
+	if t.Sources {
+		commands = append(commands, "directory "+sources)
+	}
+	if t.OnlySources {
+		commands = append(commands, "set substitute-path / "+sources)
+	}
+	return commands
 }
 
 // Selection returns the script that follows the opening of the core.

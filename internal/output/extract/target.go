@@ -27,23 +27,28 @@ type Target struct {
 	Made bool
 	// Missing lists the modules that have frames and no file.
 	Missing []string
+	// Sources means that the folder has source files, and OnlySources that gdb must
+	// not take this machine's files at the same paths.
+	Sources, OnlySources bool
 
 	thread  int    // gdb's number of the one that matters
 	faultPC uint64 // of the frame under a handler's frames, or 0
 }
 
 // Rank writes what gdb needs for one rank, and reads nothing else of the job.
-// The store fills in for binaries and debug files that the job lacks.
+// The store fills in for binaries and debug files that the job lacks. For gdb to show
+// the job's source files, call Sources first.
 func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) {
 	core, sample := f.chooseSnapshots(r)
 	if core == nil && sample == nil {
 		return nil, f.nothingToDebug(r)
 	}
-	t := &Target{Root: "root", Core: "core", Made: core == nil}
+	t := &Target{Root: "root", Core: "core", Made: core == nil, Sources: len(f.sources) > 0}
 	modules := lists.Map(r.Node.ModulesOf(r.Process), func(m *archive.Module) archive.Module { return *m })
 	if err := errors.Join(f.Binaries(t.Root, modules), f.borrow(t.Root, modules, store)); err != nil {
 		return nil, err
 	}
+	f.buildFolders(t.Root, r.Node.Part)
 	for _, m := range modules {
 		onStack := slices.ContainsFunc(r.Frames, func(frame backtrace.Frame) bool { return frame.Module == path.Base(m.Path) })
 		if onStack && m.Path != procstate.VDSO && !f.exists(below(t.Root, m.Path)) {

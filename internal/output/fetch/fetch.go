@@ -66,7 +66,7 @@ func Join(ctx context.Context, path string, job *jobdata.Job, o Options, progres
 			return fmt.Errorf("%w; run the same command to go on from what is in %s", err, staging)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(staging)) }()
-		return write(watchedWriter{ctx, out, advance}, job, unwanted, o.narrowed())
+		return write(watchedWriter{ctx, out, advance}, job, unwanted, o)
 	})
 }
 
@@ -89,17 +89,18 @@ func makePrivate(dir string) error {
 	return err
 }
 
-func write(out io.Writer, job *jobdata.Job, unwanted map[archive.Item]string, narrowed bool) error {
+func write(out io.Writer, job *jobdata.Job, unwanted map[archive.Item]string, o Options) error {
 	var report bytes.Buffer
 	render.Report(&report, analysis.Analyze(job))
 	w := archive.NewWriter(out)
 	err := errors.Join(w.WriteNote("README.txt", readme), w.WriteNote("report.txt", report.Bytes()))
-	items := newCopier(w, job, narrowed)
+	items := newCopier(w, job, o.narrowed())
 	defer items.releaseCores()
 	for _, item := range job.Items() {
 		switch {
 		case err != nil:
 			return err
+		case item == archive.SourcesItem && o.Sources != nil:
 		case unwanted[item] != "":
 			w.Omit(item, unwanted[item])
 		case job.Pending(item):
@@ -110,7 +111,7 @@ func write(out io.Writer, job *jobdata.Job, unwanted map[archive.Item]string, na
 			err = items.copy(item)
 		}
 	}
-	if err != nil {
+	if err = errors.Join(err, w.WriteSources(o.Sources)); err != nil {
 		return err
 	}
 	return w.Close()

@@ -14,6 +14,8 @@ type Options struct {
 	NoCores bool
 	// Only, unless it is the zero Choice, keeps the bulk of just these ranks.
 	Only analysis.Choice
+	// Sources, unless nil, take the place of the source files that the job has.
+	Sources []archive.SourceFile
 }
 
 func (o Options) narrowed() bool {
@@ -34,7 +36,7 @@ func (o Options) plan(job *jobdata.Job) (unwanted map[archive.Item]string, err e
 	for _, item := range job.Items() {
 		if o.NoCores && item.Kind() == archive.KindCore {
 			unwanted[item] = "left out by --no-cores"
-		} else if chosen != nil && item.Kind() != archive.KindPart && !chosen[item] {
+		} else if chosen != nil && item.Kind() != archive.KindPart && item != archive.SourcesItem && !chosen[item] {
 			unwanted[item] = "left out by --rank"
 		}
 	}

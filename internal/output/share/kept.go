@@ -19,7 +19,8 @@ type Kept struct {
 	original, report    *analysis.Report
 	variables           Variables // every name that was met, and whether it was kept
 	libraries, tooLarge []string
-	size                int
+	size, sources       int
+	hadSources          bool
 }
 
 // Print lists what was kept and what was not.
@@ -44,8 +45,14 @@ func (k *Kept) Print(w io.Writer) {
 	line("  output:    %d lines: its end, and the messages that the verdict rests on", lines)
 	line("  variables: %s", orNone(variables))
 	line("  libraries: %s", orNone(k.libraries))
+	if k.sources > 0 {
+		line("  sources:   the files that are listed above (%d)", k.sources)
+	}
 	line("Left out: cores and stack memory, the application's binaries and arguments, the script,")
 	line("  the rest of the output and of side logs, and %d other variables.", len(k.variables)-len(variables))
+	if k.hadSources && k.sources == 0 {
+		line("The source files are left out too; --sources keeps them.")
+	}
 	if len(k.tooLarge) > 0 {
 		line("Too large to fit: %s.", phrase.FewOf(k.tooLarge))
 	}

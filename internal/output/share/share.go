@@ -48,12 +48,13 @@ func (w withheld) Size(item archive.Item) (int64, bool) {
 func (w withheld) Absence(archive.Item) string { return reason }
 
 // Write writes an archive of the job that may be sent outside, and says what it holds.
-func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
+// Its only source files are those given.
+func Write(out io.Writer, job *jobdata.Job, sources ...archive.SourceFile) (*Kept, error) {
 	if len(job.Unreadable) > 0 {
 		return nil, job.Unreadable[0]
 	}
 	source := withheld{job.Source, map[archive.Item]bool{}}
-	shared, kept := &jobdata.Job{Source: source, Name: job.Name}, &Kept{variables: Variables{}}
+	shared, kept := &jobdata.Job{Source: source, Name: job.Name}, &Kept{variables: Variables{}, sources: len(sources), hadSources: job.Has(archive.SourcesItem)}
 	shared.Parts = lists.Map(job.Parts, func(p *archive.Part) *archive.Part { return copyPart(p, kept.variables.Public) })
 	whole := analysis.Analyze(job)
 	ends := Ends(whole)
@@ -66,11 +67,13 @@ func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
 
 	// The evidence is written once to learn how much room it leaves.
 	var file bytes.Buffer
-	if err := pack(&file, shared); err != nil {
+	if err := pack(&file, shared, sources); err != nil {
 		return nil, err
 	}
 	room := int64(MaxSize - file.Len())
-	if room <= 0 {
+	if room <= 0 && len(sources) > 0 {
+		return nil, fmt.Errorf("the stacks and their sources take %s, too much to share; try without --sources", config.Size(file.Len()))
+	} else if room <= 0 {
 		return nil, fmt.Errorf("the stacks alone take %s, too much to share; send the output of 'jobcrash report'", config.Size(file.Len()))
 	}
 	for _, l := range libraries(job) {
@@ -87,7 +90,7 @@ func Write(out io.Writer, job *jobdata.Job) (*Kept, error) {
 	}
 	if len(kept.libraries) > 0 {
 		file.Reset()
-		if err := pack(&file, shared); err != nil {
+		if err := pack(&file, shared, sources); err != nil {
 			return nil, err
 		}
 	}
@@ -162,7 +165,7 @@ func lostFindings(whole, shared *analysis.Report) (ids []string) {
 }
 
 // pack writes report.txt anew from the shared parts, since the job's own quotes the rest.
-func pack(out io.Writer, shared *jobdata.Job) error {
+func pack(out io.Writer, shared *jobdata.Job, sources []archive.SourceFile) error {
 	var report bytes.Buffer
 	render.Report(&report, analysis.Analyze(shared))
 	w := archive.NewWriter(out)
@@ -182,6 +185,9 @@ func pack(out io.Writer, shared *jobdata.Job) error {
 		} else if err := w.Copy(from, item); err != nil {
 			return err
 		}
+	}
+	if err := w.WriteSources(sources); err != nil {
+		return err
 	}
 	return w.Close()
 }

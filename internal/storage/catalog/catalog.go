@@ -69,7 +69,11 @@ func (c *Catalog) open(ctx context.Context, name slurm.JobName, markers []marker
 
 // Load reads the evidence of an attempt, and none of its bulk.
 func (c *Catalog) Load(ctx context.Context, name string, a *Attempt) (*jobdata.Job, error) {
-	return jobdata.Load(name, c.source(ctx, a), a.parts)
+	job, err := jobdata.Load(name, c.source(ctx, a), a.parts)
+	if err == nil {
+		job.Owner = &a.Job.UID
+	}
+	return job, err
 }
 
 // readParts returns some of an attempt's parts, or nil if none can be read. Whoever

@@ -60,6 +60,9 @@ type Job struct {
 	Parts []*archive.Part
 	// Unreadable says why parts that exist are not among Parts.
 	Unreadable []error
+	// Owner is the uid under which a store keeps the job. It is nil for a file or a folder, whose
+	// parts may claim any.
+	Owner *uint32
 
 	secrets       *secret.Set
 	exposed, slim map[archive.Item]bool
@@ -105,12 +108,16 @@ func withoutReplaced(parts []*archive.Part) []*archive.Part {
 	return slices.DeleteFunc(parts, func(p *archive.Part) bool { return replaced[p.ID] })
 }
 
-// Items lists the parts and then the bulk they refer to, whether it is there or not.
+// Items lists the parts and then the bulk they refer to, whether it is there or not, and
+// any source files.
 func (j *Job) Items() []archive.Item {
 	var parts, bulk []archive.Item
 	for _, p := range j.Parts {
 		parts = append(parts, archive.PartItem(p.ID))
 		bulk = append(bulk, p.Bulk()...)
+	}
+	if j.Has(archive.SourcesItem) {
+		bulk = append(bulk, archive.SourcesItem)
 	}
 	slices.Sort(bulk)
 	return append(parts, slices.Compact(bulk)...)
