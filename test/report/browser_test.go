@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,10 +22,31 @@ import (
 type page struct {
 	t   *testing.T
 	ctx context.Context
+	screen
+}
+
+type screen struct {
+	name          string
+	width, height int64
+}
+
+var laptop, phone = screen{"laptop", 1280, 800}, screen{"phone", 390, 844}
+
+// onBothScreens runs a test on a freshly opened page, on a laptop and on a phone.
+func onBothScreens(t *testing.T, path string, test func(*page)) {
+	for _, s := range []screen{laptop, phone} {
+		t.Run(s.name, func(t *testing.T) {
+			p := browse(t, path, s)
+			p.picture(strings.ReplaceAll(t.Name(), "/", "-"))
+			p.is("document.documentElement.scrollWidth <= innerWidth", "true")
+			test(p)
+			p.picture(strings.ReplaceAll(t.Name(), "/", "-") + "-after")
+		})
+	}
 }
 
 // browse opens a file. An error in the page, or any request from it, fails the test.
-func browse(t *testing.T, path string) *page {
+func browse(t *testing.T, path string, s screen) *page {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
@@ -55,12 +77,12 @@ func browse(t *testing.T, path string) *page {
 		stop()
 		mutex.Lock()
 		defer mutex.Unlock()
-		if len(events) != 1 || events[0] != "file://"+path {
-			t.Errorf("wanted one request, for the page itself, and no error: %q", events)
+		if !slices.Equal(slices.Compact(events), []string{"file://" + path}) {
+			t.Errorf("wanted no request but for the page itself, and no error: %q", events)
 		}
 	})
-	p := &page{t, ctx}
-	p.do(chromedp.EmulateViewport(1280, 930), chromedp.Navigate("file://"+path))
+	p := &page{t, ctx, s}
+	p.do(chromedp.EmulateViewport(s.width, s.height), chromedp.Navigate("file://"+path))
 	return p
 }
 
@@ -95,7 +117,54 @@ func (p *page) press(keys ...string) {
 // search uses the shortcut. Unlike a keyboard, chromedp also types a key that the page took.
 func (p *page) search(text string) {
 	p.t.Helper()
-	p.press("/", "\b", text)
+	p.press("/")
+	p.is("document.activeElement.id", "search")
+	p.fill("#search", text)
+}
+
+// fill types over what a field holds.
+func (p *page) fill(selector, text string) {
+	p.t.Helper()
+	p.do(chromedp.Focus(chromedp.CSS(selector)))
+	p.eval("document.activeElement.select()")
+	p.press("\b", text)
+}
+
+func (p *page) click(selector string) {
+	p.t.Helper()
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// all returns an expression for the elements that match and are drawn.
+func all(selector string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility())", selector)
+}
+
+// texts checks the texts of all the elements that match, joined by "|".
+func (p *page) texts(selector, want string) {
+	p.t.Helper()
+	p.is(all(selector)+`.map((e) => e.innerText.trim()).join("|")`, want)
+}
+
+// inView checks that the elements are on the screen from corner to corner, with nothing over them.
+func (p *page) inView(selector string) {
+	p.t.Helper()
+	p.is(all(selector)+`.map((e) => {
+		const r = e.getBoundingClientRect();
+		return [[r.left + 3, r.top + 3], [r.right - 3, r.bottom - 3]].every(([x, y]) => e.contains(document.elementFromPoint(x, y)));
+	}).filter((seen, i) => !seen || i === 0)`, "true")
+}
+
+// apart checks that no two of the elements overlap.
+func (p *page) apart(selector string) {
+	p.t.Helper()
+	p.is(all(selector)+`.map((e) => e.getBoundingClientRect()).some((a, i, all) =>
+		all.slice(0, i).some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom))`, "false")
+}
+
+func (p *page) scrollTo(selector string) {
+	p.t.Helper()
+	p.eval(fmt.Sprintf("document.querySelector(%q).scrollIntoView()", selector))
 }
 
 // tabTo reaches an element as a user without a mouse does.
@@ -120,24 +189,38 @@ func (p *page) shows(selector string, wanted ...string) {
 	}
 }
 
-// themes tries the other theme, and saves a picture of each if asked to.
+// themes tries the other theme.
 func (p *page) themes(name string) {
 	p.t.Helper()
 	var colours []string
 	for _, theme := range []string{"light", "dark"} {
 		colours = append(colours, p.eval("getComputedStyle(document.body).backgroundColor"))
-		if dir := os.Getenv("JOBCRASH_SCREENSHOTS"); dir != "" {
-			picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), picture, 0o644)
-			}
-			if err != nil {
-				p.t.Fatal(err)
-			}
-		}
-		p.do(chromedp.Click(chromedp.CSS("#theme")))
+		p.picture(name + "-" + theme)
+		p.click("#theme")
 	}
 	if colours[0] == colours[1] {
 		p.t.Errorf("both themes are %s", colours[0])
+	}
+}
+
+// picture saves what is on the screen, if asked to.
+func (p *page) picture(name string) {
+	p.t.Helper()
+	if dir := os.Getenv("JOBCRASH_SCREENSHOTS"); dir != "" {
+		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o644)
+		}
+		if err != nil {
+			p.t.Fatal(err)
+		}
+	}
+}
+
+// until waits for what the page does after an event.
+func (p *page) until(expression string) {
+	p.t.Helper()
+	if _, err := chromedp.Run(p.ctx, chromedp.Poll[bool](expression)); err != nil {
+		p.t.Fatalf("%s: %v", expression, err)
 	}
 }

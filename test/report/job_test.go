@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/jobcrash/jobcrash/test/lab"
@@ -26,6 +26,7 @@ func TestRealJob(t *testing.T) {
 	job := l.Submit(lab.User1, l.Dir(lab.User1), script, "--job-name=heat", "--nodes=2", "--ntasks-per-node=2")
 	whole := probe.Show(t, l, job)
 	origin := whole.Origin(t)
+	probe.Jobcrash(t, l, job, "fetch", job.ID, "-o", "whole.zip")
 
 	t.Run("markdown", func(t *testing.T) {
 		text, f := probe.Jobcrash(t, l, job, "report", job.ID), origin.Frames[0]
@@ -46,7 +47,6 @@ func TestRealJob(t *testing.T) {
 	})
 
 	t.Run("share", func(t *testing.T) {
-		probe.Jobcrash(t, l, job, "fetch", job.ID, "-o", "whole.zip")
 		for _, from := range []string{job.ID, "whole.zip"} {
 			out, file := l.Run(job.User, job.Dir, "jobcrash", "fetch", from, "--share"), "jobcrash-"+job.ID+"-share.zip"
 			if t.Log(out.Stderr); out.Stdout != file+"\n" || !strings.Contains(out.Stderr, "libmpich") {
@@ -62,15 +62,33 @@ func TestRealJob(t *testing.T) {
 		}
 	})
 
+	t.Run("next", func(t *testing.T) {
+		probe.Jobcrash(t, l, job, "fetch", job.ID, "--share", "-o", "shared.zip")
+		for file, verb := range map[string]string{"whole.zip": "debug", "shared.zip": "stacks"} {
+			_, next, _ := strings.Cut(probe.Jobcrash(t, l, job, "show", file), "\nNext: jobcrash ")
+			args := strings.Fields(next)
+			if !slices.Equal(args, []string{verb, file, "--rank", "2"}) {
+				t.Fatalf("after %s comes %q", file, next)
+			} else if verb == "debug" {
+				args = append(args, "--", "-batch", "-ex", "bt")
+			}
+			if out := probe.Jobcrash(t, l, job, args...); !strings.Contains(out, "relax") {
+				t.Errorf("%s gives %s", next, out)
+			}
+		}
+	})
+
 	t.Run("page", func(t *testing.T) {
 		probe.Jobcrash(t, l, job, "report", job.ID, "-o", "page.html")
-		p, fault := browse(t, filepath.Join(job.Dir, "page.html")), origin.Frames[0].Function
+		p, fault := browse(t, filepath.Join(job.Dir, "page.html"), laptop), origin.Frames[0].Function
 		if page, err := os.ReadFile(filepath.Join(job.Dir, "page.html")); err != nil || bytes.Contains(page, []byte("PLANTED")) ||
 			!bytes.Contains(page, []byte("MPIR_CVAR_NOLOCAL")) {
 			t.Errorf("it holds the wrong variables (%v)", err)
 		}
 		p.themes("small")
 		p.shows("h1", "SIGSEGV", fault)
+		p.texts("#next code", "jobcrash debug "+job.ID+" --rank 2")
+		p.texts("#threads .tag", "crashed|main")
 		p.shows("#threads", fault)
 		p.shows("#tree", fault, "!__libc_start")
 
@@ -87,11 +105,13 @@ func TestRealJob(t *testing.T) {
 		p.tabTo("#map")
 		p.press(kb.Home, kb.ArrowRight, kb.ArrowDown)
 		p.shows("#who", "Rank 3 on n2")
-		p.do(chromedp.Click(chromedp.CSS("#timeline .origin")))
+		p.click("#timeline .origin")
 		p.shows("#threads", fault)
 
 		p.search("relax")
 		p.shows("#matches", "1 rank")
 		p.shows("#tree", fault, "!exchange")
+		p.fill("#search", "join")
+		p.shows("#tree", "join", "in another thread")
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -17,6 +16,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/report"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
+	"github.com/jobcrash/jobcrash/test/replay"
 )
 
 // write returns the path of a made-up job's page.
@@ -28,8 +28,22 @@ func write(t *testing.T, j madeup.Job, change func(*archive.Part)) string {
 	}
 	defer job.Close()
 	change(job.Parts[0])
+	return save(t, analysis.Analyze(job))
+}
+
+func unchanged(*archive.Part) {}
+
+// recorded returns the path of the page of a failure in test/replay.
+func recorded(t *testing.T, name string) string {
+	t.Helper()
+	return save(t, replay.Report(t, name))
+}
+
+func save(t *testing.T, r *analysis.Report) string {
+	t.Helper()
+	r.Evidence.Name = "my job.zip"
 	var page bytes.Buffer
-	if err := report.HTMLWithAllVariables(&page, analysis.Analyze(job)); err != nil {
+	if err := report.HTMLWithAllVariables(&page, r); err != nil {
 		t.Fatal(err)
 	}
 	if t.Logf("the page takes %d bytes", page.Len()); page.Len() > 3<<20 {
@@ -53,30 +67,35 @@ func TestPageOfTenThousandRanks(t *testing.T) {
 		}
 		return r
 	}}
-	p := browse(t, write(t, job, func(*archive.Part) {}))
-	p.themes("large")
-	p.is(`document.querySelectorAll("#map [role=option]").length`, "10000")
-	p.shows("#who", "Rank 7321 on n0183")
-	p.shows("#tree", "10,000 ranks", "9,949 ranks", "32 more", "MPI_Waitall", "!ucp_progress", "!tide.c:9807")
-	p.shows("#timeline", "n0183", "244 other nodes")
+	onBothScreens(t, write(t, job, unchanged), func(p *page) {
+		p.is(`document.querySelectorAll("#map [role=option]").length`, "10000")
+		p.shows("#who", "Rank 7321 on n0183")
+		p.shows("#tree", "10,000 ranks", "9,949 ranks", "32 more", "MPI_Waitall", "!ucp_progress", "!tide.c:9807")
+		p.shows("#timeline", "n0183", "244 other nodes")
+		p.apart("#timeline button, #timeline span")
 
-	p.tabTo("#tree li")
-	p.press(kb.End, kb.Enter)
-	p.shows("#tree", "12 more")
-	p.search("c:9807")
-	p.shows("#tree", "tide.c:9807", "!MPI_Waitall")
-	p.shows("#matches", "1 rank")
+		p.tabTo("#tree li")
+		p.press(kb.End, kb.Enter)
+		p.shows("#tree", "12 more")
+		p.search("c:9807")
+		p.shows("#tree", "tide.c:9807", "!MPI_Waitall")
+		p.shows("#matches", "1 rank")
+		p.fill("#search", "worker")
+		p.shows("#matches", "10,000 ranks")
+		p.fill("#search", "")
 
-	p.tabTo("#timeline button")
-	p.press(kb.ArrowRight, kb.Enter)
-	p.shows("#who", "Rank 7320")
-	p.press(kb.ArrowLeft, kb.Enter)
-	p.tabTo("#environment summary")
-	p.press(kb.Enter)
-	p.shows("#variables", "ODD", "SETTING_99")
-	p.do(chromedp.Focus(chromedp.CSS("#goto")))
-	p.press("9998", kb.Tab, kb.ArrowRight)
-	p.shows("#detail", "Rank 9999 on n0249", "ucp_progress", "futex_wait", "PMI_RANK9999", "!ODD")
+		p.tabTo("#timeline button")
+		p.press(kb.ArrowRight, kb.Enter)
+		p.shows("#who", "Rank 7320")
+		p.shows("#moment", "Rank 7320 on n0183", "Rank 7332 on n0183", "and 27 more [7333–7359]")
+		p.press(kb.ArrowLeft, kb.Enter)
+		p.tabTo("#environment summary")
+		p.press(kb.Enter)
+		p.shows("#variables", "ODD", "SETTING_99")
+		p.fill("#goto", "9998")
+		p.press(kb.Tab, kb.ArrowRight)
+		p.shows("#detail", "Rank 9999 on n0249", "ucp_progress", "futex_wait", "PMI_RANK9999", "!ODD")
+	})
 }
 
 func TestHostileNamesStayText(t *testing.T) {
@@ -87,9 +106,10 @@ func TestHostileNamesStayText(t *testing.T) {
 	p := browse(t, write(t, job, func(p *archive.Part) {
 		p.Job.Name, p.Job.User, p.Texts[0].Path, p.Gaps = text, text, text, []archive.Gap{{Message: text}}
 		p.Node.Name, p.Modules[1].Path = `<img/src=x>`, text
-	}))
-	p.do(chromedp.Click(chromedp.CSS("#environment summary")))
-	for _, selector := range []string{"h1", ".job", "#tree", "#threads", "#variables", "#gaps", "#output pre"} {
+	}), laptop)
+	p.click("#environment summary")
+	p.click("#libraries summary")
+	for _, selector := range []string{"h1", ".job", "#tree", "#threads", "#variables", "#modules", "#gaps", "#output pre"} {
 		p.shows(selector, evil+`\x1b[2J\xff\u202e`)
 	}
 	p.shows("#map", "<img/src=x>")
@@ -97,9 +117,4 @@ func TestHostileNamesStayText(t *testing.T) {
 	if policy := p.eval(`document.querySelector("[http-equiv]").content`); !strings.HasPrefix(policy, "default-src 'none'") {
 		t.Errorf("the policy is %q", policy)
 	}
-}
-
-func TestPageOfAJobWithoutRanks(t *testing.T) {
-	p := browse(t, write(t, madeup.Job{ID: 1, Nodes: 1}, func(p *archive.Part) { p.Job.Status = 3 << 8 }))
-	p.shows("body", "script exited with status 3", "No rank was recorded", "No time of death")
 }

@@ -7,41 +7,38 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
 	"github.com/jobcrash/jobcrash/internal/base/version"
 	"github.com/jobcrash/jobcrash/internal/output/render"
-	"github.com/jobcrash/jobcrash/internal/output/share"
 )
 
 //go:embed page
 var files embed.FS
 
 // scripts run in this order, as one.
-var scripts = []string{"data.js", "detail.js", "tree.js", "map.js", "timeline.js", "main.js"}
+var scripts = []string{"data.js", "detail.js", "search.js", "tree.js", "map.js", "timeline.js", "output.js", "main.js"}
 
-// How much of the output, and how many gaps, a page holds.
-const (
-	pageOutputs     = 8
-	pageOutputLines = 1000
-	pageOutputBytes = 64 << 10
-	pageGaps        = 200
-)
+// pageGaps is how many gaps a page holds.
+const pageGaps = 200
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{"text": render.Line}
-	return template.Must(template.New("page.html").Funcs(functions).ParseFS(files, "page/page.html"))
+	return template.Must(template.New("page.html").Funcs(functions).ParseFS(files, "page/*.html"))
 })
 
 // page is what the template is given.
 type page struct {
 	*analysis.Report
 	Title, Version, Duration, Policy string
-	Caveat                           string
-	RankCount                        int
+	Headline, Caveat, Message        string
+	Next                             render.Suggestion
+	Layout                           layout
 	AllVariables                     bool
 	Findings                         []finding.Finding
 	GapLines                         []string
@@ -51,12 +48,6 @@ type page struct {
 	Style  template.CSS
 	Script template.JS
 	Data   *pageData
-}
-
-type output struct {
-	Path, Text string
-	Shown      int
-	Size       int64
 }
 
 // HTML writes a page that needs no other file and may not use the network. It has
@@ -69,7 +60,8 @@ func HTMLWithAllVariables(w io.Writer, r *analysis.Report) error { return writeP
 func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 	style, script := concatenate("page.css"), concatenate(scripts...)
 	p := page{
-		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version, RankCount: len(subject(r)),
+		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version,
+		Headline: headline(r.Verdict.Summary), Next: render.Next(r),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
 		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r, allVariables),
@@ -79,13 +71,22 @@ func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 		p.Findings = publicFindings(r.Findings)
 	}
 	p.GapLines, p.MoreGaps = first(render.GapLines(r.Gaps), pageGaps)
-	texts, more := first(share.Outputs(r), pageOutputs)
-	p.MoreOutputs = more
-	for _, t := range texts {
-		end := share.LastLines(t, pageOutputLines, pageOutputBytes)
-		p.Outputs = append(p.Outputs, output{t.Path, share.Printable(end), len(end), t.Size})
+	p.Outputs, p.MoreOutputs = outputsOf(r)
+	p.Layout = layoutOf(r, p.Outputs)
+	if !strings.Contains(r.Verdict.Summary, opening(r.Verdict.Message)) {
+		p.Message = r.Verdict.Message
 	}
 	return pageTemplate().Execute(w, p)
+}
+
+var ordinaryWord = lazy.Regexp(`^(a|all|an|it|its|line|no|node|process|ranks?|step|tasks?|the) `)
+
+// headline gives a summary a capital, unless it starts with a name of the job's.
+func headline(summary string) string {
+	if ordinaryWord().MatchString(summary) {
+		return strings.ToUpper(summary[:1]) + summary[1:]
+	}
+	return summary
 }
 
 // first returns the first n items, and how many more there are.

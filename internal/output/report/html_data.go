@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
-	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
@@ -23,59 +21,54 @@ type pageData struct {
 	Frames       [][]int  `json:"frames"`
 	Stacks       [][]int  `json:"stacks"`
 	Environments [][]int  `json:"environments"`
+	Modules      [][]int  `json:"modules"`
 	Processes    [][]any  `json:"processes"`
 	Folded       [][]int  `json:"folded"`
 	Full         [][]int  `json:"full"`
 	Missing      []int    `json:"missing"`
 	Mark         string   `json:"mark"`
+	Noun         string   `json:"noun"`
+	MPI          bool     `json:"mpi"`
+	Hang         bool     `json:"hang"`
 
-	textIndex   map[string]int
-	frameIndex  map[backtrace.Frame]int
-	stackIndex  map[string]int
-	envIndex    map[string]int
-	knownStacks map[*backtrace.Stack]int
-	knownBases  map[base]int
-	bases       *archive.Builder // nodes' environments, as differences from each other
-	start       time.Time
+	textIndex    map[string]int
+	frameIndex   map[backtrace.Frame]int
+	stackIndex   map[string]int
+	envIndex     map[string]int
+	moduleIndex  map[string]int
+	knownModules map[base]int
+	knownStacks  map[*backtrace.Stack]int
+	knownBases   map[base]int
+	bases        *archive.Builder // nodes' environments, as differences from each other
+	start        time.Time
 
 	allVariables bool
 	public       share.Variables
 }
 
+// base is an environment or a set of modules, as a part numbers it.
 type base struct {
 	part  *archive.Part
 	index int
 }
 
-// The states of a process, in the order of STATES in page/data.js.
-const (
-	stateOrigin = iota
-	stateInMPI
-	stateElsewhere
-	stateFinished
-	stateUnseen
-	stateLauncher
-)
-
 func newPageData(r *analysis.Report, allVariables bool) *pageData {
 	d := &pageData{
 		Texts: []string{}, Frames: [][]int{}, Stacks: [][]int{}, Environments: [][]int{}, Processes: [][]any{}, Missing: []int{},
+		Modules: [][]int{}, moduleIndex: map[string]int{}, knownModules: map[base]int{},
 		textIndex: map[string]int{}, frameIndex: map[backtrace.Frame]int{}, stackIndex: map[string]int{}, envIndex: map[string]int{},
 		knownStacks: map[*backtrace.Stack]int{}, knownBases: map[base]int{}, bases: archive.NewBuilder(new(archive.Part)),
 		start: r.Job.Start, Mark: r.Verdict.Signal, allVariables: allVariables, public: share.Variables{},
+		Noun: r.Noun(), MPI: usesMPI(r), Hang: r.Verdict.Hang,
 	}
 	ranks := subject(r)
 	position := make(map[*launch.Rank]int, len(ranks))
 	for i, k := range ranks {
 		position[k] = i
-		d.addProcess(k.Rank, stateOf(k), k.Program, k.Node, k.Process, k.Time, k.Threads())
+		d.addProcess(rankProcess(k, r.Verdict.Hang))
 	}
-	for _, l := range r.Launchers {
-		var ended time.Time
-		if l.Process.Exit != nil {
-			ended = l.Process.Exit.Time
-		}
-		d.addProcess(-1, stateLauncher, l.Path, l.Node, l.Process, ended, l.Threads())
+	for _, l := range launchersOf(r) {
+		d.addProcess(launcherProcess(l, r.Verdict.Hang))
 	}
 	for _, host := range r.Job.MissingNodes {
 		d.Missing = append(d.Missing, d.text(host))
@@ -83,20 +76,6 @@ func newPageData(r *analysis.Report, allVariables bool) *pageData {
 	d.Folded = d.tree([][]int{}, launch.Tree(ranks, false), 0, position)
 	d.Full = d.tree([][]int{}, launch.Tree(ranks, true), 0, position)
 	return d
-}
-
-func stateOf(k *launch.Rank) int {
-	switch {
-	case k.Role == launch.RoleOrigin:
-		return stateOrigin
-	case k.Role == launch.RoleFinished:
-		return stateFinished
-	case len(k.Frames) == 0:
-		return stateUnseen
-	case k.Stack.Call != "" || k.Stack.InMPI():
-		return stateInMPI
-	}
-	return stateElsewhere
 }
 
 // intern returns the place of key's row in a table, adding the row if it is new.
@@ -169,28 +148,6 @@ func (d *pageData) environment(p *archive.Part, e *archive.Env) int {
 		d.knownBases[base{p, e.Base}] = parent
 	}
 	return d.layer(parent, e.Set, e.Unset)
-}
-
-func (d *pageData) addProcess(rank, state int, program string, n *launch.Node, p *archive.Process, ended time.Time, threads []launch.Thread) {
-	var after any // microseconds, or null
-	if !ended.IsZero() {
-		after = ended.Sub(d.start).Microseconds()
-	}
-	pairs := []int{}
-	for _, t := range threads {
-		pairs = append(pairs, t.ID-p.PID, d.stack(t.Stack))
-	}
-	facts := []string{"ended by " + launch.DescribeExit(p.Exit), "step " + p.Step}
-	if p.CPUs != "" {
-		facts = append(facts, "CPUs "+p.CPUs)
-	}
-	if p.PeakMemory > 0 {
-		facts = append(facts, "peak memory "+config.Size(max(p.PeakMemory>>20, 1)<<20).String())
-	}
-	d.Processes = append(d.Processes, []any{
-		rank, state, d.text(n.Host), p.PID, d.text(path.Base(program)), d.text(strings.Join(facts, " · ")),
-		after, d.environment(n.Part, p.Env), pairs,
-	})
 }
 
 // tree appends the calls made from b in preorder, since a deep stack would nest

@@ -44,7 +44,7 @@ function markOnMap(p) {
 /** @param {MouseEvent} event */
 function onMapClick(event) {
   const cell = /** @type {Element} */ (event.target).closest(".cell");
-  if (cell) choose(processes[Number(cell.id.slice(1))]);
+  if (cell) present(processes[Number(cell.id.slice(1))], cell);
 }
 
 /**
@@ -65,7 +65,31 @@ function onMapKey(event) {
     ArrowUp: beside(nodes[node - 1]), ArrowDown: beside(nodes[node + 1]),
     Home: order[0], End: order[order.length - 1],
   };
-  if (!(event.key in moves)) return;
+  if (!(plainKey(event) in moves)) return;
   event.preventDefault();
-  choose(moves[event.key] ?? chosen);
+  const to = moves[event.key] ?? chosen;
+  present(to, byId(`p${to.index}`));
+}
+
+/** Who was chosen before a number was typed. @type {Process | undefined} */
+let beforeGoto;
+
+/** A number that is no rank's undoes what its first digits chose. */
+function onGoto() {
+  const field = inputById("goto");
+  const p = processes.find(({ rank }) => rank >= 0 && rank === field.valueAsNumber);
+  const wrong = !p && (field.value !== "" || field.validity.badInput);
+  byId("goto-status").textContent = wrong ? `No ${data.noun} ${field.value || "has that number"}; the page has ${ranges(processes)}.` : "";
+  beforeGoto ??= chosen;
+  choose(p ?? beforeGoto ?? processes[0]);
+}
+
+/** @param {KeyboardEvent} event */
+function onGotoKey(event) {
+  if (event.key === "Enter" && chosen?.rank === inputById("goto").valueAsNumber) present(chosen, byId("goto"));
+}
+
+function resetGoto() {
+  beforeGoto = undefined;
+  inputById("goto").value = byId("goto-status").textContent = "";
 }

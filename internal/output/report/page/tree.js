@@ -5,6 +5,7 @@
  * @property {Process[]} ended the ranks whose innermost call is its last
  * @property {Process[]} ranks
  * @property {Run[]} children
+ * @property {string} [note] where a search found it, if not in the tree
  */
 
 /** How many siblings are drawn at a time, and how many boxes start unfolded. */
@@ -33,39 +34,11 @@ function buildTree(rows) {
   return root;
 }
 
-/** @param {Process[]} ranks */
-function ranges(ranks) {
-  /** @type {[number, number][]} */
-  const spans = [];
-  for (const rank of ranks.map((p) => p.rank).filter((n) => n >= 0).sort((a, b) => a - b)) {
-    const last = spans[spans.length - 1];
-    if (last && rank <= last[1] + 1) last[1] = rank;
-    else spans.push([rank, rank]);
-  }
-  const shown = spans.slice(0, 3).map(([a, b]) => (a === b ? a : `${a}–${b}`));
-  return spans.length ? `[${shown.join(", ")}${spans.length > 3 ? ", …" : ""}]` : "";
-}
-
 /** Draws the tree anew, with only the branches in which the search finds a call. */
 function drawTree() {
-  const wanted = inputById("search").value.trim().toLowerCase();
   const root = buildTree(inputById("internals").checked ? data.full : data.folded);
   const total = root.children.reduce((sum, run) => sum + run.ranks.length, 0);
-  /** @param {number} frame */
-  const matches = (frame) => wanted !== "" && data.frames[frame].slice(0, 3).some((t) => data.texts[t].toLowerCase().includes(wanted));
   let boxes = 0;
-
-  /**
-   * Drops the branches without a match, and counts the ranks that have one.
-   * @param {Run} run
-   * @returns {number}
-   */
-  function prune(run) {
-    if (run.calls.some(([frame]) => matches(frame))) return run.ranks.length;
-    const found = run.children.map(prune);
-    run.children = run.children.filter((_, i) => found[i] > 0);
-    return found.reduce((a, b) => a + b, 0);
-  }
 
   /**
    * @param {HTMLElement} list
@@ -88,13 +61,10 @@ function drawTree() {
   function drawRun(run) {
     const first = run.ranks.find((p) => p.state === ORIGIN) ?? run.ranks[0];
     const share = make("div", "share");
-    share.style.width = `${(100 * run.ranks.length) / total}%`;
-    const calls = make("div", "");
-    for (const [frame, repeats] of run.calls) {
-      const line = calls.appendChild(drawFrame(frame, repeats > 1 ? ` (${repeats} times)` : ""));
-      line.classList.toggle("match", matches(frame));
-    }
-    const ranks = make("div", "ranks", make("b", "", count(run.ranks.length, "rank")), " ", make("span", "hint", ranges(run.ranks)), share);
+    share.style.width = `${Math.min(100, (100 * run.ranks.length) / total)}%`;
+    const calls = make("div", "calls", ...run.calls.map(([frame, repeats]) => drawFrame(frame, repeats > 1 ? ` (${repeats} times)` : "")));
+    if (run.note) calls.append(make("div", "hint", run.note));
+    const ranks = make("div", "ranks", make("b", "", count(run.ranks.length, nounOf(first))), " ", make("span", "hint", ranges(run.ranks)), share);
     const box = make("div", `call ${first.state.style}`, make("span", "fold"), ranks, calls);
     if (run.ended.some((p) => p.state === ORIGIN)) {
       box.classList.add("end");
@@ -110,19 +80,13 @@ function drawTree() {
       group.setAttribute("role", "group");
       drawRuns(group, run.children);
     };
-    actions.set(item, { fold, choose: () => choose(first) });
+    actions.set(item, { fold, choose: () => present(first, box) });
     if (run.children.length) item.setAttribute("aria-expanded", "false");
     if (boxes++ < UNFOLDED) fold();
     return item;
   }
 
-  let status = "";
-  if (wanted) {
-    const found = prune(root);
-    const hidden = !found && data.full.some((row) => matches(row[1]));
-    status = hidden ? "Found only among MPI internals" : `Found in ${count(found, "rank")}`;
-  }
-  byId("matches").textContent = total ? status : "No rank was recorded";
+  byId("matches").textContent = query.text ? narrow(root) : "";
   byId("tree").replaceChildren();
   drawRuns(byId("tree"), root.children);
   byId("tree").firstElementChild?.setAttribute("tabindex", "0");
@@ -154,7 +118,7 @@ function onTreeClick(event) {
   const item = target.closest(".call")?.parentElement;
   if (!item) return;
   focusItem(item);
-  actions.get(item)?.[target.matches(".fold") ? "fold" : "choose"]();
+  actions.get(item)?.[target.matches(".fold") && item.ariaExpanded ? "fold" : "choose"]();
 }
 
 /** @param {KeyboardEvent} event */
@@ -164,7 +128,7 @@ function onTreeKey(event) {
   const at = items.indexOf(item);
   const expanded = item.getAttribute("aria-expanded");
   const act = actions.get(item);
-  switch (event.key) {
+  switch (plainKey(event)) {
     case "ArrowDown": focusItem(items[at + 1]); break;
     case "ArrowUp": focusItem(items[at - 1]); break;
     case "Home": focusItem(items[0]); break;
