@@ -100,12 +100,15 @@ func TestKeysAndTheme(t *testing.T) {
 			p.press(kb.ArrowLeft)
 			p.is("taken", "true")
 		}
-		p.click("#theme")
 		const colour = "getComputedStyle(document.body).backgroundColor"
+		before := p.eval(colour)
+		p.click("#theme")
 		chosen := p.eval(colour)
 		p.do(chromedp.Reload())
-		p.is(colour, chosen)
-		p.themes("theme")
+		if p.is(colour, chosen); chosen == before {
+			p.t.Errorf("both themes are %s", chosen)
+		}
+		p.eval("localStorage.clear()")
 	})
 }
 

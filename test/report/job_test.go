@@ -80,7 +80,7 @@ func TestRealJob(t *testing.T) {
 
 	t.Run("page", func(t *testing.T) {
 		probe.Jobcrash(t, l, job, "report", job.ID, "-o", "page.html")
-		p, fault := browse(t, filepath.Join(job.Dir, "page.html"), laptop), origin.Frames[0].Function
+		p, fault := browse(t, startBrowser(t), filepath.Join(job.Dir, "page.html"), screen{"docs", 1280, 960}), origin.Frames[0].Function
 		if page, err := os.ReadFile(filepath.Join(job.Dir, "page.html")); err != nil || bytes.Contains(page, []byte("PLANTED")) ||
 			!bytes.Contains(page, []byte("MPIR_CVAR_NOLOCAL")) {
 			t.Errorf("it holds the wrong variables (%v)", err)

@@ -6,6 +6,7 @@ import (
 
 // Each kind of failure gets the panels that tell something of it, in the job's own words.
 func TestPageOfEachKind(t *testing.T) {
+	browser := startBrowser(t)
 	noMPI := []string{"!rank", "!Rank", "!RANK", "!MPI"}
 	for _, c := range []struct {
 		name, recording, next, panels string
@@ -22,7 +23,7 @@ func TestPageOfEachKind(t *testing.T) {
 		{"script", "scenarios/TestScript/not-found", "report 'my job.zip'", "output", append(noMPI, "No such file"), noMPI},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			onBothScreens(t, recorded(t, c.recording), func(p *page) {
+			inBrowser(t, browser, recorded(t, c.recording), func(p *page) {
 				p.texts("#next code", "jobcrash "+c.next)
 				p.inView("h1, #next")
 				p.is(all("section:not(#findings, #gaps)")+".map((e) => e.id)", c.panels)

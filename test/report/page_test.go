@@ -103,7 +103,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	text := evil + "\x1b[2J\xff\u202e"
 	origin := madeup.Rank{Stack: text + ":1 main:9", Status: 11, Env: []string{"A=" + text, "__proto__=1"}}
 	job := madeup.Job{ID: 1, Nodes: 1, PerNode: 2, Output: text, Rank: madeup.Except(map[int]madeup.Rank{1: origin})}
-	p := browse(t, write(t, job, func(p *archive.Part) {
+	p := browse(t, startBrowser(t), write(t, job, func(p *archive.Part) {
 		p.Job.Name, p.Job.User, p.Texts[0].Path, p.Gaps = text, text, text, []archive.Gap{{Message: text}}
 		p.Node.Name, p.Modules[1].Path = `<img/src=x>`, text
 	}), laptop)

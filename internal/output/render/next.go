@@ -38,7 +38,7 @@ func Next(r *analysis.Report) Suggestion {
 		return suggest("report", "writes a bug report, with the end of the output")
 	}
 	var flags []string
-	if k.Rank >= 0 && !k.Launch.Direct && len(k.Launch.Ranks)+len(r.Verdict.Absent) > 1 {
+	if k.Rank >= 0 && k.Launch.Noun == launch.NounRank && len(k.Launch.Ranks)+len(r.Verdict.Absent) > 1 {
 		flags = []string{"--rank", strconv.Itoa(k.Rank)}
 	}
 	// gdb shows an interpreter's own frames, which say nothing of where a script waits.
