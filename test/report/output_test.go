@@ -18,7 +18,8 @@ func chatter(lines int) string {
 }
 
 func traceback(frames int) string {
-	return "Traceback (most recent call last):\n" + strings.Repeat("  File \"/work/app.py\", line 7, in load\n    raise ValueError(\"no mesh\")\n", frames) +
+	return "Traceback (most recent call last):\n  File \"/work/app.py\", line 9, in <module>\n" +
+		strings.Repeat("  File \"/work/app.py\", line 7, in load\n    raise ValueError(\"no mesh\")\n", frames) +
 		"\x1b[1;35mValueError\x1b[0m: no mesh\n"
 }
 
@@ -52,7 +53,7 @@ func TestOutputOfADeepTraceback(t *testing.T) {
 	onBothScreens(t, outputs(t, text), func(p *page) {
 		p.texts("mark.cause", "ValueError: no mesh")
 		p.texts("pre .hint", "(lines left out)")
-		p.is(all("mark")+".length", "32")
+		p.is(all("mark")+".length", "33")
 		p.scrollTo("#output")
 		p.inView("mark.cause")
 	})
@@ -65,6 +66,7 @@ func TestSeveralOutputs(t *testing.T) {
 	}
 	texts[10].Head = []byte(strings.Repeat("50%|#####     |\r", 1000) + "\n" + traceback(1))
 	onBothScreens(t, outputs(t, texts...), func(p *page) {
+		p.shows("h1", "ValueError")
 		p.shows("#output details[open]", "/work/out.10", "[cut]")
 		p.shows("#output", "/work/out.6", "and 4 more")
 		p.scrollTo("#output")
