@@ -109,9 +109,9 @@ func TestRealJob(t *testing.T) {
 		p.shows("#threads", fault)
 
 		p.search("relax")
-		p.shows("#matches", "1 rank")
+		p.shows("#matches", "Found in") // other ranks may be there too, in their workers
 		p.shows("#tree", fault, "!exchange")
-		p.fill("#search", "join")
-		p.shows("#tree", "join", "in another thread")
+		p.fill("#search", "main")
+		p.shows("#tree", "heat::Strip::advance", "in another thread")
 	})
 }
