@@ -171,6 +171,9 @@ type Text struct {
 	Size int64  `codec:"size"`
 	Head []byte `codec:"head,omitempty"`
 	Tail []byte `codec:"tail,omitempty"`
+	// PID is set for output that is kept because this process failed, and that the job's
+	// output files lack. Unless it was read from a file, Path is only a description.
+	PID int `codec:"pid,omitempty"`
 }
 
 // Gap is something that is missing from a part, and why.

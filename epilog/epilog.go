@@ -22,7 +22,7 @@ import (
 // again. A program that calls Run passes the remaining arguments to Stage.
 const StageVerb = "epilog-stage"
 
-// Stage runs the collector or the worker.
+// Stage runs the collector or the worker, or prints the notice for an interactive srun.
 //
 // Four processes share the work, and the files are numbered as it flows. The hook
 // holds up the node, so it only decides. The collector, detached from Slurm, names
@@ -35,6 +35,9 @@ func Stage(args []string) error {
 		return collect(&spool.Outbox{Dir: args[1]})
 	case len(args) == 1 && args[0] == "gather":
 		return work(os.Stdin, os.Stdout)
+	case len(args) == 6 && args[0] == "notice":
+		printNotice(os.Stderr, args[1], args[2:])
+		return nil
 	}
 	return errors.New("only the epilog runs its stages")
 }

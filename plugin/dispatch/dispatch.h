@@ -15,6 +15,10 @@ int library_path(const char *name, char *path, size_t size);
 int library_load(void);
 void library_call(struct jobcrash_call *call);
 
+/* notice.c: in srun. */
+void notice_init(void);
+void notice_arm(spank_t sp, const char *config);
+
 /* sigchld.c: before Go is loaded, and after each call into it. */
 void sigchld_guard(void);
 void sigchld_block_again(void);
@@ -28,6 +32,7 @@ struct task_facts {
 void task_facts_reserve(spank_t sp);
 struct task_facts *task_facts_of(spank_t sp);
 void task_facts_fill(spank_t sp, struct task_facts *facts);
+void task_declare_output(void);
 void task_set_core_limit(uint64_t limit);
 
 /* uploader.c */

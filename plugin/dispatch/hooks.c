@@ -71,7 +71,7 @@ static void read_arguments(int ac, char **av)
 		av[i][strcspn(av[i], "\r")] = '\0'; /* Slurm leaves a DOS line end on the last word */
 		if (!strncmp(av[i], "config=", strlen("config=")))
 			call.config = av[i] + strlen("config=");
-		else if (av[i][0])
+		else if (av[i][0] && spank_context() != S_CTX_LOCAL) /* srun would print it */
 			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
 	}
 }
@@ -83,6 +83,7 @@ int slurm_spank_init(spank_t sp, int ac, char **av)
 		uploader_start(call.config ? call.config : DEFAULT_CONFIG);
 	} else {
 		spank_option_register(sp, &option);
+		notice_init();
 	}
 	return ESPANK_SUCCESS;
 }
@@ -111,6 +112,14 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 		spank_get_item(sp, S_JOB_ALLOC_MEM, &call.memory_mib);
 	task_facts_reserve(sp);
 	dispatch(sp, JOBCRASH_STEP_INIT);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_local_user_init(spank_t sp, int ac, char **av)
+{
+	read_arguments(ac, av);
+	if (!call.off && !switched_off())
+		notice_arm(sp, call.config ? call.config : DEFAULT_CONFIG);
 	return ESPANK_SUCCESS;
 }
 
@@ -143,6 +152,8 @@ int slurm_spank_task_init(spank_t sp, int ac, char **av)
 	(void)ac, (void)av;
 	if (facts)
 		task_facts_fill(sp, facts);
+	if (loaded && !call.off)
+		task_declare_output();
 	if (facts && call.set_core_limit && facts->core_limit < call.core_limit)
 		task_set_core_limit(facts->core_limit);
 	return ESPANK_SUCCESS;

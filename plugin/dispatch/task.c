@@ -60,6 +60,18 @@ void task_facts_fill(spank_t sp, struct task_facts *facts)
 	read_file_link(STDERR_FILENO, "/proc/self/fd/2", facts->err);
 }
 
+/*
+ * Tells the recorder's probe which streams are the task's own output, and so no
+ * pipeline's data. No descriptor can be this high, so the writes only fail.
+ */
+void task_declare_output(void)
+{
+	const int declaration = 0x6a630000; /* as in the package writeprobe */
+
+	for (int fd = STDERR_FILENO; fd >= STDOUT_FILENO; fd--)
+		(void)!write(declaration + fd, "", 0);
+}
+
 void task_set_core_limit(uint64_t limit)
 {
 	struct rlimit now, wanted;

@@ -36,7 +36,7 @@ func scrub(p plan) scrubbed {
 	secrets := secret.NewSet(p.request.Capture.Redact)
 	secrets.LearnPart(p.Part)
 	for _, t := range p.Texts {
-		if t.Size > int64(len(t.Head)+len(t.Tail)) {
+		if t.Size > int64(len(t.Head)+len(t.Tail)) && filepath.IsAbs(t.Path) {
 			learnFile(secrets, t.Path, learnedOutput)
 		}
 	}

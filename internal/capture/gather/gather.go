@@ -37,11 +37,14 @@ type Request struct {
 	OutputStart map[string]int64
 	// Unsaved means that the part is only to be shown, so leaving out its bulk is no gap.
 	Unsaved bool
+
+	observed []*observation.Process // the source's
 }
 
 // Run gathers the evidence of one source and hands the result to sink. The files
 // of each stage are numbered in the order of these calls.
 func Run(request *Request, source Source, sink Sink) error {
+	request.observed = source.Processes
 	found := findInputs(request, source)
 	built := buildProcesses(found)
 	decided := decide(built)

@@ -37,6 +37,7 @@ type Process struct {
 	// NoCore is set if the recorder took back its core limit, or cut its dump short.
 	NoCore journal.NoCore
 
+	Output   Output
 	Mappings []procstate.Mapping // executable ones, sorted
 	Events   []Event             // oldest first
 }

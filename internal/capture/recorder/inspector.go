@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
@@ -43,6 +44,7 @@ type inspection struct {
 	state  state
 	time   int64
 	memory []procstate.Segment
+	errors observation.Output // only its file
 }
 
 // state says whether a process exists, and whether its memory may be kept.
@@ -96,6 +98,7 @@ func (i *inspection) run(uid uint32) {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
 	i.Description = policy.Describe(dir, i.Status, i.wantStrings)
+	i.errors.File, i.errors.Appends = procfs.ErrorFile(dir)
 	// It may have run a setuid program meanwhile.
 	if len(i.memory) > 0 || i.wantStrings > 0 {
 		if i.readStatus(dir, uid); i.state != ordinary {

@@ -31,6 +31,7 @@ type process struct {
 	trusted int64
 
 	image
+	printer
 	processSchedule
 	coreLimit
 }

@@ -201,13 +201,18 @@ func (r *recorder) consume() {
 	if batch.TreeFull {
 		r.recheckAll()
 	}
+	if r.noOutput = r.session.NoOutput(); r.noOutput == nil {
+		r.writes = r.session.Writes(r.writes)
+	}
 	for data := batch.Records; len(data) > 0; {
 		record, rest, err := r.session.Parse(data)
 		if data = rest; err != nil {
 			record = perf.Record{Kind: perf.Lost, Count: 1}
 		}
+		r.applyWrites(record.Time)
 		r.apply(&record)
 	}
+	r.applyWrites(batch.Until)
 	r.advance(batch.Until)
 	r.session.Expect(r.load())
 }

@@ -147,6 +147,9 @@ func (t *tracker) applyInspection(i *inspection) {
 func (t *tracker) keepInspection(p *process, i *inspection) {
 	p.NoteDescription(i.Description)
 	t.noteRanks(p)
+	if i.errors.File != "" { // many programs close it as they exit
+		p.Output = i.errors
+	}
 	put := func(body []byte) uint32 {
 		if key := p.newPart(); len(body) > 0 && t.store.put(key, body) {
 			return key.Part

@@ -29,6 +29,7 @@ type tracker struct {
 	// setuidUnseen is set under fs.suid_dumpable=1, where no record marks a privileged exec.
 	setuidUnseen bool
 	schedule
+	printing
 	rawCores
 	filesAtRisk
 }
@@ -143,6 +144,7 @@ func (t *tracker) exec(p *process, now int64) {
 		p.trusted = now
 	}
 	p.NoteExec()
+	p.Output, p.output = observation.Output{}, nil
 	p.image, p.launching = image{owner: t.store.newOwner(), loading: true}, false
 	clear(p.threads)
 	p.threads[p.PID] = false
@@ -221,8 +223,9 @@ func (t *tracker) retire(p *process, when int64) {
 		p.End = t.wallClock(when)
 	}
 	t.conclude(p)
+	t.keepOutput(p)
 	// A process that is not trusted is kept only for samples that were taken while it was.
-	known := p.trusted != never || p.ending != nil || len(p.handled) > 0
+	known := p.trusted != never || p.ending != nil || len(p.handled) > 0 || len(p.Output.Text) > 0 && p.launching
 	if c, keep := t.store.kept.Classify(&p.Tracked); keep && known {
 		t.save(p, c)
 		t.store.kept.Add(p.owner, c)

@@ -27,7 +27,10 @@ const (
 )
 
 // The kprobes' symbols are at fixed addresses, which the kernel is given as numbers.
-var exitProbe, prctlProbe = probeSymbol("exit_group"), probeSymbol("prctl")
+var (
+	exitProbe, prctlProbe   = probeSymbol("exit_group"), probeSymbol("prctl")
+	writeProbe, writevProbe = probeSymbol("write"), probeSymbol("writev")
+)
 
 func probeSymbol(call string) (name [32]byte) {
 	copy(name[:], syscallPrefix+call)
@@ -108,6 +111,16 @@ func describeEvents() (*Layout, []choices, error) {
 		return nil, nil, errors.New("the kernel has neither kprobes nor syscall tracepoints")
 	}
 	return &l, []choices{{tree}, prctls, {fatal}, {handled}, {send}, exits}, nil
+}
+
+// describeWrites returns the ways to probe each call that prints.
+func describeWrites() map[string]choices {
+	tracefs, _ := openTracefs() // describeEvents has reported an error
+	defer unix.Close(tracefs)
+	plain := func(e event) event { return e }
+	return map[string]choices{
+		"write": systemCall(tracefs, "write", &writeProbe, plain), "writev": systemCall(tracefs, "writev", &writevProbe, plain),
+	}
 }
 
 // systemCall prefers a kprobe, which slows only its own call, to a syscall

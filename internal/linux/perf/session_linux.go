@@ -14,6 +14,7 @@ type Session struct {
 	*Layout
 	memory
 	events       []choices
+	output       output
 	wake         int           // an eventfd that ends the copier's wait
 	growRequests chan struct{} // has a value when some ring may be too small
 
@@ -64,6 +65,8 @@ func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
 	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return nil, err
 	}
+	s.output.rings.Store(new([]*outputRing))
+	s.output.probe, s.output.refusal = attachProbe(describeWrites(), nodeCPUs)
 	go s.copyForever()
 	go s.growForever()
 	return s, nil

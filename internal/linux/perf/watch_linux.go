@@ -76,5 +76,10 @@ func (s *Session) Watch(dir string, cpus []int) (Watch, error) {
 	if watch == nil {
 		return nil, fmt.Errorf("none of the CPUs %v is online", cpus)
 	}
+	if s.output.refusal == nil {
+		var more Watch
+		more, s.output.refusal = s.watchOutput(cgroup, cpus)
+		watch = append(watch, more...)
+	}
 	return watch, nil
 }

@@ -1,0 +1,54 @@
+//go:build linux
+
+package epilog
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
+)
+
+// srunExit is what the plugin knows of an interactive srun that is about to exit with an error.
+type srunExit struct {
+	job, command string
+	status       int
+	isStep       bool // its allocation goes on, and is archived only when it ends
+}
+
+// printNotice is the stage that srun runs, as the user. Like the epilog's own notice, it never fails.
+func printNotice(w io.Writer, configPath string, args []string) {
+	status, _ := strconv.Atoi(args[1])
+	exit := srunExit{job: args[0], status: status, isStep: args[2] == "step", command: args[3]}
+	if cfg, err := config.Load(configPath); err != nil || config.IsOff(configPath) || !exit.isArchived(cfg) {
+		return
+	}
+	first := ""
+	if exit.isStep {
+		first = "end the allocation and "
+	}
+	fmt.Fprintf(w, "jobcrash: to see why this job failed, %srun: jobcrash show %s\n", first, exit.job)
+}
+
+// isArchived guesses what the nodes will decide. Of the verdict it knows only srun's status.
+func (e srunExit) isArchived(cfg *config.Config) bool {
+	user := cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("USER"))
+	if !cfg.Capture.Notice || !cfg.Jobs.Include(os.Getenv("SLURM_JOB_PARTITION"), os.Getenv("SLURM_JOB_ACCOUNT"), user, uint32(os.Getuid())) {
+		return false
+	}
+	possible := []string{kinds.Exit}
+	if signal := e.status - 128; signals.IsFault(signal) {
+		possible = []string{kinds.Signal}
+	} else if signal == signals.KILL || signals.TellsToEnd(signal) {
+		possible = []string{kinds.Cancelled, kinds.Timeout}
+	}
+	isAnswer := e.isStep && shell.IsAnswer(e.command, e.status)
+	return !isAnswer && !slices.ContainsFunc(possible, func(kind string) bool { return slices.Contains(cfg.Capture.Ignore, kind) })
+}

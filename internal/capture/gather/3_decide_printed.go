@@ -1,0 +1,189 @@
+//go:build linux
+
+package gather
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+)
+
+// maxPrinters bounds the processes whose text is compared with the output files.
+const maxPrinters = 256
+
+// printed is the state of addPrinted.
+type printed struct {
+	*draft
+	files []archive.Text // the output files, with those that only another node keeps
+	added []*observation.Process
+	count int // of the files and texts that were added, or would have been
+}
+
+// addPrinted adds what failed processes printed that no output file holds: their own
+// redirected files, and the text that was seen on its way to a pipe or a terminal.
+func (d *draft) addPrinted() {
+	p := &printed{draft: d, files: lists.Where(d.Texts, func(t archive.Text) bool { return t.Kind == archive.TextOutput })}
+	processes := d.printers()
+	if len(processes) > 0 && d.isBatch() {
+		// A node that did not run the script leaves its output to the one that did.
+		if text, err := readText(archive.TextOutput, d.scriptOutput(), 0, int64(d.request.Capture.OutputLimit)); err == nil {
+			p.files = append(p.files, text)
+		}
+	}
+	missed := map[string]bool{}
+	hasFile := lists.Map(processes, p.addFile)
+	for i, process := range processes {
+		if hasFile[i] {
+			continue
+		}
+		p.addText(process)
+		// In a batch job, what the others printed is most likely in the output file.
+		if why := process.Output.Missed; why != "" && !missed[why] && (!d.isBatch() || process.CPUs != "" && !isNumbered(process.Step) && failedByItself(process)) {
+			missed[why] = true
+			d.AddGap("", "the last %s may be missing: it went to no file that is kept, and %s", d.outputName(process), why)
+		}
+	}
+	if p.count > maxOutputs {
+		d.AddGap("", "the output of %d more processes that failed was not kept: a node keeps %d", p.count-maxOutputs, maxOutputs)
+	}
+	d.noteUnseenTask()
+}
+
+// printers lists the processes whose output is wanted: those that failed by themselves, and
+// then those that were killed. The latest come first, since a parent has its children's text too.
+func (d *draft) printers() []*observation.Process {
+	batch := d.isBatch()
+	processes := lists.Where(d.request.observed, func(p *observation.Process) bool {
+		o := p.Output
+		// In a batch job, srun has passed on what a killed task printed.
+		return o.File != "" || (len(o.Text) > 0 || o.Missed != "") && (failedByItself(p) || !batch || !isNumbered(p.Step))
+	})
+	killed := func(p *observation.Process) int {
+		if failedByItself(p) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(processes, func(a, b *observation.Process) int { return cmp.Or(killed(a)-killed(b), b.End.Compare(a.End)) })
+	return processes[:min(len(processes), maxPrinters)]
+}
+
+func failedByItself(p *observation.Process) bool {
+	if p.Status == nil {
+		return false
+	}
+	signal := archive.Status(*p.Status).Signal()
+	return *p.Status != 0 && (signal == 0 || signals.IsFault(signal) || p.OOMKilled)
+}
+
+func isNumbered(step string) bool {
+	_, err := strconv.Atoi(step)
+	return err == nil
+}
+
+// isBatch goes by a variable of Slurm's on a node that did not run the script.
+func (d *draft) isBatch() bool {
+	return slices.ContainsFunc(d.request.Journal.Steps, func(s journal.Step) bool {
+		return s.Step == slurm.BatchStep || s.Env.Get("ENVIRONMENT") == "BATCH"
+	})
+}
+
+// addFile reports whether the file of the process's errors is among the output.
+func (p *printed) addFile(process *observation.Process) bool {
+	o := process.Output
+	if o.File != "" && slices.ContainsFunc(p.files, func(t archive.Text) bool { return t.Path == o.File }) {
+		return true
+	}
+	// A file that is appended to may end with another job's error, so it is the second choice.
+	if o.File == "" || o.Appends && o.Missed == "" {
+		return false
+	}
+	if p.count >= maxOutputs {
+		p.count++
+		return true
+	}
+	if p.draft.addText(archive.TextOutput, o.File, p.request.OutputStart[o.File], p.request.Capture.OutputLimit, "capture.output_limit") != nil {
+		return false // it was in a container, or has been removed
+	}
+	text := &p.Texts[len(p.Texts)-1]
+	text.PID = process.PID
+	p.files, p.count = append(p.files, *text), p.count+1
+	return holds(lastLines(o.Text), text.Head, text.Tail) // a later command may have written over it
+}
+
+func (p *printed) addText(process *observation.Process) {
+	o := process.Output
+	lines := lastLines(o.Text)
+	isKept := slices.ContainsFunc(p.files, func(t archive.Text) bool { return holds(lines, t.Head, t.Tail) }) ||
+		slices.ContainsFunc(p.added, func(other *observation.Process) bool {
+			return !arePeers(process, other) && holds(lines, other.Output.Text)
+		})
+	// Text has no NUL, so that is data which a program wrote where its errors go too.
+	if len(lines) == 0 || isKept || bytes.IndexByte(o.Text[len(o.Text)/2:], 0) >= 0 {
+		return
+	}
+	if p.count++; p.count > maxOutputs {
+		return
+	}
+	limit := p.request.Capture.OutputLimit
+	text := archive.Text{Kind: archive.TextOutput, Path: p.outputName(process), PID: process.PID, Size: o.Size, Head: o.Text}
+	if kept := o.Text[max(len(o.Text)-int(limit), 0):]; int64(len(kept)) < o.Size {
+		text.Head, text.Tail = nil, kept
+		p.AddGap("", "only the last %s of the %s was kept", config.Size(len(kept)), text.Path)
+	}
+	p.Texts, p.added = append(p.Texts, text), append(p.added, process)
+}
+
+// arePeers is true of two tasks or ranks, each of which may have printed the same error.
+func arePeers(a, b *observation.Process) bool {
+	return a.Step == b.Step && len(a.Ancestors) == len(b.Ancestors) && a.Output.Stream != b.Output.Stream
+}
+
+// lastLines stands for a text in a comparison, since a launcher mixes lines and puts labels in front of them.
+func lastLines(text []byte) (lines [][]byte) {
+	for text = bytes.TrimSpace(text); len(text) > 0 && len(lines) < 3; {
+		start := bytes.LastIndexByte(text, '\n') + 1
+		lines, text = append(lines, text[start:]), bytes.TrimSpace(text[:start])
+	}
+	return lines
+}
+
+func holds(lines [][]byte, texts ...[]byte) bool {
+	return !slices.ContainsFunc(lines, func(line []byte) bool {
+		return !slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, line) })
+	})
+}
+
+func (d *draft) outputName(p *observation.Process) string {
+	return fmt.Sprintf("output of %s (pid %d on %s)", path.Base(cmp.Or(p.Executable, "a task")), p.PID, d.Node.Name)
+}
+
+// noteUnseenTask adds a gap for a task of an interactive job that failed while no source watched it.
+func (d *draft) noteUnseenTask() {
+	if d.isBatch() {
+		return
+	}
+	seen := map[int]bool{}
+	for _, p := range d.request.observed {
+		seen[p.PID] = true
+	}
+	for _, s := range d.Steps {
+		if slices.ContainsFunc(s.Tasks, func(t archive.Task) bool {
+			return t.Exit != nil && t.Exit.Status != 0 && t.Stderr == "" && !seen[t.PID]
+		}) {
+			d.AddGap("", "the output of step %s is missing: it went to a terminal or a pipe, and the step was not recorded", s.ID)
+			return
+		}
+	}
+}

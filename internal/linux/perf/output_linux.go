@@ -1,0 +1,122 @@
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/writeprobe"
+)
+
+// output is what copies the text that the watched processes print. A session does without it if the kernel refuses.
+type output struct {
+	probe   *writeprobe.Probe
+	refusal error
+	rings   atomic.Pointer[[]*outputRing]
+}
+
+// NoOutput says why Writes misses what is printed, or is nil.
+func (s *Session) NoOutput() error { return s.output.refusal }
+
+// attachProbe opens each call's event once and never enables it, since a program runs on all CPUs regardless.
+func attachProbe(calls map[string]choices, cpus int) (*writeprobe.Probe, error) {
+	probe, err := writeprobe.New(cpus)
+	if err != nil {
+		return nil, err
+	}
+	for call, ways := range calls {
+		err := errors.New("the kernel can probe no " + call)
+		for i := 0; i < len(ways) && err != nil; i++ {
+			var fd int
+			if fd, err = unix.PerfEventOpen(&ways[i].attr, -1, 0, -1, unix.PERF_FLAG_FD_CLOEXEC); err != nil {
+				continue
+			}
+			if err = probe.Attach(fd, call, ways[i].attr.Type != unix.PERF_TYPE_TRACEPOINT); err != nil {
+				go unix.Close(fd)
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("probe %s: %w", call, err)
+		}
+	}
+	return probe, nil
+}
+
+// watchOutput returns the events that it has opened, even if it then failed.
+func (s *Session) watchOutput(cgroup int, cpus []int) (watch Watch, err error) {
+	if err := s.openOutputRings(cpus); err != nil {
+		return nil, err
+	}
+	for _, r := range *s.output.rings.Load() {
+		if !slices.Contains(cpus, r.cpu) {
+			continue
+		}
+		attr := outputAttr(unix.PERF_COUNT_SW_BPF_OUTPUT)
+		attr.Bits &^= unix.PerfBitDisabled
+		gate := attr
+		gate.Sample_type = 0
+		var fds [2]int
+		for i, attr := range []*unix.PerfEventAttr{&gate, &attr} {
+			if fds[i], err = unix.PerfEventOpen(attr, cgroup, r.cpu, -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC); err != nil {
+				return watch, fmt.Errorf("perf_event_open for output on CPU %d: %w", r.cpu, err)
+			}
+			watch = append(watch, &writer{fd: fds[i]})
+		}
+		if err := errors.Join(unix.IoctlSetInt(fds[1], unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd), s.output.probe.Direct(r.cpu, fds[0], fds[1])); err != nil {
+			return watch, err
+		}
+	}
+	return watch, nil
+}
+
+func (s *Session) openOutputRings(cpus []int) error {
+	rings := slices.Clone(*s.output.rings.Load())
+	known := len(rings)
+	missing := slices.DeleteFunc(slices.Clone(cpus), func(cpu int) bool {
+		return s.cpus[cpu] == nil || slices.ContainsFunc(rings, func(r *outputRing) bool { return r.cpu == cpu })
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	defer s.trimClaim()
+	if s.account.Claim(s.held+int64(len(missing))*outputRingSize, s.account.Limit) != nil {
+		return errors.New("recorder.ring_limit had no room for it")
+	}
+	for _, cpu := range missing {
+		r, err := openOutputRing(cpu)
+		if err != nil {
+			return err
+		}
+		rings, s.held = append(rings, r), s.held+outputRingSize
+	}
+	s.output.rings.Store(&rings)
+	go s.flushWhilePrinting(rings[known:])
+	return nil
+}
+
+// flushWhilePrinting has rings read before their oldest text is overwritten. It pauses
+// in between, so that a flood costs the recorder little: only its end is wanted.
+func (s *Session) flushWhilePrinting(rings []*outputRing) {
+	var fds []unix.PollFd
+	for _, r := range rings {
+		fds = append(fds, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+	}
+	for {
+		ready, _ := unix.Poll(fds, -1) // an error only costs a flush
+		s.Flush()
+		time.Sleep(time.Duration(20+10*max(ready, 0)) * time.Millisecond)
+	}
+}
+
+// Writes adds what has been printed since the last call to some earlier writes, and sorts them by time.
+func (s *Session) Writes(writes []Write) []Write {
+	for _, r := range *s.output.rings.Load() {
+		writes = r.read(writes)
+	}
+	slices.SortStableFunc(writes, func(a, b Write) int { return int(a.Time - b.Time) })
+	return writes
+}

@@ -1,0 +1,20 @@
+package procfs
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// ErrorFile returns the path that the standard error of the thread in dir leads to,
+// and whether it appends. The path is "" for a pipe, a device or a deleted file.
+// It does not touch the file, whose server may be down.
+func ErrorFile(dir string) (path string, appends bool) {
+	path, _ = os.Readlink(dir + "/fd/2") // it may be closed
+	isDevice := strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/")
+	if !strings.HasPrefix(path, "/") || isDevice || strings.HasSuffix(path, " (deleted)") {
+		return "", false
+	}
+	flags, _ := strconv.ParseInt(Status(Read(dir+"/fdinfo/2", 256)).Field("flags"), 8, 64)
+	return path, int(flags)&os.O_APPEND != 0
+}

@@ -1,0 +1,108 @@
+package writeprobe
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// offsets are those of the kernel's fields on the way from a task to what one of its descriptors is.
+type offsets struct{ files, table, open, inode, mode, number, device int32 }
+
+// findOffsets reads the kernel's BTF. A library that indexes all of it would delay a job's first step by 27 ms.
+func findOffsets(data []byte) (o offsets, err error) {
+	t, err := indexTypes(data)
+	if err != nil {
+		return o, err
+	}
+	for _, f := range []struct {
+		into      *int32
+		of, field string
+	}{
+		{&o.files, "task_struct", "files"}, {&o.table, "files_struct", "fdt"}, {&o.open, "fdtable", "fd"}, {&o.inode, "file", "f_inode"},
+		{&o.mode, "inode", "i_mode"}, {&o.number, "inode", "i_ino"}, {&o.device, "inode", "i_rdev"},
+	} {
+		bits, found := uint32(0), false
+		for i := 0; i < len(t.structs) && !found; i++ {
+			if id := t.structs[i]; t.isNamed(t.word(t.starts[id]), f.of) {
+				bits, found = t.member(id, f.field)
+			}
+		}
+		if !found {
+			return o, fmt.Errorf("the kernel's struct %s has no field %s", f.of, f.field)
+		}
+		*f.into = int32(bits / 8)
+	}
+	return o, nil
+}
+
+// types is BTF. Each type is three words, which are its name, kind and size, and then what its kind adds.
+type types struct {
+	data, names []byte
+	starts      []uint32 // by id
+	structs     []uint32
+}
+
+const kindStruct, kindUnion = 4, 5
+
+// added has, by kind, the bytes that follow a type once, and those that follow for each member.
+var added = [32]struct{ once, each uint32 }{
+	1: {4, 0}, 3: {12, 0}, kindStruct: {0, 12}, kindUnion: {0, 12}, 6: {0, 8}, 13: {0, 8}, 14: {4, 0}, 15: {0, 12}, 17: {4, 0}, 19: {0, 12},
+}
+
+func indexTypes(data []byte) (*types, error) {
+	t := &types{data: data, starts: []uint32{0}}
+	header := t.word(4)
+	at, names := header+t.word(8), header+t.word(16)
+	if uint16(t.word(0)) != 0xeb9f || int(names) > len(data) {
+		return nil, errors.New("the kernel's description of its types is not BTF")
+	}
+	t.names = data[names:]
+	for end := min(at+t.word(12), uint32(len(data))); at < end; {
+		kind, members := t.kind(at)
+		if kind == kindStruct {
+			t.structs = append(t.structs, uint32(len(t.starts)))
+		}
+		t.starts = append(t.starts, at)
+		at += 12 + added[kind].once + members*added[kind].each
+	}
+	return t, nil
+}
+
+func (t *types) word(at uint32) uint32 {
+	if int(at)+4 > len(t.data) {
+		return 0
+	}
+	return binary.NativeEndian.Uint32(t.data[at:])
+}
+
+func (t *types) kind(at uint32) (kind, members uint32) {
+	info := t.word(at + 4)
+	return info >> 24 & 31, info & 0xffff
+}
+
+func (t *types) isNamed(at uint32, name string) bool {
+	rest, ok := bytes.CutPrefix(t.names[min(int(at), len(t.names)):], []byte(name))
+	return ok && len(rest) > 0 && rest[0] == 0
+}
+
+// member returns a field's offset in bits. It looks inside the members that have no name.
+func (t *types) member(id uint32, name string) (bits uint32, found bool) {
+	if int(id) >= len(t.starts) {
+		return 0, false
+	}
+	kind, members := t.kind(t.starts[id])
+	for at := t.starts[id] + 12; members > 0 && (kind == kindStruct || kind == kindUnion); at, members = at+12, members-1 {
+		bits = t.word(at+8) & 0xffffff // the rest is the width of a bit field
+		if t.isNamed(t.word(at), name) {
+			return bits, true
+		} else if t.word(at) != 0 {
+			continue
+		}
+		if inner, found := t.member(t.word(at+4), name); found {
+			return bits + inner, true
+		}
+	}
+	return 0, false
+}
