@@ -75,7 +75,7 @@ func verdictMarks(r *analysis.Report) (marks []mark) {
 	return marks
 }
 
-// findEvent marks the line that holds an event's message, its first line, and those
+// findEvent marks the lines that hold an event's message, its first line, and those
 // of its frames. Other lines between them may be another process's.
 func findEvent(t *archive.Text, e joblog.Event) (marks []mark) {
 	lines, tail := linesOf(t)
@@ -91,7 +91,7 @@ func findEvent(t *archive.Text, e joblog.Event) (marks []mark) {
 	}
 	rest := lines[start:min(len(lines), start+messageLines)]
 	// A traceback may also quote the message as source code, but not after the exception's name.
-	for _, words := range []string{opening(e.Name + ": " + e.Message), opening(e.Message), e.Name} {
+	for _, words := range []string{opening(e.Name + ": " + e.Message), opening(e.Message), e.Name + ":", e.Name} {
 		if i := slices.IndexFunc(rest, func(line string) bool { return strings.Contains(line, words) }); i >= 0 && words != "" && words[0] != ':' {
 			marks = append(marks, at(start+i, words))
 			break
@@ -103,6 +103,12 @@ func findEvent(t *archive.Text, e joblog.Event) (marks []mark) {
 			return f.File != "" && strings.Contains(lines[i], path.Base(f.File)) && strings.Contains(lines[i], fmt.Sprint(f.Line))
 		}) {
 			marks = append(marks, at(i, ""))
+		}
+	}
+	// A message may have been joined from several lines, and taken out of a box.
+	for i := marks[0].line + 1; i < min(len(lines), marks[0].line+contextLines); i++ {
+		if words := strings.Trim(lines[i], " \t\r|*#"); strings.Contains(words, " ") && strings.Contains(e.Message, opening(words)) {
+			marks = append(marks, at(i, words))
 		}
 	}
 	return marks

@@ -51,6 +51,7 @@ func TestFindEvent(t *testing.T) {
 		"at a wrong line":   {"oops\nfine\noops\n", "", joblog.Event{Text: "oops", Line: 99}, []int{2}},
 		"cut and labelled":  {"3: \x1b[31moops\x1b[0m and more\n", "", joblog.Event{Text: "oops and...", Line: 1}, []int{0}},
 		"within a long one": {long + "oops" + long, "", joblog.Event{Text: "oops", Line: 1}, []int{0}},
+		"joined":            {"oops\nraise E(oops)\nE: oops here\nother work\n| oops there |\n", "", joblog.Event{Text: "oops", Line: 1, Name: "E", Message: "oops here oops there"}, []int{2, 0, 4}},
 		"absent":            {"fine\n", "", joblog.Event{Text: "oops", Line: 1}, nil},
 	} {
 		text := &archive.Text{Head: []byte(c.head), Tail: []byte(c.tail)}
