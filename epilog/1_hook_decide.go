@@ -37,7 +37,7 @@ func (end ending) decide(job journal.Job, seen observation.Summary) decision {
 		return capture
 	case len(recorded) > 0 && !seen.Complete:
 		return search
-	case seen.Ranks, seen.Killed:
+	case seen.Ranks, seen.Killed, seen.Errors, slices.ContainsFunc(recorded, hasBadExit):
 		return review
 	}
 	return ignore
@@ -57,4 +57,9 @@ func stepFailed(s journal.Step) bool {
 		return s.Step == slurm.BatchStep || crashed(archive.Status(t.Exit.Status)) ||
 			len(s.Args) > 0 && mpi.IsProxy(s.Args[0])
 	})
+}
+
+// hasBadExit leaves it to the judge to tell a step that failed from a test that said no.
+func hasBadExit(s journal.Step) bool {
+	return slices.ContainsFunc(s.Tasks, func(t journal.Task) bool { return t.Exit != nil && archive.Status(t.Exit.Status).Code() != 0 })
 }

@@ -24,6 +24,9 @@ type Stack struct {
 // None stands for a stack that was not recorded.
 var None = &Stack{Frames: []Frame{}}
 
+// Exited stands for a stack that showed nothing but a process's way out.
+var Exited = &Stack{Frames: []Frame{}}
+
 func newStack(frames []Frame, truncated bool) *Stack {
 	s := &Stack{Frames: frames, Truncated: truncated}
 	for i := range frames {
@@ -50,6 +53,19 @@ func (s *Stack) From(n int) *Stack {
 		return s
 	}
 	return newStack(s.Frames[n:], s.Truncated)
+}
+
+// BeforeExit returns what the stack of a process that exited says of its own code: the calls
+// from the application's innermost on. A system's command has none that would help its user.
+func (s *Stack) BeforeExit(isPackaged bool) *Stack {
+	i := s.Culprit()
+	switch {
+	case s == None || s.Raised:
+		return s
+	case i < 0 || isPackaged && !s.Has(func(f Frame) bool { return f.Python || f.Layer == Application && f.Line > 0 }):
+		return Exited
+	}
+	return s.From(i)
 }
 
 // Has reports whether any frame matches.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
@@ -42,7 +41,7 @@ func noDebugInfo(j *Job) *Finding {
 			}
 		}
 	}
-	order = slices.DeleteFunc(order, func(file string) bool { return hasLines[path.Base(file)] || isPackaged(file) })
+	order = slices.DeleteFunc(order, func(file string) bool { return hasLines[path.Base(file)] || backtrace.IsPackaged(file) })
 	if len(order) == 0 {
 		return nil
 	}
@@ -59,10 +58,4 @@ func noDebugInfo(j *Job) *Finding {
 
 func modulePath(r *launch.Rank, name string) string {
 	return cmp.Or(lists.Find(r.Node.Modules, func(m archive.Module) bool { return path.Base(m.Path) == name }).Path, name)
-}
-
-// isPackaged reports whether a file came with the system or with Python.
-func isPackaged(file string) bool {
-	return !path.IsAbs(file) || hasPrefix(file, "/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/lib") ||
-		strings.Contains(file, "/lib/python") || hasPrefix(path.Base(file), "python", "libpython", "libffi")
 }

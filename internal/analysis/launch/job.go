@@ -46,15 +46,13 @@ type claim struct {
 
 func (j *Job) addNode(n *Node) {
 	processes, tasks := withTasks(n)
-	byPID := make(map[int]*archive.Process, len(processes))
-	for _, p := range processes {
-		byPID[p.PID] = p
-	}
+	byPID := n.byPID
+	workers, agents := n.findWorkers(processes)
 	var candidates []*Rank
 	for _, p := range processes {
-		if n.startsRanks(p) {
+		if n.startsRanks(p) || agents[p] {
 			// srun forks a copy of itself, which only cleans up after it.
-			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != programOf(p) {
+			if parent := byPID[p.Parent]; parent == nil || programOf(parent) != programOf(p) || agents[p] {
 				j.Launchers = append(j.Launchers, newLauncher(n, p))
 			}
 			continue
@@ -62,6 +60,9 @@ func (j *Job) addNode(n *Node) {
 		r := newRank(n, p)
 		if isProxyHelper(r, byPID[p.Parent]) {
 			continue
+		}
+		if r.worker = workers[p]; r.worker != nil {
+			r.Rank, r.Size = r.worker.rank.Number, r.worker.rank.Size
 		}
 		r.IsTask = tasks[task{p.Step, p.PID, r.Rank}]
 		r.bySrun = n.ranDirectly(p.Step)
@@ -72,12 +73,12 @@ func (j *Job) addNode(n *Node) {
 		candidates = append(candidates, r)
 	}
 	for _, claimants := range lists.GroupBy(candidates, func(r *Rank) claim { return claim{launchKey(r, byPID), r.Rank} }) {
-		holder := slices.MinFunc(claimants, betterClaim)
+		holder := chooseHolder(claimants)
 		j.add(launchKey(holder, byPID), holder)
 		// A child that crashed is no rank, but may be the cause.
 		for _, r := range claimants {
 			if r != holder && r.How >= Faulted && holder.How < Faulted {
-				r.Rank = -1
+				r.Rank, r.worker = -1, nil
 				j.add("", r)
 			}
 		}
@@ -98,7 +99,9 @@ func (j *Job) add(key string, r *Rank) {
 		}
 	}
 	l.Ranks, r.Launch = append(l.Ranks, r), l
-	l.MPI = l.MPI || r.Node.Library(r.Process) != nil
+	// PyTorch may be linked with an MPI library that it does not use.
+	l.Workers = r.worker != nil
+	l.MPI = l.MPI || r.Node.Library(r.Process) != nil && !l.Workers
 }
 
 type task struct {
@@ -144,7 +147,9 @@ const directKey = '.'
 // launchKey is the same for the ranks of one launch, on whichever node.
 func launchKey(r *Rank, byPID map[int]*archive.Process) string {
 	p := r.Process
-	if id := mpi.LaunchID(r.Getenv); id != "" {
+	if r.worker != nil {
+		return r.worker.launch
+	} else if id := mpi.LaunchID(r.Getenv); id != "" {
 		return "pmix " + id
 	}
 	if IsNumbered(p.Step) && p.Rank != nil {
@@ -154,38 +159,12 @@ func launchKey(r *Rank, byPID map[int]*archive.Process) string {
 	if p.Rank == nil || p.Rank.Variable == mpi.SlurmRankVariable {
 		return string(directKey) + r.Host + " " + strconv.Itoa(p.PID)
 	}
-	for depth := 0; depth < 64 && byPID[p.Parent] != nil; depth++ {
+	for depth := 0; depth < maxDepth && byPID[p.Parent] != nil; depth++ {
 		if p = byPID[p.Parent]; mpi.IsProxy(programOf(p)) {
 			return "proxy " + r.Host + " " + strconv.Itoa(p.PID)
 		}
 	}
 	return "script"
-}
-
-// betterClaim puts first the process that loaded the MPI library, ahead of the
-// wrapper that started it and the children that inherited its variables.
-func betterClaim(a, b *Rank) int {
-	score := func(r *Rank) int {
-		switch {
-		case r.Node.Library(r.Process) != nil:
-			return 0
-		case r.How >= Faulted && !mpi.IsWrapper(r.Program):
-			return 1
-		case mpi.IsWrapper(r.Program):
-			return 3
-		}
-		return 2
-	}
-	// Of two programs that a wrapper ran in turn, one that finished yields to the next.
-	yields := func(a, b *Rank) bool { return a.Role == RoleFinished && a.Time.Before(b.Process.Start) }
-	if score(a) == 0 && score(b) == 0 && yields(a, b) != yields(b, a) {
-		return b.Process.Start.Compare(a.Process.Start)
-	}
-	// Of a script's commands, the last to end is the one that it was running.
-	if sa, sb := score(a), score(b); sa != sb || sa != 2 {
-		return cmp.Or(cmp.Compare(sa, sb), a.Process.Start.Compare(b.Process.Start))
-	}
-	return b.Time.Compare(a.Time)
 }
 
 // Listed returns the ranks that a report shows: all that a launcher started,

@@ -16,6 +16,8 @@ type Launch struct {
 	MPI   bool    // its ranks loaded an MPI library
 	// Direct means that no launcher was involved.
 	Direct bool
+	// Workers means that its ranks are those of torchrun or the like.
+	Workers bool
 	// Noun is what its users call each of its processes.
 	Noun  string
 	start time.Time
@@ -37,7 +39,7 @@ func (l *Launch) chooseNoun() string {
 	switch {
 	case l.Direct && !l.Ranks[0].Unnumbered:
 		return NounProcess
-	case slices.ContainsFunc(l.Ranks, maybeMPI):
+	case l.Workers, slices.ContainsFunc(l.Ranks, maybeMPI):
 		return NounRank
 	}
 	return NounTask
@@ -54,11 +56,11 @@ const maxWorld = 1 << 24
 // Absent lists the numbers below the world's size that no process claimed.
 func (l *Launch) Absent() []int {
 	missing := []int{}
-	if l == nil || l.Direct || l.Ranks[0].Process.Rank == nil {
+	if l == nil || l.Direct {
 		return missing
 	}
 	seen := Numbers(l.Ranks)
-	for n := range min(l.Ranks[0].Process.Rank.Size, maxWorld) {
+	for n := range min(l.Ranks[0].Size, maxWorld) {
 		if len(seen) > 0 && seen[0] == n {
 			seen = seen[1:]
 		} else {

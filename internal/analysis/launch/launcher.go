@@ -3,10 +3,13 @@ package launch
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -46,4 +49,42 @@ func newLauncher(n *Node, p *archive.Process) *Launcher {
 		l.Version = cmp.Or(l.Version, n.Node.SlurmVersion)
 	}
 	return l
+}
+
+// IsLauncher reports whether a process is one of the job's launchers.
+func (j *Job) IsLauncher(p *archive.Process) bool {
+	return slices.ContainsFunc(j.Launchers, func(l *Launcher) bool { return l.Process == p })
+}
+
+// StarterOf returns the launcher that the script ran to start a launch, or nil.
+func (j *Job) StarterOf(l *Launch) (starter *Launcher) {
+	if l.Direct {
+		return nil
+	}
+	// The clock of the launcher's own node is the one to go by.
+	first := cmp.Or(lists.Find(l.Ranks, func(r *Rank) bool { return r.Node.root() != nil }), l.Ranks[0])
+	start, step := first.Process.Start, first.Node.StepByID(first.Step)
+	for _, c := range j.Launchers {
+		skew := time.Second
+		if c.Node == first.Node {
+			skew = 0
+		}
+		parent := c.Node.byPID[c.Process.Parent]
+		fits := !IsNumbered(c.Step) && c.Role != "proxy" && (parent == nil || !c.Node.startsRanks(parent)) &&
+			!c.Process.Start.After(start.Add(skew)) && (c.Process.Exit == nil || !c.Process.Exit.Time.Before(start.Add(-skew))) &&
+			(!first.bySrun || mpi.IsSrun(c.Path) && endsLike(c.Command, step.Args))
+		if fits && (starter == nil || c.Process.Start.After(starter.Process.Start) && !c.Process.Start.After(start)) {
+			starter = c
+		}
+	}
+	return starter
+}
+
+// endsLike reports whether srun's arguments may end with a step's. Slurm resolves the program's path.
+func endsLike(srun, step []string) bool {
+	if len(srun) == 0 || len(step) == 0 {
+		return true
+	}
+	at := len(srun) - len(step)
+	return at > 0 && path.Base(srun[at]) == path.Base(step[0]) && slices.Equal(srun[at+1:], step[1:])
 }

@@ -1,11 +1,13 @@
 package launch
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/script"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -18,6 +20,10 @@ type Node struct {
 	*backtrace.Table
 	Host string
 	sets []moduleSet // by Process.Modules, plus one for archive.None
+
+	byPID          map[int]*archive.Process
+	failedChildren map[int][]*archive.Process // by their parent, the last to end first
+	scripts        map[[2]string]*script.Script
 }
 
 type moduleSet struct {
@@ -38,7 +44,31 @@ func NewNode(p *archive.Part) *Node {
 			}),
 		})
 	}
+	n.byPID, n.failedChildren, n.scripts = make(map[int]*archive.Process, len(p.Processes)), map[int][]*archive.Process{}, map[[2]string]*script.Script{}
+	for i := range p.Processes {
+		q := &p.Processes[i]
+		if n.byPID[q.PID] = q; shellStatus(q) != 0 {
+			n.failedChildren[q.Parent] = append(n.failedChildren[q.Parent], q)
+		}
+	}
+	for _, children := range n.failedChildren {
+		slices.SortStableFunc(children, func(a, b *archive.Process) int { return b.Exit.Time.Compare(a.Exit.Time) })
+	}
 	return n
+}
+
+// root returns the process of the batch script or of jobcrash run's command, or nil.
+func (n *Node) root() *archive.Process {
+	if s := cmp.Or(n.StepByID(slurm.BatchStep), n.StepByID(archive.CommandStep)); s != nil && len(s.Tasks) > 0 {
+		return n.byPID[s.Tasks[0].PID]
+	}
+	return nil
+}
+
+// isTask reports whether Slurm started a process, or jobcrash run did.
+func (n *Node) isTask(p *archive.Process) bool {
+	s := n.StepByID(p.Step)
+	return s != nil && slices.ContainsFunc(s.Tasks, func(t archive.Task) bool { return t.PID == p.PID })
 }
 
 // ModulesOf returns the executable and the libraries that a process loaded.

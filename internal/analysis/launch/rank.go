@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
@@ -40,6 +41,8 @@ type Rank struct {
 	Process *archive.Process `json:"-"`
 	Launch  *Launch          `json:"-"`
 	Outcome `json:"-"`
+	// Size is that of the rank's world, or 0 if it is unknown.
+	Size int `json:"-"`
 	// IsTask means that srun started the rank itself, and under its own number.
 	IsTask bool `json:"-"`
 	// KilledByLauncher means by its SIGKILL, which always follows something else.
@@ -47,7 +50,8 @@ type Rank struct {
 	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.
 	Unnumbered bool `json:"-"`
 
-	bySrun bool // it has the number of one of srun's tasks, and no other launcher gave it one
+	bySrun bool // srun started it or its wrapper, with no other launcher between
+	worker *worker
 }
 
 // Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.
@@ -56,6 +60,13 @@ func (r *Rank) Fault() archive.Signal {
 		return archive.Signal{}
 	}
 	return r.Signal
+}
+
+// FailedItsTask reports whether the task of srun's that the rank ran in exited with an error.
+func (r *Rank) FailedItsTask() bool {
+	return r.bySrun && slices.ContainsFunc(r.Node.StepByID(r.Step).Tasks, func(t archive.Task) bool {
+		return (t.ID == r.Rank || r.worker != nil) && t.Exit != nil && t.Exit.Status.Code() != 0
+	})
 }
 
 // OnMainThread reports whether the thread that matters is the main one.
@@ -84,7 +95,7 @@ func newRank(n *Node, p *archive.Process) *Rank {
 	}
 	r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
 	if p.Rank != nil {
-		r.Rank = p.Rank.Number
+		r.Rank, r.Size = p.Rank.Number, p.Rank.Size
 	}
 	if r.How == Exited && r.Code == 0 {
 		r.Role = RoleFinished
@@ -140,9 +151,9 @@ func Subject(ranks []*Rank) string {
 	case first.Launch.Direct || first.Rank < 0:
 		return fmt.Sprintf("%s (pid %d) on %s", path.Base(first.Program), first.PID, hosts)
 	case len(ranks) == len(first.Launch.Ranks) && len(ranks) > 2:
-		return fmt.Sprintf("all %d ranks", len(ranks))
+		return fmt.Sprintf("all %d %ss", len(ranks), first.Launch.Noun)
 	}
-	return Numbered(Numbers(ranks)) + " on " + hosts
+	return strings.Replace(Numbered(Numbers(ranks)), NounRank, first.Launch.Noun, 1) + " on " + hosts
 }
 
 // Numbered names ranks by their sorted numbers alone.

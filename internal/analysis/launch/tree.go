@@ -24,6 +24,7 @@ type Branch struct {
 var (
 	truncatedFrame = backtrace.Frame{Function: "(outer frames missing)"}
 	absentFrame    = backtrace.Frame{Function: "(no stack)"}
+	exitedFrame    = backtrace.Frame{Function: "(exited)"}
 )
 
 // branchKey leaves out the offset of a named frame: ranks on one line are in one place.
@@ -49,6 +50,9 @@ func Tree(ranks []*Rank, full bool) *Branch {
 			path := s.Path(full)
 			if len(path) == 0 {
 				path = []backtrace.Frame{absentFrame}
+				if same[0].How == Exited {
+					path[0] = exitedFrame
+				}
 			} else if innermost := keyOf(&path[len(path)-1]); truncated {
 				path = complete(path, whole[innermost])
 			} else if len(whole[innermost]) < maxCompletions {

@@ -88,7 +88,7 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 		return ""
 	}
 	most := waits[0]
-	count := fmt.Sprintf("%d ranks", len(most.Ranks))
+	count := fmt.Sprintf("%d %ss", len(most.Ranks), most.Ranks[0].Launch.Noun)
 	if len(most.Ranks) == 1 {
 		count = launch.Subject(most.Ranks)
 	} else if len(waits) == 1 {
@@ -98,6 +98,8 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 	switch {
 	case most.Call == "" && len(most.Ranks) == 1:
 		return fmt.Sprintf(" with %s%s", count, most.Ranks[0].Stack.Location(" "))
+	case most.Call == "" && !most.Ranks[0].Launch.MPI:
+		return fmt.Sprintf(" with %s running%s", count, commonPlace(most.Ranks))
 	case most.Call == "":
 		return fmt.Sprintf(" with %s outside MPI", count)
 	case odd == nil && len(waits) > 1:
@@ -108,4 +110,12 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 		return fmt.Sprintf("%s, and %s%s", text, launch.Subject(odd), odd[0].Stack.Location(" "))
 	}
 	return fmt.Sprintf("%s, and %s elsewhere", text, launch.Subject(odd))
+}
+
+// commonPlace says where ranks were, if all were in one place.
+func commonPlace(ranks []*launch.Rank) string {
+	if slices.ContainsFunc(ranks, func(r *launch.Rank) bool { return !launch.Alike(r, ranks[0]) }) {
+		return ""
+	}
+	return ranks[0].Stack.Location(" ")
 }

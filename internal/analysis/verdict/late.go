@@ -40,6 +40,7 @@ func (j *partialJob) awaitsPart(v Verdict, missing []string) bool {
 	endedFromOutside := j.ending != nil
 	return j.slurmToldAllNodes() ||
 		v.Kind == kinds.Unknown ||
+		v.Fact.FailedStep && v.Launch == nil && j.Nodes[0].Job.StepStatus != 0 ||
 		endedFromOutside && (v.Kind == kinds.NodeFailure || v.Kind == kinds.None || !j.hasScript()) ||
 		slices.ContainsFunc(j.Launches, func(l *launch.Launch) bool {
 			return j.partial(l) && (brokenMPI(l) || endedFromOutside && l.Unfinished())
@@ -80,8 +81,8 @@ func (j *partialJob) partial(l *launch.Launch) bool {
 	switch {
 	case l.Direct:
 		return false
-	case first.Process.Rank != nil && first.Process.Rank.Size > 0:
-		return first.Process.Rank.Size > len(l.Ranks)
+	case first.Size > 0:
+		return first.Size > len(l.Ranks)
 	}
 	// Without the size of the world, only a step can show that all its nodes are here.
 	return !slices.ContainsFunc(first.Node.Steps, func(s archive.Step) bool {

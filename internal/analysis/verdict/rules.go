@@ -3,6 +3,7 @@ package verdict
 import (
 	"slices"
 
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
@@ -11,10 +12,11 @@ import (
 // A rule says which fact is the cause.
 type rule struct {
 	name string
-	// is picks the fact: the first that passes, or with latest the last. The rule applies
+	// is picks the fact: the first that passes, with latest the last, and with soonest the
+	// one whose process ended first. The rule applies
 	// only if some fact passes given and none passes unless, where those are set.
 	is, given, unless test
-	latest            bool
+	latest, soonest   bool
 
 	// kind and say replace the kind and the sentence that go with the fact's type.
 	kind string
@@ -39,7 +41,7 @@ var rules = []rule{
 	{name: "crash", is: crashed, archives: true},
 	{name: "launcher-crash", is: all(seen, is(witness.Fault)), archives: true},
 	// The other ranks of a launch may wait for ever for one that has failed.
-	{name: "error-before-ending", is: all(seen, printed, unfinished), given: ending, unless: is(witness.NodeFailure, witness.Running)},
+	{name: "error-before-ending", is: all(seen, printed, unfinished, not(bystander)), given: ending, unless: is(witness.NodeFailure, witness.Running)},
 	{name: "ended-while-running", is: all(ending, hasStacks), waits: true, archives: true},
 
 	// A node that dies or runs out of memory makes its peers fail before Slurm
@@ -49,18 +51,19 @@ var rules = []rule{
 	{name: "node-failure", is: is(witness.NodeFailure), archives: true},
 	{name: "printed-failure", is: all(printed, not(is(witness.Exit)))},
 	// Scripts go on after a command that fails, so their own status comes before such an exit.
-	{name: "printed-exit", is: printed, unless: scriptFailed},
+	{name: "printed-exit", is: all(printed, not(bystander), not(seen)), unless: scriptFailed},
 	{name: "ended", is: ending, waits: true, archives: true},
 	{name: "killed-mpi", is: all(is(witness.Unfinished, witness.StepCancelled), ofMPI, launched), latest: true, waits: true, archives: true},
 
-	// A command that said what was wrong comes before one that only had the script's status.
-	{name: "printed-error", is: all(printed, explained)},
-	{name: "command-with-error", is: all(seen, endedScript, explained), latest: true},
-	{name: "failed-command", is: all(seen, endedScript, is(witness.Exit)), latest: true},
+	// What a program did not catch comes before the script's status, which may be 0 or that of a command that lacked its results.
+	{name: "uncaught-error", is: all(seen, uncaught, not(bystander)), soonest: true, archives: true},
+	{name: "printed-error", is: all(printed, explained, not(bystander)), unless: all(seen, endedScript, explained)},
+	{name: "failed-command", is: all(seen, endedScript, is(witness.Exit)), latest: true, say: describeCommand},
 	// Tasks that were killed may be the victims of an exit that only the output shows.
 	{name: "printed-status", is: all(printed, endedScript)},
 	{name: "killed-command", is: all(seen, endedScript), latest: true},
-	{name: "script-status", is: scriptFailed},
+	{name: "script-status", is: scriptFailed, say: describeScript},
+	{name: "failed-step", is: all(failedStep, not(bystander)), say: describeCommand, archives: true},
 	{name: "symptom", is: is(witness.Symptom)},
 	{name: "no-cause", is: is(witness.Archived)},
 }
@@ -69,7 +72,10 @@ func (r rule) find(facts witness.Facts) *witness.Fact {
 	if r.given != nil && lists.Find(facts, r.given) == nil || r.unless != nil && lists.Find(facts, r.unless) != nil {
 		return nil
 	}
-	if r.latest {
+	if r.soonest {
+		facts = lists.Where(facts, r.is)
+		slices.SortStableFunc(facts, func(a, b *witness.Fact) int { return a.Origins[0].Time.Compare(b.Origins[0].Time) })
+	} else if r.latest {
 		facts = slices.Clone(facts)
 		slices.Reverse(facts)
 	}
@@ -95,11 +101,19 @@ func ending(f *witness.Fact) bool       { return f.EndsJob() }
 func printed(f *witness.Fact) bool      { return f.Printed }
 func own(f *witness.Fact) bool          { return f.Own }
 func endedScript(f *witness.Fact) bool  { return f.EndedScript }
+func bystander(f *witness.Fact) bool    { return f.Bystander }
+func failedStep(f *witness.Fact) bool   { return f.FailedStep }
+func hasCommand(f *witness.Fact) bool   { return f.Command != nil && f.Command.Process != nil }
 func explained(f *witness.Fact) bool    { return message(f) != "" }
 func scriptFailed(f *witness.Fact) bool { return f.EndedScript && f.Witness == witness.Slurm }
 func ofMPI(f *witness.Fact) bool        { return f.Launch != nil && f.Launch.MPI }
 func unfinished(f *witness.Fact) bool   { return f.Launch != nil && f.Launch.Unfinished() }
 func launched(f *witness.Fact) bool     { return f.Launch != nil && !f.Launch.Direct }
+
+// uncaught reports whether a process exited with an error after a message that its runtime prints as it gives up.
+func uncaught(f *witness.Fact) bool {
+	return f.Type == witness.Exit && f.Command != nil && len(f.Origins) > 0 && f.Said.Kind != "" && f.Said.Kind != joblog.Complaint
+}
 
 func hasStacks(f *witness.Fact) bool {
 	return f.Launch != nil && slices.ContainsFunc(f.Launch.Ranks, func(r *launch.Rank) bool { return len(r.Frames) > 0 })

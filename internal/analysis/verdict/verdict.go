@@ -41,13 +41,18 @@ type Verdict struct {
 	Origins []*launch.Rank `json:"-"`
 	// Hang means that the ranks had not failed when they were ended or looked at.
 	Hang bool `json:"-"`
+
+	sequel *witness.Fact // a later failure that the summary tells of too
 }
 
 // Judge returns the verdict of the first rule that finds its fact.
 func Judge(facts witness.Facts) Verdict {
 	for _, r := range rules {
 		if f := r.find(facts); f != nil {
-			return r.conclude(f)
+			v, words := r.conclude(f), ""
+			v.sequel, words = sequel(f, facts)
+			v.Summary += words
+			return v
 		}
 	}
 	v := Verdict{Kind: kinds.None, Summary: "the output shows no failure", Fact: &witness.Fact{Type: witness.Message, Stack: backtrace.None}}

@@ -77,6 +77,10 @@ type Fact struct {
 	// Said is the message in which the process or the log told of it. Its Kind is ""
 	// if there is none, or if no format knows it.
 	Said joblog.Event
+	// LastWords is the line of the output that most likely says why, where Said has none.
+	LastWords string
+	// Command is the process that exited or was killed, with its line in the script. Of the script itself it has only the line.
+	Command *launch.Command
 	// Evidence is the lines of the output that it rests on.
 	Evidence []joblog.Event
 
@@ -86,6 +90,8 @@ type Fact struct {
 	Unfinalized bool // an exit that came before MPI_Finalize
 	ByStatus    bool // Signal is inferred from Status
 	EndedScript bool // the script ended with the status that this gave it
+	Bystander   bool // the script or another program expected this failure, and went on
+	FailedStep  bool // it made a step of srun's fail
 }
 
 // EndsJob reports whether the fact is why the job was ended from outside, or that it runs on.

@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -22,10 +21,15 @@ type quotes struct {
 
 func newQuotes(job *launch.Job, output *joblog.Log, printed *Fact) *quotes {
 	q := &quotes{events: output.Events, printed: printed}
+	var raised []*launch.Rank
 	for _, l := range job.Launches {
-		if slices.ContainsFunc(l.Ranks, mayHaveRaised) {
-			q.firstPython, q.lastPython = cmp.Or(q.firstPython, l), l
+		if r := lists.Find(l.Ranks, mayHaveRaised); r != nil {
+			raised = append(raised, r)
 		}
+	}
+	if raised != nil {
+		slices.SortStableFunc(raised, func(a, b *launch.Rank) int { return a.Time.Compare(b.Time) })
+		q.firstPython, q.lastPython = raised[0].Launch, raised[len(raised)-1].Launch
 	}
 	return q
 }

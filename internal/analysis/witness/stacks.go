@@ -23,6 +23,8 @@ var types = map[launch.How]Type{
 // ranks ended badly. Then come the launchers that crashed.
 func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Facts, script *Fact) (facts Facts) {
 	addTracebacks(job, output)
+	dropExitFrames(job)
+	commands := newCommands(job, output, script)
 	quotes := newQuotes(job, output, lists.Find(printed, isPrinted))
 	for _, l := range job.Launches {
 		own, mismatch := Facts{}, findMismatch(l, output)
@@ -34,8 +36,8 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 			own[len(own)-1].First = true
 		}
 		for _, ranks := range badEnds(l) {
-			f := describe(ranks[0].How, ranks, quotes)
-			f.EndedScript = script != nil && gaveStatus(ranks[0], script)
+			f := describe(ranks[0].How, firstWorkers(ranks, quotes), quotes)
+			commands.judge(f)
 			own = append(own, f)
 		}
 		if l.Unfinished() {
@@ -47,6 +49,7 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 		facts = append(facts, own...)
 	}
 	quotes.markPrinted(facts)
+	facts = append(facts, commands.others()...)
 	for _, l := range job.Launchers {
 		if l.How == launch.Faulted {
 			facts = append(facts, &Fact{Type: Fault, Name: "the " + l.Role + " " + l.Path, Hosts: []string{l.Host}, Signal: l.Signal.Number, Stack: l.Stack})
@@ -63,6 +66,9 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 	}
 	r, l := ranks[0], ranks[0].Launch
 	f.Stack, f.Said = r.Stack, quotes.of(r, how)
+	if f.Said.Kind != "" {
+		f.Evidence = []joblog.Event{f.Said}
+	}
 	if place := printedStack(&f.Said, f.Said.Place()); place.Raised || r.Stack.Culprit() < 0 && r.Stack.Call == "" && place.Culprit() >= 0 {
 		f.Stack = place // by its end, the process had left that place
 	}
@@ -115,7 +121,7 @@ func gaveStatus(r *launch.Rank, script *Fact) bool {
 func unfinished(l *launch.Launch, output *joblog.Log) *Fact {
 	// A step's notice also follows the failure of a task, so all must be accounted for.
 	first := l.Ranks[0]
-	allKilled := first.Process.Rank != nil && first.Process.Rank.Size == len(l.Ranks) &&
+	allKilled := first.Size == len(l.Ranks) &&
 		!slices.ContainsFunc(l.Ranks, func(r *launch.Rank) bool { return len(r.Frames) == 0 || r.How != launch.Killed })
 	if allKilled && slices.ContainsFunc(output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Cancelled && e.Step == first.Step }) {
 		return &Fact{Type: StepCancelled, Name: "step " + first.Step}

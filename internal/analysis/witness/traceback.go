@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
@@ -29,16 +30,34 @@ func addTracebacks(job *launch.Job, log *joblog.Log) {
 			unlabelled[r] = append(unlabelled[r], e)
 		}
 	}
+	common := commonTraceback(log)
 	for _, r := range suspects {
 		e := labelled[r]
 		if e == nil && len(unlabelled[r]) == 1 {
 			e = unlabelled[r][0]
+		}
+		if e == nil && everyoneSeen && r.How == launch.Exited && !r.Launch.MPI {
+			e = common
 		}
 		if e != nil && !r.Stack.HasPython() {
 			r.Stack = r.Stack.WithTraceback(printedStack(e, e.Frames))
 			r.Frames = r.Stack.Frames
 		}
 	}
+}
+
+// commonTraceback returns the traceback that all who ended with one printed, or nil.
+func commonTraceback(log *joblog.Log) (common *joblog.Event) {
+	for i := range log.Events {
+		switch e := &log.Events[i]; {
+		case !isFatalTraceback(e) || e.Kind == joblog.Cleanup:
+		case e.Signal != 0 || common != nil && !slices.Equal(common.Frames, e.Frames):
+			return nil
+		default:
+			common = e
+		}
+	}
+	return common
 }
 
 // findSuspects returns the ranks that ended in a way that makes Python print a

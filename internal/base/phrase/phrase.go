@@ -34,3 +34,11 @@ func FewOf(names []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Shorten cuts a text to at most that many characters.
+func Shorten(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-3]) + "..."
+	}
+	return text
+}

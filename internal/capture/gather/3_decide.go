@@ -29,6 +29,7 @@ func decide(e evidence) decision {
 		return decision{}
 	}
 	e.addOutput()
+	e.addCalledScripts()
 	v, failed := analysis.JudgeNode(e.Part, e.outputElsewhere()...)
 	kind := v.Kind
 	if !dumped {

@@ -29,7 +29,7 @@ func (p *Tracked) NoteHandled(signal int) { p.faulted = p.faulted || signals.IsF
 
 // KeepsEnd decides, as a process begins to end, whether its threads are to be sampled.
 func (p *Tracked) KeepsEnd(succeeds bool) bool {
-	p.endSkipped = succeeds && !p.IsKey()
+	p.endSkipped = succeeds && !p.IsKey() && !p.sawError
 	return !p.endSkipped
 }
 

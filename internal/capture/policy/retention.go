@@ -3,6 +3,8 @@ package policy
 import (
 	"fmt"
 	"time"
+
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Class is how much an ended process is worth keeping. Recordings store these numbers.
@@ -35,6 +37,9 @@ type Retention[T any] struct {
 
 // Classify returns the class of a process that is no longer followed, and whether to keep it.
 func (r *Retention[T]) Classify(p *Tracked) (c Class, keep bool) {
+	if p.parent != nil && (p.sawError || p.ExitedWithError()) {
+		p.parent.sawError = p.parent.sawError || shell.Is(p.parent.Executable)
+	}
 	switch key := p.IsKey(); {
 	case p.Crashed() && len(r.kept[classFirstFault]) < quotas[classFirstFault]:
 		return classFirstFault, true
@@ -45,9 +50,9 @@ func (r *Retention[T]) Classify(p *Tracked) (c Class, keep bool) {
 	case p.Crashed():
 		return classLaterFault, true
 	case p.End.Sub(p.Start) >= brief:
-		return classBystander, p.failed()
+		return classBystander, p.failed() || p.sawError
 	}
-	return classBrief, p.failed()
+	return classBrief, p.failed() || p.sawError
 }
 
 // Add keeps a process, and evicts the oldest of its class if that is full.

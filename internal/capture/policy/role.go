@@ -25,14 +25,17 @@ type Tracked struct {
 	// fork, since that parent may have a rank variable of its own, and may end first.
 	launched  bool
 	aboveRank bool // a rank descends from it
+	// sawError marks a shell in which a program failed. Only its script tells whether that was expected.
+	sawError bool
 	program
 }
 
 // program is the facts that an exec replaces.
 type program struct {
 	LinksMPI     bool
-	RankVariable bool // its environment has an MPI launcher's rank variable
-	anyVariable  bool // it has that or Slurm's, which every process of a job inherits
+	RankVariable bool   // its environment has an MPI launcher's rank variable
+	anyVariable  bool   // it has that or Slurm's, which every process of a job inherits
+	workerRank   string // its value of RANK
 
 	mapsProgram, mapsLibrary bool
 	faulted                  bool // a handler took a fault
@@ -74,7 +77,7 @@ func (p *Tracked) NoteEnv(env []byte) {
 	if name := mpi.FindRankVariable(env); name != "" {
 		p.anyVariable, p.RankVariable = true, p.RankVariable || name != mpi.SlurmRankVariable
 	}
-	if p.IsRank() {
+	if p.workerRank = mpi.FindWorkerRank(env); p.IsRank() {
 		p.markAncestors()
 	}
 }
@@ -97,7 +100,8 @@ func (p *Tracked) isStatic() bool { return p.mapsProgram && !p.mapsLibrary }
 
 // IsRank leaves out the commands that a rank or its wrapper runs, which inherit its variables.
 func (p *Tracked) IsRank() bool {
-	return p.LinksMPI || p.RankVariable && (p.parent == nil || !p.parent.RankVariable || p.launched || p.isStatic())
+	isWorker := p.workerRank != "" && p.parent != nil && p.parent.workerRank != p.workerRank
+	return p.LinksMPI || isWorker || p.RankVariable && (p.parent == nil || !p.parent.RankVariable || p.launched || p.isStatic())
 }
 
 // IsKey reports whether the process tells how the job went even if it exits 0. That is true of a

@@ -68,3 +68,37 @@ func Host(getenv func(string) string) string {
 	}
 	return host
 }
+
+// WorkerVariable holds the rank that torchrun, DeepSpeed and the like give a worker.
+// RestartVariable counts how often torchrun has started its workers anew.
+const (
+	WorkerVariable  = "RANK"
+	RestartVariable = "TORCHELASTIC_RESTART_COUNT"
+)
+
+// WorkerRank returns the rank that an environment claims as a worker, or nil. The name RANK
+// alone may mean anything, such as the rank of a matrix.
+func WorkerRank(getenv func(string) string) *archive.Rank {
+	number, err := strconv.ParseUint(getenv(WorkerVariable), 10, 31)
+	if err != nil {
+		return nil
+	}
+	size, err := strconv.ParseUint(getenv("WORLD_SIZE"), 10, 31)
+	if err == nil && size > number {
+		return &archive.Rank{Number: int(number), Size: int(size), Variable: WorkerVariable}
+	} else if getenv("LOCAL_RANK") != "" {
+		return &archive.Rank{Number: int(number), Variable: WorkerVariable}
+	}
+	return nil
+}
+
+// FindWorkerRank returns the value of RANK in raw memory that holds an environment, or "".
+func FindWorkerRank(text []byte) string {
+	entry := []byte("\x00" + WorkerVariable + "=")
+	rest, found := bytes.CutPrefix(text, entry[1:])
+	if !found {
+		_, rest, _ = bytes.Cut(text, entry)
+	}
+	value, _, _ := bytes.Cut(rest[:min(len(rest), 16)], []byte{0})
+	return string(value)
+}

@@ -11,6 +11,9 @@ var (
 	bourneShells = []string{"sh", "bash", "dash", "zsh", "ksh", "mksh", "ash"}
 	otherShells  = []string{"csh", "tcsh", "bsd-csh", "fish"}
 
+	// relays run another program and end with its status, as mpi.IsWrapper's do.
+	relays = []string{"env", "nohup", "flock", "setsid", "unshare", "script", "micromamba", "pixi", "uv"}
+
 	// answers are the statuses with which a program says no, and has not failed.
 	answers = map[string]int{
 		"grep": 1, "egrep": 1, "fgrep": 1, "zgrep": 1, "rg": 1, "test": 1, "[": 1, "cmp": 1, "diff": 1, "expr": 1,
@@ -30,3 +33,6 @@ func IsBourne(executable string) bool { return slices.Contains(bourneShells, pat
 func IsAnswer(executable string, status int) bool {
 	return status != 0 && answers[path.Base(executable)] == status
 }
+
+// PassesStatus reports whether a program runs another, and ends with that one's status.
+func PassesStatus(executable string) bool { return slices.Contains(relays, path.Base(executable)) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
@@ -45,7 +46,7 @@ func summarize(w io.Writer, r *analysis.Report, full bool) {
 		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == verdict.PhaseInit {
 			printf(w, "Ranks that never started: %s.", phrase.Ranges(absent, 8))
 		} else if len(absent) > 0 {
-			printf(w, "Ranks that no node reported: %s.", phrase.Ranges(absent, 8))
+			printf(w, "%ss that no node reported: %s.", strings.ToUpper(l.Noun[:1])+l.Noun[1:], phrase.Ranges(absent, 8))
 		}
 		if slices.ContainsFunc(l.Ranks, func(k *launch.Rank) bool { return len(k.Frames) > 0 }) {
 			printf(w, "")
@@ -88,20 +89,21 @@ func describeOthers(v verdict.Verdict) string {
 		counts[k.Role]++
 	}
 	victims, finished := counts[launch.RoleVictim], counts[launch.RoleFinished]
-	others := fmt.Sprintf("The other %d ranks", victims+finished)
+	noun := v.Launch.Noun
+	others := fmt.Sprintf("The other %d %ss", victims+finished, noun)
 	switch {
 	case v.Hang || len(v.Origins) == 0 || victims+finished == 0:
 		return ""
 	case victims+finished == 1 && victims == 1:
-		return "The other rank was ended afterwards."
+		return "The other " + noun + " was ended afterwards."
 	case victims+finished == 1:
-		return "The other rank finished."
+		return "The other " + noun + " finished."
 	case finished == 0:
 		return others + " were ended afterwards."
 	case victims == 0:
 		return others + " finished."
 	}
-	return fmt.Sprintf("Of the other ranks, %d finished and %d were ended afterwards.", finished, victims)
+	return fmt.Sprintf("Of the other %ss, %d finished and %d were ended afterwards.", noun, finished, victims)
 }
 
 // writeMemory lists the ranks that had used the most.

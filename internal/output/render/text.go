@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/jobcrash/jobcrash/internal/base/lazy"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Line makes text safe as part of one line on a terminal: what a terminal would
@@ -41,18 +41,8 @@ func printf(w io.Writer, format string, args ...any) {
 	fmt.Fprintf(w, format+"\n", args...)
 }
 
-var shellWord = lazy.Regexp(`^[\w@%+=:,./-]+$`)
-
 // Command quotes words so that a shell would read them back.
-func Command(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !shellWord().MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func Command(words ...string) string { return shell.Quote(words...) }
 
 // JSON writes v, indented.
 func JSON(w io.Writer, v any) error {

@@ -48,7 +48,7 @@ func writeTree(w io.Writer, r *analysis.Report, ranks []*launch.Rank, full bool,
 	defer t.Flush()
 	for _, row := range d.rows {
 		if lines > 0 {
-			row.call = shorten(row.call, 60)
+			row.call = phrase.Shorten(row.call, 60)
 		}
 		if row.note != "" {
 			printf(t, "%s\t%s\t%s  ← %s", row.ranks, row.call, row.place, row.note)
@@ -56,13 +56,6 @@ func writeTree(w io.Writer, r *analysis.Report, ranks []*launch.Rank, full bool,
 			printf(t, "%s\t%s\t%s", row.ranks, row.call, row.place)
 		}
 	}
-}
-
-func shorten(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-3]) + "..."
-	}
-	return text
 }
 
 func (d *treeDrawing) count(ranks []*launch.Rank) string {
@@ -138,3 +131,5 @@ func (d *treeDrawing) row(b *launch.Branch) treeRow {
 	}
 	return row
 }
+
+func shorten(text string, most int) string { return phrase.Shorten(text, most) }

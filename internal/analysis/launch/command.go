@@ -1,0 +1,162 @@
+package launch
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/script"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
+)
+
+// Command is a process, with the line of a script that ran it where that is known.
+type Command struct {
+	Node    *Node
+	Process *archive.Process
+	script.Call
+	// Script names the script that has the line. It is "" for the batch script.
+	Script string
+}
+
+// maxDepth bounds a walk among parents and children, which a forged part may join in a ring.
+const maxDepth = 64
+
+// shellStatus returns the status that a process's end gives its shell, or 0 if it was not seen.
+func shellStatus(p *archive.Process) int {
+	if p.Exit == nil {
+		return 0
+	} else if signal := p.Exit.Status.Signal(); signal != 0 {
+		return 128 + signal
+	}
+	return p.Exit.Status.Code()
+}
+
+// isAnswer reports whether a process only said no, as grep does.
+func isAnswer(p *archive.Process) bool {
+	return shell.IsAnswer(programOf(p), shellStatus(p)) || len(p.Args) > 0 && shell.IsAnswer(p.Args[0], shellStatus(p))
+}
+
+// isSubshell reports whether p is a copy of the shell that is its parent.
+func (n *Node) isSubshell(p *archive.Process) bool {
+	parent := n.byPID[p.Parent]
+	return parent != nil && shell.Is(programOf(p)) && programOf(p) == programOf(parent) && (p.Args == nil || slices.Equal(p.Args, parent.Args))
+}
+
+// scriptOf returns what a shell was running, and its name.
+func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
+	for depth := 0; depth < maxDepth && n.isSubshell(p); depth++ {
+		p = n.byPID[p.Parent]
+	}
+	if !shell.IsBourne(programOf(p)) {
+		return nil, ""
+	}
+	options, operand, inline := shell.ReadArguments(p.Args)
+	text, name := []byte(operand), "the shell's command"
+	if !inline {
+		if name = path.Base(operand); name == shell.BatchScript {
+			operand, name = "", ""
+		} else if operand == "" {
+			return nil, ""
+		}
+		text = lists.Find(n.Texts, func(t archive.Text) bool { return t.Kind == archive.TextScript && t.Path == operand && t.Tail == nil }).Head
+	}
+	key := [2]string{operand, path.Join(options...)}
+	if _, read := n.scripts[key]; !read {
+		n.scripts[key] = script.Parse(text, options)
+	}
+	return n.scripts[key], name
+}
+
+// CommandOf returns p with the line that ran it.
+func (n *Node) CommandOf(p *archive.Process) *Command {
+	c := &Command{Node: n, Process: p}
+	if parent := n.byPID[p.Parent]; parent != nil {
+		var s *script.Script
+		s, c.Script = n.scriptOf(parent)
+		c.Call = s.Find(p.Args)
+	}
+	return c
+}
+
+// Trail follows the status of a process that failed down to the one that caused it, which is last.
+func (n *Node) Trail(p *archive.Process) (trail []*Command) {
+	for c := n.CommandOf(p); c != nil && len(trail) < maxDepth; c = n.passedOn(c.Process) {
+		trail = append(trail, c)
+	}
+	return trail
+}
+
+// prompt is how soon a shell ends after the command that ended it. A busy node may take that long to run it.
+const prompt = 2 * time.Second
+
+// passedOn returns the child whose failure ended a shell or another wrapper, or nil.
+func (n *Node) passedOn(p *archive.Process) *Command {
+	status := shellStatus(p)
+	if status == 0 || p.Exit.Status.Signal() != 0 || !mpi.IsWrapper(programOf(p)) && !shell.PassesStatus(programOf(p)) {
+		return nil
+	}
+	s, _ := n.scriptOf(p)
+	for i, child := range n.failedChildren[p.PID] {
+		c, same := n.CommandOf(child), shellStatus(child) == status
+		justBefore := i == 0 && p.Exit.Time.Sub(child.Exit.Time) < prompt
+		if n.isSubshell(child) {
+			// The script's text tells what becomes of the commands within it.
+			if c = n.passedOnWithin(child); c == nil {
+				continue
+			}
+		}
+		switch answer := isAnswer(c.Process); {
+		case c.Use == script.Fatal && same,
+			c.Use == script.Saved && same && !answer,
+			c.Use == script.Guarded && i == 0 && !answer,
+			c.Use == script.Unknown && same && justBefore && !s.Exits(status) && !(answer && shell.Is(programOf(p))):
+			return c
+		}
+	}
+	return nil
+}
+
+// passedOnWithin is passedOn for a subshell. A child that started before its parent is forged.
+func (n *Node) passedOnWithin(p *archive.Process) *Command {
+	if !p.Start.After(n.byPID[p.Parent].Start) {
+		return nil
+	}
+	return n.passedOn(p)
+}
+
+// Expected reports whether what ran a process was prepared for it to fail: a script
+// that tests its status, or a program, which sees to its own children.
+func (n *Node) Expected(p *archive.Process) bool {
+	for depth := 0; depth < maxDepth && !n.isTask(p); depth++ {
+		parent := n.byPID[p.Parent]
+		if parent == nil {
+			return p.Parent != 0 // a parent is kept unless it is a program that went on to succeed
+		}
+		use, program := n.CommandOf(p).Use, programOf(parent)
+		if use == script.Tested || shellStatus(parent) == 0 && parent.Exit != nil &&
+			(use == script.Guarded || !mpi.IsWrapper(program) && !n.startsRanks(parent)) {
+			return true
+		}
+		p = parent
+	}
+	return false
+}
+
+// ExitLine returns the line at which a shell exited by itself, or 0 if that is not certain.
+func (c *Command) ExitLine() (line int, name string) {
+	s, name := c.Node.scriptOf(c.Process)
+	return s.ExitLine(shellStatus(c.Process)), name
+}
+
+// Trail follows the bad status of the job's script or command. It is nil if that process was not recorded.
+func (j *Job) Trail() []*Command {
+	for _, n := range j.Nodes {
+		if root := n.root(); root != nil && root.Exit != nil {
+			return n.Trail(root)
+		}
+	}
+	return nil
+}

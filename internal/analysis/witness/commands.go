@@ -1,0 +1,112 @@
+package witness
+
+import (
+	"path"
+	"slices"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/script"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
+)
+
+// commands tells what the job's script made of each process that failed.
+type commands struct {
+	job    *launch.Job
+	output *joblog.Log
+	script *Fact                     // its bad status, or nil
+	blamed map[*launch.Launcher]bool // those whose ranks account for their status
+	cause  *launch.Command           // where that status came from, or nil if the script was not recorded
+}
+
+func newCommands(job *launch.Job, output *joblog.Log, script *Fact) *commands {
+	c := &commands{job: job, output: output, script: script, blamed: map[*launch.Launcher]bool{}}
+	if trail := job.Trail(); script != nil && trail != nil {
+		c.cause = trail[len(trail)-1]
+	}
+	return c
+}
+
+// judge completes the fact that some ranks of a launch were killed, or exited with an error.
+func (c *commands) judge(f *Fact) {
+	r := f.Origins[0]
+	f.Command = r.Node.CommandOf(r.Process)
+	starter := c.job.StarterOf(r.Launch)
+	switch {
+	case c.script == nil:
+	case c.cause == nil, !r.Launch.Direct && starter == nil && c.job.IsLauncher(c.cause.Process):
+		f.EndedScript = gaveStatus(r, c.script)
+	case starter != nil && c.cause.Process == starter.Process:
+		// A launcher ends with the status of one of its ranks, or with 1.
+		f.EndedScript = gaveStatus(r, &Fact{Status: starter.Code}) || r.How == launch.Exited && !mpi.IsSrun(starter.Path)
+	default:
+		f.EndedScript = slices.ContainsFunc(f.Origins, func(r *launch.Rank) bool { return r.Process == c.cause.Process })
+	}
+	if c.blamed[starter] = true; starter != nil && f.Command.Line == 0 {
+		by := starter.Node.CommandOf(starter.Process)
+		f.Command.Call, f.Command.Script = by.Call, by.Script
+	}
+	answer := r.How == launch.Exited && shell.IsAnswer(r.Program, r.Code)
+	f.Bystander = !f.EndedScript && (answer || r.Node.Expected(r.Process) || starter != nil && starter.Node.Expected(starter.Process))
+	f.FailedStep = r.How == launch.Exited && r.Code < 128 && r.FailedItsTask()
+	if r.How == launch.Exited && !answer {
+		c.addWords(f, r.Program)
+	}
+}
+
+// addWords gives a fact that has no message the program's own line, or else the output's last words.
+func (c *commands) addWords(f *Fact, program string) {
+	if f.Said.Message != "" {
+		return
+	}
+	if e := c.output.SaidBy(path.Base(program)); e != nil {
+		f.Said = joblog.Event{Message: e.Text}
+		f.Evidence = append(f.Evidence, *e)
+	} else if words := c.output.LastWords(); words != nil {
+		f.LastWords, f.Evidence = words[0].Text, append(f.Evidence, words...)
+	}
+}
+
+// others returns the failures that are no rank's: of a launcher that the script ran, and of a
+// script that it called. It also completes the fact of the script's own status.
+func (c *commands) others() (facts Facts) {
+	for _, l := range c.job.Launchers {
+		endedScript := c.cause != nil && c.cause.Process == l.Process
+		failedStep := mpi.IsSrun(l.Path) && l.How == launch.Exited && l.Code != 0 && l.Code < 128 &&
+			!slices.ContainsFunc(l.Command, func(arg string) bool { return shell.IsAnswer(arg, l.Code) }) && !l.Node.Expected(l.Process)
+		if l.How == launch.Exited && !c.blamed[l] && (endedScript || failedStep) {
+			f := &Fact{Type: Exit, Hosts: []string{l.Host}, Status: l.Code, Command: l.Node.CommandOf(l.Process), EndedScript: endedScript, FailedStep: failedStep}
+			if said := lists.Find(c.output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Exit && e.Code == l.Code }); said.Host != "" {
+				f.Hosts = joblog.Hosts([]joblog.Event{said})
+			}
+			c.addWords(f, "")
+			facts = append(facts, f)
+		}
+	}
+	if c.script == nil {
+		return facts
+	}
+	if c.addWords(c.script, ""); c.cause != nil && shell.Is(c.cause.Process.Executable) && c.script.Type == Exit {
+		line, name := c.cause.ExitLine()
+		if c.script.Command = (&launch.Command{Call: script.Call{Line: line}, Script: name}); name != "" && c.cause.Process.Parent != 0 {
+			c.script.Name, c.script.Status = name, c.cause.Process.Exit.Status.Code()
+		}
+	}
+	return facts
+}
+
+// dropExitFrames leaves no stack to a process that shows only its way out. That is
+// all there is of an interpreter or a system's command that has exited.
+func dropExitFrames(job *launch.Job) {
+	for _, l := range job.Launches {
+		for _, r := range l.Ranks {
+			if r.How == launch.Exited && !l.MPI {
+				r.Stack = r.Stack.BeforeExit(backtrace.IsPackaged(r.Program))
+				r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+			}
+		}
+	}
+}
