@@ -25,12 +25,14 @@ func isInterpreterFunction(name string) bool {
 }
 
 func isPython(f Frame) bool    { return f.Python }
+func isPackage(f Frame) bool   { return f.Python && pythonLibrary().MatchString(f.Path) }
+func isOwnPython(f Frame) bool { return f.Python && !isPackage(f) }
 func isEvaluator(f Frame) bool { return python.Evaluates(f.Function) && !f.Inlined }
 
 // PythonCaller returns the index of the innermost Python frame of the user's own
 // scripts, or else of any installed package, or -1.
 func (s *Stack) PythonCaller() int {
-	if i := slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Python && !pythonLibrary().MatchString(f.Path) }); i >= 0 {
+	if i := slices.IndexFunc(s.Frames, isOwnPython); i >= 0 {
 		return i
 	}
 	return slices.IndexFunc(s.Frames, isPython)

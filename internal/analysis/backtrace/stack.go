@@ -62,7 +62,7 @@ func (s *Stack) BeforeExit(isPackaged bool) *Stack {
 	switch {
 	case s == None || s.Raised:
 		return s
-	case i < 0 || isPackaged && !s.Has(func(f Frame) bool { return f.Python || f.Layer == Application && f.Line > 0 }):
+	case i < 0 || isPackaged && !s.HasSource():
 		return Exited
 	}
 	return s.From(i)
@@ -70,6 +70,11 @@ func (s *Stack) BeforeExit(isPackaged bool) *Stack {
 
 // Has reports whether any frame matches.
 func (s *Stack) Has(match func(Frame) bool) bool { return slices.ContainsFunc(s.Frames, match) }
+
+// HasSource reports whether the stack shows a line of the application's code.
+func (s *Stack) HasSource() bool {
+	return s.Has(func(f Frame) bool { return f.Layer == Application && f.Line > 0 })
+}
 
 // Calls reports whether one of the functions is on the stack.
 func (s *Stack) Calls(functions ...string) bool {
@@ -124,13 +129,15 @@ func (s *Stack) Path(full bool) []Frame {
 		return path[max(0, len(path)-3):]
 	}
 	var folded []Frame
-	lacksPython := s.LacksPython()
+	lacksPython, caller := s.LacksPython(), slices.IndexFunc(s.Frames, isOwnPython)
 	for i, f := range path {
 		switch {
 		case lacksPython && isEvaluator(f):
 			folded, lacksPython = append(folded, Frame{Function: "(Python frames missing)"}), false
 		case s.Call != "" && i == len(path)-1-s.CallAt:
 			folded = append(folded, Frame{Function: s.Call, Module: f.Module, Layer: MPI})
+		case isPackage(f) && caller >= 0 && i != len(path)-caller && i != innermost:
+			// Of installed packages, only what the user's code called and where that ended are shown.
 		case f.Layer == Application:
 			folded = append(folded, f)
 		case i == innermost+1 && f.Layer != Interpreter && (s.Call == "" || s.CallAt > s.Culprit()):

@@ -35,6 +35,33 @@ func (j *Job) said(kind joblog.Kind, phrases ...string) *joblog.Event {
 	return nil
 }
 
+// told returns the first message of any kind that holds one of the phrases. The verdict's own comes first.
+func (j *Job) told(phrases ...string) *joblog.Event {
+	if e := j.blamed(phrases...); e != nil {
+		return e
+	}
+	for _, f := range j.Facts {
+		if f.Type == witness.Message && holds(f.Said.Message, phrases...) {
+			return &f.Said
+		}
+	}
+	return nil
+}
+
+// blamed returns a line that the verdict rests on and that holds one of the phrases, or nil.
+// A program that looks for something and does without it prints the same words.
+func (j *Job) blamed(phrases ...string) *joblog.Event {
+	for _, e := range append([]joblog.Event{j.Verdict.Fact.Said}, j.Verdict.Fact.Evidence...) {
+		for _, text := range []string{e.Message, e.Cause, e.Text} {
+			if holds(text, phrases...) {
+				e.Message = text
+				return &e
+			}
+		}
+	}
+	return nil
+}
+
 // ranks returns those of the launch that the verdict is about.
 func (j *Job) ranks() []*launch.Rank {
 	if j.Verdict.Launch == nil {
@@ -91,13 +118,15 @@ func hasPrefix(text string, prefixes ...string) bool {
 // sentence formats a message. It leaves a first word that is a host or a path as it is.
 func sentence(format string, args ...any) string {
 	text := strings.TrimRight(fmt.Sprintf(format, args...), ". \n") + "."
-	if hasPrefix(text, "rank ", "ranks ", "all ", "a ") {
+	if hasPrefix(text, "rank ", "ranks ", "task ", "tasks ", "all ", "a ") {
 		return strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text
 }
 
-func quote(e *joblog.Event) string { return fmt.Sprintf("the job printed: %.300s", e.Text) }
+func quote(e *joblog.Event) string {
+	return fmt.Sprintf("the job printed: %.300s", cmp.Or(e.Text, e.Message))
+}
 
 func hosts(ranks []*launch.Rank) string { return phrase.FewOf(launch.Hosts(ranks)) }
 

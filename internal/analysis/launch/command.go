@@ -61,7 +61,9 @@ func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 		} else if operand == "" {
 			return nil, ""
 		}
-		text = lists.Find(n.Texts, func(t archive.Text) bool { return t.Kind == archive.TextScript && t.Path == operand && t.Tail == nil }).Head
+		text = lists.Find(n.Texts, func(t archive.Text) bool {
+			return t.Kind == archive.TextScript && t.Path == operand && len(t.Tail) == 0
+		}).Head
 	}
 	key := [2]string{operand, path.Join(options...)}
 	if _, read := n.scripts[key]; !read {

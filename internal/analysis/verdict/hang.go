@@ -112,9 +112,9 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 	return fmt.Sprintf("%s, and %s elsewhere", text, launch.Subject(odd))
 }
 
-// commonPlace says where ranks were, if all were in one place.
+// commonPlace says where ranks were, if all were at one line of their own code.
 func commonPlace(ranks []*launch.Rank) string {
-	if slices.ContainsFunc(ranks, func(r *launch.Rank) bool { return !launch.Alike(r, ranks[0]) }) {
+	if !ranks[0].Stack.HasSource() || slices.ContainsFunc(ranks, func(r *launch.Rank) bool { return !launch.Alike(r, ranks[0]) }) {
 		return ""
 	}
 	return ranks[0].Stack.Location(" ")

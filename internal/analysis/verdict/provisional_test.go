@@ -147,7 +147,7 @@ func TestScriptThatStartedNothingElsewhereKeepsItsOrigin(t *testing.T) {
 		ID: "p", Job: archive.Job{ID: 7, Nodes: "n[1-2]", Status: exit.Status}, Node: archive.Node{Name: "n1"}, Steps: []archive.Step{{ID: "batch"}},
 		Processes: []archive.Process{{PID: 5, Step: "batch", Executable: "/work/convert", Modules: archive.None, Exit: exit}},
 	})
-	if !isProvisional(t, r) || !strings.HasPrefix(r.Verdict.Summary, "convert (pid 5) on n1 exited with status 3") {
+	if !isProvisional(t, r) || !strings.HasPrefix(r.Verdict.Summary, "`convert` on n1 exited with status 3") {
 		t.Errorf("%+v", r.Verdict)
 	}
 }

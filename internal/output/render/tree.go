@@ -59,6 +59,9 @@ func writeTree(w io.Writer, r *analysis.Report, ranks []*launch.Rank, full bool,
 }
 
 func (d *treeDrawing) count(ranks []*launch.Rank) string {
+	if l := ranks[0].Launch; l.Noun != launch.NounRank && len(l.Ranks) == 1 {
+		return ""
+	}
 	width := len(fmt.Sprint(len(d.report.Ranks)))
 	return fmt.Sprintf("  %*d [%s]", width, len(ranks), cmp.Or(phrase.Ranges(launch.Numbers(ranks), 3), fmt.Sprint("pid ", ranks[0].PID)))
 }
