@@ -26,6 +26,8 @@ type Process struct {
 	PeakMemory uint64  `codec:"peak_memory,omitempty"` // resident bytes
 	// Message is what the C library said as it aborted, read from the core.
 	Message string `codec:"message,omitempty"`
+	// FromScripts is set only in a shared archive.
+	FromScripts *ScriptFacts `codec:"from_scripts,omitempty"`
 }
 
 // Rank is what a process's environment claims. Wrapper scripts and children
@@ -160,4 +162,18 @@ type MPIBuild struct {
 	Device    string `codec:"device,omitempty"`
 	Configure string `codec:"configure,omitempty"`
 	Compilers string `codec:"compilers,omitempty"`
+}
+
+// LeftOut stands for the arguments that a shared archive does not hold.
+const LeftOut = "..."
+
+// ScriptFacts is what a shared archive, which holds no script, keeps of what the scripts say of a process.
+type ScriptFacts struct {
+	// Line is where the script that is named Script ran the process, and Use is what that did with its status.
+	Script string `codec:"script,omitempty"`
+	Line   int    `codec:"line,omitempty"`
+	Use    int    `codec:"use,omitempty"`
+	// OwnScript is what the process ran, if it is a shell, and ExitLine is where it exited.
+	OwnScript string `codec:"own_script,omitempty"`
+	ExitLine  int    `codec:"exit_line,omitempty"`
 }

@@ -75,7 +75,9 @@ func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 // CommandOf returns p with the line that ran it.
 func (n *Node) CommandOf(p *archive.Process) *Command {
 	c := &Command{Node: n, Process: p}
-	if parent := n.byPID[p.Parent]; parent != nil {
+	if kept := p.FromScripts; kept != nil {
+		c.Script, c.Call = kept.Script, script.Call{Line: kept.Line, Use: script.Use(kept.Use)}
+	} else if parent := n.byPID[p.Parent]; parent != nil {
 		var s *script.Script
 		s, c.Script = n.scriptOf(parent)
 		c.Call = s.Find(p.Args)
@@ -149,8 +151,18 @@ func (n *Node) Expected(p *archive.Process) bool {
 
 // ExitLine returns the line at which a shell exited by itself, or 0 if that is not certain.
 func (c *Command) ExitLine() (line int, name string) {
+	if kept := c.Process.FromScripts; kept != nil {
+		return kept.ExitLine, kept.OwnScript
+	}
 	s, name := c.Node.scriptOf(c.Process)
 	return s.ExitLine(shellStatus(c.Process)), name
+}
+
+// ScriptFacts returns all that a verdict reads about p in the job's scripts.
+func (n *Node) ScriptFacts(p *archive.Process) *archive.ScriptFacts {
+	c := n.CommandOf(p)
+	line, own := c.ExitLine()
+	return &archive.ScriptFacts{Script: c.Script, Line: c.Line, Use: int(c.Use), OwnScript: own, ExitLine: line}
 }
 
 // Trail follows the bad status of the job's script or command. It is nil if that process was not recorded.

@@ -82,7 +82,7 @@ func (j *Job) StarterOf(l *Launch) (starter *Launcher) {
 
 // endsLike reports whether srun's arguments may end with a step's. Slurm resolves the program's path.
 func endsLike(srun, step []string) bool {
-	if len(srun) == 0 || len(step) == 0 {
+	if len(srun) == 0 || len(step) == 0 || srun[len(srun)-1] == archive.LeftOut {
 		return true
 	}
 	at := len(srun) - len(step)

@@ -14,7 +14,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
-// Use is what a script does when a command fails. A later one matters more to the script's end.
+// Use is what a script does when a command fails. A later one matters more to the script's
+// end. Shared archives store these numbers.
 type Use int
 
 // The uses of a status.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
@@ -17,7 +18,7 @@ import (
 // commandLine returns a command as its script has it, in backquotes and cut short.
 func commandLine(c *launch.Command) string {
 	args := slices.Clone(c.Process.Args)
-	if len(args) == 0 {
+	if len(args) == 0 || args[len(args)-1] == archive.LeftOut {
 		return program(c)
 	} else if path.IsAbs(args[0]) {
 		args[0] = path.Base(args[0])
@@ -31,14 +32,17 @@ func program(c *launch.Command) string {
 	if len(c.Process.Args) > 0 {
 		name, _, _ = strings.Cut(c.Process.Args[0], " ") // a program that sets its title has all of it there
 	}
-	return "`" + path.Base(name) + "`"
+	if name = path.Base(name); len(c.Process.Args) > 1 {
+		name += " " + archive.LeftOut
+	}
+	return "`" + name + "`"
 }
 
 // describeCommand tells of a failure by the command, its line in the script and its words.
 // An MPI program's ranks are known by their numbers.
 func describeCommand(f *witness.Fact) string {
 	if f.Command == nil || ofMPI(f) && launched(f) || f.Said.Kind != "" {
-		return sentence(f) + lastWords(f)
+		return sentence(f)
 	}
 	who := commandLine(f.Command) + " on " + phrase.FewOf(f.Hosts)
 	if launched(f) && len(f.Ranks) > 0 {
@@ -48,12 +52,12 @@ func describeCommand(f *witness.Fact) string {
 	if line := f.Command.Line; line > 0 && len(f.Stack.Frames) > 0 {
 		text += ","
 	}
-	return text + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script")) + quoted(message(f)) + lastWords(f)
+	return text + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script")) + quoted(message(f)) + aftermath(f)
 }
 
 // describeScript is for a script that failed by itself.
 func describeScript(f *witness.Fact) string {
-	return sentence(f) + atLine(f.Command, "") + lastWords(f)
+	return mainClause(f) + atLine(f.Command, "") + aftermath(f)
 }
 
 func atLine(c *launch.Command, of string) string {
@@ -61,13 +65,6 @@ func atLine(c *launch.Command, of string) string {
 		return ""
 	}
 	return fmt.Sprintf(" at line %d%s", c.Line, of)
-}
-
-func lastWords(f *witness.Fact) string {
-	if f.LastWords == "" {
-		return ""
-	}
-	return fmt.Sprintf(`; the last words were "%s"`, phrase.Shorten(f.LastWords, 300))
 }
 
 // sequel returns the failure that ended the script, if that came after the one that is the
@@ -78,7 +75,7 @@ func sequel(cause *witness.Fact, facts witness.Facts) (*witness.Fact, string) {
 	}
 	if f := lists.Find(facts, all(seen, endedScript, hasCommand)); f != nil && f.Launch != cause.Launch {
 		later := *f
-		later.LastWords = "" // they may well be the cause's
+		later.Evidence = nil // the last words may well be the cause's
 		return f, "; the script went on, and then " + describeCommand(&later)
 	}
 	return nil, ""

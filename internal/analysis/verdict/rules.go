@@ -49,9 +49,8 @@ var rules = []rule{
 	{name: "printed-fault", is: all(printed, own)},
 	{name: "printed-out-of-memory", is: all(from(witness.Output), is(witness.OutOfMemory))},
 	{name: "node-failure", is: is(witness.NodeFailure), archives: true},
-	{name: "printed-failure", is: all(printed, not(is(witness.Exit)))},
-	// Scripts go on after a command that fails, so their own status comes before such an exit.
-	{name: "printed-exit", is: all(printed, not(bystander), not(seen)), unless: scriptFailed},
+	{name: "printed-failure", is: all(printed, not(is(witness.Exit)), not(bystander))},
+	{name: "exit-before-ending", is: all(printed, not(bystander), not(seen)), given: ending},
 	{name: "ended", is: ending, waits: true, archives: true},
 	{name: "killed-mpi", is: all(is(witness.Unfinished, witness.StepCancelled), ofMPI, launched), latest: true, waits: true, archives: true},
 
@@ -64,6 +63,8 @@ var rules = []rule{
 	{name: "killed-command", is: all(seen, endedScript), latest: true},
 	{name: "script-status", is: scriptFailed, say: describeScript},
 	{name: "failed-step", is: all(failedStep, not(bystander)), say: describeCommand, archives: true},
+	// Scripts go on after a command that fails, so their own status has come before such an exit.
+	{name: "printed-exit", is: all(printed, not(bystander))},
 	{name: "symptom", is: is(witness.Symptom)},
 	{name: "no-cause", is: is(witness.Archived)},
 }

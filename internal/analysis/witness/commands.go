@@ -20,6 +20,9 @@ type commands struct {
 	script *Fact                     // its bad status, or nil
 	blamed map[*launch.Launcher]bool // those whose ranks account for their status
 	cause  *launch.Command           // where that status came from, or nil if the script was not recorded
+
+	unquoted Facts          // those that lack a message
+	harmless []joblog.Event // what bystanders said
 }
 
 func newCommands(job *launch.Job, output *joblog.Log, script *Fact) *commands {
@@ -59,14 +62,44 @@ func (c *commands) judge(f *Fact) {
 
 // addWords gives a fact that has no message the program's own line, or else the output's last words.
 func (c *commands) addWords(f *Fact, program string) {
-	if f.Said.Message != "" {
+	if f.Said.Message == "" && program != "" {
+		if e := c.output.SaidBy(path.Base(program)); e != nil {
+			f.Said, f.Evidence = joblog.Event{Message: e.Text, Input: e.Input, Line: e.Line}, append(f.Evidence, *e)
+		}
+	}
+	if f.Said.Message == "" {
+		c.unquoted = append(c.unquoted, f)
+	} else if f.Bystander || !f.EndedScript && f.Command.Use == script.Ignored {
+		c.harmless = append(c.harmless, f.Said)
+	}
+}
+
+// quoteLastWords completes the facts that have no message. What a bystander said explains none of them.
+func (c *commands) quoteLastWords() {
+	if c.unquoted == nil {
 		return
 	}
-	if e := c.output.SaidBy(path.Base(program)); e != nil {
-		f.Said = joblog.Event{Message: e.Text}
-		f.Evidence = append(f.Evidence, *e)
-	} else if words := c.output.LastWords(); words != nil {
-		f.LastWords, f.Evidence = words[0].Text, append(f.Evidence, words...)
+	isHarmless := func(e joblog.Event) bool {
+		return slices.ContainsFunc(c.harmless, func(h joblog.Event) bool { return h.Input == e.Input && h.Line == e.Line })
+	}
+	words := c.output.LastWords()
+	if words != nil && isHarmless(words[0]) {
+		words = slices.DeleteFunc(c.output.LastLine(), isHarmless)
+	}
+	for i := range words {
+		words[i].LastWords = true
+	}
+	for _, f := range c.unquoted {
+		f.Evidence = append(f.Evidence, words...)
+	}
+}
+
+// markHarmless finds out whether the script went on after an error of its shell's, such as
+// a command that was not found: it then succeeded, or failed in a program that did run.
+func (c *commands) markHarmless(printed Facts, ended bool) {
+	ranProgram := c.cause != nil && !shell.Is(c.cause.Process.Executable) && !c.job.IsLauncher(c.cause.Process)
+	for _, f := range printed {
+		f.Bystander = f.Said.Source == "shell" && f.Said.Kind != joblog.Signal && (ranProgram || c.script == nil && !ended && c.job.Trail() != nil)
 	}
 }
 
@@ -86,6 +119,7 @@ func (c *commands) others() (facts Facts) {
 			facts = append(facts, f)
 		}
 	}
+	defer c.quoteLastWords()
 	if c.script == nil {
 		return facts
 	}

@@ -77,8 +77,6 @@ type Fact struct {
 	// Said is the message in which the process or the log told of it. Its Kind is ""
 	// if there is none, or if no format knows it.
 	Said joblog.Event
-	// LastWords is the line of the output that most likely says why, where Said has none.
-	LastWords string
 	// Command is the process that exited or was killed, with its line in the script. Of the script itself it has only the line.
 	Command *launch.Command
 	// Evidence is the lines of the output that it rests on.

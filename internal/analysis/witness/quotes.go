@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // quotes finds what a process printed as it died. Such lines seldom name a rank,
@@ -114,6 +116,8 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	switch {
 	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
 		return false
+	case how == launch.Exited && !r.Launch.MPI && !mayPrint(r, e.Source):
+		return false
 	case e.Kind == joblog.PythonTraceback:
 		return q.isFirstFailure(e) && (q.firstPython == nil || r.Launch == q.firstPython) && isPython(r) ||
 			isFatalTraceback(e) && (r.Launch == q.firstPython || r.Launch == q.lastPython) && mayHaveRaised(r)
@@ -123,6 +127,21 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 		return e.Code&0xff == r.Code
 	}
 	return true
+}
+
+// runtimes are the programs that print the messages of a source, by the starts of their names.
+var runtimes = map[string][]string{
+	"r": {"R"}, "julia": {"julia"}, "java": {"java"}, "nextflow": {"java"}, "perl": {"perl"}, "matlab": {"MATLAB", "matlab"}, "make": {"make", "gmake"},
+}
+
+// mayPrint keeps one program's error from another that merely failed in the same job.
+func mayPrint(r *launch.Rank, source string) bool {
+	if source == "python" || source == "argparse" || source == "snakemake" {
+		return isPython(r)
+	} else if names, known := runtimes[source]; known {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(path.Base(r.Program), name) })
+	}
+	return !shell.IsUtility(r.Program)
 }
 
 // prefers reports whether a later message is more likely a launch's than an earlier one of its

@@ -25,6 +25,7 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 	addTracebacks(job, output)
 	dropExitFrames(job)
 	commands := newCommands(job, output, script)
+	commands.markHarmless(printed, !ended.IsZero())
 	quotes := newQuotes(job, output, lists.Find(printed, isPrinted))
 	for _, l := range job.Launches {
 		own, mismatch := Facts{}, findMismatch(l, output)

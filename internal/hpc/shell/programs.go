@@ -5,6 +5,7 @@ package shell
 import (
 	"path"
 	"slices"
+	"strings"
 )
 
 var (
@@ -13,6 +14,9 @@ var (
 
 	// relays run another program and end with its status, as mpi.IsWrapper's do.
 	relays = []string{"env", "nohup", "flock", "setsid", "unshare", "script", "micromamba", "pixi", "uv"}
+
+	utilities = strings.Fields(`awk gawk mawk basename cat chmod chown cp cut date dd df dirname du false find gzip head hostname kill ln ls mkdir
+		mktemp mv readlink realpath rm rmdir rsync scp sed seq sleep sort ssh stat tail tar tee touch tr uniq unzip wc xargs`)
 
 	// answers are the statuses with which a program says no, and has not failed.
 	answers = map[string]int{
@@ -36,3 +40,9 @@ func IsAnswer(executable string, status int) bool {
 
 // PassesStatus reports whether a program runs another, and ends with that one's status.
 func PassesStatus(executable string) bool { return slices.Contains(relays, path.Base(executable)) }
+
+// IsUtility reports whether a program is a shell, or one of the small commands that scripts are made of.
+func IsUtility(executable string) bool {
+	name := path.Base(executable)
+	return Is(name) || answers[name] != 0 || slices.Contains(utilities, name)
+}
