@@ -64,7 +64,7 @@ func TestEveryday(t *testing.T) {
 		"step-elsewhere": {
 			script: `srun sh -c 'exit $((SLURM_PROCID * 3))'; echo done`, says: []string{"task 1 on n2", "status 3", "line 2"}, args: both,
 		},
-		"step-refused": {script: "srun --nodes=5 true; echo done", says: []string{"5"}},
+		"step-refused": {script: "srun --nodes=5 true; echo done", says: []string{"`srun --nodes=5 true`", "asked for 5"}},
 		"silent-command": {
 			script: "set -e" + strings.Repeat("\n", 10) + "grep -q absent /etc/hosts\necho done", says: []string{"`grep -q absent /etc/hosts`", "line 12"},
 		},

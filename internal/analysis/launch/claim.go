@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // The strengths of a claim to be a rank, the best first.
@@ -58,4 +60,16 @@ func betterClaim(a, b *Rank) int {
 		return cmp.Or(cmp.Compare(sa, sb), a.Process.Start.Compare(b.Process.Start))
 	}
 	return b.Time.Compare(a.Time)
+}
+
+// numberedBy returns p or, if that ended before its environment was read, the shell of a task from which it had it.
+func (n *Node) numberedBy(p *archive.Process) *archive.Process {
+	for depth := 0; depth < maxDepth && p.Rank == nil && p.Env == nil && IsNumbered(p.Step); depth++ {
+		parent := n.byPID[p.Parent]
+		if parent == nil || !shell.Is(programOf(parent)) {
+			break
+		}
+		p = parent
+	}
+	return p
 }

@@ -1,8 +1,10 @@
 package launch
 
 import (
+	"bytes"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -42,7 +44,7 @@ func isAnswer(p *archive.Process) bool {
 // isSubshell reports whether p is a copy of the shell that is its parent.
 func (n *Node) isSubshell(p *archive.Process) bool {
 	parent := n.byPID[p.Parent]
-	return parent != nil && shell.Is(programOf(p)) && programOf(p) == programOf(parent) && (p.Args == nil || slices.Equal(p.Args, parent.Args))
+	return parent != nil && shell.Is(programOf(p)) && programOf(p) == programOf(parent) && (p.Args == nil || parent.Args == nil || slices.Equal(p.Args, parent.Args))
 }
 
 // scriptOf returns what a shell was running, and its name.
@@ -53,23 +55,45 @@ func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 	if !shell.IsBourne(programOf(p)) {
 		return nil, ""
 	}
-	options, operand, inline := shell.ReadArguments(p.Args)
+	options, operand, inline := shell.ReadArguments(n.shellArguments(p))
 	text, name := []byte(operand), "the shell's command"
-	if !inline {
-		if name = path.Base(operand); name == shell.BatchScript {
-			operand, name = "", ""
-		} else if operand == "" {
-			return nil, ""
+	if operand == "" {
+		return nil, ""
+	} else if !inline {
+		if text, name = n.scriptText(operand), path.Base(operand); name == shell.BatchScript {
+			name = ""
 		}
-		text = lists.Find(n.Texts, func(t archive.Text) bool {
-			return t.Kind == archive.TextScript && t.Path == operand && len(t.Tail) == 0
-		}).Head
 	}
 	key := [2]string{operand, path.Join(options...)}
 	if _, read := n.scripts[key]; !read {
 		n.scripts[key] = script.Parse(text, options)
 	}
 	return n.scripts[key], name
+}
+
+// shellArguments works out those of a task that ended before they could be read.
+func (n *Node) shellArguments(p *archive.Process) []string {
+	if p.Args != nil || !n.isTask(p) {
+		return p.Args
+	} else if args := n.StepByID(p.Step).Args; len(args) == 0 || shell.Is(args[0]) {
+		return args
+	}
+	// The kernel has put the script's first line in front of it.
+	args := n.StepByID(p.Step).Args
+	first, _, _ := bytes.Cut(n.scriptText(args[0]), []byte("\n"))
+	words := strings.Fields(string(first))
+	if at := slices.IndexFunc(words, shell.Is); at >= 0 {
+		return slices.Concat(words[at:], args)
+	}
+	return slices.Concat([]string{p.Executable}, args)
+}
+
+// scriptText returns the script that a shell was given by that name, or nil.
+func (n *Node) scriptText(name string) []byte {
+	if path.Base(name) == shell.BatchScript {
+		name = ""
+	}
+	return lists.Find(n.Texts, func(t archive.Text) bool { return t.Kind == archive.TextScript && t.Path == name && len(t.Tail) == 0 }).Head
 }
 
 // CommandOf returns p with the line that ran it.
@@ -80,7 +104,9 @@ func (n *Node) CommandOf(p *archive.Process) *Command {
 	} else if parent := n.byPID[p.Parent]; parent != nil {
 		var s *script.Script
 		s, c.Script = n.scriptOf(parent)
-		c.Call = s.Find(p.Args)
+		if c.Call = s.Find(p.Args); p.Args == nil {
+			c.Call = s.FindProgram(p.Executable)
+		}
 	}
 	return c
 }
@@ -112,11 +138,13 @@ func (n *Node) passedOn(p *archive.Process) *Command {
 				continue
 			}
 		}
+		// Scripts often ignore or test a small command, so it takes their text to blame one.
+		likely := !shell.Is(programOf(p)) || !s.Exits(status) && (s != nil || !shell.IsUtility(programOf(c.Process)))
 		switch answer := isAnswer(c.Process); {
 		case c.Use == script.Fatal && same,
 			c.Use == script.Saved && same && !answer,
 			c.Use == script.Guarded && i == 0 && !answer,
-			c.Use == script.Unknown && same && justBefore && !s.Exits(status) && !(answer && shell.Is(programOf(p))):
+			c.Use == script.Unknown && same && justBefore && likely && !answer:
 			return c
 		}
 	}

@@ -61,6 +61,9 @@ func (j *Job) addNode(n *Node) {
 		if isProxyHelper(r, byPID[p.Parent]) {
 			continue
 		}
+		if r.claimed = n.numberedBy(p); r.claimed.Rank != nil {
+			r.Rank, r.Size = r.claimed.Rank.Number, r.claimed.Rank.Size
+		}
 		if r.worker = workers[p]; r.worker != nil {
 			r.Rank, r.Size = r.worker.rank.Number, r.worker.rank.Size
 		}
@@ -146,10 +149,10 @@ const directKey = '.'
 
 // launchKey is the same for the ranks of one launch, on whichever node.
 func launchKey(r *Rank, byPID map[int]*archive.Process) string {
-	p := r.Process
+	p := r.claimed
 	if r.worker != nil {
 		return r.worker.launch
-	} else if id := mpi.LaunchID(r.Getenv); id != "" {
+	} else if id := mpi.LaunchID(func(name string) string { return r.Node.Getenv(p.Env, name) }); id != "" {
 		return "pmix " + id
 	}
 	if IsNumbered(p.Step) && p.Rank != nil {

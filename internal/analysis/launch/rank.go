@@ -50,8 +50,9 @@ type Rank struct {
 	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.
 	Unnumbered bool `json:"-"`
 
-	bySrun bool // srun started it or its wrapper, with no other launcher between
-	worker *worker
+	bySrun  bool // srun started it or its wrapper, with no other launcher between
+	worker  *worker
+	claimed *archive.Process // whose variables give it its number
 }
 
 // Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.

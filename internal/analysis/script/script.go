@@ -14,8 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
-// Use is what a script does when a command fails. A later one matters more to the script's
-// end. Shared archives store these numbers.
+// Use is what a script does when a command fails. Shared archives store these numbers.
 type Use int
 
 // The uses of a status.
@@ -78,7 +77,7 @@ func Parse(text []byte, options []string) *Script {
 }
 
 // Find returns where the script ran a process with these arguments. Of several such
-// places it returns the use that matters most, unless some test the command and others do not.
+// places it returns only what they have in common.
 func (s *Script) Find(args []string) Call {
 	if s == nil || len(args) == 0 {
 		return Call{}
@@ -87,12 +86,27 @@ func (s *Script) Find(args []string) Call {
 	if found == nil {
 		found = lists.Where(s.calls, func(c call) bool { return c.ran(args) })
 	}
+	return merge(found)
+}
+
+// FindProgram is Find for a process whose arguments are unknown.
+func (s *Script) FindProgram(executable string) Call {
+	if s == nil {
+		return Call{}
+	}
+	return merge(lists.Where(s.calls, func(c call) bool {
+		runs := func(word string) bool { return path.Base(word) == path.Base(executable) }
+		return runs(c.words[0]) || slices.Contains(prefixes, c.words[0]) && slices.ContainsFunc(c.words, runs)
+	}))
+}
+
+func merge(found []call) Call {
 	if found == nil {
 		return Call{}
 	}
-	best := slices.MaxFunc(found, func(a, b call) int { return int(a.Use - b.Use) }).Call
+	best := found[0].Call
 	for _, c := range found {
-		if c.Use == Tested && best.Use != Tested {
+		if c.Use != best.Use {
 			return Call{}
 		} else if c.Line != best.Line {
 			best.Line = 0

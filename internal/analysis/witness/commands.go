@@ -90,7 +90,10 @@ func (c *commands) quoteLastWords() {
 		words[i].LastWords = true
 	}
 	for _, f := range c.unquoted {
-		f.Evidence = append(f.Evidence, words...)
+		// The last lines are those of the script's later commands, unless they tell of an error.
+		if f.EndedScript || len(words) > 0 && words[0].LooksLikeError() {
+			f.Evidence = append(f.Evidence, words...)
+		}
 	}
 }
 
@@ -115,7 +118,13 @@ func (c *commands) others() (facts Facts) {
 			if said := lists.Find(c.output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Exit && e.Code == l.Code }); said.Host != "" {
 				f.Hosts = joblog.Hosts([]joblog.Event{said})
 			}
-			c.addWords(f, "")
+			// srun may have refused to start the step.
+			for _, e := range c.output.Events {
+				if e.Source == "slurm" && e.Kind == joblog.Complaint && mpi.IsSrun(l.Path) {
+					f.Said, f.Evidence = joblog.Event{Message: e.Text}, []joblog.Event{e}
+				}
+			}
+			c.addWords(f, l.Path)
 			facts = append(facts, f)
 		}
 	}
