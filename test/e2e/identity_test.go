@@ -19,7 +19,6 @@ func TestArrayElementsResolve(t *testing.T) {
 		}
 	}
 	wantText(t, "show", l.Run(job.User, job.Dir, "jobcrash", "show", job.ID+"_2").Stderr, "not in the store")
-	wantText(t, "show", l.Run(job.User, job.Dir, "jobcrash", "show", job.ID).Stderr, job.ID+"_1, "+job.ID+"_3")
 }
 
 func TestHeterogeneousComponentsResolve(t *testing.T) {

@@ -46,8 +46,9 @@ func missingPackage(j *Job) *Finding {
 			r := j.Verdict.Origins[0]
 			program = interpreter(r)
 			who += ", run as " + program + ","
-			for _, v := range l.variables {
-				f.Evidence = append(f.Evidence, fmt.Sprintf("%s=%s", v, cmp.Or(r.Getenv(v), "(not set)")))
+			// A report goes to strangers, so it says only which of them were set.
+			if set := lists.Where(l.variables, func(v string) bool { return r.Getenv(v) != "" }); set != nil {
+				f.Evidence = append(f.Evidence, "where it looked depended on "+strings.Join(set, ", "))
 			}
 		}
 		f.Message, f.Advice = sentence("%s could not find %s", who, name), fmt.Sprintf(l.advice, shell.Quote(program), name)

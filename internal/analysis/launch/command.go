@@ -186,8 +186,11 @@ func (c *Command) ExitLine() (line int, name string) {
 	return s.ExitLine(shellStatus(c.Process)), name
 }
 
-// ScriptFacts returns all that a verdict reads about p in the job's scripts.
+// ScriptFacts returns all that a verdict reads about p in the job's scripts, or nil.
 func (n *Node) ScriptFacts(p *archive.Process) *archive.ScriptFacts {
+	if p.Exit == nil {
+		return nil
+	}
 	c := n.CommandOf(p)
 	line, own := c.ExitLine()
 	return &archive.ScriptFacts{Script: c.Script, Line: c.Line, Use: int(c.Use), OwnScript: own, ExitLine: line}

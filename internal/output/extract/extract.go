@@ -80,7 +80,7 @@ func (f *Folder) texts(node string, p *archive.Part) error {
 	}
 	for _, t := range p.Texts {
 		name := "script.txt"
-		if t.Kind != archive.TextScript {
+		if t.Kind != archive.TextScript || t.Path != "" {
 			name = path.Join(node, storekey.Clean(t.Kind), storekey.Clean(path.Base(t.Path)))
 		}
 		errs = append(errs, f.text(name, func(w io.Writer) {

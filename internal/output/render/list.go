@@ -38,11 +38,11 @@ func List(w io.Writer, jobs []Listed) {
 		if j.Attempt > 1 {
 			id += fmt.Sprintf(" (attempt %d)", j.Attempt)
 		}
-		cause := shorten(j.Verdict.Summary, 120)
+		cause := phrase.Shorten(j.Verdict.Summary, 120)
 		if j.Verdict.Provisional {
 			cause = "(provisional) " + cause
 		}
-		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, shorten(j.Name, 24), minute(j.End), j.Verdict.Kind, cause)
+		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, phrase.Shorten(j.Name, 24), minute(j.End), j.Verdict.Kind, cause)
 	}
 }
 

@@ -134,5 +134,3 @@ func (d *treeDrawing) row(b *launch.Branch) treeRow {
 	}
 	return row
 }
-
-func shorten(text string, most int) string { return phrase.Shorten(text, most) }

@@ -103,7 +103,7 @@ func markdown(w io.Writer, r *analysis.Report, arguments bool) error {
 
 func writeVerdict(s *section, r *analysis.Report) {
 	v, j := r.Verdict, r.Job
-	s.add("**%s**\n", code(v.Summary))
+	s.add("**%s**\n", code(v.WithoutArguments()))
 	if v.Provisional {
 		s.add("%s\n", code(render.Caveat(r)))
 	}

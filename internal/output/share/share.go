@@ -57,6 +57,11 @@ func Write(out io.Writer, job *jobdata.Job, sources ...archive.SourceFile) (*Kep
 	shared, kept := &jobdata.Job{Source: source, Name: job.Name}, &Kept{variables: Variables{}, sources: len(sources), hadSources: job.Has(archive.SourcesItem)}
 	shared.Parts = lists.Map(job.Parts, func(p *archive.Part) *archive.Part { return copyPart(p, kept.variables.Public) })
 	whole := analysis.Analyze(job)
+	for i, n := range whole.Nodes {
+		for j := range n.Processes {
+			shared.Parts[i].Processes[j].FromScripts = n.ScriptFacts(&n.Processes[j])
+		}
+	}
 	ends := Ends(whole)
 	addTexts(shared, job, ends, nil)
 	if kept.report = analysis.Analyze(shared); !sameVerdict(whole, kept.report) || len(lostFindings(whole, kept.report)) > 0 {
@@ -151,7 +156,7 @@ func addTexts(shared, job *jobdata.Job, ends []End, s *messageFilter) {
 
 func sameVerdict(a, b *analysis.Report) bool {
 	v, w := a.Verdict, b.Verdict
-	return v.Kind == w.Kind && v.Summary == w.Summary && v.Signature == w.Signature && v.Message == w.Message && v.Provisional == w.Provisional &&
+	return v.Kind == w.Kind && v.WithoutArguments() == w.Summary && v.Signature == w.Signature && v.Message == w.Message && v.Provisional == w.Provisional &&
 		slices.Equal(v.Ranks, w.Ranks) && slices.Equal(v.Hosts, w.Hosts)
 }
 

@@ -183,7 +183,7 @@ func TestReplaySharedCopyHasTheSameVerdict(t *testing.T) {
 		if _, err := share.Write(&file, c.Job(t)); err != nil {
 			t.Fatal(err)
 		}
-		if v := analysis.Judge(open(t, file.Bytes())).Verdict; v.Summary != whole.Verdict.Summary || v.Signature != whole.Verdict.Signature {
+		if v := analysis.Judge(open(t, file.Bytes())).Verdict; v.Summary != whole.Verdict.WithoutArguments() || v.Signature != whole.Verdict.Signature {
 			t.Errorf("\n  whole %s\nshared %s", whole.Verdict.Summary, v.Summary)
 		}
 	})

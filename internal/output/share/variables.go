@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lazy"
 
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
@@ -14,7 +15,7 @@ func names(patterns ...string) func() *regexp.Regexp {
 	return lazy.Regexp("^(" + strings.Join(patterns, "|") + ")$")
 }
 
-// public are the variables of MPI libraries, fabrics, Slurm and the loader. Slurm's
+// public are the variables of MPI libraries, fabrics, Slurm, torchrun and the loader. Slurm's
 // are named one by one, since others hold accounts, comments and tokens.
 var public = names(
 	`(MPI|MPICH|MPIR_CVAR|MPIEXEC|HYDRA|I_MPI|MV2|MVP|OMPI|OPAL|ORTE|PRTE|PMIX?)_\w+`,
@@ -22,6 +23,7 @@ var public = names(
 	`SLURMD_NODENAME|SLURM_(JOB_?ID|STEP_?ID|PROCID|LOCALID|NODEID|GTIDS|NTASKS\w*|NPROCS|NNODES|TASKS_PER_NODE|MPI_TYPE|NETWORK)`,
 	`SLURM_((JOB|STEP)_(NUM_NODES|NUM_TASKS|NODELIST|CPUS_PER_NODE|TASKS_PER_NODE)|(CPUS?|MEM|GPUS|PMIX?2?)_\w+|HINT|DISTRIBUTION)`,
 	`SLURM_(KILL_BAD_EXIT|OVERLAP|OVERCOMMIT|EXACT|RESTART_COUNT|HET_SIZE|THREADS_PER_CORE)`,
+	`(LOCAL_)?(RANK|WORLD_SIZE)|LOCAL_SIZE|MASTER_(ADDR|PORT)|TORCHELASTIC_RESTART_COUNT`,
 	`OMP_\w+|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|ZE_AFFINITY_MASK|LD_LIBRARY_PATH|LD_PRELOAD|LOADEDMODULES`,
 )
 
@@ -51,9 +53,6 @@ var launcherOptions = []string{
 	"mpi", "bind-to", "map-by", "rank-by", "cpu-bind", "launcher", "bootstrap", "rmk", "iface",
 }
 
-// leftOut stands for arguments.
-const leftOut = "..."
-
 // Arguments returns what may leave the site of a command: the program, and of a
 // launcher the options that place ranks. Others may carry variables or data.
 func Arguments(args []string) []string {
@@ -74,8 +73,8 @@ func Arguments(args []string) []string {
 		case known && i+1 < len(args):
 			kept = append(kept, args[i], args[i+1])
 			i++
-		case kept[len(kept)-1] != leftOut:
-			kept = append(kept, leftOut)
+		case kept[len(kept)-1] != archive.LeftOut:
+			kept = append(kept, archive.LeftOut)
 		}
 	}
 	return kept
