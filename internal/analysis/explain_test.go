@@ -49,8 +49,9 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}
 		// Where a program reported its error, the stacks add who it was and change nothing else.
+		// Only the script can show that it expected the error.
 		c.Without = nil
-		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && (v.Kind != said.Kind || v.Message != said.Message) {
+		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && !strings.Contains(c.Test, "tested-") && (v.Kind != said.Kind || v.Message != said.Message) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}
 	}
@@ -64,7 +65,8 @@ func TestReplayPythonErrorIsOneBugEverywhere(t *testing.T) {
 		"Script/python-then-other", "CancelledScript/after-python",
 	} {
 		v := replay.Report(t, "scenarios/Test"+name).Verdict
-		if v.Kind != want.Kind || v.Signature != want.Signature || !strings.HasSuffix(v.Summary, cause) || !strings.HasSuffix(want.Summary, cause) {
+		first, _, _ := strings.Cut(v.Summary, "; the script went on")
+		if v.Kind != want.Kind || v.Signature != want.Signature || !strings.HasSuffix(first, cause) || !strings.HasSuffix(want.Summary, cause) {
 			t.Errorf("%s:\n   show %s %s\nexplain %s %s", name, v.Signature, v.Summary, want.Signature, want.Summary)
 		}
 	}

@@ -27,7 +27,7 @@ func TestPageOfEachKind(t *testing.T) {
 				p.texts("#next code", "jobcrash "+c.next)
 				p.inView("h1, #next")
 				p.is(all("section:not(#findings, #gaps)")+".map((e) => e.id)", c.panels)
-				p.shows("main", c.words...)
+				p.shows("body", c.words...)
 				p.shows("header dl", c.facts...)
 				p.texts("header .said:not(#next) code", "") // the headline has the message
 				p.is(all("[title]:not([role=option])")+".length", "0")

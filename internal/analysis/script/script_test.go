@@ -52,7 +52,7 @@ var uses = []struct {
 	{"set -e\nif cat absent; then :; fi\ncat absent", Call{}},
 	{"set -e\ncat absent\n)", Call{2, Fatal}},
 	{"echo cat absent", Call{}},
-	{"again() { again; cat absent; }\nexit 0\nagain", Call{1, Fatal}},
+	{"again() { cat absent || again; }\nexit 0\nagain", Call{1, Tested}},
 }
 
 func TestUseOfAStatus(t *testing.T) {
@@ -60,7 +60,7 @@ func TestUseOfAStatus(t *testing.T) {
 		if got := Parse([]byte(c.script), nil).Find([]string{"cat", "absent"}); got != c.want {
 			t.Errorf("%q: got %+v, want %+v", c.script, got, c.want)
 		}
-		if c.want.Use == Unknown || strings.Contains(c.script, "again") {
+		if c.want.Use == Unknown {
 			continue
 		}
 		bash := exec.Command("bash", "-c", c.script)

@@ -102,7 +102,11 @@ func (c *commands) quoteLastWords() {
 func (c *commands) markHarmless(printed Facts, ended bool) {
 	ranProgram := c.cause != nil && !shell.Is(c.cause.Process.Executable) && !c.job.IsLauncher(c.cause.Process)
 	for _, f := range printed {
-		f.Bystander = f.Said.Source == "shell" && f.Said.Kind != joblog.Signal && (ranProgram || c.script == nil && !ended && c.job.Trail() != nil)
+		if f.Said.Source == "shell" {
+			f.Bystander = f.Said.Kind != joblog.Signal && (ranProgram || c.script == nil && !ended && c.job.Trail() != nil)
+		} else {
+			f.Bystander = f.Said.Kind == joblog.Complaint && c.cause != nil // it is quoted as last words, if it is near the end
+		}
 	}
 }
 

@@ -61,7 +61,7 @@ func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 	style, script := concatenate("page.css"), concatenate(scripts...)
 	p := page{
 		Report: r, Title: render.Title(r.Job), Caveat: render.Caveat(r), Version: version.Version,
-		Headline: headline(r.Verdict.Summary), Next: render.Next(r),
+		Headline: headline(r.Verdict.WithoutArguments()), Next: render.Next(r),
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
 		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r, allVariables),
