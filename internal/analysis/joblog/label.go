@@ -29,13 +29,16 @@ func cutLabels(line string) (label, string) {
 
 func (l *label) cut(s string) (rest string, ok bool) {
 	switch {
-	case s == "":
+	case s == "" || s[0] >= 'a':
+		return s, false
 	case isDigit(s[0]):
 		digits, rest := cutDigits(s)
 		if rest == ":" || strings.HasPrefix(rest, ": ") {
 			l.task = rank(digits)
 			return rest[1:], true
 		}
+	case s[0] != '[' && len(s) > 3 && s[3] > '9': // no name of a day or a month
+		return s, false
 	case s[0] == '[':
 		if rest, ok := l.cutBracket(s[1:]); ok {
 			return rest, true

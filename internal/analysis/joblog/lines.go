@@ -1,8 +1,12 @@
 package joblog
 
 import (
+	"bufio"
 	"bytes"
 	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // A line longer than a window is read in windows that overlap, so that a message
@@ -23,8 +27,23 @@ type piece struct {
 	number   int
 }
 
-// readLines calls visit for every line of r, without its colour codes.
-func readLines(r io.Reader, visit func(*piece)) error {
+// decoded turns UTF-16 into UTF-8. Only input that starts with a byte order mark pays for the copying.
+func decoded(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReader(r)
+	if first, err := in.Peek(1); err != nil || first[0] < 0xef {
+		return in, err
+	}
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// readLines calls visit for every line of r, without its colour codes, and release before it overwrites the lines so far.
+func readLines(r io.Reader, visit func(*piece), release func()) error {
+	r, err := decoded(r)
+	if err == io.EOF {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	buffer := make([]byte, bufferSize)
 	var filter terminalFilter
 	p := piece{number: 1}
@@ -35,6 +54,7 @@ func readLines(r io.Reader, visit func(*piece)) error {
 		if bytes.Contains(rest, hardSpace) {
 			rest = rest[:copy(rest, bytes.ReplaceAll(rest, hardSpace, []byte(" ")))]
 		}
+		returns := bytes.IndexByte(rest, '\r') >= 0
 		for len(rest) > 0 {
 			end := bytes.IndexByte(rest[:min(len(rest), window)], '\n')
 			if end < 0 && len(rest) >= window {
@@ -49,7 +69,11 @@ func readLines(r io.Reader, visit func(*piece)) error {
 				}
 				end = len(rest)
 			}
-			p.visitParts(rest[:end], visit)
+			if returns {
+				p.visitParts(rest[:end], visit)
+			} else if p.text, p.to = rest[:end], end; end > p.from {
+				visit(&p)
+			}
 			rest, p.from = rest[min(end+1, len(rest)):], 0
 			p.number++
 		}
@@ -58,6 +82,7 @@ func readLines(r io.Reader, visit func(*piece)) error {
 		} else if err != nil {
 			return err
 		}
+		release()
 		held = copy(buffer, rest)
 	}
 }

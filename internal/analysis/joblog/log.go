@@ -29,11 +29,11 @@ type Log struct {
 	reports    []report // Events, with their traits
 	series     map[seriesKey]*series
 	extra      int
-	read       int      // lines
-	proxied    bool     // Slurm's tasks, or the labels, are not ranks
-	plainLines []int    // for each input, its number of ordinary lines
-	lines      []line   // those before the first message of each kind, and before each input's end
-	heard      []remark // see remarks
+	read       int       // lines
+	proxied    bool      // Slurm's tasks, or the labels, are not ranks
+	plainLines []int     // for each input, its number of ordinary lines
+	lines      []line    // those before the first message of each kind, and before each input's end
+	remarked   []*remark // see remarks
 }
 
 // seriesKey holds all that decides an event's part in a failure, so that a flood
@@ -84,7 +84,7 @@ func (l *Log) add(r *report) {
 
 // publish lists what the series hold.
 func (l *Log) publish() {
-	l.reports, l.heard = l.reports[:0], nil
+	l.reports, l.remarked = l.reports[:0], nil
 	for _, s := range l.series {
 		l.reports = append(l.reports, s.first...)
 		l.reports[len(l.reports)-1].Count += max(0, s.later-keptLast)
@@ -115,9 +115,7 @@ func (l *Log) EditTexts(edit func(texts []*string)) {
 			texts = append(texts, &r.Frames[j].Function, &r.Frames[j].File)
 		}
 	}
-	heard := l.remarks()
-	for i := range heard {
-		r := &heard[i]
+	for _, r := range l.remarks() {
 		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Cause)
 	}
 	edit(texts)

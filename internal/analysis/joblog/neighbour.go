@@ -27,7 +27,7 @@ func (l *Log) childsError(cause *report) string {
 		return ""
 	}
 	for _, m := range slices.Backward(l.remarks()) {
-		if m.ordinary && m.Input == cause.Input && m.Line < cause.Line && m.tone >= trouble && cause.plainLines-m.index <= linesBeforeEnd {
+		if m.ordinary && m.Input == cause.Input && m.Line < cause.Line && m.tone() >= trouble && cause.plainLines-m.index <= linesBeforeEnd {
 			return m.Text
 		}
 	}

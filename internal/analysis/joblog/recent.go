@@ -16,26 +16,39 @@ type line struct {
 	index         int // among the ordinary lines of its input, from 0
 }
 
-// recent is a ring of the latest ordinary lines. They are only copied, and read
+// recent is a ring of the latest ordinary lines. They are read only
 // when some message or the end of the input makes them matter.
 type recent [keptLines]struct {
-	text   []byte
+	text   []byte // in the reader's buffer, until it is released
+	copied []byte
 	number int
 }
 
 // remember counts an ordinary line.
 func (s *scanner) remember(p *piece) {
 	slot := &s.recent[uint(s.plainLines)%keptLines]
-	slot.text, slot.number = slot.text[:0], p.number
+	slot.text, slot.number = nil, p.number
 	if p.from == 0 {
-		slot.text = append(slot.text, p.text[:min(len(p.text), maxLine)]...)
+		slot.text = p.text[:min(len(p.text), maxLine)]
 	}
 	s.plainLines++
 }
 
+// release copies the lines that are still remembered out of the reader's buffer.
+func (s *scanner) release() {
+	for i := max(s.released, s.plainLines-keptLines); i < s.plainLines; i++ {
+		slot := &s.recent[i%keptLines]
+		slot.copied = append(slot.copied[:0], slot.text...)
+		slot.text = slot.copied
+	}
+	s.released = s.plainLines
+}
+
 // since returns the ordinary lines from an index on, as far as they are remembered.
 func (s *scanner) since(index int) (lines []line) {
-	for i := max(index, s.plainLines-keptLines); i < s.plainLines; i++ {
+	index = max(index, s.plainLines-keptLines)
+	lines = make([]line, 0, s.plainLines-index)
+	for i := index; i < s.plainLines; i++ {
 		slot := &s.recent[i%keptLines]
 		l, text := cutLabels(string(slot.text))
 		if text = trimEnd(text); len(slot.text) == maxLine {
@@ -98,17 +111,4 @@ func (r *report) say(text string) {
 func (l line) event() Event {
 	text := clip(l.text)
 	return Event{Rank: l.rank, Task: l.task, PID: l.pid, Host: clip(l.host), Message: text, Text: text, Input: l.input, Line: l.number, Count: 1}
-}
-
-func hasPrefix(text string, prefixes ...string) bool { return anyOf(strings.HasPrefix, text, prefixes) }
-func hasSuffix(text string, suffixes ...string) bool { return anyOf(strings.HasSuffix, text, suffixes) }
-func contains(text string, parts ...string) bool     { return anyOf(strings.Contains, text, parts) }
-
-func anyOf(test func(text, part string) bool, text string, parts []string) bool {
-	for _, part := range parts {
-		if test(text, part) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,13 +1,9 @@
 package joblog
 
 import (
-	"bufio"
 	"io"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog/pattern"
 )
@@ -23,7 +19,7 @@ const (
 // read before an error is kept.
 func (l *Log) Scan(r io.Reader) error {
 	s := &scanner{grammar: compiled(), log: l, input: len(l.plainLines), met: map[Kind]bool{}}
-	err := readLines(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), s.read)
+	err := readLines(r, s.read, s.release)
 	for i := range s.open {
 		s.finish(&s.open[i])
 	}
@@ -44,6 +40,7 @@ type scanner struct {
 	line       int
 
 	recent        recent
+	released      int // the ordinary lines before this are copies
 	kept, offered int // the ordinary lines before these went to the log, and to a format
 	met           map[Kind]bool
 	passed        bool // it has the key of a fallback
@@ -204,7 +201,8 @@ func (s *scanner) begin(l label, body string, start, line int) {
 	}
 	s.order++
 	frames := b.Frames[:0]
-	*b = block{writer: l.writer(), expires: line + maxSilence, prefix: prefix}
+	*b = block{}
+	b.writer, b.expires, b.prefix = l.writer(), line+maxSilence, prefix
 	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
 	b.Input, b.Line, b.Text, b.order, b.plainLines = s.input, line, body, s.order, s.plainLines
 }

@@ -34,7 +34,7 @@ func cutClock(s string) (rest string, ok bool) {
 	for ; i < min(len(s), maxDate) && s[i] != ':'; i++ {
 		switch c := s[i]; {
 		case isDigit(c), i > 0 && strings.IndexByte("-/., _", c) >= 0, c == 'T' && i > 0 && isDigit(s[i-1]):
-		case c-'A' < 26 && i+3 <= len(s) && s[i+1] >= 'a' && s[i+2] >= 'a' && strings.Contains(dateNames, s[i:i+3]):
+		case c-'A' < 26 && i+3 < len(s) && s[i+3] <= '9' && s[i+1] >= 'a' && s[i+2] >= 'a' && strings.Contains(dateNames, s[i:i+3]):
 			i += 2
 		default:
 			return s, false

@@ -90,10 +90,10 @@ func (l *Log) workedElsewhere(r *report, most int) bool {
 }
 
 // after returns the remarks of r's input that follow it.
-func (l *Log) after(r *report) []remark {
+func (l *Log) after(r *report) []*remark {
 	all := l.remarks()
-	from, _ := slices.BinarySearchFunc(all, r, func(m remark, r *report) int { return cmp.Or(m.Input-r.Input, m.index-r.plainLines) })
-	to, _ := slices.BinarySearchFunc(all, r, func(m remark, r *report) int { return m.Input - r.Input - 1 })
+	from, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return cmp.Or(m.Input-r.Input, m.index-r.plainLines) })
+	to, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return m.Input - r.Input - 1 })
 	return all[from:max(from, to)]
 }
 
@@ -119,7 +119,7 @@ func (l *Log) countAfter(r, until *report, counts func(tone) bool) int {
 		if m.index >= end {
 			break
 		}
-		if m.ordinary && !counts(m.tone) {
+		if m.ordinary && !counts(m.tone()) {
 			n--
 		}
 	}
@@ -129,7 +129,7 @@ func (l *Log) countAfter(r, until *report, counts func(tone) bool) int {
 // saysItGoesOn reports whether the program said that it tries again. It may catch an exception at its top level.
 func (l *Log) saysItGoesOn(r *report) bool {
 	next := l.after(r)
-	return r.Kind == PythonTraceback && slices.ContainsFunc(next[:min(len(next), linesInDoubt)], func(m remark) bool {
+	return r.Kind == PythonTraceback && slices.ContainsFunc(next[:min(len(next), linesInDoubt)], func(m *remark) bool {
 		return m.index-r.plainLines < linesInDoubt && m.ordinary &&
 			contains(strings.ToLower(m.Text), "retrying", "will retry", "continuing", "falling back", "skipping", "trying again")
 	})

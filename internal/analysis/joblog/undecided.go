@@ -59,13 +59,13 @@ func (l *Log) endsInError() []*Failure {
 		return nil
 	}
 	all := l.remarks()
-	m := all[slices.IndexFunc(all, func(m remark) bool {
+	m := all[slices.IndexFunc(all, func(m *remark) bool {
 		return m.Input == words[0].Input && m.Line == words[0].Line && m.Text == words[0].Text
 	})]
 	r := &report{Event: m.Event, plainLines: m.index}
-	succeeded := slices.ContainsFunc(l.after(r), func(o remark) bool { return o.tone == work && claimsSuccess(o.Text) })
-	if worked := l.workAfter(r, nil); !m.ordinary || succeeded || m.tone < trouble || worked > linesInDoubt ||
-		m.tone == trouble && (worked > 0 || l.workedElsewhere(r, linesAfterDeath)) {
+	succeeded := slices.ContainsFunc(l.after(r), func(o *remark) bool { return o.tone() == work && claimsSuccess(o.Text) })
+	if worked := l.workAfter(r, nil); !m.ordinary || succeeded || m.tone() < trouble || worked > linesInDoubt ||
+		m.tone() == trouble && (worked > 0 || l.workedElsewhere(r, linesAfterDeath)) {
 		return nil
 	}
 	return []*Failure{{words: words}}

@@ -1,7 +1,6 @@
 package joblog
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,50 +10,7 @@ const (
 	// How many lines of ordinary work may lie between an error and the end that it explains.
 	alarmingReach = 30
 	troubleReach  = 4
-	maxEpilog     = 80
 )
-
-// A remark is a line that may be quoted.
-type remark struct {
-	Event
-	tone     tone
-	ordinary bool
-	index    int // how many ordinary lines came before it
-}
-
-// remarks returns the lines that were kept and the programs' own messages, in the order of the output.
-func (l *Log) remarks() []remark {
-	if l.heard != nil {
-		return l.heard
-	}
-	var epilog *line
-	for i, line := range l.lines {
-		r := remark{line.event(), toneOf(line.text), true, line.index}
-		if epilogHeading().MatchString(strings.ToLower(line.text)) {
-			epilog = &l.lines[i]
-		}
-		if epilog != nil && epilog.input == line.input && line.index-epilog.index < maxEpilog && r.tone != alarming {
-			r.tone = aside
-		}
-		l.heard = append(l.heard, r)
-	}
-	for i := range l.reports {
-		if r := &l.reports[i]; r.isOwnWords() {
-			l.heard = append(l.heard, remark{r.Event, alarming, false, r.plainLines})
-		}
-	}
-	slices.SortStableFunc(l.heard, func(a, b remark) int { return cmp.Or(a.Input-b.Input, a.index-b.index, a.Line-b.Line) })
-	return l.heard
-}
-
-// isOwnWords reports whether a program said what was wrong, and not merely that it ended.
-func (r *report) isOwnWords() bool {
-	switch r.Kind {
-	case Assertion, HeapCheck, Exception, RuntimeError, PythonTraceback, MissingLibrary, Launch, MPIError, Complaint:
-		return !r.Victim && r.Message != "" && !r.is(doubtful)
-	}
-	return false
-}
 
 // LastWords returns the lines that most likely say why a job failed: at most three, the most
 // telling first and the others in the order of the output. They are never Slurm's or a launcher's
@@ -75,49 +31,73 @@ func (e *Event) Quote() string {
 
 // wordsBefore returns the last words before a sign of the end, or with nil those of the whole output.
 func (l *Log) wordsBefore(end *report) []Event {
-	all := slices.DeleteFunc(slices.Clone(l.remarks()), func(r remark) bool {
-		if end != nil && l.differ(&report{Event: r.Event}, end) {
-			return true
+	near := l.nearEnd(end)
+	if len(near) == 0 {
+		return nil
+	}
+	// Of errors in a row, the first is the cause of the others.
+	last := 0
+	for i, r := range near {
+		if r.telling >= near[last].telling {
+			last = i
 		}
-		// Buffered output may come a little after the launcher's message.
-		return r.tone == aside || end != nil && r.Input == end.Input && r.Line > end.Line && (r.tone < alarming || r.index-end.plainLines > linesBeforeEnd)
-	})
-	best, last, since := -1, -1, 0 // last ends the errors in a row that best starts
-	for i, r := range slices.Backward(all) {
-		if i+1 < len(all) && all[i+1].Input != r.Input {
-			since = 0
-		} else if i+1 < len(all) && all[i+1].index-r.index > keptLines {
-			since = alarmingReach + 1
+	}
+	first := last
+	for first > 0 && near[first].ordinary && near[first-1].telling == alarming && near[first-1].Input == near[last].Input && near[first-1].Text != near[first].Text {
+		first--
+	}
+	words := []Event{near[first].Event}
+	add := func(r candidate, most int) {
+		if !slices.ContainsFunc(words, func(e Event) bool { return e.Text == r.Text }) {
+			words = append(words[:min(len(words), most-1)], r.Event)
 		}
-		near := since <= troubleReach || r.tone == alarming && since <= alarmingReach
-		// Of errors in a row, the first is the cause of the others.
-		inRow := best == i+1 && r.tone == alarming && all[best].tone == alarming && all[best].Input == r.Input && all[best].Kind == "" && r.Text != all[best].Text
-		if near && (best < 0 || r.tone > all[best].tone || inRow) {
-			if best = i; !inRow {
-				last = i
-			}
+	}
+	// An error's text often runs on in the next lines.
+	for _, r := range near[first+1:] {
+		if near[first].telling <= work || len(words) == maxWords || r.Input != words[0].Input || r.tone() == closing || r.Line > words[0].Line+2*maxWords {
+			break
 		}
-		if r.tone == work {
+		if r.Rank == words[0].Rank && r.Task == words[0].Task {
+			add(r, maxWords)
+		}
+	}
+	add(near[last], maxWords)
+	return words
+}
+
+// A candidate is a remark with the tone that is left to it at its distance from the end.
+type candidate struct {
+	*remark
+	telling tone
+}
+
+// nearEnd returns the programs' lines that are near enough to the end to explain it, in the order of the output.
+func (l *Log) nearEnd(end *report) (near []candidate) {
+	since := 0 // lines of work
+	var next *remark
+	for _, r := range slices.Backward(l.remarks()) {
+		if next != nil && next.Input != r.Input {
+			next, since = nil, 0
+		}
+		if since > alarmingReach || next != nil && next.index-r.index > keptLines || end != nil && !l.mayExplain(r, end) || r.tone() == aside {
+			continue
+		}
+		c := candidate{r, r.tone()}
+		if since > troubleReach && c.telling != alarming {
+			c.telling = aside
+		}
+		if near, next = append(near, c), r; r.tone() == work || r.tone() == uneasy {
 			since++
 		}
 	}
-	if best < 0 {
-		return nil
-	}
-	words := []Event{all[best].Event}
-	for _, r := range all[best+1:] {
-		// An error's text often runs on in the next lines.
-		if all[best].tone <= work || len(words) == maxWords || r.Input != words[0].Input || r.tone == closing || r.Line > words[0].Line+2*maxWords {
-			break
-		}
-		if r.Rank == words[0].Rank && r.Task == words[0].Task && !slices.ContainsFunc(words, func(e Event) bool { return e.Text == r.Text }) {
-			words = append(words, r.Event)
-		}
-	}
-	if final := all[last].Event; !slices.ContainsFunc(words, func(e Event) bool { return e.Text == final.Text }) {
-		words = append(words[:min(len(words), maxWords-1)], final)
-	}
-	return words
+	slices.Reverse(near)
+	return near
+}
+
+// mayExplain leaves out other ranks' lines and later ones. Buffered output may come a little after a launcher's message.
+func (l *Log) mayExplain(r *remark, end *report) bool {
+	late := r.Input == end.Input && r.Line > end.Line
+	return (!late || r.index-end.plainLines <= linesBeforeEnd && r.tone() == alarming) && !l.differ(&report{Event: r.Event}, end)
 }
 
 // SaidBy returns the last line of the form "program: message" or "/path/program: message"

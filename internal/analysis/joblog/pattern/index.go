@@ -3,6 +3,7 @@ package pattern
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 // The index hashes four bytes at every second offset. Two neighbouring grams of
@@ -11,25 +12,28 @@ const (
 	gram      = 4
 	stride    = 2
 	minKey    = gram + stride - 1
-	tableBits = 14
+	tableBits = 16
 )
 
 // Index finds any of a set of keys in one pass, at a cost that does not grow
 // with the set.
 type Index struct {
-	keys    []string
 	table   [1 << tableBits]uint16
 	buckets [][]entry
 }
 
-type entry struct{ key, offset int }
+type entry struct {
+	text        string
+	key, offset int
+	first       byte
+}
 
 // Hit is a place where a key occurs.
 type Hit struct{ Key, At int }
 
 // NewIndex indexes keys, which must be five bytes or longer.
 func NewIndex(keys []string) *Index {
-	x := &Index{keys: keys, buckets: make([][]entry, 1)}
+	x := &Index{buckets: make([][]entry, 1)}
 	// What many keys share, such as "error", is also common in harmless lines.
 	shared := map[string]int{}
 	for _, key := range keys {
@@ -41,7 +45,9 @@ func NewIndex(keys []string) *Index {
 		if len(key) < minKey {
 			panic("pattern: key too short: " + key)
 		}
-		cost := func(i int) int { return shared[key[i:i+gram]] + shared[key[i+1:i+1+gram]] }
+		cost := func(i int) int {
+			return shared[key[i:i+gram]] + shared[key[i+1:i+1+gram]] + commonness(key[i:i+minKey])
+		}
 		best := 0
 		for i := range len(key) - minKey + 1 {
 			if cost(i) < cost(best) {
@@ -53,10 +59,22 @@ func NewIndex(keys []string) *Index {
 			if *slot == 0 {
 				*slot, x.buckets = uint16(len(x.buckets)), append(x.buckets, nil)
 			}
-			x.buckets[*slot] = append(x.buckets[*slot], entry{k, offset})
+			x.buckets[*slot] = append(x.buckets[*slot], entry{key, k, offset, key[0]})
 		}
 	}
 	return x
+}
+
+// commonness guesses from its characters how often text occurs in a job's output.
+func commonness(text string) (n int) {
+	for _, c := range []byte(text) {
+		if strings.IndexByte(" 0123456789etaoinsr", c) >= 0 {
+			n += 2
+		} else if 'a' <= c && c <= 'z' || strings.IndexByte(".:-=*", c) >= 0 {
+			n++
+		}
+	}
+	return n
 }
 
 func hash(b []byte) uint32 { return binary.LittleEndian.Uint32(b) * 0x9e3779b1 >> (32 - tableBits) }
@@ -65,8 +83,8 @@ func hash(b []byte) uint32 { return binary.LittleEndian.Uint32(b) * 0x9e3779b1 >
 func (x *Index) Find(hits []Hit, text []byte) []Hit {
 	for i := x.skip(text, 0); i >= 0; i = x.skip(text, i+stride) {
 		for _, e := range x.buckets[x.table[hash(text[i:])]] {
-			key, at := x.keys[e.key], i-e.offset
-			if at >= 0 && at+len(key) <= len(text) && text[at] == key[0] && string(text[at:at+len(key)]) == key {
+			at, end := i-e.offset, i-e.offset+len(e.text)
+			if at >= 0 && end <= len(text) && text[at] == e.first && string(text[at:end]) == e.text {
 				hits = append(hits, Hit{e.key, at})
 			}
 		}
