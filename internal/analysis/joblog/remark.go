@@ -60,3 +60,40 @@ func (r *report) isOwnWords() bool {
 	}
 	return false
 }
+
+// after returns the remarks of r's input that follow it.
+func (l *Log) after(r *report) []*remark {
+	all := l.remarks()
+	from, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return cmp.Or(m.Input-r.Input, m.index-r.plainLines) })
+	to, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return m.Input - r.Input - 1 })
+	return all[from:max(from, to)]
+}
+
+// workAfter counts the lines of ordinary work between r and a later message, or else the end of
+// its input. Timings, closing echoes, an epilog and more words of failure are not work.
+func (l *Log) workAfter(r, until *report) int {
+	return l.countAfter(r, until, func(t tone) bool { return t == work || t == uneasy })
+}
+
+// spokeAfter reports whether a program printed anything at all after r.
+func (l *Log) spokeAfter(r, until *report) bool {
+	return l.countAfter(r, until, func(t tone) bool { return t >= work }) > 0
+}
+
+// countAfter also counts every line that was not kept.
+func (l *Log) countAfter(r, until *report, counts func(tone) bool) int {
+	end := l.plainLines[r.Input]
+	if r.before(until) {
+		end = until.plainLines
+	}
+	n := end - r.plainLines
+	for _, m := range l.after(r) {
+		if m.index >= end {
+			break
+		}
+		if m.ordinary && !counts(m.tone()) {
+			n--
+		}
+	}
+	return n
+}

@@ -21,34 +21,44 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	if !r.is(survivable | uncaught) {
 		return false
 	}
-	if !r.before(notice) {
-		notice = nil
-	}
 	if r.isSetup() {
 		return l.survivedSetup(r, all)
 	}
-	// Any later sign of death nearby confirms it, unless it is another process's.
-	confirmed := all.first(func(o *report) bool {
-		near := o.Input != r.Input || r.before(o) && o.plainLines-r.plainLines < linesWhileDying
-		return near && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost && o != r) && !follows(o, notice) && !l.differ(r, o) ||
-			o.Kind == Cleanup && o.Source == r.Source && o.Source != "python" && r.before(o)
-	})
-	crashed := all.first(func(o *report) bool { return r.before(o) && !follows(o, notice) && isCause(o) && !o.is(survivable) })
-	worked := l.workAfter(r, cmp.Or(confirmed, notice))
-	if r.is(uncaught) && !l.saysItGoesOn(r) {
-		// What ended the step is the last that went wrong in it.
-		if confirmed != nil {
-			return crashed.before(confirmed) && l.workAfter(r, crashed) > linesAfterDeath
-		}
+	if !r.before(notice) {
+		notice = nil
+	}
+	all = all.where(func(o *report) bool { return !follows(o, notice) })
+	death := all.first(func(o *report) bool { return l.confirms(o, r) })
+	next := all.first(func(o *report) bool { return r.before(o) && isCause(o) && !o.is(survivable) })
+	worked := l.workAfter(r, cmp.Or(death, notice))
+	switch ended := r.is(uncaught) && !l.saysItGoesOn(r); {
+	case ended && death != nil:
+		return next.before(death) && l.workAfter(r, next) > linesAfterDeath
+	case ended:
 		return worked > linesAfterDeath || notice != nil && worked > linesBeforeEnd
+	case r.Kind == Complaint:
+		return l.spokeAfter(r, death) || next != nil && !death.before(next) && next != death ||
+			death == nil && (notice != nil || r.is(unsure) || l.workedElsewhere(r))
+	case death != nil:
+		// What ended the step is the last that went wrong in it.
+		return next.before(death) && (next.isOwnWords() || next.Signal != 0) || r.before(death) && worked > linesAfterDeath && r.Source != death.Source
+	case next != nil || l.workedElsewhere(r):
+		return true
+	case notice != nil:
+		// The others may have waited for a rank or a thread that raised.
+		return r.Kind != PythonTraceback || worked > linesInDoubt
 	}
-	if confirmed != nil {
-		return crashed.before(confirmed) && (crashed.isOwnWords() || crashed.Signal != 0) || r.before(confirmed) && worked > linesAfterDeath && r.Source != confirmed.Source
+	return r.is(unsure) || l.spokeAfter(r, nil)
+}
+
+// confirms reports whether o is a sign of death near r, and no other process's. A workflow
+// runs its other jobs to their end before it gives up.
+func (l *Log) confirms(o, r *report) bool {
+	if o.Kind == Cleanup && o.Source == r.Source && o.Source != "python" && r.Kind != Complaint {
+		return r.before(o)
 	}
-	if notice != nil && r.Kind == PythonTraceback {
-		return crashed != nil || worked > linesInDoubt
-	}
-	return crashed != nil || r.is(unsure) && notice == nil || l.workedElsewhere(r, linesAfterDeath) || l.spokeAfter(r, notice)
+	near := o.Input != r.Input || r.before(o) && o.plainLines-r.plainLines < linesWhileDying
+	return near && o != r && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost) && !l.differ(r, o)
 }
 
 // isSetup reports whether r is an error of a script's own, after which it runs its next command.
@@ -64,7 +74,7 @@ func (l *Log) survivedSetup(r *report, all reports) bool {
 	if status := later.first(func(o *report) bool { return o.Kind == Exit && (o.Code == 126 || o.Code == 127) }); status != nil && r.Kind == Launch {
 		return later.first(func(o *report) bool { return o.before(status) && o.isOwnWords() }) != nil
 	}
-	return len(later) > 0 || l.spokeAfter(r, nil) || l.workedElsewhere(r, linesWhileDying) || r.isPreparation()
+	return len(later) > 0 || l.spokeAfter(r, nil) || l.workedElsewhere(r) || r.isPreparation()
 }
 
 // preparations are commands that only prepare for a program, or describe its node.
@@ -79,51 +89,15 @@ func (r *report) isPreparation() bool {
 		})
 }
 
-// workedElsewhere reports whether another file has more than so many lines. Nothing tells whether r came before it or after.
-func (l *Log) workedElsewhere(r *report, most int) bool {
+// workedElsewhere reports whether the job's work shows in another file and not in r's own. Nothing
+// then tells whether r came before that work or after it.
+func (l *Log) workedElsewhere(r *report) bool {
 	for input, lines := range l.plainLines {
-		if input != r.Input && lines > most {
+		if input != r.Input && lines > linesBeforeEnd && r.plainLines <= linesAfterDeath {
 			return true
 		}
 	}
 	return false
-}
-
-// after returns the remarks of r's input that follow it.
-func (l *Log) after(r *report) []*remark {
-	all := l.remarks()
-	from, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return cmp.Or(m.Input-r.Input, m.index-r.plainLines) })
-	to, _ := slices.BinarySearchFunc(all, r, func(m *remark, r *report) int { return m.Input - r.Input - 1 })
-	return all[from:max(from, to)]
-}
-
-// workAfter counts the lines of ordinary work between r and a later message, or else the end of
-// its input. Timings, closing echoes, an epilog and more words of failure are not work.
-func (l *Log) workAfter(r, until *report) int {
-	return l.countAfter(r, until, func(t tone) bool { return t == work || t == uneasy })
-}
-
-// spokeAfter reports whether a program printed anything at all after r.
-func (l *Log) spokeAfter(r, until *report) bool {
-	return l.countAfter(r, until, func(t tone) bool { return t >= work }) > 0
-}
-
-// countAfter also counts every line that was not kept.
-func (l *Log) countAfter(r, until *report, counts func(tone) bool) int {
-	end := l.plainLines[r.Input]
-	if r.before(until) {
-		end = until.plainLines
-	}
-	n := end - r.plainLines
-	for _, m := range l.after(r) {
-		if m.index >= end {
-			break
-		}
-		if m.ordinary && !counts(m.tone()) {
-			n--
-		}
-	}
-	return n
 }
 
 // saysItGoesOn reports whether the program said that it tries again. It may catch an exception at its top level.

@@ -59,7 +59,7 @@ var (
 	// Counts of nothing, measures of accuracy, and lines that say that the program goes on.
 	harmless = lazy.Regexp(`\b(0|no|zero|without( any)?) (\w+ )?(errors?|fail)|(errors?|failed|failures?)\W+(0|none|false)\b|` +
 		`(mean|max|rms|abs\w*|rel\w*|squared?|standard|std|test|train\w*|valid\w*|l2|total|estimated)[ ._]*error|` +
-		`^[wi]\d{0,4} |unable to register cu|warn|\b(info|debug|note|notice)\b[\]: ]|retry|ignor|skipping|falling back|continuing|non-?fatal`)
+		`^(rm|rmdir|tput|stty|mesg): |file exists|set terminal process group|^[wi]\d{0,4} |unable to register cu|warn|\b(info|debug|note|notice)\b[\]: ]|retry|ignor|skipping|falling back|continuing|non-?fatal`)
 )
 
 // systemErrors are texts of strerror, and the like.

@@ -11,7 +11,7 @@ func (l *Log) undecided(all reports) []*Failure {
 		switch {
 		case r.Kind == Note, r.Kind == MemoryLock, r.Kind == SharedMemoryFull, r.Kind == Singletons:
 			return false
-		case r.isSetup() && r.isPreparation() && l.workedElsewhere(r, linesBeforeEnd):
+		case r.isSetup() && r.isPreparation() && l.workedElsewhere(r):
 			return false
 		case r.is(survivable):
 			return l.workAfter(r, nil) <= linesInDoubt
@@ -65,7 +65,7 @@ func (l *Log) endsInError() []*Failure {
 	r := &report{Event: m.Event, plainLines: m.index}
 	succeeded := slices.ContainsFunc(l.after(r), func(o *remark) bool { return o.tone() == work && claimsSuccess(o.Text) })
 	if worked := l.workAfter(r, nil); !m.ordinary || succeeded || m.tone() < trouble || worked > linesInDoubt ||
-		m.tone() == trouble && (worked > 0 || l.workedElsewhere(r, linesAfterDeath)) {
+		m.tone() == trouble && (worked > 0 || l.workedElsewhere(r)) {
 		return nil
 	}
 	return []*Failure{{words: words}}
