@@ -21,6 +21,7 @@ var joblogShapes = []struct{ name, lines string }{
 	{"all-tracebacks", "[rank%[1]d]: Traceback (most recent call last):\n" +
 		"[rank%[1]d]:   File \"/home/ada/model/train.py\", line 141, in <module>\n" +
 		"[rank%[1]d]:     shard = open_shard(index)\n[rank%[1]d]: KeyError: 'shard %[1]d'\n"},
+	{"timestamps", "2026-01-05 10:00:00,123 - INFO - Error in the residual of step %[1]d is 3.1E-09\n"},
 	{"colour", "\x1b[32mINFO\x1b[0m step %[1]d  t= 1.25000E+02  dt= 2.500E-03  residual= 3.1E-09\r\n"},
 	{"one-line", "step %[1]d residual 3.1E-09 "},
 }

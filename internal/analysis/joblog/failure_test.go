@@ -172,6 +172,7 @@ func TestSignature(t *testing.T) {
 }
 
 func TestSignatureLeavesOutTheInput(t *testing.T) {
+	const exited = "srun: error: a1: task 1: Exited with exit code 1\n"
 	python := func(function, last string) string {
 		return "Traceback (most recent call last):\n  File \"a.py\", line 9, in " + function + "\n" + last + "\n"
 	}
@@ -189,6 +190,8 @@ func TestSignatureLeavesOutTheInput(t *testing.T) {
 		{thrown("std::runtime_error", "no mesh"), thrown("std::logic_error", "no mesh"), false},
 		{"Fortran runtime error: Cannot open file 'run3a.dat'\n", "Fortran runtime error: Cannot open file 'case7.inp'\n", true},
 		{"Fortran runtime error: End of file\n", "Fortran runtime error: Bad integer\n", false},
+		{"ERROR: no mesh in run3\n" + exited, "ERROR: no mesh in run4\n" + exited, true},
+		{"ERROR: no mesh\n" + exited, "ERROR: negative density\n" + exited, false},
 		{"srun: error: a1: task 1: Exited with exit code 2\n", "srun: error: a1: task 1: Exited with exit code 3\n", false},
 	} {
 		if same := explain(t, c.a).Signature == explain(t, c.b).Signature; same != c.same {

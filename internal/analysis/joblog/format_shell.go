@@ -63,7 +63,7 @@ func bashError(r *report) {
 
 // afterPlace takes the message of a shell that gives its line as a bare number.
 func afterPlace(r *report) {
-	_, r.Message, _ = strings.Cut(strings.TrimPrefix(r.Message, r.frame().File+":")[1:], ": ")
+	_, r.Message, _ = strings.Cut(strings.TrimPrefix(r.Message, r.frame().File+": "), ": ")
 	r.frame().File, _, _ = strings.Cut(r.frame().File, ":") // zsh adds the name of a builtin
 	shellError(r)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -106,24 +107,46 @@ func TestReadErrorKeepsEvents(t *testing.T) {
 	}
 }
 
+// Processes write at once, so any part of one message may stand beside any part of another.
+func TestSplicedMessages(t *testing.T) {
+	var lines []string
+	for _, s := range samples(t) {
+		lines = append(lines, strings.SplitAfter(s.log, "\n")...)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var text strings.Builder
+		for at := random.IntN(len(lines)); random.IntN(12) > 0; at++ {
+			line := lines[at%len(lines)]
+			if random.IntN(3) == 0 {
+				at, line = random.IntN(len(lines)), line[:random.IntN(len(line)+1)]
+			}
+			text.WriteString(line)
+		}
+		checkWellFormed(t, text.String())
+	}
+}
+
 func FuzzScan(f *testing.F) {
 	for _, s := range samples(f) {
 		f.Add(s.log)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		log := scan(t, text)
-		v := analysis.Explain(log)
-		if v.Ranks == nil || v.Hosts == nil || v.Summary == "" || !utf8.ValidString(v.Summary) {
-			t.Errorf("malformed verdict %+v", v)
+	f.Fuzz(checkWellFormed)
+}
+
+func checkWellFormed(t *testing.T, text string) {
+	log := scan(t, text)
+	v := analysis.Explain(log)
+	if v.Ranks == nil || v.Hosts == nil || v.Summary == "" || !utf8.ValidString(v.Summary) {
+		t.Errorf("malformed verdict %+v", v)
+	}
+	// Hydra's banner names the node even where it leaves open how the process ended.
+	if (v.Kind == "none" || v.Kind == "unknown") && (len(v.Ranks) > 0 || len(v.Hosts) > 0 && v.Fact.Said.Source != "hydra") {
+		t.Errorf("blame without a cause: %+v", v)
+	}
+	for _, e := range log.Events {
+		if e.Kind == "" || e.Line < 1 || e.Rank < -1 || len(e.Message) > 500 {
+			t.Errorf("malformed event %+v", e)
 		}
-		// Hydra's banner names the node even where it leaves open how the process ended.
-		if (v.Kind == "none" || v.Kind == "unknown") && (len(v.Ranks) > 0 || len(v.Hosts) > 0 && v.Fact.Said.Source != "hydra") {
-			t.Errorf("blame without a cause: %+v", v)
-		}
-		for _, e := range log.Events {
-			if e.Kind == "" || e.Line < 1 || e.Rank < -1 || len(e.Message) > 500 {
-				t.Errorf("malformed event %+v", e)
-			}
-		}
-	})
+	}
 }

@@ -27,9 +27,8 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	if !r.before(notice) {
 		notice = nil
 	}
-	all = all.where(func(o *report) bool { return !follows(o, notice) })
-	death := all.first(func(o *report) bool { return l.confirms(o, r) })
-	next := all.first(func(o *report) bool { return r.before(o) && isCause(o) && !o.is(survivable) })
+	death := all.first(func(o *report) bool { return l.confirms(o, r) && !follows(o, notice) })
+	next := all.first(func(o *report) bool { return r.before(o) && isCause(o) && !o.is(survivable) && !follows(o, notice) })
 	worked := l.workAfter(r, cmp.Or(death, notice))
 	switch ended := r.is(uncaught) && !l.saysItGoesOn(r); {
 	case ended && death != nil:

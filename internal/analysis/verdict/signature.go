@@ -64,6 +64,8 @@ func detail(v *Verdict, place *backtrace.Stack) string {
 		return f.Said.Name // its text often holds the input
 	case f.Said.Kind == joblog.RuntimeError:
 		return varying().ReplaceAllString(joblog.Shape(v.Message), "")
+	case f.Witness == witness.Output && lastWords(f) != nil && lastWords(f)[0].LooksLikeError() && place.Culprit() < 0:
+		return varying().ReplaceAllString(joblog.Shape(lastWords(f)[0].Quote()), "")
 	case v.Message == "" && place.Culprit() < 0 && (f.Type == witness.Exit || f.Type == witness.Abort):
 		return strconv.Itoa(cmp.Or(f.Status, f.Said.Code))
 	}

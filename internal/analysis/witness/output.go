@@ -42,9 +42,8 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 		} else if said.Kind == joblog.Singletons && f.Printed {
 			f.Type = WrongLauncher
 		}
-		// An archive without stacks does not show whether the job used MPI.
-		if len(f.Ranks) > 0 && !output.ShowsRanks() && len(job.Nodes) == 0 {
-			f.Name = strings.Replace(launch.Numbered(f.Ranks), "rank", "task", 1)
+		if len(f.Ranks) > 0 && !output.ShowsRanks() && (len(job.Nodes) == 0 || last != nil && last.Noun == launch.NounTask) {
+			f.Name = strings.Replace(launch.Numbered(f.Ranks), launch.NounRank, launch.NounTask, 1)
 		}
 		if last != nil {
 			f.Origins = lists.Where(last.Ranks, func(r *launch.Rank) bool { _, named := slices.BinarySearch(f.Ranks, r.Rank); return named })

@@ -63,7 +63,9 @@ func isClue(e joblog.Event) bool {
 // writeSearch says what was looked at in vain. A program may fail in words that sound like any others, so its last are given.
 func writeSearch(w io.Writer, output *joblog.Log) {
 	last := ""
-	if words := output.LastWords(); words != nil {
+	if words := output.LastWords(); words != nil && words[0].LooksLikeError() {
+		last = fmt.Sprintf(` The nearest to one, which need not have been fatal, is "%.200s".`, words[0].Quote())
+	} else if words != nil {
 		last = fmt.Sprintf(` The last words were "%.200s".`, words[0].Quote())
 	}
 	printf(w, "Lines searched for known messages and for an error at the end: %d.%s", output.Lines(), last)
