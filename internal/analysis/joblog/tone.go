@@ -11,7 +11,7 @@ type tone int
 
 const (
 	aside    tone = iota // not the program's: a launcher's follow-up, timings or a site's epilog
-	closing              // what a script echoes after its commands, however they ended
+	closing              // what a script echoes however its commands ended, and the rest of an error
 	work                 // anything else
 	uneasy               // it has words that a report of results may have too
 	trouble              // it has words of failure
@@ -47,15 +47,16 @@ var (
 		`(epilog(ue)?\b|job (statistics|summary|report|efficiency|resource|accounting|usage|feedback)|resources? (usage|used|utili[sz]ation)|jobid +(jobname|user|partition))`)
 	farewell = lazy.Regexp(`^[#*=\-\[ ]*((the |all |slurm |batch )?(job|script|run|program|task|training|work)s?( \S+)? (has |is )?)?` +
 		`(done|finished|complete|end|exit|stop|elapsed|duration|total (run ?|wall ?|elapsed )?time|time (taken|elapsed)|run ?time|cleaning|bye)|` +
-		`^(--?[a-z][\w-]*[ ,=]|(options|optional arguments|positional arguments):|try .*--help)`) // a usage text
+		`^(--?[a-z][\w-]*[ ,=]|(options|optional arguments|positional arguments):|try .*--help)|` + // a usage text
+		`^(at \S+.*:\d+|at (async |new )?\S+ \(|#\d+ +0x|frame #\d|node\.js v\d)`) // a stack
 
 	// A label such as "Error:", "[FATAL]" or "ValueError:", but no "error: 3e-9" or "error = 0".
 	errorLabel = lazy.Regexp(`(^|[\[(*!#|:\]-] *|\b(fatal|internal|input|runtime|syntax|user|critical|an|unexpected|unhandled|unrecoverable) )` +
 		`(error|fatal|critical|panic|exception|abort)( ?[\]:!*|)-]+ *($|[^\d .+\]:!*|)-])| \(\w+\):| (in|on|at|while|when|during|from|occurred|[a-z]+ing) )|` +
 		`[a-z](error|exception): +[^\d .+-]`)
 	shouted = lazy.Regexp(`\b(ERROR|FATAL|CRITICAL|ABORTING)\b *($|[^\d =:.+-]|[:-]+ *[^\d .+-])`)
-	// A line that starts by saying what could not be done. MATLAB starts an error with a brace and a backspace.
-	refusal = lazy.Regexp(`^\W*(cannot|can't|could not|couldn't|unable to|failed to) |^\{\x08`)
+	// A line that starts by saying what could not be done. MATLAB, htslib, Bowtie and glog have marks of their own.
+	refusal = lazy.Regexp(`^\W*(cannot|can't|could not|couldn't|unable to|failed to) |^\{\x08|^\[e::|^\(err\)|^f\d{4} .*check failed`)
 	// Counts of nothing, measures of accuracy, and lines that say that the program goes on.
 	harmless = lazy.Regexp(`\b(0|no|zero|without( any)?) (\w+ )?(errors?|fail)|(errors?|failed|failures?)\W+(0|none|false)\b|` +
 		`(mean|max|rms|abs\w*|rel\w*|squared?|standard|std|test|train\w*|valid\w*|l2|total|estimated)[ ._]*error|` +
@@ -72,7 +73,7 @@ var systemErrors = []string{
 }
 
 var troubleWords = []string{
-	"cannot ", "can't ", "can not ", "could not ", "couldn't ", "unable to ", "failed to ", "not found", "not exist", "n't exist", "no such ",
+	"cannot ", "can't ", "can not ", "could not ", "couldn't ", "unable to ", "failed to ", "fail to ", "not found", "not exist", "n't exist", "no such ",
 	"aborting", "not enough ", "insufficient ", "must be ", "is required", "not supported", "usage: ", "failed with ", " failed!",
 }
 
@@ -91,7 +92,7 @@ func toneOf(text string) tone {
 	switch {
 	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(whole, asideParts...), timing().MatchString(lower):
 		return aside
-	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(whole, systemErrors...) && !strings.HasPrefix(text, "{\b"):
+	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(whole, systemErrors...) && !hasPrefix(lower, "{\b", "[e::", "(err)"):
 	case harmless().MatchString(lower):
 	case contains(whole, systemErrors...), errorLabel().MatchString(lower), shouted().MatchString(text), refusal().MatchString(lower):
 		return alarming
