@@ -31,7 +31,8 @@ var languageFormats = []format{
 	}},
 
 	{source: "matlab", kind: RuntimeError, match: "Error using {fn}$", traits: uncaught, more: matlabLines, gap: 3, fix: matlabError},
-	{source: "matlab", kind: RuntimeError, match: "^Error in {symbol} (line {line})$", traits: uncaught, earlier: lineBefore, fix: matlabError},
+	// The blank keeps "Error in", which many harmless lines have, from being the key.
+	{source: "matlab", kind: RuntimeError, match: "^Error{_}in {symbol} (line {line})$", traits: uncaught, earlier: lineBefore, fix: matlabError},
 	{source: "matlab", kind: RuntimeError, match: "{Unrecognized function or variable|Undefined function or variable|License checkout failed|Invalid expression. |Parse error at }", traits: uncaught,
 		more: matlabLines, gap: 1, fix: matlabError},
 	{source: "matlab", kind: Signal, match: "Segmentation violation detected at", signal: signals.SEGV},
