@@ -25,9 +25,10 @@ const maxPrinters = 256
 // printed is the state of addPrinted.
 type printed struct {
 	*draft
-	files []archive.Text // the output files, with those that only another node keeps
-	added []*observation.Process
-	count int // of the files and texts that were added, or would have been
+	files   []archive.Text // the output files, with those that only another node keeps
+	added   []*observation.Process
+	settled bool // a gap has been added, or a later failure has its text
+	count   int  // of the files and texts that were added, or would have been
 }
 
 // addPrinted adds what failed processes printed that no output file holds: their own
@@ -35,24 +36,19 @@ type printed struct {
 func (d *draft) addPrinted() {
 	p := &printed{draft: d, files: lists.Where(d.Texts, func(t archive.Text) bool { return t.Kind == archive.TextOutput })}
 	processes := d.printers()
-	if len(processes) > 0 && d.isBatch() {
+	if len(processes) > 0 && d.isBatch() && d.request.source.Name == archive.SourceRecorder {
 		// A node that did not run the script leaves its output to the one that did.
 		if text, err := readText(archive.TextOutput, d.scriptOutput(), 0, int64(d.request.Capture.OutputLimit)); err == nil {
 			p.files = append(p.files, text)
 		}
 	}
-	missed := map[string]bool{}
 	hasFile := lists.Map(processes, p.addFile)
 	for i, process := range processes {
 		if hasFile[i] {
 			continue
 		}
 		p.addText(process)
-		// In a batch job, what the others printed is most likely in the output file.
-		if why := process.Output.Missed; why != "" && !missed[why] && (!d.isBatch() || process.CPUs != "" && !isNumbered(process.Step) && failedByItself(process)) {
-			missed[why] = true
-			d.AddGap("", "the last %s may be missing: it went to no file that is kept, and %s", d.outputName(process), why)
-		}
+		p.noteMissed(process)
 	}
 	if p.count > maxOutputs {
 		d.AddGap("", "the output of %d more processes that failed was not kept: a node keeps %d", p.count-maxOutputs, maxOutputs)
@@ -64,7 +60,7 @@ func (d *draft) addPrinted() {
 // then those that were killed. The latest come first, since a parent has its children's text too.
 func (d *draft) printers() []*observation.Process {
 	batch := d.isBatch()
-	processes := lists.Where(d.request.observed, func(p *observation.Process) bool {
+	processes := lists.Where(d.request.source.Processes, func(p *observation.Process) bool {
 		o := p.Output
 		// In a batch job, srun has passed on what a killed task printed.
 		return o.File != "" || (len(o.Text) > 0 || o.Missed != "") && (failedByItself(p) || !batch || !isNumbered(p.Step))
@@ -145,6 +141,19 @@ func (p *printed) addText(process *observation.Process) {
 	p.Texts, p.added = append(p.Texts, text), append(p.added, process)
 }
 
+// noteMissed adds one gap at most, and none for a failure that another with its text came after.
+func (p *printed) noteMissed(process *observation.Process) {
+	why := process.Output.Missed
+	// In a batch job, what a task or a command that was never inspected printed is most likely in the output file.
+	likelyKept := p.isBatch() && (process.CPUs == "" || isNumbered(process.Step) || !failedByItself(process))
+	if p.settled || why != "" && likelyKept {
+		return
+	}
+	if p.settled = true; why != "" {
+		p.AddGap("", "the last %s may be missing: it went to no file that is kept, and %s", p.outputName(process), why)
+	}
+}
+
 // arePeers is true of two tasks or ranks, each of which may have printed the same error.
 func arePeers(a, b *observation.Process) bool {
 	return a.Step == b.Step && len(a.Ancestors) == len(b.Ancestors) && a.Output.Stream != b.Output.Stream
@@ -175,7 +184,7 @@ func (d *draft) noteUnseenTask() {
 		return
 	}
 	seen := map[int]bool{}
-	for _, p := range d.request.observed {
+	for _, p := range d.request.source.Processes {
 		seen[p.PID] = true
 	}
 	for _, s := range d.Steps {

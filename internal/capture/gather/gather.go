@@ -38,13 +38,13 @@ type Request struct {
 	// Unsaved means that the part is only to be shown, so leaving out its bulk is no gap.
 	Unsaved bool
 
-	observed []*observation.Process // the source's
+	source *Source
 }
 
 // Run gathers the evidence of one source and hands the result to sink. The files
 // of each stage are numbered in the order of these calls.
 func Run(request *Request, source Source, sink Sink) error {
-	request.observed = source.Processes
+	request.source = &source
 	found := findInputs(request, source)
 	built := buildProcesses(found)
 	decided := decide(built)

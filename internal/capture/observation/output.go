@@ -53,6 +53,9 @@ func (t *Tail) Skip(missed int) {
 	t.text, t.midLine = t.text[:bytes.LastIndexByte(t.text, '\n')+1], true
 }
 
+// Resume notes that some writes may have gone unseen, and that the next one is to be kept whole.
+func (t *Tail) Resume() { t.size, t.midLine = t.size+1, false }
+
 // CopyTo gives a process the text as it is now. A nil Tail has none.
 func (t *Tail) CopyTo(o *Output) {
 	if t != nil {

@@ -56,7 +56,10 @@ func (f *follower) request(failed bool) *gather.Request {
 	r.Part.Job.Name, r.Part.Job.Status = f.name(), f.ownStatus()
 	r.Part.Job.Dir, _ = os.Getwd() // only side logs are looked for there
 	for _, p := range f.Processes {
-		p.Step = f.step()
+		// The command's own file is kept as the task's, by the ranks that keep it at all.
+		if p.Step = f.step(); p.Output.File == f.outputs[1] {
+			p.Output.File = ""
+		}
 	}
 	gap := func(format string, args ...any) {
 		r.Summary.Gaps = append(r.Summary.Gaps, observation.Gap{Message: fmt.Sprintf(format, args...)})
@@ -80,9 +83,7 @@ func (f *follower) request(failed bool) *gather.Request {
 		if paths[1] == "" && failed {
 			paths = slurmOutput(paths)
 		}
-		if exit.Stdout, exit.Stderr = []byte(paths[0]), []byte(paths[1]); paths[1] == "" {
-			gap("the output is not in the archive, because it went to a terminal or a pipe")
-		}
+		exit.Stdout, exit.Stderr = []byte(paths[0]), []byte(paths[1])
 	}
 	task := journal.Task{Start: journal.Start{PID: f.Root.PID}, Exit: exit}
 	step := journal.Launch{Time: f.start, Step: f.step(), Args: f.Command, Env: os.Environ(), Limits: f.Root.Limits}

@@ -62,6 +62,7 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {
 	const dumpedCore = 0x80
 	p.End, p.Status = e.time, new(uint32(status&^dumpedCore))
+	p.keepOutput()
 	end := p.ending
 	if end == nil || end.builder == nil {
 		return
@@ -88,11 +89,13 @@ func (t *Tracer) gone(e event) {
 	if p.threads[e.tid] && !p.frozen && e.status.Signaled() {
 		p.LostThreads++
 	}
+	p.disarm(e.tid)
 	delete(t.threads, e.tid)
 	delete(p.threads, e.tid)
 	if delete(p.held, e.tid); e.tid != p.PID {
 		return
 	}
+	p.disarmAll()
 	if t.Ended = t.Ended || p == t.root; p.frozen {
 		p.End = e.time
 		return

@@ -59,6 +59,7 @@ func (t *Tracer) Freeze() {
 			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopTimeout))
 		})
 		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.detachment == nil {
+			p.keepOutput()
 			p.frozen, t.Processes = true, append(t.Processes, &p.Process)
 		}
 	}

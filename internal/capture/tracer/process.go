@@ -35,6 +35,7 @@ type program struct {
 	handled int
 	ending  *ending
 	watch   *watch // nil unless it stops at system calls
+	printer
 }
 
 func executable(tid int) string {

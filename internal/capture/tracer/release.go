@@ -29,6 +29,7 @@ func (t *Tracer) release(p *process, why string, asking int) {
 	p.describe(p.PID)
 	t.Ranks = t.Ranks || p.LinksMPI
 	p.detachment = &detachment{why: why, born: startTime(p.PID), waiting: map[int]resumption{}}
+	p.keepOutput()
 	if t.released = append(t.released, p); !p.frozen {
 		t.retain(p)
 	}
@@ -70,6 +71,7 @@ func (t *Tracer) detached(p *process, tid int) {
 func (t *Tracer) Leave() {
 	t.leaving = true
 	for _, pid := range t.Living() {
+		t.threads[pid].disarmAll()
 		t.threads[pid].interrupt(0)
 	}
 	Until(t, func() bool { return len(t.threads) == 0 }, time.After(stopTimeout))

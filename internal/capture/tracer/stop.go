@@ -46,7 +46,7 @@ func (t *Tracer) handle(e event) {
 	case kind == 0 && signal == atCall:
 		awaited = t.called(p, e)
 	case kind == 0:
-		if info := readSiginfo(e.tid); info.signal().Number == signal {
+		if info := readSiginfo(e.tid); info.signal().Number == signal && !p.rang(e.tid, info) {
 			if next.signal = signal; p != nil && p.detachment == nil {
 				t.signalled(p, e, info)
 				t.keepWaiting(e, signal)
@@ -67,7 +67,7 @@ func (t *Tracer) handle(e event) {
 }
 
 func (t *Tracer) resume(p *process, tid int, next resumption, awaited *process) {
-	if _, restarted := t.restarted[tid]; next.request == unix.PTRACE_CONT && (restarted || p != nil && p.watch != nil) {
+	if _, restarted := t.restarted[tid]; next.request == unix.PTRACE_CONT && (restarted || p != nil && p.watch != nil || t.listens(p, tid)) {
 		next.request = unix.PTRACE_SYSCALL
 	}
 	switch {
@@ -102,6 +102,9 @@ func (t *Tracer) called(p *process, e event) *process {
 		}
 		return nil
 	}
+	if p.listened {
+		t.hear(p, e.tid, r.call())
+	}
 	if p.watch == nil {
 		return nil
 	}
@@ -118,6 +121,7 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 		delete(t.threads, formerTID)
 	}
 	p.NoteExec()
+	p.disarmAll()
 	p.program, p.threads, p.Executable = program{}, map[int]bool{p.PID: true}, executable(p.PID)
 	// A child's role depends on its parent's variables, and the child usually ends first.
 	env := procfs.Read(procfs.Path(p.PID, "environ"), maxStrings)
@@ -126,6 +130,7 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 		t.Root, t.root = &p.Process, p
 		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
 	}
+	t.startListening(p)
 	t.Elsewhere = t.Elsewhere || mpi.IsSrun(p.Executable) || p.BelowLauncher && mpi.IsRemoteShell(p.Executable)
 	var file unix.Stat_t
 	if path := procfs.Path(p.PID, "exe"); unix.Stat(path, &file) != nil {

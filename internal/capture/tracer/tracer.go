@@ -48,6 +48,7 @@ type Tracer struct {
 	released   []*process
 	reattached bool // events may be closed although something is traced again
 	leaving    bool
+	listener
 }
 
 type event struct {
@@ -105,6 +106,8 @@ func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped 
 				t.reattached = false
 				t.listen()
 			}
+		case <-t.ticks:
+			t.listenAgain()
 		case value = <-stop:
 			return value, true
 		}
@@ -148,6 +151,7 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 		p = newProcess(observation.Process{PID: pid, Parent: status.Number("PPid"), Start: now})
 		if parent := t.threads[p.Parent]; parent != nil {
 			p.NoteFork(parent.Tracked)
+			p.listened, p.entered, p.spots = parent.listened, true, parent.spots
 			if p.frozen = parent.frozen; parent.watch != nil {
 				p.watch = newWatch(parent.watch.need, now)
 			}

@@ -1,0 +1,206 @@
+//go:build linux
+
+package tracer
+
+import (
+	"encoding/binary"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// An alarm is a hardware breakpoint, which costs nothing until it is hit. It is a perf event and not
+// one of ptrace's, because it then goes with the tracer, and its signal is one that programs ignore.
+const alarmSignal = unix.SIGURG
+
+// herald is something that a program touches just before it prints an error.
+type herald struct {
+	file    string   // the start of the module's name
+	symbols []string // the first that the module has counts
+	isData  bool
+	calls   int // how many system calls the error may take
+}
+
+// A thread has only four breakpoints, so the order matters. The program's entry may take one.
+var heralds = []herald{
+	{file: "libc.so", symbols: []string{"_IO_2_1_stderr_"}, isData: true, calls: 8},
+	{file: "python", symbols: pythonHeralds, calls: 2000},
+	{file: "libpython", symbols: pythonHeralds, calls: 2000},
+	{file: "libgfortran", symbols: []string{"_gfortran_runtime_error_at"}, calls: 100},
+	{file: "libc.so", symbols: []string{"__assert_fail"}, calls: 100},
+}
+
+var pythonHeralds = []string{"_Py_HandleSystemExit", "PyErr_Display"}
+
+const (
+	// maxArmed bounds the threads of one program that get alarms.
+	maxArmed = 16
+	// maxRings is how often one alarm may ring before it is taken off for a while, since a program may log to standard error all day.
+	maxRings = 300
+)
+
+// alarms are those of one program.
+type alarms struct {
+	armed     map[int][]*alarm // by thread
+	spots     []spot           // a child of a fork has the same
+	hasCalled bool             // it has made a system call, so it may have loaded some libraries
+	entered   bool             // it is known to have loaded its libraries
+	renew     bool             // the main thread is to get new ones, for libraries that it has loaded since
+	waits     int              // for threads to have started
+	granted   int              // the calls that it may still be stopped at for the last alarm
+}
+
+// spot is where a herald is in a process.
+type spot struct {
+	herald
+	address uint64
+}
+
+type alarm struct {
+	fd, calls, rings int // calls is 0 for the program's entry
+}
+
+// arm gives a stopped thread its alarms, unless it has had them. It returns false if it is too early for that.
+func (t *Tracer) arm(p *process, tid int) bool {
+	if p.renew && tid == p.PID {
+		p.disarm(tid)
+		delete(p.armed, tid)
+		p.renew, p.spots = false, nil
+	}
+	if _, done := p.armed[tid]; done || t.noAlarms || len(p.armed) >= maxArmed {
+		return true
+	}
+	// glibc blocks even its own signals while it starts a thread.
+	const glibcSignal, maxWaits = 33, 8 * maxArmed
+	status := procfs.ReadStatus(tid)
+	if p.waits++; status.HasSignal("SigBlk", glibcSignal) && p.waits < maxWaits {
+		return false
+	}
+	if p.armed == nil {
+		p.armed = map[int][]*alarm{}
+	}
+	p.armed[tid] = nil
+	// A blocked signal would stop nothing, and the program could find it pending.
+	if !status.HasSignal("SigBlk", int(alarmSignal)) {
+		t.openAlarms(p, tid)
+	}
+	return true
+}
+
+func (t *Tracer) openAlarms(p *process, tid int) {
+	if p.spots == nil {
+		p.spots = t.findSpots(p, tid)
+	}
+	for _, s := range p.spots {
+		fd, err := openAlarm(tid, s.address, s.isData)
+		if err == nil {
+			p.armed[tid] = append(p.armed[tid], &alarm{fd: fd, calls: s.calls})
+		}
+		t.noAlarms = t.noAlarms || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOENT)
+	}
+}
+
+// findSpots finds the heralds in a program, and its entry if it may still be loading them.
+func (t *Tracer) findSpots(p *process, tid int) (spots []spot) {
+	if !p.entered {
+		spots = append(spots, spot{address: entryOf(tid)})
+	}
+	if !p.entered && !p.hasCalled {
+		return spots
+	}
+	has := func(file string, h herald) bool { return strings.HasPrefix(path.Base(file), h.file) }
+	wanted := lists.Where(mappings(procfs.ReadRegions(tid, "maps")), func(m procstate.Mapping) bool {
+		return slices.ContainsFunc(heralds, func(h herald) bool { return has(m.Path, h) })
+	})
+	modules := t.Modules.Space(&procstate.Snapshot{Arch: arch, Memory: procfs.Memory(tid), Mappings: wanted}).Modules()
+	for _, h := range heralds {
+		for _, module := range modules {
+			for i := 0; i < len(h.symbols) && has(module.Path, h); i++ {
+				if address, _, ok := module.Symbol(h.symbols[i]); ok {
+					spots = append(spots, spot{h, address + module.Bias})
+					break
+				}
+			}
+		}
+	}
+	return spots
+}
+
+// entryOf returns the address that a program reaches when its libraries are loaded.
+func entryOf(tid int) uint64 {
+	const atEntry = 9
+	for pairs := procfs.Read(procfs.Path(tid, "auxv"), 4096); len(pairs) >= 16; pairs = pairs[16:] {
+		if binary.NativeEndian.Uint64(pairs) == atEntry {
+			return binary.NativeEndian.Uint64(pairs[8:])
+		}
+	}
+	return 0
+}
+
+func openAlarm(tid int, address uint64, isData bool) (int, error) {
+	const readOrWrite, execute, ownerIsThread = 3, 4, 0
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_BREAKPOINT, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Sample: 1, Wakeup: 1,
+		Bits: unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv, Bp_type: execute, Ext1: address, Ext2: breakpointLength,
+	}
+	if isData {
+		attr.Bp_type, attr.Ext2 = readOrWrite, 4
+	}
+	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	owner := [2]int32{ownerIsThread, int32(tid)}
+	_, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(fd), unix.F_SETOWN_EX, uintptr(unsafe.Pointer(&owner)))
+	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(alarmSignal)); err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_ASYNC)
+	}
+	if err != nil || errno != 0 {
+		unix.Close(fd)
+		return -1, unix.ESRCH
+	}
+	return fd, nil
+}
+
+// rang reports whether a signal is an alarm's, and so must not reach the program.
+func (p *process) rang(tid int, info *siginfo) bool {
+	const lastPollCode = 6
+	if s := info.signal(); p == nil || !p.listened || s.Number != int(alarmSignal) || s.Code < 1 || s.Code > lastPollCode {
+		return false
+	}
+	fd := int(binary.NativeEndian.Uint32(info[24:]))
+	for i, a := range p.armed[tid] {
+		if a.fd != fd {
+			continue
+		}
+		if p.granted, a.rings = max(p.granted, a.calls), a.rings+1; a.calls == 0 {
+			p.entered, p.renew = true, true
+		} else if a.rings == maxRings {
+			unix.Close(a.fd)
+			p.armed[tid] = slices.Delete(p.armed[tid], i, i+1)
+		}
+		break
+	}
+	return true
+}
+
+func (p *process) disarm(tid int) {
+	for _, a := range p.armed[tid] {
+		unix.Close(a.fd)
+		p.armed[tid] = nil
+	}
+}
+
+func (p *process) disarmAll() {
+	for tid := range p.armed {
+		p.disarm(tid)
+	}
+}

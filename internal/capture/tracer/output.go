@@ -1,0 +1,174 @@
+//go:build linux
+
+package tracer
+
+import (
+	"encoding/binary"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
+
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// Text on its way to a pipe or a terminal can be read only by stopping its writer at the call.
+// A relay or a seccomp filter would lose the output if the tracer died. So a process
+// stops at every system call while an allowance lasts, which all processes share.
+// After that it runs freely, until an alarm shows that it is about to print an error.
+const (
+	listenedCalls          = 1000
+	listenedCallsPerSecond = 100
+	// Once in each period, one process that runs freely is listened to again, in case it has gone quiet.
+	listenPeriod = 2 * time.Second
+)
+
+// listener is the tracer's share of the listening.
+type listener struct {
+	tails      observation.Tails
+	allowance  *rate.Limiter
+	rootErrors string // the file of the command's standard error, which is read later
+	ticks      <-chan time.Time
+	noAlarms   bool // the kernel has refused one
+}
+
+// printer is what is known of one program's output.
+type printer struct {
+	listened bool // its standard error cannot be read later
+	output   *observation.Tail
+	free     time.Time // since when its main thread has not been stopping, or zero
+	missed   bool      // a thread has run freely since the last write that was seen
+	alarmed  bool      // that write followed an alarm
+	lastTo   int32     // its descriptor
+	alarms
+}
+
+// startListening looks at the standard error of a program that has just been executed.
+func (t *Tracer) startListening(p *process) {
+	o := &p.Output
+	*o = observation.Output{}
+	o.File, o.Appends = procfs.ErrorFile(procfs.Path(p.PID, ""))
+	if p == t.root {
+		t.rootErrors, t.allowance = o.File, rate.NewLimiter(listenedCallsPerSecond, listenedCalls)
+	}
+	stream := streamOf(p.PID, "2")
+	p.listened = t.allowance != nil && stream != 0 && (o.File == "" || o.Appends && o.File != t.rootErrors)
+	if p.listened && p == t.root {
+		p.output = t.tails.Of(stream)
+	}
+}
+
+// streamOf tells one pipe, terminal or file from another. It is 0 if nothing is kept that is written there.
+func streamOf(tid int, descriptor string) uint64 {
+	var file unix.Stat_t
+	if unix.Stat(procfs.Path(tid, "fd/"+descriptor), &file) != nil || file.Mode&unix.S_IFMT == unix.S_IFCHR && file.Rdev == unix.Mkdev(1, 3) {
+		return 0
+	}
+	return file.Dev<<40 ^ file.Ino
+}
+
+// listens decides whether a thread that is about to go on stops at its next call.
+func (t *Tracer) listens(p *process, tid int) bool {
+	if p == nil || !p.listened || !p.threads[tid] || p.detachment != nil || p.frozen || t.leaving {
+		return false
+	}
+	stops := p.granted > 0 || t.allowance.Tokens() >= 1 || !t.arm(p, tid)
+	if !stops {
+		p.missed = true
+		if t.ticks == nil {
+			t.ticks = time.Tick(listenPeriod)
+		}
+	}
+	if tid == p.PID && stops {
+		p.free = time.Time{}
+	} else if tid == p.PID && p.free.IsZero() {
+		p.free = time.Now()
+	}
+	return stops
+}
+
+// hear takes a call that a thread is entering. Standard output counts only where
+// errors go too, since it may otherwise be a pipeline's data.
+func (t *Tracer) hear(p *process, tid int, c call) {
+	granted := p.granted > 0
+	if p.hasCalled = true; granted {
+		p.granted--
+	} else {
+		t.allowance.Allow()
+	}
+	descriptor := int32(c.args[0])
+	if c.number != unix.SYS_WRITE && c.number != unix.SYS_WRITEV || descriptor != 1 && descriptor != 2 {
+		return
+	}
+	stream := streamOf(tid, "2")
+	if stream == 0 || descriptor == 1 && streamOf(tid, "1") != stream {
+		return
+	}
+	// Standard output comes in blocks that end anywhere, but an error comes in whole words.
+	if p.output = t.tails.Of(stream); p.missed && (descriptor == 1 || p.lastTo == 1) {
+		p.output.Skip(1)
+	}
+	if p.missed && descriptor == 2 {
+		p.output.Resume()
+	}
+	p.missed, p.alarmed, p.lastTo = false, granted, descriptor
+	if c.number == unix.SYS_WRITE {
+		p.copyText(tid, c.args[1], c.args[2])
+		return
+	}
+	const maxPieces, pieceSize = 1024, 16
+	pieces := procstate.Read(procfs.Memory(tid), c.args[1], make([]byte, min(c.args[2], maxPieces)*pieceSize))
+	for ; len(pieces) >= pieceSize; pieces = pieces[pieceSize:] {
+		p.copyText(tid, binary.NativeEndian.Uint64(pieces), binary.NativeEndian.Uint64(pieces[8:]))
+	}
+}
+
+func (p *process) copyText(tid int, address, size uint64) {
+	kept := min(size, observation.TailSize)
+	if kept < size {
+		p.output.Skip(int(min(size-kept, 1<<31)))
+	}
+	p.output.Add(procstate.Read(procfs.Memory(tid), address+size-kept, make([]byte, kept)))
+}
+
+// listenAgain stops the process that has run freely for longest. A stop would cut
+// a read or a write short, so it leaves alone a process that sleeps in one.
+func (t *Tracer) listenAgain() {
+	var next *process
+	for tid, p := range t.threads {
+		if tid == p.PID && !p.free.IsZero() && p.detachment == nil && (next == nil || p.free.Before(next.free)) {
+			next = p
+		}
+	}
+	if next == nil || t.allowance.Tokens() < listenedCallsPerSecond {
+		return
+	}
+	next.free = time.Now()
+	if number, sleeps := procfs.SleepingCall(next.PID); !sleeps || pauses[number] {
+		next.renew = true
+		_ = ptrace(unix.PTRACE_INTERRUPT, next.PID, 0) // it may be ending
+	}
+}
+
+// pauses are the calls that go on unchanged after a stop.
+var pauses = map[uint64]bool{unix.SYS_FUTEX: true, unix.SYS_WAIT4: true, unix.SYS_WAITID: true, unix.SYS_CLOCK_NANOSLEEP: true}
+
+// keepOutput gives the text of its output to a process that has failed, or is followed no further.
+func (p *process) keepOutput() {
+	p.disarmAll()
+	if p.Status != nil && *p.Status == 0 {
+		p.Output = observation.Output{}
+		return
+	}
+	if p.missed && p.lastTo == 1 {
+		p.output.Skip(1)
+	}
+	p.output.CopyTo(&p.Output)
+	if p.listened && p.detachment != nil {
+		p.Output.Missed = "the program was not traced to its end"
+	} else if p.missed && !p.alarmed {
+		p.Output.Missed = "the program made too many system calls for run to stop it at each"
+	}
+}

@@ -1,0 +1,99 @@
+package run_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/jobcrash/jobcrash/test/lab"
+)
+
+// train uses up the tracer's allowance if it is given many steps. Its second argument ends it.
+const train = `import os, resource, signal, sys, time
+signal.signal(signal.SIGURG, lambda *_: print("dis" + "turbed"))
+for step in range(int(sys.argv[1])): print("step", step, flush=True)
+def is_stopped_at_calls():
+    switches = [resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw for _ in range(3)]
+    return switches[2] - switches[0] >= 4
+exec(" ".join(sys.argv[2:]) or 'raise KeyError("learning" + "_rate " + os.environ["API_TOKEN"])')
+`
+
+const keyError = "KeyError: 'learning_rate <redacted>'"
+
+// printed runs a script in which $RUN is jobcrash run, and returns what that printed and the output in its archive.
+func (s shell) printed(script string) (shown, kept string) {
+	s.t.Helper()
+	if err := os.WriteFile(filepath.Join(s.dir, "train.py"), []byte(train), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+	out := s.run("export API_TOKEN=k7Qp2LmZx9Vt4RbN8sWd RUN='jobcrash run -o saved --'; " + script)
+	if shown = out.Stdout + out.Stderr; strings.Contains(shown, "disturbed") {
+		s.t.Error("the command got an alarm's signal")
+	}
+	kept = s.want("jobcrash extract saved files >/dev/null && find files -path '*/output/*' -exec cat {} +", 0).Stdout
+	return shown[max(len(shown)-4000, 0):], kept
+}
+
+func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
+	t.Parallel()
+	terminal := func(command string) string { return fmt.Sprintf("script -qec %q /dev/null", command) }
+	const (
+		loop      = "for i in $(seq 100); do /bin/true; done; "
+		assertion = "Assertion `cells > 0' failed"
+	)
+	for name, c := range map[string]struct{ script, text, verdict string }{
+		"pipe":                {"$RUN python3 train.py 3 2>&1 | tee log", keyError, "KeyError"},
+		"terminal":            {terminal("$RUN python3 train.py 3"), keyError, "KeyError"},
+		"pipe, after a flood": {"$RUN python3 train.py 100000 2>&1 | tee log", keyError, "KeyError"},
+		"terminal, flood":     {terminal("$RUN python3 train.py 20000"), keyError, "KeyError"},
+		"sys.exit":            {`$RUN python3 train.py 20000 'sys.exit("no " + "mesh")'`, "no mesh", ""},
+		"gone quiet": {
+			`$RUN python3 train.py 20000 $'while not is_stopped_at_calls(): time.sleep(0.1)\nos.write(2, b"no " + b"mesh"); os._exit(3)'`, "no mesh", "",
+		},
+		"around mpiexec": {`$RUN mpiexec.mpich -n 1 python3 train.py 20000 : -n 1 true`, keyError, "KeyError"},
+		"under mpiexec":  {`mpiexec.mpich -n 1 $RUN python3 train.py 20000`, keyError, "to see why"},
+		"brief command":  {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", ""},
+		"no command":     {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", ""},
+		"loader":         {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
+		"own file":       {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", ""},
+		"assertion":      {"$RUN $ASSERTS", assertion, "cells > 0"},
+		"in a thread":    {"$RUN $ASSERTS thread", assertion, "cells > 0"},
+		"data":           {"$RUN sh -c 'echo hidden | tr a-z A-Z; cat x' | wc -c", "cat: x: No such file", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShell(t)
+			shown, kept := s.printed("ASSERTS=" + s.Compile(lab.Program{Source: "testdata/asserts.c"}) + "; " + c.script)
+			if strings.Count(kept, c.text) != 1 || strings.Contains(kept, "HIDDEN") {
+				t.Errorf("the archive should have %q once:\n%s\n%s", c.text, kept[max(len(kept)-4000, 0):], shown)
+			}
+			_, verdict, _ := strings.Cut(shown, ") failed: ")
+			if !strings.Contains(verdict, c.verdict) && !strings.Contains(shown, "; "+c.verdict) {
+				t.Errorf("the verdict lacks %q:\n%s", c.verdict, shown)
+			}
+		})
+	}
+}
+
+func TestTextThatWasNotSeenIsAGap(t *testing.T) {
+	t.Parallel()
+	shown, kept := newShell(t).printed(`$RUN python3 train.py 20000 $'while is_stopped_at_calls(): pass\nos.write(2, b"no " + b"mesh"); os._exit(3)'`)
+	if !strings.Contains(shown, "no mesh") || strings.Contains(kept, "no mesh") == strings.Contains(shown, "too many system calls") {
+		t.Errorf("the text should be either kept or a gap:\n%s", shown)
+	}
+}
+
+// The command runs freely by then, and then touches all that has an alarm.
+func TestOutputOutlivesTheTracer(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want(`jobcrash run -- python3 -c '
+import os, re, time
+for _ in range(20000): os.getppid()
+tracer = lambda: int(re.search(r"TracerPid:\s*(\d+)", open("/proc/self/status").read())[1])
+os.kill(tracer(), 9)
+while tracer(): time.sleep(0.01)
+{}["still" + " here"]'`, 1, "KeyError: 'still here'")
+}
