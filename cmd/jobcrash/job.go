@@ -78,11 +78,22 @@ func (s *selector) open(cmd *cobra.Command, arg string) (job *jobdata.Job, err e
 			return nil, err
 		}
 	}
+	if job, err = s.find(cmd, arg); err != nil {
+		return job, err
+	}
+	for _, name := range []string{"config", "cluster", "user", "attempt"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			job.Flags = append(job.Flags, "--"+name, flag.Value.String())
+		}
+	}
+	for _, dir := range s.debugDirs {
+		job.Flags = append(job.Flags, "--debug-dir", dir)
+	}
 	// Verbs that print no frame should not wait for a server.
-	if job, err = s.find(cmd, arg); err == nil && cmd.Name() != "verify" && cmd.Name() != "env" {
+	if cmd.Name() != "verify" && cmd.Name() != "env" {
 		s.symbols.Name(job.Parts)
 	}
-	return job, err
+	return job, nil
 }
 
 func (s *selector) find(cmd *cobra.Command, arg string) (*jobdata.Job, error) {

@@ -23,7 +23,7 @@ func Next(r *analysis.Report) Suggestion {
 		name = "./" + name
 	}
 	suggest := func(verb, purpose string, flags ...string) Suggestion {
-		return Suggestion{Command(append([]string{"jobcrash", verb, name}, flags...)...), purpose}
+		return Suggestion{Command(slices.Concat([]string{"jobcrash", verb, name}, r.Evidence.Flags, flags)...), purpose}
 	}
 	switch _, inStore := slurm.ParseJobName(name); {
 	case name == "": // nothing was saved

@@ -56,6 +56,8 @@ type Job struct {
 	Source
 	// Name is what to call it on a command line.
 	Name string
+	// Flags are those with which the reader chose the job, beside its name.
+	Flags []string
 	// Parts are sorted by job id and node. There is at least one.
 	Parts []*archive.Part
 	// Unreadable says why parts that exist are not among Parts.
