@@ -143,7 +143,7 @@ replay:
 record: setup
 	@test/lab/conda.sh
 	@$(MAKE) --no-print-directory all
-	$(GO) run ./test/replay/record $(RECORD)
+	$(GO) run ./test/replay/record '$(RECORD)'
 
 minio: setup $(VMEXEC)
 	@test/lab/forge.sh '$(JOBCRASH_TOOLS)/minio' minio-server

@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
+	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/test/replay"
 )
 
@@ -49,9 +50,11 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}
 		// Where a program reported its error, the stacks add who it was and change nothing else.
-		// Only the script can show that it expected the error.
+		// Only they and the script can show that the job outlived it.
 		c.Without = nil
-		if v := analysis.Judge(c.Job(t)).Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && !strings.Contains(c.Test, "tested-") && (v.Kind != said.Kind || v.Message != said.Message) {
+		whole := analysis.Judge(c.Job(t))
+		outlived := slices.ContainsFunc(whole.Facts, func(f *witness.Fact) bool { return f.Printed && f.Bystander })
+		if v := whole.Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && !outlived && (v.Kind != said.Kind || v.Message != said.Message) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}
 	}
@@ -65,7 +68,7 @@ func TestReplayPythonErrorIsOneBugEverywhere(t *testing.T) {
 		"Script/python-then-other", "CancelledScript/after-python",
 	} {
 		v := replay.Report(t, "scenarios/Test"+name).Verdict
-		first, _, _ := strings.Cut(v.Summary, "; the script went on")
+		first, _, _ := strings.Cut(v.Summary, "; later, ")
 		if v.Kind != want.Kind || v.Signature != want.Signature || !strings.HasSuffix(first, cause) || !strings.HasSuffix(want.Summary, cause) {
 			t.Errorf("%s:\n   show %s %s\nexplain %s %s", name, v.Signature, v.Summary, want.Signature, want.Summary)
 		}

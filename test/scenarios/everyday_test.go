@@ -87,6 +87,15 @@ func TestEveryday(t *testing.T) {
 		"ignored-command": {
 			script: "cat absent\necho giving up\nexit 1", says: []string{"the script exited with status 1", `"giving up"`}, never: []string{"cat"},
 		},
+		"caught-then-false": {
+			script: "python3 -c 'import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()'\nfalse", says: []string{"the script exited with status 1"},
+		},
+		"missing-script": {script: "python3 absent.py\necho done", says: []string{"can't open file", "absent.py"}},
+		"timeout":        {script: "timeout 0.1 sleep 600", says: []string{"`timeout 0.1 sleep 600`", "the time ran out"}},
+		"java": {
+			script: here("Mesh.java", "class Mesh { public static void main(String[] a) { a[2] = null; } }") + "java Mesh.java\necho done",
+			says:   []string{"ArrayIndexOutOfBoundsException", "Mesh.java:1"}, never: []string{"SIGSEGV"},
+		},
 		"missing-package": {
 			script: "/usr/bin/python3 -m venv --without-pip tides\n. tides/bin/activate\npython3 -c 'import gsw_tides'", says: []string{"gsw_tides"},
 			findings: "missing-package", advice: []string{"tides/bin/python3 -m pip install"},

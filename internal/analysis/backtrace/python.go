@@ -13,7 +13,8 @@ var (
 	pythonGlue = lazy.Regexp(`/lib-dynload/|/mpi4py/|/libffi[^/]*$`)
 	// The interpreter, where a program holds it. PyInit_ is an extension's own.
 	pythonFunction = lazy.Regexp(`^_?Py([A-Z][A-Za-z]*)?_`)
-	pythonLibrary  = lazy.Regexp(`^<frozen |/(site|dist)-packages/|/lib(64)?/python\d`)
+	// Cython names the files of a package without their directory.
+	pythonLibrary = lazy.Regexp(`^<(frozen |__array_function__|decorator-gen)|^[^/].*\.p(yx|xi)$|/(site|dist)-packages/|/lib(64)?/python\d`)
 )
 
 func isInterpreterModule(path string) bool {

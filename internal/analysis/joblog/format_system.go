@@ -9,7 +9,7 @@ import (
 
 func init() { register(systemFormats) }
 
-// The C and C++ libraries, the loader, the kernel and gdb.
+// The C and C++ libraries, the loader, OpenMP, the kernel and gdb.
 var systemFormats = []format{
 	{source: "glibc", kind: Assertion, match: "{word}: {file}:{line}: {fn}: Assertion {`|'}{text}' failed.", signal: signals.ABRT, traits: wraps, fix: mallocAssertion},
 
@@ -32,6 +32,9 @@ var systemFormats = []format{
 	{source: "loader", kind: MissingLibrary, match: "{word}: error while loading shared libraries: {name}: {text}", traits: wraps},
 	{source: "loader", kind: MissingLibrary, match: "{word}: symbol lookup error: {name}: {text}"},
 	{source: "loader", kind: MissingLibrary, match: "{word}: {name}: {text}' not found (required by ", fix: func(r *report) { r.Message += "' not found" }},
+
+	// The OpenMP runtimes end the process after these.
+	{source: "openmp", kind: RuntimeError, match: "^{OMP: Error #|libgomp: Thread creation failed|libgomp: Out of memory}{*}", traits: uncaught},
 
 	{source: "kernel", kind: Signal, match: "[{pid}]: segfault at {address} ip ", signal: signals.SEGV,
 		fix: func(r *report) { r.Address = "0x" + r.Address }},

@@ -95,6 +95,7 @@ func (l *Log) publish() {
 	slices.SortFunc(l.reports, func(a, b report) int {
 		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Line, b.Line), cmp.Compare(a.order, b.order))
 	})
+	l.dropEarlierJobs()
 	l.Events = make([]Event, len(l.reports))
 	for i := range l.reports {
 		l.Events[i] = l.reports[i].Event

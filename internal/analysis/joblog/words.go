@@ -101,12 +101,16 @@ func (l *Log) mayExplain(r *remark, end *report) bool {
 }
 
 // SaidBy returns the last line of the form "program: message" or "/path/program: message"
-// among those near the output's end, or nil.
-func (l *Log) SaidBy(program string) *Event {
+// among those near the output's end, or nil. tar's closing line gives way to its error.
+func (l *Log) SaidBy(program string) (said *Event) {
 	for _, r := range slices.Backward(l.remarks()) {
-		if name, _, ok := strings.Cut(r.Text, ": "); ok && (name == program || strings.HasSuffix(name, "/"+program) && !strings.Contains(name, " ")) {
-			return &r.Event
+		name, _, ok := strings.Cut(r.Text, ": ")
+		own := ok && (name == program || strings.HasSuffix(name, "/"+program) && !strings.Contains(name, " "))
+		if said != nil && (!own || r.tone() != alarming || !strings.HasSuffix(said.Text, "exiting now")) {
+			break
+		} else if own {
+			said = &r.Event
 		}
 	}
-	return nil
+	return said
 }

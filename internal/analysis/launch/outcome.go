@@ -115,7 +115,7 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 	first := last
 	for i := range slices.Backward(p.Snapshots) {
 		if s := &p.Snapshots[i]; s.Handled && isFault(s.Signal) && len(s.Threads) > 0 &&
-			(n.ledTo(s, first, f) || first == last && f.How == Killed && n.neverLeft(p, s, last)) {
+			(n.ledTo(p, s, first, f) || first == last && f.How == Killed && n.neverLeft(p, s, last)) {
 			first = s
 		}
 	}
@@ -152,7 +152,7 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 func isFault(s *archive.Signal) bool { return s != nil && signals.IsFault(s.Number) }
 
 // ledTo reports whether the handler of a fault was what brought about the next snapshot.
-func (n *Node) ledTo(fault, next *archive.Snapshot, end *Outcome) bool {
+func (n *Node) ledTo(p *archive.Process, fault, next *archive.Snapshot, end *Outcome) bool {
 	thread := fault.Threads[0]
 	const raisedByKernel = 0x80 // the handler's frame did not fit on the stack
 	if again := next.Signal; again != nil && next.Threads[0].ID == thread.ID && again.Number == fault.Signal.Number &&
@@ -170,7 +170,8 @@ func (n *Node) ledTo(fault, next *archive.Snapshot, end *Outcome) bool {
 			return false
 		}
 	}
-	return !next.Handled && (end.How != Exited || end.Code != 0) && next.Time.Sub(fault.Time) < handlerTime
+	routine := slices.ContainsFunc(n.ModulesOf(p), func(m *archive.Module) bool { return signals.FaultsRoutinely(m.Path) })
+	return !next.Handled && (!routine || end.How == Faulted) && (end.How != Exited || end.Code != 0) && next.Time.Sub(fault.Time) < handlerTime
 }
 
 // neverLeft reports whether a thread was killed at the instruction of its fault: the handler

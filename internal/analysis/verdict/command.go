@@ -45,12 +45,17 @@ func describeCommand(f *witness.Fact) string {
 		return sentence(f)
 	}
 	who := commandLine(f.Command) + " on " + phrase.FewOf(f.Hosts)
-	if launched(f) && len(f.Ranks) > 0 {
+	if launched(f) && len(f.Origins) > 0 && len(f.Ranks) > 0 {
 		who = commandLine(f.Command) + " (" + launch.Subject(f.Origins) + ")"
 	}
-	text := who + " " + end(f) + f.Stack.Location(" ")
-	if line := f.Command.Line; line > 0 && len(f.Stack.Frames) > 0 {
-		text += ","
+	text := who + " " + end(f)
+	if meaning := shell.Meaning(f.Command.Process.Executable, f.Status); meaning != "" {
+		text += " (" + meaning + ")"
+	}
+	if f.Stack.HasSource() {
+		if text += f.Stack.Location(" "); f.Command.Line > 0 {
+			text += ","
+		}
 	}
 	return text + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script")) + quoted(message(f)) + aftermath(f)
 }
@@ -76,7 +81,7 @@ func sequel(cause *witness.Fact, facts witness.Facts) (*witness.Fact, string) {
 	if f := lists.Find(facts, all(seen, endedScript, hasCommand)); f != nil && f.Launch != cause.Launch {
 		later := *f
 		later.Evidence = nil // the last words may well be the cause's
-		return f, "; the script went on, and then " + describeCommand(&later)
+		return f, "; later, " + describeCommand(&later)
 	}
 	return nil, ""
 }

@@ -27,7 +27,9 @@ func aftermath(f *witness.Fact) (text string) {
 	if f.Said.Cause != "" {
 		text += "; before that" + quoted(f.Said.Cause)
 	}
-	if f.Said.Later != "" {
+	if f.Said.Later != "" && f.EndsJob() {
+		text += "; after Slurm's notice comes an error, which is the cause if the notice was another job's" + quoted(f.Said.Later)
+	} else if f.Said.Later != "" {
 		text += "; a later error" + quoted(f.Said.Later)
 	}
 	if words := lastWords(f); words != nil && words[0].LooksLikeError() {

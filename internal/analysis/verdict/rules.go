@@ -60,7 +60,7 @@ var rules = []rule{
 	{name: "failed-command", is: all(seen, endedScript, is(witness.Exit)), latest: true, say: describeCommand},
 	// Tasks that were killed may be the victims of an exit that only the output shows.
 	{name: "printed-status", is: all(printed, endedScript)},
-	{name: "killed-command", is: all(seen, endedScript), latest: true},
+	{name: "killed-command", is: all(seen, endedScript), latest: true, say: describeCommand},
 	{name: "script-status", is: scriptFailed, say: describeScript},
 	{name: "failed-step", is: all(failedStep, not(bystander)), say: describeCommand, archives: true},
 	// Scripts go on after a command that fails, so their own status has come before such an exit.

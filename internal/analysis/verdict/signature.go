@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 
@@ -66,6 +67,8 @@ func detail(v *Verdict, place *backtrace.Stack) string {
 		return varying().ReplaceAllString(joblog.Shape(v.Message), "")
 	case f.Witness == witness.Output && lastWords(f) != nil && lastWords(f)[0].LooksLikeError() && place.Culprit() < 0:
 		return varying().ReplaceAllString(joblog.Shape(lastWords(f)[0].Quote()), "")
+	case v.Message == "" && place.Culprit() < 0 && f.Type == witness.Exit && hasCommand(f) && !ofMPI(f):
+		return fmt.Sprint(path.Base(f.Command.Process.Executable), " ", f.Status)
 	case v.Message == "" && place.Culprit() < 0 && (f.Type == witness.Exit || f.Type == witness.Abort):
 		return strconv.Itoa(cmp.Or(f.Status, f.Said.Code))
 	}

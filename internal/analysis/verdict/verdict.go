@@ -49,9 +49,9 @@ type Verdict struct {
 func Judge(facts witness.Facts) Verdict {
 	for _, r := range rules {
 		if f := r.find(facts); f != nil {
-			v, words := r.conclude(f), ""
-			v.sequel, words = sequel(f, facts)
-			v.Summary += words
+			v := r.conclude(f)
+			later, words := sequel(f, facts)
+			v.sequel, v.Summary = later, v.Summary+words
 			return v
 		}
 	}

@@ -97,17 +97,25 @@ func (c *commands) quoteLastWords() {
 	}
 }
 
-// markHarmless finds out whether the script went on after an error of its shell's, such as
-// a command that was not found: it then succeeded, or failed in a program that did run.
+// markHarmless finds the errors in the output that the job outlived. After one of the shell's, such as a
+// command that was not found, the script succeeded or failed in a program that did run. After any other, no program failed.
 func (c *commands) markHarmless(printed Facts, ended bool) {
 	ranProgram := c.cause != nil && !shell.Is(c.cause.Process.Executable) && !c.job.IsLauncher(c.cause.Process)
 	for _, f := range printed {
 		if f.Said.Source == "shell" {
 			f.Bystander = f.Said.Kind != joblog.Signal && (ranProgram || c.script == nil && !ended && c.job.Trail() != nil)
 		} else {
-			f.Bystander = f.Said.Kind == joblog.Complaint && c.cause != nil // it is quoted as last words, if it is near the end
+			// It is still quoted as last words, if it is near the end.
+			f.Bystander = c.cause != nil && (f.Said.Kind == joblog.Complaint || f.Type == Exit && !c.anyFailed(f.Said.Source))
 		}
 	}
+}
+
+// anyFailed reports whether a process failed that can have printed the messages of a source.
+func (c *commands) anyFailed(source string) bool {
+	return c.job.IsLauncher(c.cause.Process) || slices.ContainsFunc(c.job.Launches, func(l *launch.Launch) bool {
+		return slices.ContainsFunc(l.Ranks, func(r *launch.Rank) bool { return r.Role != launch.RoleFinished && mayPrint(r, source) })
+	})
 }
 
 // others returns the failures that are no rank's: of a launcher that the script ran, and of a

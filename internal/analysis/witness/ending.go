@@ -30,7 +30,7 @@ var ownEndings = map[string]Type{archive.EndingTimeout: TimeLimit, archive.Endin
 // findEnding returns why the job was ended from outside, or nil, and when, or the zero time.
 // Slurm's reason is preferred, since Slurm may be what interrupted jobcrash run.
 func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time) {
-	ending = slurmNotice(output, isOurs(job))
+	ending = slurmNotice(job, output)
 	if script := scriptExit(job); script != nil && (script.Status.Signal() == signals.TERM || script.Status.Signal() == signals.KILL) {
 		if at = script.Time; ending == nil && !slurm.IsScriptStatus(uint32(job.Nodes[0].Job.Status)) {
 			ending = &Fact{Witness: Slurm, Type: Unexplained}
@@ -55,7 +55,8 @@ func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time
 
 // slurmNotice reads the reason from the job's output, the only place where Slurm
 // gives it to a node.
-func slurmNotice(output *joblog.Log, ours func(*joblog.Event) bool) *Fact {
+func slurmNotice(job *launch.Job, output *joblog.Log) *Fact {
+	ours := isOurs(job)
 	for _, notice := range notices {
 		events := lists.Where(output.Events, func(e joblog.Event) bool { return e.Kind == notice.event && e.EndsJob() && ours(&e) })
 		if len(events) == 0 {
@@ -63,6 +64,9 @@ func slurmNotice(output *joblog.Log, ours func(*joblog.Event) bool) *Fact {
 		}
 		// The job's notice says more than a step's, and one that names the node more than either.
 		said := slices.MaxFunc(events, func(a, b joblog.Event) int { return cmp.Or(len(a.Host)-len(b.Host), len(b.Step)-len(a.Step)) })
+		if len(job.Nodes) == 0 { // a node knows which notice is its job's
+			said.Later = output.ErrorAfter(&said)
+		}
 		f := &Fact{Witness: Output, Type: notice.fact, Said: said, Evidence: []joblog.Event{said}}
 		if f.Type == TimeLimit && said.Step != "" {
 			f.Name = "step " + said.Step

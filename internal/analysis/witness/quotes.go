@@ -65,7 +65,7 @@ func kindsFor(r *launch.Rank, how launch.How) []joblog.Kind {
 	case how == launch.Exited && r.Code == LoaderStatus:
 		return []joblog.Kind{joblog.MissingLibrary}
 	case how == launch.Exited:
-		return []joblog.Kind{joblog.RuntimeError, joblog.PythonTraceback}
+		return []joblog.Kind{joblog.RuntimeError, joblog.PythonTraceback, joblog.Launch}
 	}
 	return nil
 }
@@ -116,6 +116,8 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	switch {
 	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
 		return false
+	case e.Kind == joblog.Launch:
+		return (e.Source == "python" || e.Source == "java") && mayPrint(r, e.Source) // an interpreter that found no program
 	case how == launch.Exited && !r.Launch.MPI && !mayPrint(r, e.Source):
 		return false
 	case e.Kind == joblog.PythonTraceback:

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
-	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // types give the type of a fact by how its ranks ended.
@@ -72,6 +73,9 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 	}
 	if place := printedStack(&f.Said, f.Said.Place()); place.Raised || r.Stack.Culprit() < 0 && r.Stack.Call == "" && place.Culprit() >= 0 {
 		f.Stack = place // by its end, the process had left that place
+		if len(ranks) == 1 && r.Stack == backtrace.Exited && !f.Said.Lost {
+			r.Stack, r.Frames = place, place.Frames
+		}
 	}
 	switch how {
 	case launch.OutOfMemory:
@@ -100,7 +104,7 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 // A shell's own status only repeats that of a command.
 func badEnds(l *launch.Launch) [][]*launch.Rank {
 	bad := lists.Where(l.Ranks, func(r *launch.Rank) bool {
-		return (r.How == launch.Killed || r.How == launch.Exited && r.Code != 0) && (!l.Direct || !mpi.IsWrapper(r.Program))
+		return (r.How == launch.Killed || r.How == launch.Exited && r.Code != 0) && (!l.Direct || !shell.Is(r.Program))
 	})
 	return lists.GroupBy(bad, func(r *launch.Rank) int {
 		if r.How == launch.Killed {

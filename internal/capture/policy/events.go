@@ -25,7 +25,9 @@ func TrimHandled[T any](kept []T) (rest []T, removed T) {
 }
 
 // NoteHandled takes a signal that a handler has taken, whether or not it is sampled.
-func (p *Tracked) NoteHandled(signal int) { p.faulted = p.faulted || signals.IsFault(signal) }
+func (p *Tracked) NoteHandled(signal int) {
+	p.faulted = p.faulted || signals.IsFault(signal) && !p.faultsRoutinely
+}
 
 // KeepsEnd decides, as a process begins to end, whether its threads are to be sampled.
 func (p *Tracked) KeepsEnd(succeeds bool) bool {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -39,6 +40,7 @@ type program struct {
 
 	mapsProgram, mapsLibrary bool
 	faulted                  bool // a handler took a fault
+	faultsRoutinely          bool
 	endSkipped               bool // KeepsEnd has said no
 }
 
@@ -66,6 +68,7 @@ func (p *Tracked) NoteExec() {
 func (p *Tracked) NoteMapping(file string) {
 	p.mapsProgram = p.mapsProgram || file == p.Executable
 	p.mapsLibrary = p.mapsLibrary || file != p.Executable && file != procstate.VDSO
+	p.faultsRoutinely = p.faultsRoutinely || signals.FaultsRoutinely(file)
 	if strings.HasPrefix(path.Base(file), "libmpi") {
 		p.LinksMPI = true
 		p.markAncestors()

@@ -19,11 +19,19 @@ var (
 		mktemp mv readlink realpath rm rmdir rsync scp sed seq sleep sort ssh stat tail tar tee touch tr uniq unzip wc xargs`)
 
 	// answers are the statuses with which a program says no, and has not failed.
-	answers = map[string]int{
-		"grep": 1, "egrep": 1, "fgrep": 1, "zgrep": 1, "rg": 1, "test": 1, "[": 1, "cmp": 1, "diff": 1, "expr": 1,
-		"which": 1, "pgrep": 1, "pidof": 1, "pkill": 1, "printenv": 1, "tty": 1, "getent": 2, "mountpoint": 32, "timeout": 124,
+	answers = map[string]answer{
+		"grep": noMatch, "egrep": noMatch, "fgrep": noMatch, "zgrep": noMatch, "rg": noMatch, "pgrep": noMatch, "pidof": noMatch, "pkill": noMatch,
+		"cmp": {1, "the files differ"}, "diff": {1, "the files differ"}, "timeout": {124, "the time ran out"}, "which": {1, "not found"},
+		"expr": {1, "the result was 0"}, "test": {1, ""}, "[": {1, ""}, "printenv": {1, ""}, "tty": {1, ""}, "getent": {2, ""}, "mountpoint": {32, ""},
 	}
 )
+
+type answer struct {
+	status  int
+	meaning string
+}
+
+var noMatch = answer{1, "nothing matched"}
 
 // Is reports whether an executable is a shell.
 func Is(executable string) bool {
@@ -35,7 +43,15 @@ func IsBourne(executable string) bool { return slices.Contains(bourneShells, pat
 
 // IsAnswer reports whether a program's exit status is the answer to a question, as grep's 1 is.
 func IsAnswer(executable string, status int) bool {
-	return status != 0 && answers[path.Base(executable)] == status
+	return status != 0 && answers[path.Base(executable)].status == status
+}
+
+// Meaning puts a program's answer into words, or returns "".
+func Meaning(executable string, status int) string {
+	if !IsAnswer(executable, status) {
+		return ""
+	}
+	return answers[path.Base(executable)].meaning
 }
 
 // PassesStatus reports whether a program runs another, and ends with that one's status.
@@ -44,5 +60,5 @@ func PassesStatus(executable string) bool { return slices.Contains(relays, path.
 // IsUtility reports whether a program is a shell, or one of the small commands that scripts are made of.
 func IsUtility(executable string) bool {
 	name := path.Base(executable)
-	return Is(name) || answers[name] != 0 || slices.Contains(utilities, name)
+	return Is(name) || answers[name].status != 0 || slices.Contains(utilities, name)
 }

@@ -46,11 +46,6 @@ func Explain(w io.Writer, v verdict.Verdict, inputs []string, output *joblog.Log
 		writeSearch(w, output)
 		return
 	}
-	// It is most often a consequence, but jobs may share a file.
-	if words, notice := output.LastWords(), v.Fact.Said; v.Fact.EndsJob() && words != nil &&
-		words[0].Kind != "" && words[0].Input == notice.Input && words[0].Line > notice.Line {
-		printf(w, `An error comes after Slurm's notice: "%.200s".`, words[0].Quote())
-	}
 	printf(w, "")
 	for _, event := range v.Fact.Evidence {
 		printf(w, "  %s:%d: %s", inputs[event.Input], event.Line, event.Text)
