@@ -29,9 +29,10 @@ func (l *Log) dropEarlierJobs() {
 // restart returns the last line at which one of an input's opening lines comes again, if all those are after the notice, or 0.
 func restart(lines []line, notice int) int {
 	const opening = 4
+	lines = lists.Where(lines, func(n line) bool { return n.text != "" }) // the later pieces of a long line have none
 	for i, first := range lines[:min(len(lines), opening)] {
 		again := lists.Where(lines[i+1:], func(n line) bool { return n.text == first.text })
-		if first.index < opening && first.number < notice && again != nil && again[0].number > notice {
+		if first.number <= 2*opening && first.number < notice && again != nil && again[0].number > notice {
 			return again[len(again)-1].number
 		}
 	}
