@@ -43,6 +43,9 @@ func (e srunExit) isArchived(cfg *config.Config) bool {
 	if !cfg.Capture.Notice || !cfg.Jobs.Include(os.Getenv("SLURM_JOB_PARTITION"), os.Getenv("SLURM_JOB_ACCOUNT"), user, uint32(os.Getuid())) {
 		return false
 	}
+	if e.status == 128+signals.INT {
+		return false // the user has pressed Ctrl-C
+	}
 	possible := []string{kinds.Exit}
 	if signal := e.status - 128; signals.IsFault(signal) {
 		possible = []string{kinds.Signal}

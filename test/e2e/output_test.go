@@ -57,17 +57,18 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 		command, text string
 		times         int
 	}{
-		"pipe":         {"srun python3 train.py 2>&1 | tee log", keyError, 1},
-		"terminal":     {terminal("srun python3 train.py"), keyError, 1},
-		"pty":          {terminal("srun --pty python3 train.py"), keyError, 1},
-		"salloc":       {"salloc srun python3 train.py", keyError, 1},
-		"shell":        {"srun sh -c 'python3 train.py; exit $?'", keyError, 1},
-		"each task":    {"srun -N2 -n4 python3 train.py", keyError, 4},
-		"after flood":  {"STEPS=300000 srun python3 train.py >/dev/null", keyError, 1},
-		"brief":        {"srun cat x", noFile, 1},
-		"not started":  {"srun ./absent", "absent: No such file", 1},
-		"writev":       {"srun /lib64/ld-linux-x86-64.so.2 ./absent", "error while loading shared libraries: ./absent: cannot open", 1},
-		"stdout alone": {"srun sh -c 'echo no mesh | tr a-z A-Z; exit 3'", "NO MESH", 1},
+		"pipe":           {"srun python3 train.py 2>&1 | tee log", keyError, 1},
+		"terminal":       {terminal("srun python3 train.py"), keyError, 1},
+		"pty":            {terminal("srun --pty python3 train.py"), keyError, 1},
+		"salloc":         {"salloc srun python3 train.py", keyError, 1},
+		"shell":          {"srun sh -c 'python3 train.py; exit $?'", keyError, 1},
+		"each task":      {"srun -N2 -n4 python3 train.py", keyError, 4},
+		"after flood":    {"STEPS=300000 srun python3 train.py >/dev/null", keyError, 1},
+		"brief":          {"srun cat x", noFile, 1},
+		"not started":    {"srun ./absent", "absent: No such file", 1},
+		"writev":         {"srun /lib64/ld-linux-x86-64.so.2 ./absent", "error while loading shared libraries: ./absent: cannot open", 1},
+		"ended by Slurm": {"srun sh -c 'touch up; sleep 600' & until [ -e up ]; do sleep 0.02; done; kill $!; wait", " CANCELLED AT ", 1},
+		"stdout alone":   {"srun sh -c 'echo no mesh | tr a-z A-Z; exit 3'", "NO MESH", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -82,13 +83,12 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 			if strings.Count(output, c.text) != c.times || strings.Contains(output, "no mesh") {
 				t.Errorf("the output should have %q %d times:\n%.4000s", c.text, c.times, output)
 			}
-			if c.text == keyError {
-				wantText(t, "the summary", r.Verdict.Summary, "KeyError")
+			if c.text == keyError || c.text == noFile {
+				wantText(t, "the summary", r.Verdict.Summary, c.text)
 			}
 			if r.HasGap("only the last") != (name == "after flood") || r.HasGap("missing") {
 				t.Errorf("the gaps are %+v", r.Gaps)
 			}
-			t.Log(r.Verdict.Summary)
 		})
 	}
 }
@@ -117,13 +117,34 @@ func TestRedirectedOutput(t *testing.T) {
 			if n := strings.Count(output, c.text); n != 1 || strings.Contains(output, "HIDDEN") || strings.Contains(output, "earlier job") {
 				t.Errorf("the output has %q %d times:\n%.4000s", c.text, n, output)
 			}
-			if c.text == keyError {
-				wantText(t, "the summary", r.Verdict.Summary, "KeyError")
+			if c.text == keyError || name == "errors" {
+				wantText(t, "the summary", r.Verdict.Summary, c.text)
 			}
 			if notices := notice.FindAllString(job.Output(), -1); len(notices) != 1 {
 				t.Errorf("the notices are %q", notices)
 			}
-			t.Log(r.Verdict.Summary)
+		})
+	}
+}
+
+func TestRedirectedTextOfABystanderIsNotTheCause(t *testing.T) {
+	t.Parallel()
+	const trial = "python3 -c 'import absent' >probe.log 2>&1"
+	for name, c := range map[string]struct{ script, want string }{
+		"tested":       {trial + " || echo no module\necho the mesh is tangled >&2; exit 1", "the mesh is tangled"},
+		"brief":        {"cat x 2>err.txt || true\necho the mesh is tangled; exit 1", "the mesh is tangled"},
+		"then another": {trial + " || echo no module\npython3 train.py", keyError},
+		"both in logs": {trial + " || true\npython3 train.py >log 2>&1", keyError},
+		"none":         {"if ! python3 train.py >log 2>&1; then exit 1; fi", keyError},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := lab.Use(t)
+			job := l.Submit(lab.User1, trainingDir(t, l), c.script)
+			r, _ := archived(t, l, job.Dir, job.ID)
+			if s := r.Verdict.Summary; !strings.Contains(s, c.want) || strings.Contains(s, "absent") || strings.Contains(s, "No such file") {
+				t.Errorf("the summary is %q", s)
+			}
 		})
 	}
 }

@@ -8,25 +8,17 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
-	"github.com/jobcrash/jobcrash/internal/base/signals"
-	"github.com/jobcrash/jobcrash/internal/capture/journal"
-	"github.com/jobcrash/jobcrash/internal/capture/observation"
-	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
-
-// maxPrinters bounds the processes whose text is compared with the output files.
-const maxPrinters = 256
 
 // printed is the state of addPrinted.
 type printed struct {
 	*draft
 	files   []archive.Text // the output files, with those that only another node keeps
-	added   []*observation.Process
+	added   []printer
 	settled bool // a gap has been added, or a later failure has its text
 	count   int  // of the files and texts that were added, or would have been
 }
@@ -42,6 +34,7 @@ func (d *draft) addPrinted() {
 			p.files = append(p.files, text)
 		}
 	}
+	first := len(d.Texts)
 	hasFile := lists.Map(processes, p.addFile)
 	for i, process := range processes {
 		if hasFile[i] {
@@ -50,53 +43,27 @@ func (d *draft) addPrinted() {
 		p.addText(process)
 		p.noteMissed(process)
 	}
+	d.orderPrinted(first, processes)
 	if p.count > maxOutputs {
 		d.AddGap("", "the output of %d more processes that failed was not kept: a node keeps %d", p.count-maxOutputs, maxOutputs)
 	}
 	d.noteUnseenTask()
 }
 
-// printers lists the processes whose output is wanted: those that failed by themselves, and
-// then those that were killed. The latest come first, since a parent has its children's text too.
-func (d *draft) printers() []*observation.Process {
-	batch := d.isBatch()
-	processes := lists.Where(d.request.source.Processes, func(p *observation.Process) bool {
-		o := p.Output
-		// In a batch job, srun has passed on what a killed task printed.
-		return o.File != "" || (len(o.Text) > 0 || o.Missed != "") && (failedByItself(p) || !batch || !isNumbered(p.Step))
-	})
-	killed := func(p *observation.Process) int {
-		if failedByItself(p) {
-			return 0
-		}
-		return 1
+// orderPrinted puts the texts from first on where they would be in one output file, since the
+// judge goes by what comes last: a cause follows the job's files, and a failure that the job outlived precedes them.
+func (d *draft) orderPrinted(first int, processes []printer) {
+	place := func(t archive.Text) int {
+		return slices.IndexFunc(processes, func(p printer) bool { return p.PID == t.PID })
 	}
-	slices.SortStableFunc(processes, func(a, b *observation.Process) int { return cmp.Or(killed(a)-killed(b), b.End.Compare(a.End)) })
-	return processes[:min(len(processes), maxPrinters)]
-}
-
-func failedByItself(p *observation.Process) bool {
-	if p.Status == nil {
-		return false
-	}
-	signal := archive.Status(*p.Status).Signal()
-	return *p.Status != 0 && (signal == 0 || signals.IsFault(signal) || p.OOMKilled)
-}
-
-func isNumbered(step string) bool {
-	_, err := strconv.Atoi(step)
-	return err == nil
-}
-
-// isBatch goes by a variable of Slurm's on a node that did not run the script.
-func (d *draft) isBatch() bool {
-	return slices.ContainsFunc(d.request.Journal.Steps, func(s journal.Step) bool {
-		return s.Step == slurm.BatchStep || s.Env.Get("ENVIRONMENT") == "BATCH"
-	})
+	added := slices.Clone(d.Texts[first:])
+	slices.SortStableFunc(added, func(a, b archive.Text) int { return place(b) - place(a) })
+	early := len(lists.Where(added, func(t archive.Text) bool { return processes[place(t)].standing >= passed }))
+	d.Texts = slices.Concat(added[:early], d.Texts[:first], added[early:])
 }
 
 // addFile reports whether the file of the process's errors is among the output.
-func (p *printed) addFile(process *observation.Process) bool {
+func (p *printed) addFile(process printer) bool {
 	o := process.Output
 	if o.File != "" && slices.ContainsFunc(p.files, func(t archive.Text) bool { return t.Path == o.File }) {
 		return true
@@ -118,15 +85,17 @@ func (p *printed) addFile(process *observation.Process) bool {
 	return holds(lastLines(o.Text), text.Head, text.Tail) // a later command may have written over it
 }
 
-func (p *printed) addText(process *observation.Process) {
+func (p *printed) addText(process printer) {
 	o := process.Output
 	lines := lastLines(o.Text)
 	isKept := slices.ContainsFunc(p.files, func(t archive.Text) bool { return holds(lines, t.Head, t.Tail) }) ||
-		slices.ContainsFunc(p.added, func(other *observation.Process) bool {
+		slices.ContainsFunc(p.added, func(other printer) bool {
 			return !arePeers(process, other) && holds(lines, other.Output.Text)
 		})
+	isVictim := process.standing == killed &&
+		slices.ContainsFunc(p.added, func(other printer) bool { return other.standing == cause && arePeers(process, other) })
 	// Text has no NUL, so that is data which a program wrote where its errors go too.
-	if len(lines) == 0 || isKept || bytes.IndexByte(o.Text[len(o.Text)/2:], 0) >= 0 {
+	if len(lines) == 0 || isKept || isVictim || bytes.IndexByte(o.Text[len(o.Text)/2:], 0) >= 0 {
 		return
 	}
 	if p.count++; p.count > maxOutputs {
@@ -142,21 +111,16 @@ func (p *printed) addText(process *observation.Process) {
 }
 
 // noteMissed adds one gap at most, and none for a failure that another with its text came after.
-func (p *printed) noteMissed(process *observation.Process) {
+func (p *printed) noteMissed(process printer) {
 	why := process.Output.Missed
 	// In a batch job, what a task or a command that was never inspected printed is most likely in the output file.
-	likelyKept := p.isBatch() && (process.CPUs == "" || isNumbered(process.Step) || !failedByItself(process))
-	if p.settled || why != "" && likelyKept {
+	likelyKept := p.isBatch() && (process.CPUs == "" || isNumbered(process.Step) || process.standing == killed)
+	if p.settled || process.standing == bystander || why != "" && likelyKept {
 		return
 	}
 	if p.settled = true; why != "" {
 		p.AddGap("", "the last %s may be missing: it went to no file that is kept, and %s", p.outputName(process), why)
 	}
-}
-
-// arePeers is true of two tasks or ranks, each of which may have printed the same error.
-func arePeers(a, b *observation.Process) bool {
-	return a.Step == b.Step && len(a.Ancestors) == len(b.Ancestors) && a.Output.Stream != b.Output.Stream
 }
 
 // lastLines stands for a text in a comparison, since a launcher mixes lines and puts labels in front of them.
@@ -174,7 +138,7 @@ func holds(lines [][]byte, texts ...[]byte) bool {
 	})
 }
 
-func (d *draft) outputName(p *observation.Process) string {
+func (d *draft) outputName(p printer) string {
 	return fmt.Sprintf("output of %s (pid %d on %s)", path.Base(cmp.Or(p.Executable, "a task")), p.PID, d.Node.Name)
 }
 

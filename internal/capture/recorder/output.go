@@ -3,7 +3,6 @@
 package recorder
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -12,19 +11,19 @@ import (
 
 // printing is what the job's processes have printed to places that cannot be read later.
 type printing struct {
-	tails observation.Tails
-	// joined has, for a task's standard output, the stream of its errors. A file would hold both.
-	joined    map[uint64]uint64
-	writes    []perf.Write // read from the rings, and not yet applied
-	lostUntil int64        // writes just before this time have been overwritten
-	noOutput  error        // why no write is seen
+	tails     observation.Tails
+	taskOf    map[uint64]*process // by the streams that it has declared
+	writes    []perf.Write        // read from the rings, and not yet applied
+	lostUntil int64               // writes just before this time have been overwritten
+	noOutput  error               // why no write is seen
 }
 
 // printer is what one process has printed to.
 type printer struct {
-	output           *observation.Tail
-	lastWrite        int64
-	declared, joined uint64 // a task's standard error and output
+	output    *observation.Tail
+	lastWrite int64
+	// declared are a task's standard error and output. They share the Tail of the first, as they would a file.
+	declared []uint64
 }
 
 // applyWrites applies the writes up to a time, so that each finds its process as it then was.
@@ -37,6 +36,8 @@ func (t *tracker) applyWrites(until int64) {
 		// Before its first exec a task prints only why Slurm could not start it.
 		if p := t.processes[w.PID]; p != nil && w.Time >= p.born && (w.Time >= p.trusted || p.Task && p.launching) {
 			t.wrote(p, w)
+		} else if task := t.taskOf[w.Stream]; task != nil && task.Parent == w.PID {
+			t.wrote(task, w) // slurmstepd says there why it ends the step
 		}
 	}
 	if len(t.writes) == 0 {
@@ -46,12 +47,16 @@ func (t *tracker) applyWrites(until int64) {
 
 func (t *tracker) wrote(p *process, w *perf.Write) {
 	if w.Declares {
-		if p.Task && p.launching {
-			t.declare(p, w)
+		if p.Task && p.launching && len(p.declared) < 2 {
+			t.taskOf[w.Stream], p.declared = p, append(p.declared, w.Stream)
 		}
 		return
 	}
-	tail := t.tails.Of(cmp.Or(t.joined[w.Stream], w.Stream))
+	stream := w.Stream
+	if task := t.taskOf[stream]; task != nil {
+		stream = task.declared[0]
+	}
+	tail := t.tails.Of(stream)
 	if w.Missed > 0 || w.AfterLoss {
 		tail.Skip(max(w.Missed, 1))
 	}
@@ -61,27 +66,17 @@ func (t *tracker) wrote(p *process, w *perf.Write) {
 	}
 }
 
-// declare takes a task's standard error, and then its standard output.
-func (t *tracker) declare(p *process, w *perf.Write) {
-	if p.declared == 0 {
-		p.declared = w.Stream
-	} else if w.Stream != p.declared {
-		if t.joined == nil {
-			t.joined = map[uint64]uint64{}
-		}
-		t.joined[w.Stream], p.joined = p.declared, w.Stream
-	}
-}
-
 // keepOutput gives a process that has ended the text of its output, if it failed.
 func (t *tracker) keepOutput(p *process) {
-	delete(t.joined, p.joined)
+	for _, stream := range p.declared {
+		delete(t.taskOf, stream)
+	}
 	if p.Status != nil && *p.Status == 0 || p.Status == nil && !p.Task {
 		p.Output = observation.Output{}
 		return
 	}
-	if p.output == nil && p.declared != 0 {
-		p.output = t.tails.Of(p.declared)
+	if p.output == nil && p.declared != nil {
+		p.output = t.tails.Of(p.declared[0])
 	}
 	p.output.CopyTo(&p.Output)
 	if t.noOutput != nil {

@@ -55,18 +55,14 @@ func (s *Session) watchOutput(cgroup int, cpus []int) (watch Watch, err error) {
 		if !slices.Contains(cpus, r.cpu) {
 			continue
 		}
-		attr := outputAttr(unix.PERF_COUNT_SW_BPF_OUTPUT)
-		attr.Bits &^= unix.PerfBitDisabled
-		gate := attr
+		gate := outputAttr()
 		gate.Sample_type = 0
-		var fds [2]int
-		for i, attr := range []*unix.PerfEventAttr{&gate, &attr} {
-			if fds[i], err = unix.PerfEventOpen(attr, cgroup, r.cpu, -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC); err != nil {
-				return watch, fmt.Errorf("perf_event_open for output on CPU %d: %w", r.cpu, err)
-			}
-			watch = append(watch, &writer{fd: fds[i]})
+		fd, err := unix.PerfEventOpen(&gate, cgroup, r.cpu, -1, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
+		if err != nil {
+			return watch, fmt.Errorf("perf_event_open for output on CPU %d: %w", r.cpu, err)
 		}
-		if err := errors.Join(unix.IoctlSetInt(fds[1], unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd), s.output.probe.Direct(r.cpu, fds[0], fds[1])); err != nil {
+		watch = append(watch, &writer{fd: fd})
+		if err := errors.Join(s.output.probe.SetRing(r.cpu, r.fd), s.output.probe.SetGate(r.cpu, fd)); err != nil {
 			return watch, err
 		}
 	}

@@ -34,15 +34,15 @@ type outputRing struct {
 	head    uint64 // as last read; it counts down
 }
 
-func outputAttr(config uint64) unix.PerfEventAttr {
-	attr := newAttr(unix.PERF_TYPE_SOFTWARE, config)
-	attr.Bits |= unix.PerfBitWriteBackward | unix.PerfBitWatermark
+func outputAttr() unix.PerfEventAttr {
+	attr := newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_BPF_OUTPUT)
+	attr.Bits = attr.Bits&^unix.PerfBitDisabled | unix.PerfBitWriteBackward | unix.PerfBitWatermark
 	attr.Wakeup = outputRingSize / 2
 	return attr
 }
 
 func openOutputRing(cpu int) (*outputRing, error) {
-	attr := outputAttr(unix.PERF_COUNT_SW_DUMMY)
+	attr := outputAttr()
 	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("perf_event_open on CPU %d: %w", cpu, err)

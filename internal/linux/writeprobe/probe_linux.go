@@ -40,10 +40,11 @@ func New(cpus int) (*Probe, error) {
 	return p, errors.Join(errs[:]...)
 }
 
-// Direct has what is printed on a CPU sent to the perf event ring, while the event gate is active.
-func (p *Probe) Direct(cpu, gate, ring int) error {
-	return errors.Join(p.rings.Put(uint32(cpu), uint32(ring)), p.gates.Put(uint32(cpu), uint32(gate)))
-}
+// SetRing names the perf event to which what is printed on a CPU is sent.
+func (p *Probe) SetRing(cpu, event int) error { return p.rings.Put(uint32(cpu), uint32(event)) }
+
+// SetGate names the perf event that is active on a CPU while a process of the cgroup runs there.
+func (p *Probe) SetGate(cpu, event int) error { return p.gates.Put(uint32(cpu), uint32(event)) }
 
 // Attach runs the program for write or writev whenever a perf event fires: a kprobe on the
 // call's entry, or else its tracepoint. The program stays until the event is closed.
@@ -51,7 +52,7 @@ func (p *Probe) Attach(event int, call string, kprobe bool) error {
 	// The kernel lets only a program that declares this licence read memory.
 	spec := &ebpf.ProgramSpec{Name: "jobcrash_" + call, Type: ebpf.TracePoint, License: "GPL", Instructions: p.program(call, kprobe)}
 	if kprobe {
-		spec.Type, spec.KernelVersion = ebpf.Kprobe, 1 // the version has been ignored since Linux 5.0
+		spec.Type = ebpf.Kprobe
 	}
 	program, err := ebpf.NewProgram(spec)
 	if err != nil {

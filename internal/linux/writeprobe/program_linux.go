@@ -18,14 +18,15 @@ const (
 	length  = asm.R8
 	source  = asm.R9 // the descriptor, and later the address to copy from
 
-	word, stream, descriptor, buffer, count, pieceBase, pieceLength = -8, -16, -24, -32, -40, -56, -48
+	word, stream, descriptor, buffer, count, pieceBase, pieceLength, gate = -8, -16, -24, -32, -40, -56, -48, -64
 )
 
 const (
 	// maxPieces is how many of the pieces of a writev are copied. The loader's errors have ten.
 	maxPieces  = 16
 	nullDevice = 1<<20 | 3
-	currentCPU = -1 // in 32 bits
+	inactive   = -int32(unix.EOPNOTSUPP) // from sending to a gate
+	currentCPU = -1                      // in 32 bits
 )
 
 // savedArguments are the offsets of a call's first three arguments among the saved registers.
@@ -52,7 +53,7 @@ func (p *Probe) program(call string, kprobe bool) code {
 			asm.JEq.Imm(source, 0, "end").WithSymbol("standard"),
 			asm.JGT.Imm(source, 2, "end"),
 		},
-		p.leaveIfForeign(), p.identifyStream(), p.leaveIfNoOutput(),
+		p.leaveIfForeign(), label("admitted", p.identifyStream()), p.leaveIfNoOutput(),
 		label("copy", argument(1, kprobe)), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord)},
 		argument(2, kprobe), code{asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord), asm.StoreImm(asm.RFP, word, 0, asm.Word)},
 		lookUp(p.scratch.FD(), word),
@@ -102,10 +103,14 @@ func output(events int) code {
 	return code{asm.Mov.Reg(asm.R1, context), asm.LoadMapPtr(asm.R2, events), asm.Mov.Imm32(asm.R3, currentCPU), asm.FnPerfEventOutput.Call()}
 }
 
+// leaveIfForeign lets root's errors pass, since slurmstepd writes why it ends a step to a task's own output.
 func (p *Probe) leaveIfForeign() code {
 	return slices.Concat(onStack(asm.R4, descriptor), code{asm.Mov.Imm(asm.R5, 0)}, output(p.gates.FD()), code{
-		asm.JEq.Imm32(asm.R0, -int32(unix.EOPNOTSUPP), "end"), // the event is not active
-		asm.JEq.Imm32(asm.R0, -int32(unix.ENOENT), "end"),     // the job does not have this CPU
+		asm.JEq.Imm32(asm.R0, -int32(unix.ENOENT), "end"), // the job does not have this CPU
+		asm.StoreMem(asm.RFP, gate, asm.R0, asm.DWord),
+		asm.JNE.Imm32(asm.R0, inactive, "admitted"),
+		asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord), asm.JNE.Imm(asm.R0, 2, "end"),
+		asm.FnGetCurrentUidGid.Call(), asm.JNE.Imm32(asm.R0, 0, "end"),
 	})
 }
 
@@ -133,7 +138,8 @@ func (p *Probe) leaveIfNoOutput() code {
 		code{asm.LoadMapPtr(asm.R1, p.declared.FD()), asm.Mov.Imm(asm.R4, 0), asm.FnMapUpdateElem.Call()},
 		label("written", lookUp(p.declared.FD(), stream)),
 		code{asm.JEq.Imm(asm.R0, 0, "undeclared"), asm.JEq.Imm(source, unix.S_IFREG>>12, "end"), asm.Ja.Label("copy")},
-		label("undeclared", load(table, 2*8, asm.DWord)), load(asm.R0, p.inode, asm.DWord),
+		code{asm.LoadMem(asm.R0, asm.RFP, gate, asm.DWord).WithSymbol("undeclared"), asm.JEq.Imm32(asm.R0, inactive, "end")},
+		load(table, 2*8, asm.DWord), load(asm.R0, p.inode, asm.DWord),
 		code{asm.JNE.Reg(asm.R0, inode, "end")},
 	)
 }
