@@ -14,7 +14,7 @@ import (
 
 // output is what copies the text that the watched processes print. A session does without it if the kernel refuses.
 type output struct {
-	probe   *writeprobe.Probe
+	load    func() (*writeprobe.Probe, error)
 	refusal error
 	rings   atomic.Pointer[[]*outputRing]
 }
@@ -48,6 +48,10 @@ func attachProbe(calls map[string]choices, cpus int) (*writeprobe.Probe, error) 
 
 // watchOutput returns the events that it has opened, even if it then failed.
 func (s *Session) watchOutput(cgroup int, cpus []int) (watch Watch, err error) {
+	probe, err := s.output.load()
+	if err != nil {
+		return nil, err
+	}
 	if err := s.openOutputRings(cpus); err != nil {
 		return nil, err
 	}
@@ -62,7 +66,7 @@ func (s *Session) watchOutput(cgroup int, cpus []int) (watch Watch, err error) {
 			return watch, fmt.Errorf("perf_event_open for output on CPU %d: %w", r.cpu, err)
 		}
 		watch = append(watch, &writer{fd: fd})
-		if err := errors.Join(s.output.probe.SetRing(r.cpu, r.fd), s.output.probe.SetGate(r.cpu, fd)); err != nil {
+		if err := errors.Join(probe.SetRing(r.cpu, r.fd), probe.SetGate(r.cpu, fd)); err != nil {
 			return watch, err
 		}
 	}

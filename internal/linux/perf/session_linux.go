@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/linux/ledger"
+	"github.com/jobcrash/jobcrash/internal/linux/writeprobe"
 )
 
 // Session is the rings of some CPUs and the events that write to them. It lasts
@@ -66,7 +67,9 @@ func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
 		return nil, err
 	}
 	s.output.rings.Store(new([]*outputRing))
-	s.output.probe, s.output.refusal = attachProbe(describeWrites(), nodeCPUs)
+	// The probe takes 10 ms to load, and the first step waits longer than that for its other events.
+	s.output.load = sync.OnceValues(func() (*writeprobe.Probe, error) { return attachProbe(describeWrites(), nodeCPUs) })
+	go func() { _, _ = s.output.load() }() // watchOutput gets the result
 	go s.copyForever()
 	go s.growForever()
 	return s, nil
