@@ -46,7 +46,7 @@ func TestCommandNoticesNothing(t *testing.T) {
 func TestEarlierOutputIsNotTheCommands(t *testing.T) {
 	t.Parallel()
 	newShell(t).want(`echo 'srun: error: n1: task 0: Segmentation fault' >log
-		jobcrash run -- sh -c 'exit 3' 2>>log; s=$?; cat log; exit $s`, 3, "the command exited with status 3")
+		jobcrash run -- sh -c 'exit 3' 2>>log; s=$?; cat log; exit $s`, 3, "command exited with status 3")
 }
 
 const await = `await() { until eval "$1"; do sleep 0.02; done; }; `
