@@ -26,6 +26,8 @@ type Process struct {
 	PeakMemory uint64  `codec:"peak_memory,omitempty"` // resident bytes
 	// Message is what the C library said as it aborted, read from the core.
 	Message string `codec:"message,omitempty"`
+	// Errors is the last lines that a process which failed wrote to its standard error, where those were seen.
+	Errors string `codec:"errors,omitempty"`
 	// FromScripts is set only in a shared archive.
 	FromScripts *ScriptFacts `codec:"from_scripts,omitempty"`
 }

@@ -45,7 +45,7 @@ func (v visitor) visit(p *archive.Part) {
 	for i := range p.Processes {
 		process := &p.Processes[i]
 		command(&process.Args, process.Env)
-		lines(&process.Dir, &process.Message)
+		lines(&process.Dir, &process.Message, &process.Errors)
 		for _, snapshot := range process.Snapshots {
 			for _, signal := range [...]*archive.Signal{snapshot.Signal, snapshot.Fault} {
 				if signal != nil {

@@ -68,6 +68,7 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 		"not started":    {"srun ./absent", "absent: No such file", 1},
 		"writev":         {"srun /lib64/ld-linux-x86-64.so.2 ./absent", "error while loading shared libraries: ./absent: cannot open", 1},
 		"ended by Slurm": {"srun sh -c 'touch up; sleep 600' & until [ -e up ]; do sleep 0.02; done; kill $!; wait", " CANCELLED AT ", 1},
+		"cancelled":      {"srun -J doomed sh -c 'touch up; exec sleep 600' & until [ -e up ]; do sleep 0.02; done; scancel -n doomed; wait", " CANCELLED AT ", 1},
 		"stdout alone":   {"srun sh -c 'echo no mesh | tr a-z A-Z; exit 3'", "NO MESH", 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -38,7 +38,7 @@ func (s stage) explains(c everyday) *probe.Report {
 		}
 	}
 	text := probe.Jobcrash(s.t, s.T, job, "show", job.ID)
-	for _, words := range append(c.never, "_exit", "+0x", "MPI") {
+	for _, words := range append(c.never, "_exit", "MPI") {
 		if strings.Contains(text, words) {
 			s.t.Errorf("show says %q", words)
 		}
@@ -104,7 +104,7 @@ func TestEveryday(t *testing.T) {
 		"disk-full":      {script: "set -e\nhead -c 1 /dev/zero >/dev/full", says: []string{"No space left on device"}, findings: "disk-full"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.never = append(c.never, "rank", "Rank")
+			c.never = append(c.never, "rank", "Rank", "+0x")
 			parallel(t).explains(c)
 		})
 	}

@@ -52,14 +52,14 @@ func (s *Stack) LacksPython() bool { return s.Has(isEvaluator) && !s.Has(isPytho
 func (s *Stack) Native() []Frame { return slices.DeleteFunc(slices.Clone(s.Frames), isPython) }
 
 // WithTraceback returns the stack with the Python frames that a process printed. The text does
-// not say which call of the evaluator ran which, so all follow the innermost. Outside MPI, the stack
-// after an exception or with no frame of the interpreter's is only the process's way out, and is dropped.
+// not say which call of the evaluator ran which, so all follow the innermost. A stack with no
+// frame of the interpreter's is only the process's way out after it, and is dropped.
 func (s *Stack) WithTraceback(printed *Stack) *Stack {
 	at := slices.IndexFunc(s.Frames, isEvaluator)
 	if at < 0 {
 		at = slices.IndexFunc(s.Frames, func(f Frame) bool { return f.Layer == Interpreter && !f.Inlined && f.Function != "_start" })
 	}
-	if s.Call == "" && (at < 0 || printed.Raised) {
+	if s.Call == "" && at < 0 {
 		return printed
 	} else if at < 0 {
 		at = len(s.Frames) - 1

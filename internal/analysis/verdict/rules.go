@@ -75,7 +75,7 @@ func (r rule) find(facts witness.Facts) *witness.Fact {
 	}
 	if r.soonest {
 		facts = lists.Where(facts, r.is)
-		slices.SortStableFunc(facts, func(a, b *witness.Fact) int { return a.Origins[0].Time.Compare(b.Origins[0].Time) })
+		slices.SortStableFunc(facts, func(a, b *witness.Fact) int { return a.Command.Process.Exit.Time.Compare(b.Command.Process.Exit.Time) })
 	} else if r.latest {
 		facts = slices.Clone(facts)
 		slices.Reverse(facts)
@@ -113,7 +113,7 @@ func launched(f *witness.Fact) bool     { return f.Launch != nil && !f.Launch.Di
 
 // uncaught reports whether a process exited with an error after a message that its runtime prints as it gives up.
 func uncaught(f *witness.Fact) bool {
-	return f.Type == witness.Exit && f.Command != nil && len(f.Origins) > 0 && f.Said.Kind != "" && f.Said.Kind != joblog.Complaint
+	return f.Type == witness.Exit && f.Command != nil && f.Said.Kind != "" && !f.Said.Lost && f.Said.Kind != joblog.Complaint
 }
 
 func hasStacks(f *witness.Fact) bool {

@@ -3,6 +3,7 @@ package witness
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
@@ -21,8 +22,8 @@ type commands struct {
 	blamed map[*launch.Launcher]bool // those whose ranks account for their status
 	cause  *launch.Command           // where that status came from, or nil if the script was not recorded
 
-	unquoted Facts          // those that lack a message
-	harmless []joblog.Event // what bystanders said
+	unquoted Facts // those that lack a message
+	harmless Facts // the bystanders
 }
 
 func newCommands(job *launch.Job, output *joblog.Log, script *Fact) *commands {
@@ -67,11 +68,16 @@ func (c *commands) addWords(f *Fact, program string) {
 			f.Said, f.Evidence = joblog.Event{Message: e.Text, Input: e.Input, Line: e.Line}, append(f.Evidence, *e)
 		}
 	}
-	if f.Said.Message == "" {
+	if f.Command != nil && (f.Bystander || !f.EndedScript && !f.FailedStep && f.Command.Use == script.Ignored) {
+		c.harmless = append(c.harmless, f)
+	} else if f.Said.Message == "" {
 		c.unquoted = append(c.unquoted, f)
-	} else if f.Bystander || !f.EndedScript && f.Command.Use == script.Ignored {
-		c.harmless = append(c.harmless, f.Said)
 	}
+}
+
+// said reports whether the process of a fact wrote a line.
+func said(f *Fact, e joblog.Event) bool {
+	return f.Said.Message != "" && f.Said.Input == e.Input && f.Said.Line == e.Line || strings.Contains(f.Command.Process.Errors, e.Text+"\n")
 }
 
 // quoteLastWords completes the facts that have no message. What a bystander said explains none of them.
@@ -80,7 +86,7 @@ func (c *commands) quoteLastWords() {
 		return
 	}
 	isHarmless := func(e joblog.Event) bool {
-		return slices.ContainsFunc(c.harmless, func(h joblog.Event) bool { return h.Input == e.Input && h.Line == e.Line })
+		return slices.ContainsFunc(c.harmless, func(f *Fact) bool { return said(f, e) })
 	}
 	words := c.output.LastWords()
 	if words != nil && isHarmless(words[0]) {
@@ -93,6 +99,8 @@ func (c *commands) quoteLastWords() {
 		// The last lines are those of the script's later commands, unless they tell of an error.
 		if f.EndedScript || len(words) > 0 && words[0].LooksLikeError() {
 			f.Evidence = append(f.Evidence, words...)
+		} else if own := strings.TrimSpace(f.Command.Process.Errors); own != "" {
+			f.Said.Message = own[strings.LastIndexByte(own, '\n')+1:]
 		}
 	}
 }
@@ -127,8 +135,8 @@ func (c *commands) others() (facts Facts) {
 			!slices.ContainsFunc(l.Command, func(arg string) bool { return shell.IsAnswer(arg, l.Code) }) && !l.Node.Expected(l.Process)
 		if l.How == launch.Exited && !c.blamed[l] && (endedScript || failedStep) {
 			f := &Fact{Type: Exit, Hosts: []string{l.Host}, Status: l.Code, Command: l.Node.CommandOf(l.Process), EndedScript: endedScript, FailedStep: failedStep}
-			if said := lists.Find(c.output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Exit && e.Code == l.Code }); said.Host != "" {
-				f.Hosts = joblog.Hosts([]joblog.Event{said})
+			if task := lists.Find(c.output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Exit && e.Code == l.Code }); task.Host != "" {
+				f.Hosts = joblog.Hosts([]joblog.Event{task})
 			}
 			// srun may have refused to start the step.
 			for _, e := range c.output.Events {

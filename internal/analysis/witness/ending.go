@@ -58,7 +58,9 @@ func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time
 func slurmNotice(job *launch.Job, output *joblog.Log) *Fact {
 	ours := isOurs(job)
 	for _, notice := range notices {
-		events := lists.Where(output.Events, func(e joblog.Event) bool { return e.Kind == notice.event && e.EndsJob() && ours(&e) })
+		events := lists.Where(output.Events, func(e joblog.Event) bool {
+			return e.Kind == notice.event && (e.EndsJob() || isWholeJob(job, e.Step)) && ours(&e)
+		})
 		if len(events) == 0 {
 			continue
 		}
@@ -76,6 +78,18 @@ func slurmNotice(job *launch.Job, output *joblog.Log) *Fact {
 		return f
 	}
 	return nil
+}
+
+// isWholeJob reports whether a step is all that an interactive srun ran, and none of its
+// tasks failed. Slurm's notice for that step is then the only one of a scancel.
+func isWholeJob(job *launch.Job, step string) bool {
+	failed := func(t archive.Task) bool {
+		return t.Exit != nil && (signals.IsFault(t.Exit.Status.Signal()) || t.Exit.Status.Code() != 0 && t.Exit.Status.Code() < 128)
+	}
+	return step == "0" && len(job.Nodes) > 0 && !slices.ContainsFunc(job.Nodes, func(n *launch.Node) bool {
+		s := n.StepByID(step)
+		return s == nil || n.StepByID(slurm.BatchStep) != nil || n.Getenv(s.Env, "ENVIRONMENT") == "BATCH" || slices.ContainsFunc(s.Tasks, failed)
+	})
 }
 
 // isOurs tells this attempt's notices from the others in a file that jobs share, or

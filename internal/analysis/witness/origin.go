@@ -165,16 +165,3 @@ func libraryError(l *launch.Launch, failed []*launch.Rank, log *joblog.Log, ende
 	}
 	return &cause{launch.FailedInMPI, nil}
 }
-
-// firstWorkers narrows workers that exited alike to those that did not merely lose a peer. Times
-// cannot tell: the one that raised closes its connections long before its process ends.
-func firstWorkers(ranks []*launch.Rank, q *quotes) []*launch.Rank {
-	if !ranks[0].Launch.Workers || ranks[0].How != launch.Exited || q.printed == nil {
-		return ranks
-	}
-	named := lists.Where(ranks, func(r *launch.Rank) bool { return slices.Contains(q.printed.Ranks, r.Rank) })
-	if named == nil || !slices.ContainsFunc(q.events, func(e joblog.Event) bool { return e.Lost }) {
-		return ranks
-	}
-	return named
-}

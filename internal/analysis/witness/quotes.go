@@ -82,6 +82,9 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			return own.Events[0]
 		}
 	}
+	if e := ownError(r, q.events); e != nil && how == launch.Exited && !r.Launch.MPI && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
+		return *e
+	}
 	for _, kind := range kinds {
 		var found *joblog.Event
 		for i := range q.events {

@@ -23,6 +23,7 @@ var types = map[launch.How]Type{
 // askStacks returns, launch by launch, how each began to fail and how else its
 // ranks ended badly. Then come the launchers that crashed.
 func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Facts, script *Fact) (facts Facts) {
+	markRaised(job, output.Events)
 	addTracebacks(job, output)
 	dropExitFrames(job)
 	commands := newCommands(job, output, script)
@@ -37,9 +38,10 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 			own = append(own, describe(c.how, c.ranks, quotes))
 			own[len(own)-1].First = true
 		}
-		for _, ranks := range badEnds(l) {
-			f := describe(ranks[0].How, firstWorkers(ranks, quotes), quotes)
+		for _, ranks := range badEnds(l, output) {
+			f := describe(ranks[0].How, ranks, quotes)
 			commands.judge(f)
+			narrowWorkers(f, output.Events)
 			own = append(own, f)
 		}
 		if l.Unfinished() {
@@ -100,18 +102,22 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 	return f
 }
 
-// badEnds groups the ranks that were killed or exited with an error by their status.
+// badEnds groups the ranks that were killed or exited with an error by their status, and then by that error.
 // A shell's own status only repeats that of a command.
-func badEnds(l *launch.Launch) [][]*launch.Rank {
+func badEnds(l *launch.Launch, output *joblog.Log) (groups [][]*launch.Rank) {
 	bad := lists.Where(l.Ranks, func(r *launch.Rank) bool {
 		return (r.How == launch.Killed || r.How == launch.Exited && r.Code != 0) && (!l.Direct || !shell.Is(r.Program))
 	})
-	return lists.GroupBy(bad, func(r *launch.Rank) int {
+	byStatus := lists.GroupBy(bad, func(r *launch.Rank) int {
 		if r.How == launch.Killed {
 			return -r.Signal.Number
 		}
 		return r.Code
 	})
+	for _, alike := range byStatus {
+		groups = append(groups, byError(alike, output.Events)...)
+	}
+	return groups
 }
 
 // gaveStatus reports whether the script's status is the one that a rank's end gives a shell.

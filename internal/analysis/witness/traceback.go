@@ -36,11 +36,18 @@ func addTracebacks(job *launch.Job, log *joblog.Log) {
 		if e == nil && len(unlabelled[r]) == 1 {
 			e = unlabelled[r][0]
 		}
+		if own := ownError(r, log.Events); e == nil && own != nil && isFatalTraceback(own) {
+			e = own
+		}
 		if e == nil && everyoneSeen && r.How == launch.Exited && !r.Launch.MPI {
 			e = common
 		}
 		if e != nil && !r.Stack.HasPython() {
-			r.Stack = r.Stack.WithTraceback(printedStack(e, e.Frames))
+			if printed := printedStack(e, e.Frames); r.How == launch.Exited && !r.Launch.MPI {
+				r.Stack = printed // the rest is only its way out
+			} else {
+				r.Stack = r.Stack.WithTraceback(printed)
+			}
 			r.Frames = r.Stack.Frames
 		}
 	}

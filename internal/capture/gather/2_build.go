@@ -103,7 +103,7 @@ func (b *builder) addObserved() {
 	for _, r := range b.source.Processes {
 		p := archive.Process{
 			PID: r.PID, Parent: r.Parent, Start: r.Start, Step: r.Step, Executable: r.Executable, Modules: archive.None,
-			Dir: r.Dir, CPUs: r.CPUs, PeakMemory: r.PeakMemory, Limits: b.ownLimits(r),
+			Dir: r.Dir, CPUs: r.CPUs, PeakMemory: r.PeakMemory, Limits: b.ownLimits(r), Errors: r.Output.Errors,
 		}
 		b.setStrings(&p, r.Args, r.Env)
 		if r.Task && p.Rank == nil {

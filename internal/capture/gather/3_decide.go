@@ -29,7 +29,6 @@ func decide(e evidence) decision {
 		return decision{}
 	}
 	e.addOutput()
-	e.addCalledScripts()
 	v, failed := analysis.JudgeNode(e.Part, e.outputElsewhere()...)
 	kind := v.Kind
 	if !dumped {

@@ -13,7 +13,7 @@ import (
 // maxOutputs bounds the output files of a node: srun may write one for each task.
 const maxOutputs = 16
 
-// addOutput adds the batch script, the output files and what was printed elsewhere.
+// addOutput adds the scripts, the output files and what was printed elsewhere.
 func (d *draft) addOutput() {
 	for _, s := range d.request.Journal.Steps {
 		if s.ScriptError != "" {
@@ -32,6 +32,7 @@ func (d *draft) addOutput() {
 			d.AddGap("", "the job's %s could not be read: %v", archive.TextOutput, err)
 		}
 	}
+	d.addCalledScripts()
 	d.addPrinted()
 }
 

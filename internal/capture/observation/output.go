@@ -15,6 +15,8 @@ type Output struct {
 	Text   []byte
 	Size   int64  // counts the bytes that were seen and not kept too
 	Stream uint64 // tells that place from others
+	// Errors is the last whole lines that this process itself wrote to its standard error, wherever that went.
+	Errors string
 	// Missed says why the process's last words may not be in Text.
 	Missed string
 }

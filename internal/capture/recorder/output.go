@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"slices"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -22,6 +23,8 @@ type printing struct {
 type printer struct {
 	output    *observation.Tail
 	lastWrite int64
+	errors    observation.Errors
+	arguments []byte // as it exited
 	// declared are a task's standard error and output. They share the Tail of the first, as they would a file.
 	declared []uint64
 }
@@ -52,6 +55,15 @@ func (t *tracker) wrote(p *process, w *perf.Write) {
 		}
 		return
 	}
+	if w.Arguments {
+		p.arguments = slices.Clone(w.Data)
+		return
+	}
+	if w.Filed || w.Descriptor == 2 {
+		if p.errors.Add(w.Data, w.Missed > 0 || w.AfterLoss); w.Filed {
+			return
+		}
+	}
 	stream := w.Stream
 	if task := t.taskOf[stream]; task != nil {
 		stream = task.declared[0]
@@ -79,6 +91,7 @@ func (t *tracker) keepOutput(p *process) {
 		p.output = t.tails.Of(p.declared[0])
 	}
 	p.output.CopyTo(&p.Output)
+	p.Output.Errors = p.errors.Lines()
 	if t.noOutput != nil {
 		p.Output.Missed = "the recorder could not copy it (" + t.noOutput.Error() + ")"
 	} else if max(p.born, p.lastWrite) < t.lostUntil && p.End.Sub(t.wallClock(t.lostUntil)) < time.Second {

@@ -145,7 +145,7 @@ func (t *tracker) exec(p *process, now int64) {
 		p.trusted = now
 	}
 	p.NoteExec()
-	p.Output, p.output = observation.Output{}, nil
+	p.Output, p.output, p.errors = observation.Output{}, nil, observation.Errors{}
 	p.image, p.launching = image{owner: t.store.newOwner(), loading: true}, false
 	clear(p.threads)
 	p.threads[p.PID] = false
@@ -228,11 +228,14 @@ func (t *tracker) retire(p *process, when int64) {
 	// A process that is not trusted is kept only for samples that were taken while it was.
 	known := p.trusted != never || p.ending != nil || len(p.handled) > 0 || len(p.Output.Text) > 0 && p.launching
 	if c, keep := t.store.kept.Classify(&p.Tracked); keep && known {
+		if key := p.newPart(); p.argsPart == 0 && len(p.arguments) > 0 && t.store.put(key, p.arguments) {
+			p.argsPart = key.Part
+		}
 		t.save(p, c)
 		t.store.kept.Add(p.owner, c)
 	} else {
 		t.discard(p)
 	}
 	// Its children still point to it, so what it holds is freed here.
-	p.Process, p.threads, p.handled, p.ending = observation.Process{}, nil, nil, nil
+	p.Process, p.threads, p.handled, p.ending, p.printer = observation.Process{}, nil, nil, nil, printer{}
 }

@@ -113,13 +113,14 @@ func describeEvents() (*Layout, []choices, error) {
 	return &l, []choices{{tree}, prctls, {fatal}, {handled}, {send}, exits}, nil
 }
 
-// describeWrites returns the ways to probe each call that prints.
+// describeWrites returns the ways to probe each call that prints, and the one that exits.
 func describeWrites() map[string]choices {
 	tracefs, _ := openTracefs() // describeEvents has reported an error
 	defer unix.Close(tracefs)
 	plain := func(e event) event { return e }
 	return map[string]choices{
 		"write": systemCall(tracefs, "write", &writeProbe, plain), "writev": systemCall(tracefs, "writev", &writevProbe, plain),
+		"exit_group": systemCall(tracefs, "exit_group", &exitProbe, plain),
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 )
 
-// offsets are those of the kernel's fields on the way from a task to what one of its descriptors is.
-type offsets struct{ files, table, open, inode, mode, number, device int32 }
+// offsets are those of the kernel's fields on the way from a task to what one of its descriptors is, and to its arguments.
+type offsets struct{ files, table, open, inode, mode, number, device, memory, argsStart, argsEnd int32 }
 
 // findOffsets reads the kernel's BTF. A library that indexes all of it would delay a job's first step by 27 ms.
 func findOffsets(data []byte) (o offsets, err error) {
@@ -22,6 +22,7 @@ func findOffsets(data []byte) (o offsets, err error) {
 	}{
 		{&o.files, "task_struct", "files"}, {&o.table, "files_struct", "fdt"}, {&o.open, "fdtable", "fd"}, {&o.inode, "file", "f_inode"},
 		{&o.mode, "inode", "i_mode"}, {&o.number, "inode", "i_ino"}, {&o.device, "inode", "i_rdev"},
+		{&o.memory, "task_struct", "mm"}, {&o.argsStart, "mm_struct", "arg_start"}, {&o.argsEnd, "mm_struct", "arg_end"},
 	} {
 		bits, found := uint32(0), false
 		for i := 0; i < len(t.structs) && !found; i++ {

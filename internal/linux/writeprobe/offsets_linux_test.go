@@ -44,6 +44,7 @@ func TestOffsetsAreThoseThatTheLibraryFinds(t *testing.T) {
 	want := offsets{
 		offset("task_struct", "files"), offset("files_struct", "fdt"), offset("fdtable", "fd"), offset("file", "f_inode"),
 		offset("inode", "i_mode"), offset("inode", "i_ino"), offset("inode", "i_rdev"),
+		offset("task_struct", "mm"), offset("mm_struct", "arg_start"), offset("mm_struct", "arg_end"),
 	}
 	if got, err := findOffsets(data); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

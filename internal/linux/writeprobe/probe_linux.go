@@ -46,7 +46,7 @@ func (p *Probe) SetRing(cpu, event int) error { return p.rings.Put(uint32(cpu), 
 // SetGate names the perf event that is active on a CPU while a process of the cgroup runs there.
 func (p *Probe) SetGate(cpu, event int) error { return p.gates.Put(uint32(cpu), uint32(event)) }
 
-// Attach runs the program for write or writev whenever a perf event fires: a kprobe on the
+// Attach runs the program for write, writev or exit_group whenever a perf event fires: a kprobe on the
 // call's entry, or else its tracepoint. The program stays until the event is closed.
 func (p *Probe) Attach(event int, call string, kprobe bool) error {
 	// The kernel lets only a program that declares this licence read memory.

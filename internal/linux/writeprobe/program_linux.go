@@ -36,8 +36,11 @@ type code = asm.Instructions
 
 // program copies a write if it is output. That is so if it goes to a task's own
 // output or to the writer's standard error, which leaves out a pipeline's data.
-// A task's output that is a regular file is left out too, since that file is read later.
+// A task's output that is a regular file is read later, so of that it copies only standard error, to tell whose it is.
 func (p *Probe) program(call string, kprobe bool) code {
+	if call == "exit_group" {
+		return p.exitProgram()
+	}
 	copyAll := p.send("all", buffer, count)
 	if call == "writev" {
 		copyAll = p.sendPieces()
@@ -55,19 +58,40 @@ func (p *Probe) program(call string, kprobe bool) code {
 		},
 		p.leaveIfForeign(), label("admitted", p.identifyStream()), p.leaveIfNoOutput(),
 		label("copy", argument(1, kprobe)), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord)},
-		argument(2, kprobe), code{asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord), asm.StoreImm(asm.RFP, word, 0, asm.Word)},
-		lookUp(p.scratch.FD(), word),
-		code{
-			asm.JEq.Imm(asm.R0, 0, "end"),
-			asm.Mov.Reg(record, asm.R0),
-			asm.LoadMem(asm.R0, asm.RFP, stream, asm.DWord), asm.StoreMem(record, atStream, asm.R0, asm.DWord),
-			asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord), asm.StoreMem(record, atDescriptor, asm.R0, asm.Word),
-		},
-		copyAll,
-		// With 0, other users of the tracepoint would not see the call.
-		code{asm.Mov.Imm(asm.R0, 1).WithSymbol("end"), asm.Return()},
+		argument(2, kprobe), code{asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord)},
+		p.startRecord(), copyAll, end(),
 	)
 }
+
+// exitProgram copies the arguments of a process as it exits. A short command is gone before /proc can
+// be read, and a sample of its stack ends at the first untouched page, which often lies below them.
+func (p *Probe) exitProgram() code {
+	return slices.Concat(
+		code{
+			asm.Mov.Reg(context, asm.R1), asm.Mov.Imm(asm.R0, 0), asm.StoreMem(asm.RFP, stream, asm.R0, asm.DWord),
+			asm.Mov.Imm(asm.R0, arguments), asm.StoreMem(asm.RFP, descriptor, asm.R0, asm.DWord),
+		},
+		p.leaveIfForeign(), code{asm.FnGetCurrentTask.Call().WithSymbol("admitted")},
+		load(asm.R0, p.memory, asm.DWord), code{asm.Mov.Reg(table, asm.R0)},
+		load(table, p.argsStart, asm.DWord), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord), asm.Mov.Reg(source, asm.R0)},
+		load(table, p.argsEnd, asm.DWord),
+		code{asm.Sub.Reg(asm.R0, source), asm.JGT.Imm(asm.R0, maxArguments, "end"), asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord)},
+		p.startRecord(), p.send("all", buffer, count), end(),
+	)
+}
+
+// startRecord sets record, and the fields of its header that are known before the copy.
+func (p *Probe) startRecord() code {
+	return slices.Concat(code{asm.StoreImm(asm.RFP, word, 0, asm.Word)}, lookUp(p.scratch.FD(), word), code{
+		asm.JEq.Imm(asm.R0, 0, "end"),
+		asm.Mov.Reg(record, asm.R0),
+		asm.LoadMem(asm.R0, asm.RFP, stream, asm.DWord), asm.StoreMem(record, atStream, asm.R0, asm.DWord),
+		asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord), asm.StoreMem(record, atDescriptor, asm.R0, asm.Word),
+	})
+}
+
+// end returns 1. With 0, other users of the tracepoint would not see the call.
+func end() code { return code{asm.Mov.Imm(asm.R0, 1).WithSymbol("end"), asm.Return()} }
 
 func label(name string, c code) code {
 	c[0] = c[0].WithSymbol(name)
@@ -137,7 +161,11 @@ func (p *Probe) leaveIfNoOutput() code {
 		onStack(asm.R2, stream), onStack(asm.R3, stream),
 		code{asm.LoadMapPtr(asm.R1, p.declared.FD()), asm.Mov.Imm(asm.R4, 0), asm.FnMapUpdateElem.Call()},
 		label("written", lookUp(p.declared.FD(), stream)),
-		code{asm.JEq.Imm(asm.R0, 0, "undeclared"), asm.JEq.Imm(source, unix.S_IFREG>>12, "end"), asm.Ja.Label("copy")},
+		code{
+			asm.JEq.Imm(asm.R0, 0, "undeclared"), asm.JNE.Imm(source, unix.S_IFREG>>12, "copy"),
+			asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord), asm.JNE.Imm(asm.R0, 2, "end"),
+			asm.Mov.Imm(asm.R0, filedErrors), asm.StoreMem(asm.RFP, descriptor, asm.R0, asm.DWord), asm.Ja.Label("copy"),
+		},
 		code{asm.LoadMem(asm.R0, asm.RFP, gate, asm.DWord).WithSymbol("undeclared"), asm.JEq.Imm32(asm.R0, inactive, "end")},
 		load(table, 2*8, asm.DWord), load(asm.R0, p.inode, asm.DWord),
 		code{asm.JNE.Reg(asm.R0, inode, "end")},

@@ -10,6 +10,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
@@ -151,6 +152,21 @@ func addTexts(shared, job *jobdata.Job, ends []End, s *messageFilter) {
 			}
 		}
 		shared.Parts[n].Texts = texts
+	}
+	// Who wrote a line is told only of the lines that are shared.
+	shown := map[string]bool{}
+	for _, p := range shared.Parts {
+		for _, t := range p.Texts {
+			for line := range bytes.Lines(slices.Concat(t.Head, t.Tail)) {
+				shown[string(line)] = true
+			}
+		}
+	}
+	for n, p := range job.Parts {
+		for i := range p.Processes {
+			lines := lists.Where(slices.Collect(strings.Lines(p.Processes[i].Errors)), func(line string) bool { return shown[line] })
+			shared.Parts[n].Processes[i].Errors = strings.Join(lines, "")
+		}
 	}
 }
 
