@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/secret"
 )
@@ -80,7 +81,7 @@ func scanOutput(log *joblog.Log, secrets *secret.Set, path string) error {
 			return err
 		}
 		if string(head) == other.magic {
-			return fmt.Errorf("%s is "+other.hint, path, render.Command(path))
+			return fmt.Errorf("%s is "+other.hint, path, shell.Quote(path))
 		}
 	}
 	learner := secrets.NewLearner()

@@ -14,6 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	runner "github.com/jobcrash/jobcrash/internal/capture/run"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -106,7 +107,7 @@ func runUntilFailure(o runner.Options, repeat uint) error {
 // tell writes to standard error, since the output is the command's.
 func tell(o runner.Options, r runner.Result) {
 	if rank := o.Rank(); rank != nil && r.Saved != "" && (r.Origin || r.TimedOut && rank.Number == 0) {
-		warn("rank %d has ended; to see why, run: %s", rank.Number, render.Command("jobcrash", "show", r.Saved))
+		warn("rank %d has ended; to see why, run: %s", rank.Number, shell.Quote("jobcrash", "show", r.Saved))
 	} else if rank == nil && r.Saved != "" {
 		if job, err := jobdata.OpenFile(r.Saved); err != nil {
 			warn("%v", err)

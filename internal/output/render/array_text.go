@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // What fits a screen, of an array.
@@ -40,7 +41,7 @@ func ShowArray(w io.Writer, s *ArraySummary, flags []string, full bool) {
 		if len(c.provisional) > 0 {
 			printf(w, "  This is provisional for [%s]: not every node has reported.", phrase.Ranges(c.provisional, ranges))
 		}
-		printf(w, "  Next: %s", Command(append([]string{"jobcrash", "show", c.Example}, flags...)...))
+		printf(w, "  Next: %s", shell.Quote(append([]string{"jobcrash", "show", c.Example}, flags...)...))
 	}
 	if rest := s.Groups[min(causes, len(s.Groups)):]; len(rest) > 0 {
 		others := slices.Concat(lists.Map(rest, func(c Cause) []int { return c.Indexes })...)

@@ -9,6 +9,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
@@ -23,7 +24,7 @@ func Next(r *analysis.Report) Suggestion {
 		name = "./" + name
 	}
 	suggest := func(verb, purpose string, flags ...string) Suggestion {
-		return Suggestion{Command(slices.Concat([]string{"jobcrash", verb, name}, r.Evidence.Flags, flags)...), purpose}
+		return Suggestion{shell.Quote(slices.Concat([]string{"jobcrash", verb, name}, r.Evidence.Flags, flags)...), purpose}
 	}
 	switch _, inStore := slurm.ParseJobName(name); {
 	case name == "": // nothing was saved

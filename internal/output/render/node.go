@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Node writes a part's facts about its machine, its steps and its modules.
@@ -24,7 +25,7 @@ func Node(w io.Writer, p *archive.Part) {
 		printf(t, "%s\t%s", fact[0], fact[1])
 	}
 	for _, s := range p.Steps {
-		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, Command(s.Args...))
+		printf(t, "\nStep %s (tasks: %d, nodes: %d): %s", s.ID, s.TaskCount, s.NodeCount, shell.Quote(s.Args...))
 		for _, task := range s.Tasks {
 			end := launch.DescribeExit(task.Exit)
 			if task.Exit != nil && task.Exit.Status.DumpedCore() {

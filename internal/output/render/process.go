@@ -9,13 +9,14 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 func table(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // Process writes every thread of every snapshot of a process.
 func Process(w io.Writer, n *launch.Node, proc *archive.Process) {
-	printf(w, "pid %d, step %s: %s", proc.PID, proc.Step, Command(proc.Args...))
+	printf(w, "pid %d, step %s: %s", proc.PID, proc.Step, shell.Quote(proc.Args...))
 	for _, s := range proc.Snapshots {
 		for i, t := range s.Threads {
 			event := ""

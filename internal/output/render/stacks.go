@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Stacks is the threads of some ranks and launchers, and the JSON of stacks.
@@ -55,7 +56,7 @@ func (s *Stacks) Write(w io.Writer) {
 		writeGroup(w, group)
 	}
 	for _, l := range s.Launchers {
-		printf(w, "\nThe %s on %s, pid %d (%s): %s", l.Role, l.Host, l.PID, l.End, Command(l.Command...))
+		printf(w, "\nThe %s on %s, pid %d (%s): %s", l.Role, l.Host, l.PID, l.End, shell.Quote(l.Command...))
 		writeThreads(w, l.Threads, true)
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // Line makes text safe as part of one line on a terminal: what a terminal would
@@ -40,9 +38,6 @@ func printf(w io.Writer, format string, args ...any) {
 	}
 	fmt.Fprintf(w, format+"\n", args...)
 }
-
-// Command quotes words so that a shell would read them back.
-func Command(words ...string) string { return shell.Quote(words...) }
 
 // JSON writes v, indented.
 func JSON(w io.Writer, v any) error {

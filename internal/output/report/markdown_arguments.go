@@ -6,8 +6,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
-	"github.com/jobcrash/jobcrash/internal/output/render"
 )
 
 // commandBytes is the most that is shown of one command.
@@ -15,7 +15,7 @@ const commandBytes = 2500
 
 // writeArguments gives each command once, the origins' first. Their secrets were hidden as the job was read.
 func writeArguments(s *section, r *analysis.Report) {
-	command := func(k *launch.Rank) string { return render.Command(k.Process.Args...) }
+	command := func(k *launch.Rank) string { return shell.Quote(k.Process.Args...) }
 	groups := lists.GroupBy(lists.Where(subject(r), func(k *launch.Rank) bool { return len(k.Process.Args) > 0 }), command)
 	hasOrigin := func(ranks []*launch.Rank) bool {
 		return slices.ContainsFunc(ranks, func(k *launch.Rank) bool { return k.Role == launch.RoleOrigin })
@@ -34,7 +34,7 @@ func writeArguments(s *section, r *analysis.Report) {
 	for _, n := range r.Nodes {
 		// The first word is the path of Slurm's copy of the script.
 		if step := n.StepByID(slurm.BatchStep); step != nil && len(step.Args) > 1 {
-			write("The script's", render.Command(step.Args[1:]...))
+			write("The script's", shell.Quote(step.Args[1:]...))
 			return
 		}
 	}

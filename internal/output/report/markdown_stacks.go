@@ -12,7 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
-	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/output/share"
 )
 
@@ -146,7 +146,7 @@ func writeLaunchers(s *section, r *analysis.Report) {
 		l, hosts := same[0], lists.Map(same, func(l *launch.Launcher) string { return l.Host })
 		s.add("- The %s %s on %s, ended by %s", l.Role, code(strings.TrimSpace(l.Path+" "+l.Version)), code(phrase.FewOf(hosts)), code(l.End))
 		if args := share.Arguments(l.Command); len(args) > 2 {
-			s.add("  - Started as %s", code(render.Command(args...)))
+			s.add("  - Started as %s", code(shell.Quote(args...)))
 		}
 	}
 	// Without MPI, a launcher that exited has only passed a status on.
