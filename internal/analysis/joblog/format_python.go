@@ -1,6 +1,7 @@
 package joblog
 
 import (
+	"path"
 	"strings"
 )
 
@@ -93,9 +94,15 @@ func syntaxError(r *report, earlier []line) {
 
 // byInterpreter leaves out the exceptions that a program logs in the same words.
 func byInterpreter(r *report) {
-	if program, _, _ := strings.Cut(r.Message, ": "); !contains(program, "python", "pypy") || strings.Contains(program, " ") {
+	if program, _, _ := strings.Cut(r.Message, ": "); !hasPrefix(path.Base(program), "python", "pypy") || strings.Contains(program, " ") {
 		r.Kind = ""
 	}
 }
 
-func faultHandler(r *report) { r.Signal, r.Name = describedSignal(r.Message), "" }
+// faultHandler knows Ray's workers by their label "(name pid=N)". Ray replaces one that crashes, and goes on.
+func faultHandler(r *report) {
+	r.Signal, r.Name = describedSignal(r.Message), ""
+	if label, _, _ := strings.Cut(r.Text, ") "); strings.HasPrefix(label, "(") && strings.Contains(label, "pid=") {
+		r.traits |= survivable
+	}
+}

@@ -31,6 +31,8 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	next := all.first(func(o *report) bool { return r.before(o) && isCause(o) && !o.is(survivable) && !follows(o, notice) })
 	worked := l.workAfter(r, cmp.Or(death, notice))
 	switch ended := r.is(uncaught) && !l.saysItGoesOn(r); {
+	case ended && r.Source == "shell" && next != nil && next.Source != "shell":
+		return true // it ended a script that the job's had called or sourced
 	case ended && death != nil:
 		return next.before(death) && l.workAfter(r, next) > linesAfterDeath
 	case ended:

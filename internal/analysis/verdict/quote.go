@@ -11,6 +11,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 // maxQuote is how many characters of the program's words a summary holds.
@@ -76,7 +77,7 @@ func shellCommand(f *witness.Fact) string {
 // scriptLine names a line of a shell script. Slurm runs a copy of the batch script under a name of its own.
 func scriptLine(f joblog.Frame) string {
 	script := path.Base(f.File)
-	if script == "slurm_script" {
+	if script == shell.BatchScript {
 		script = "the batch script"
 	}
 	return fmt.Sprintf("line %d of %s", f.Line, script)
