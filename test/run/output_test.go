@@ -49,18 +49,15 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		"pipe, after a flood": {"$RUN python3 train.py 100000 2>&1 | tee log", keyError, "KeyError"},
 		"terminal, flood":     {terminal("$RUN python3 train.py 20000"), keyError, "KeyError"},
 		"sys.exit":            {`$RUN python3 train.py 20000 'sys.exit("no " + "mesh")'`, "no mesh", ""},
-		"gone quiet": {
-			`$RUN python3 train.py 20000 $'while not is_stopped_at_calls(): time.sleep(0.1)\nos.write(2, b"no " + b"mesh"); os._exit(3)'`, "no mesh", "",
-		},
-		"around mpiexec": {`$RUN mpiexec.mpich -n 1 python3 train.py 20000 : -n 1 true`, keyError, "KeyError"},
-		"under mpiexec":  {`mpiexec.mpich -n 1 $RUN python3 train.py 20000`, keyError, "to see why"},
-		"brief command":  {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", ""},
-		"no command":     {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", ""},
-		"loader":         {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
-		"own file":       {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", ""},
-		"assertion":      {"$RUN $ASSERTS", assertion, "cells > 0"},
-		"in a thread":    {"$RUN $ASSERTS thread", assertion, "cells > 0"},
-		"data":           {"$RUN sh -c 'echo hidden | tr a-z A-Z; cat x' | wc -c", "cat: x: No such file", ""},
+		"around mpiexec":      {`$RUN mpiexec.mpich -n 1 python3 train.py 20000 : -n 1 true`, keyError, "KeyError"},
+		"under mpiexec":       {`mpiexec.mpich -n 1 $RUN python3 train.py 20000`, keyError, "to see why"},
+		"brief command":       {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", ""},
+		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", ""},
+		"loader":              {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
+		"own file":            {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", ""},
+		"assertion":           {"$RUN $ASSERTS", assertion, "cells > 0"},
+		"in a thread":         {"$RUN $ASSERTS thread", assertion, "cells > 0"},
+		"data":                {"$RUN sh -c 'echo hidden | tr a-z A-Z; cat x' | wc -c", "cat: x: No such file", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -96,4 +93,11 @@ tracer = lambda: int(re.search(r"TracerPid:\s*(\d+)", open("/proc/self/status").
 os.kill(tracer(), 9)
 while tracer(): time.sleep(0.01)
 {}["still" + " here"]'`, 1, "KeyError: 'still here'")
+}
+
+// The program has used up the allowance when it blocks all signals and touches stderr.
+func TestListeningDisturbsNoProgram(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	s.want("jobcrash run -- "+s.Compile(lab.Program{Source: "testdata/collects.c"})+" 2>&1 | cat", 0, "no signal is pending")
 }

@@ -90,6 +90,7 @@ func TestEveryday(t *testing.T) {
 		"caught-then-false": {
 			script: "python3 -c 'import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()'\nfalse", says: []string{"the script exited with status 1"},
 		},
+		"killed-script":  {script: here("in.sh", "kill -KILL $$") + "set -e\nbash in.sh", says: []string{"in.sh", "SIGKILL"}},
 		"missing-script": {script: "python3 absent.py\necho done", says: []string{"can't open file", "absent.py"}},
 		"timeout":        {script: "timeout 0.1 sleep 600", says: []string{"`timeout 0.1 sleep 600`", "the time ran out"}},
 		"java": {
@@ -162,6 +163,9 @@ func TestExpectedFailuresAreNotArchived(t *testing.T) {
 		"tested-step":   "if srun ls absent; then echo found; fi\nsrun false || true",
 		"tested-python": raise + "python3 train.py || echo never mind",
 		"in-a-script":   raise + here("run.sh", "until python3 train.py; do break; done") + "bash run.sh",
+		"retried":       "for try in 1 2; do python3 -c \"1 / ($try - 1)\" && break; done",
+		"sourced-probe": here("probe.sh", "if python3 -c 'import absent'; then echo found; fi") + ". ./probe.sh",
+		"closed-pipe":   "python3 -c 'while True: print(1)' | head -1",
 		"ignored":       "ls absent\nmkdir .\necho done",
 		"caught":        raise + `python3 -c 'import subprocess; subprocess.run(["python3", "train.py"])'`,
 		"timeout":       "srun timeout 0.1 sleep 600\necho done",

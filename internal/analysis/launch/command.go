@@ -113,7 +113,7 @@ func (n *Node) CommandOf(p *archive.Process) *Command {
 
 // Trail follows the status of a process that failed down to the one that caused it, which is last.
 func (n *Node) Trail(p *archive.Process) (trail []*Command) {
-	for c := n.CommandOf(p); c != nil && len(trail) < maxDepth; c = n.passedOn(c.Process) {
+	for c := n.CommandOf(p); c != nil && len(trail) < maxDepth; c = n.passedOn(c.Process, 0) {
 		trail = append(trail, c)
 	}
 	return trail
@@ -123,9 +123,9 @@ func (n *Node) Trail(p *archive.Process) (trail []*Command) {
 const prompt = 2 * time.Second
 
 // passedOn returns the child whose failure ended a shell or another wrapper, or nil.
-func (n *Node) passedOn(p *archive.Process) *Command {
+func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 	status := shellStatus(p)
-	if status == 0 || p.Exit.Status.Signal() != 0 || !mpi.IsWrapper(programOf(p)) && !shell.PassesStatus(programOf(p)) {
+	if status == 0 || depth == maxDepth || p.Exit.Status.Signal() != 0 || !mpi.IsWrapper(programOf(p)) && !shell.PassesStatus(programOf(p)) {
 		return nil
 	}
 	s, _ := n.scriptOf(p)
@@ -134,7 +134,7 @@ func (n *Node) passedOn(p *archive.Process) *Command {
 		justBefore := i == 0 && p.Exit.Time.Sub(child.Exit.Time) < prompt
 		if n.isSubshell(child) {
 			// The script's text tells what becomes of the commands within it.
-			if c = n.passedOnWithin(child); c == nil {
+			if c = n.passedOn(child, depth+1); c == nil {
 				continue
 			}
 		}
@@ -142,21 +142,13 @@ func (n *Node) passedOn(p *archive.Process) *Command {
 		likely := !shell.Is(programOf(p)) || !s.Exits(status) && (s != nil || !shell.IsUtility(programOf(c.Process)))
 		switch answer := isAnswer(c.Process); {
 		case c.Use == script.Fatal && same,
-			c.Use == script.Saved && same && !answer,
+			c.Use == script.Saved && same && !answer && !(s.Exits(status) && shell.IsUtility(programOf(c.Process))),
 			c.Use == script.Guarded && i == 0 && !answer,
-			c.Use == script.Unknown && same && justBefore && likely && !answer:
+			(c.Use == script.Unknown || c.Use == script.SometimesTested) && same && justBefore && likely && !answer:
 			return c
 		}
 	}
 	return nil
-}
-
-// passedOnWithin is passedOn for a subshell. A child that started before its parent is forged.
-func (n *Node) passedOnWithin(p *archive.Process) *Command {
-	if !p.Start.After(n.byPID[p.Parent].Start) {
-		return nil
-	}
-	return n.passedOn(p)
 }
 
 // Expected reports whether what ran a process was prepared for it to fail: a script
@@ -167,14 +159,24 @@ func (n *Node) Expected(p *archive.Process) bool {
 		if parent == nil {
 			return p.Parent != 0 // a parent is kept unless it is a program that went on to succeed
 		}
-		use, program := n.CommandOf(p).Use, programOf(parent)
-		if use == script.Tested || shellStatus(parent) == 0 && parent.Exit != nil &&
-			(use == script.Guarded || !mpi.IsWrapper(program) && !n.startsRanks(parent)) {
+		if use := n.CommandOf(p).Use; use == script.Tested || parent.Exit != nil && parent.Exit.Status == 0 && n.outlived(parent, p, use) {
 			return true
 		}
 		p = parent
 	}
 	return false
+}
+
+// outlived reports whether a parent that succeeded had a way to go on after its child failed.
+func (n *Node) outlived(parent, child *archive.Process, use script.Use) bool {
+	if program := programOf(parent); !shell.Is(program) {
+		return !mpi.IsWrapper(program) && !n.startsRanks(parent)
+	} else if use != script.Unknown {
+		return use == script.Guarded || use == script.SometimesTested
+	}
+	// A person at a prompt has seen the error, and a one-liner on no known line is a sourced file's probe.
+	_, operand, _ := shell.ReadArguments(parent.Args)
+	return parent.Args != nil && operand == "" && !slices.Contains(parent.Args, archive.LeftOut) || slices.Contains(child.Args, "-c") && !shell.Is(programOf(child))
 }
 
 // ExitLine returns the line at which a shell exited by itself, or 0 if that is not certain.

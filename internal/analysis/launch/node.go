@@ -46,8 +46,10 @@ func NewNode(p *archive.Part) *Node {
 	}
 	n.byPID, n.failedChildren, n.scripts = make(map[int]*archive.Process, len(p.Processes)), map[int][]*archive.Process{}, map[[2]string]*script.Script{}
 	for i := range p.Processes {
-		q := &p.Processes[i]
-		if n.byPID[q.PID] = q; shellStatus(q) != 0 {
+		n.byPID[p.Processes[i].PID] = &p.Processes[i]
+	}
+	for i := range p.Processes {
+		if q := &p.Processes[i]; shellStatus(q) != 0 && n.byPID[q.PID] == q {
 			n.failedChildren[q.Parent] = append(n.failedChildren[q.Parent], q)
 		}
 	}

@@ -19,12 +19,13 @@ type Use int
 
 // The uses of a status.
 const (
-	Unknown Use = iota // no line is known to have run the command
-	Tested             // the script expects it, and has a way to go on
-	Ignored            // the script does not look
-	Saved              // the script may end with it later, as after status=$? or wait
-	Fatal              // it becomes the script's status: set -e, or the last command
-	Guarded            // the script exits because of it, with a status of its own
+	Unknown         Use = iota // no line is known to have run the command
+	Tested                     // the script expects it, and has a way to go on
+	Ignored                    // the script does not look
+	Saved                      // the script may end with it later, as after status=$? or wait
+	Fatal                      // it becomes the script's status: set -e, or the last command
+	Guarded                    // the script exits because of it, with a status of its own
+	SometimesTested            // several lines may have run it, and not all of them test it
 )
 
 // Call is a place where a script runs a command.
@@ -106,7 +107,9 @@ func merge(found []call) Call {
 	}
 	best := found[0].Call
 	for _, c := range found {
-		if c.Use != best.Use {
+		if c.Use != best.Use && slices.ContainsFunc(found, func(c call) bool { return c.Use == Tested }) {
+			return Call{Use: SometimesTested}
+		} else if c.Use != best.Use {
 			return Call{}
 		} else if c.Line != best.Line {
 			best.Line = 0
@@ -132,13 +135,16 @@ func (s *Script) endsWithExit() bool {
 func (s *Script) Exits(status int) bool { return s != nil && len(s.exits[status]) > 0 }
 
 // prefixes are the commands that replace themselves with the one in their arguments.
-var prefixes = []string{"exec", "command", "env", "nice", "nohup", "stdbuf", "taskset", "numactl", "ionice", "setsid", "prlimit", "chrt"}
+var prefixes = []string{"exec", "eval", "command", "env", "nice", "nohup", "stdbuf", "taskset", "numactl", "ionice", "setsid", "prlimit", "chrt"}
+
+// maxPrefix is how many words they may put in front of it.
+const maxPrefix = 32
 
 // ran reports whether the call can have made a process with these arguments.
 func (c call) ran(args []string) bool {
 	starts := 1
 	if slices.Contains(prefixes, path.Base(c.words[0])) {
-		starts = len(c.words)
+		starts = min(len(c.words), maxPrefix)
 	}
 	for start := range starts {
 		// For a script, the kernel puts its interpreter and one option in front.

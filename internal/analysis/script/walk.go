@@ -27,6 +27,9 @@ type walker struct {
 	functions map[string]*syntax.Stmt
 	walked    map[invocation]bool
 	exiting   map[*syntax.Stmt]bool
+	waits     bool // for some command in the background, whose status it then has
+	// fallbacks are the variables on which an if runs another command, and does not exit.
+	fallbacks map[string]bool
 }
 
 type invocation struct {
@@ -38,7 +41,7 @@ type invocation struct {
 func newWalker(statements []*syntax.Stmt) *walker {
 	w := &walker{
 		Script: &Script{exits: map[int][]int{}}, functions: map[string]*syntax.Stmt{},
-		walked: map[invocation]bool{}, exiting: map[*syntax.Stmt]bool{},
+		walked: map[invocation]bool{}, exiting: map[*syntax.Stmt]bool{}, fallbacks: map[string]bool{},
 	}
 	syntax.Walk(&syntax.File{Stmts: statements}, func(n syntax.Node) bool {
 		switch n := n.(type) {
@@ -49,6 +52,12 @@ func newWalker(statements []*syntax.Stmt) *walker {
 		case *syntax.Stmt:
 			if name(n) == "exit" {
 				w.exits[exitStatus(n)] = append(w.exits[exitStatus(n)], int(n.Pos().Line()))
+			}
+			w.waits = w.waits || name(n) == "wait" && len(n.Cmd.(*syntax.CallExpr).Args) > 1
+			if c, ok := n.Cmd.(*syntax.IfClause); ok && len(c.Cond) == 1 && slices.ContainsFunc(c.Then, doesWork) && !w.mayExit(n) {
+				for _, variable := range variables(c.Cond[0]) {
+					w.fallbacks[variable] = true
+				}
 			}
 		}
 		return true
@@ -96,6 +105,13 @@ func (w *walker) list(statements []*syntax.Stmt, outer place) {
 	}
 }
 
+// maybe is list for statements that need not run. What they turn on is not relied on afterwards.
+func (w *walker) maybe(statements []*syntax.Stmt, p place) {
+	before := w.options
+	w.list(statements, p)
+	w.options = options{w.options.errexit && before.errexit, w.pipefail && before.pipefail}
+}
+
 // useBy returns what a statement does with the status of the one before it.
 func (w *walker) useBy(next *syntax.Stmt, outer place) Use {
 	_, isIf := next.Cmd.(*syntax.IfClause)
@@ -104,11 +120,11 @@ func (w *walker) useBy(next *syntax.Stmt, outer place) Use {
 		return Unknown
 	case leaves && len(next.Cmd.(*syntax.CallExpr).Args) == 1:
 		return Saved
-	case !readsStatus(next):
+	case !readsStatus(next), !doesWork(next):
 		return Unknown
-	case !leaves && w.mayExit(next):
+	case !leaves && w.mayExit(next) && !namesOtherStatus(next):
 		return Guarded
-	case isIf:
+	case isIf && !w.mayExit(next), w.fallbacks[assigned(next)] && len(w.exits[-1]) == 0:
 		return Tested
 	}
 	return Saved
@@ -143,15 +159,17 @@ func (w *walker) handledBy(handler ...*syntax.Stmt) place {
 	})
 	if w.mayExit(plain...) {
 		return place{use: Guarded, lenient: true}
-	} else if len(handler) > 0 && name(handler[0]) != "echo" && readsStatus(handler[0]) {
+	} else if len(handler) > 0 && doesWork(handler[0]) && readsStatus(handler[0]) {
 		return place{use: Saved, lenient: true}
 	}
 	return place{use: Tested, lenient: true}
 }
 
 func (w *walker) statement(s *syntax.Stmt, p place) {
-	if s.Background {
+	if s.Background && w.waits {
 		p = place{use: Saved}
+	} else if s.Background {
+		p = place{use: Ignored}
 	} else if s.Negated && p.use == Unknown {
 		p = place{use: Tested, lenient: true}
 	}
@@ -170,7 +188,7 @@ func (w *walker) statement(s *syntax.Stmt, p place) {
 		w.list(c.Do, p)
 	case *syntax.CaseClause:
 		for _, item := range c.Items {
-			w.list(item.Stmts, p)
+			w.maybe(item.Stmts, p)
 		}
 	case *syntax.Block:
 		w.list(c.Stmts, p)
@@ -192,13 +210,15 @@ func (w *walker) binary(c *syntax.BinaryCmd, p place) {
 	switch {
 	case c.Op == syntax.OrStmt:
 		left = w.handledBy(c.Y)
+	case c.Op == syntax.AndStmt && (assigned(c.Y) != "" || slices.Contains([]string{"break", "continue", "return", "export"}, name(c.Y))):
+		left = w.handledBy()
 	case c.Op == syntax.AndStmt:
 		left.lenient = true
 	case !w.pipefail && p.use != Saved && p.use != Tested:
 		left = place{use: Ignored}
 	}
 	w.statement(c.X, left)
-	w.statement(c.Y, p)
+	w.maybe([]*syntax.Stmt{c.Y}, p)
 }
 
 func (w *walker) branches(c *syntax.IfClause, p place) {
@@ -210,7 +230,7 @@ func (w *walker) branches(c *syntax.IfClause, p place) {
 			condition = w.handledBy(c.Else.Then...)
 		}
 		w.list(c.Cond, condition)
-		w.list(c.Then, p)
+		w.maybe(c.Then, p)
 	}
 }
 

@@ -2,6 +2,8 @@ package script
 
 import (
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -75,25 +77,66 @@ func name(s *syntax.Stmt) string {
 	return ""
 }
 
-// readsStatus reports whether a statement starts by looking at the last command's status.
-func readsStatus(s *syntax.Stmt) (found bool) {
-	var first syntax.Node = s
+// assigned returns the variable to which a statement only assigns, or "".
+func assigned(s *syntax.Stmt) string {
+	if c, ok := s.Cmd.(*syntax.CallExpr); ok && len(c.Args) == 0 && len(c.Assigns) == 1 && c.Assigns[0].Name != nil {
+		return c.Assigns[0].Name.Value
+	}
+	return ""
+}
+
+// doesWork reports whether a statement does more than say something.
+func doesWork(s *syntax.Stmt) bool { return name(s) != "echo" && name(s) != "printf" }
+
+// opening returns the part of a statement that runs first, if that is a simple command or a test, or nil.
+func opening(s *syntax.Stmt) syntax.Node {
 	switch c := s.Cmd.(type) {
 	case *syntax.IfClause:
-		return len(c.Cond) > 0 && readsStatus(c.Cond[0])
-	case *syntax.BinaryCmd:
-		return readsStatus(c.X)
-	case *syntax.CaseClause:
-		first = c.Word
-	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd:
-	default:
-		return false
-	}
-	syntax.Walk(first, func(n syntax.Node) bool {
-		if p, ok := n.(*syntax.ParamExp); ok && p.Param != nil {
-			found = found || p.Param.Value == "?" || p.Param.Value == "PIPESTATUS"
+		if len(c.Cond) > 0 {
+			return opening(c.Cond[0])
 		}
-		return !found
+	case *syntax.BinaryCmd:
+		return opening(c.X)
+	case *syntax.CaseClause:
+		return c.Word
+	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd:
+		return s
+	}
+	return nil
+}
+
+// inOpening returns what text makes of the nodes of a statement's opening, without the empty ones.
+func inOpening[N syntax.Node](s *syntax.Stmt, text func(N) string) (all []string) {
+	if first := opening(s); first != nil {
+		syntax.Walk(first, func(n syntax.Node) bool {
+			if wanted, ok := n.(N); ok && text(wanted) != "" {
+				all = append(all, text(wanted))
+			}
+			return true
+		})
+	}
+	return all
+}
+
+// variables returns those that a statement starts by reading.
+func variables(s *syntax.Stmt) []string {
+	return inOpening(s, func(p *syntax.ParamExp) string {
+		if p.Param == nil {
+			return ""
+		}
+		return p.Param.Value
 	})
-	return found
+}
+
+// readsStatus reports whether a statement starts by looking at the last command's status.
+func readsStatus(s *syntax.Stmt) bool {
+	return slices.ContainsFunc(variables(s), func(name string) bool { return name == "?" || name == "PIPESTATUS" })
+}
+
+// namesOtherStatus reports whether a statement compares with a number other than 0, and so lets some failures pass.
+func namesOtherStatus(s *syntax.Stmt) bool {
+	return slices.ContainsFunc(inOpening(s, func(l *syntax.Lit) string { return l.Value }), func(word string) bool {
+		n, err := strconv.Atoi(word)
+		return err == nil && n != 0
+	})
 }

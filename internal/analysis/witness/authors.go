@@ -10,35 +10,53 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
-// ownError returns the last error of the output that a rank is known to have written itself, or nil.
-func ownError(r *launch.Rank, events []joblog.Event) *joblog.Event {
-	if r.Process.Errors == "" {
-		return nil
-	}
-	// A message of several lines was joined with spaces, and a long one cut short.
-	written, at := squeeze(r.Process.Errors), -1
-	var own *joblog.Event
-	for i := range events {
-		e := &events[i]
-		if e.Kind != joblog.PythonTraceback && e.Kind != joblog.RuntimeError || e.Message == "" || !fitsLabels(e, r) {
-			continue
+// authors tells which process wrote an error of the output.
+type authors struct {
+	errors  []*joblog.Event
+	texts   []string // of errors, as squeeze makes them
+	anyLost bool
+	known   map[*launch.Rank]*joblog.Event
+}
+
+func newAuthors(output *joblog.Log) *authors {
+	a := &authors{known: map[*launch.Rank]*joblog.Event{}}
+	for i := range output.Events {
+		e := &output.Events[i]
+		// A message of several lines was joined with spaces, and a long one cut short.
+		if a.anyLost = a.anyLost || e.Lost; (e.Kind == joblog.PythonTraceback || e.Kind == joblog.RuntimeError) && e.Message != "" {
+			a.errors, a.texts = append(a.errors, e), append(a.texts, squeeze(strings.TrimSuffix(e.Message, "...")))
 		}
-		if found := strings.LastIndex(written, squeeze(strings.TrimSuffix(e.Message, "..."))); found > at {
+	}
+	return a
+}
+
+// errorOf returns the last error that a rank is known to have written itself, or nil.
+func (a *authors) errorOf(r *launch.Rank) *joblog.Event {
+	own, asked := a.known[r]
+	if asked || r.Process.Errors == "" {
+		return own
+	}
+	written, at := squeeze(r.Process.Errors), -1
+	for i, e := range a.errors {
+		if !fitsLabels(e, r) {
+			continue
+		} else if found := strings.LastIndex(written, a.texts[i]); found > at {
 			own, at = e, found
 		}
 	}
+	a.known[r] = own
 	return own
 }
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // byError splits ranks that exited alike by the error that each wrote. MPI's ranks are told apart by their stacks.
-func byError(ranks []*launch.Rank, events []joblog.Event) [][]*launch.Rank {
+func (a *authors) byError(ranks []*launch.Rank) [][]*launch.Rank {
 	if ranks[0].How != launch.Exited || ranks[0].Launch.MPI {
 		return [][]*launch.Rank{ranks}
 	}
 	groups := lists.GroupBy(ranks, func(r *launch.Rank) string {
-		switch e := ownError(r, events); {
+		switch e := a.errorOf(r); {
 		case e == nil:
 			return ""
 		case e.Lost:
@@ -48,8 +66,8 @@ func byError(ranks []*launch.Rank, events []joblog.Event) [][]*launch.Rank {
 		}
 	})
 	// A rank whose words were not seen is not blamed for another's.
-	known := lists.Where(groups, func(same []*launch.Rank) bool { return ownError(same[0], events) != nil })
-	if slices.ContainsFunc(known, func(same []*launch.Rank) bool { return !ownError(same[0], events).Lost }) {
+	known := lists.Where(groups, func(same []*launch.Rank) bool { return a.errorOf(same[0]) != nil })
+	if slices.ContainsFunc(known, func(same []*launch.Rank) bool { return !a.errorOf(same[0]).Lost }) {
 		return known
 	}
 	return groups
@@ -57,10 +75,9 @@ func byError(ranks []*launch.Rank, events []joblog.Event) [][]*launch.Rank {
 
 // narrowWorkers keeps the workers that only lost a peer out of a fact, where nobody saw what each wrote.
 // Times cannot tell: the one that raised closes its connections long before its process ends.
-func narrowWorkers(f *Fact, events []joblog.Event) {
+func (a *authors) narrowWorkers(f *Fact) {
 	r := f.Origins[0]
-	if !r.Launch.Workers || f.Type != Exit || ownError(r, events) != nil ||
-		!slices.ContainsFunc(events, func(e joblog.Event) bool { return e.Lost }) {
+	if !r.Launch.Workers || f.Type != Exit || a.errorOf(r) != nil || !a.anyLost {
 		return
 	}
 	if named := lists.Where(r.Launch.Ranks, func(r *launch.Rank) bool { return r.Rank == f.Said.Rank }); named != nil && f.Said.Kind != "" {
@@ -72,13 +89,13 @@ func narrowWorkers(f *Fact, events []joblog.Event) {
 
 // markRaised counts a worker as having exited if its launcher killed it on its way out
 // after an exception. The worker that raised first is often not the first to end.
-func markRaised(job *launch.Job, events []joblog.Event) {
+func (a *authors) markRaised(job *launch.Job) {
 	for _, l := range job.Launches {
 		for _, r := range l.Ranks {
 			if !l.Workers || r.How != launch.Killed || r.Stack.RunsPython() {
 				continue
 			}
-			if e := ownError(r, events); e != nil && isFatalTraceback(e) && e.Signal == 0 {
+			if e := a.errorOf(r); e != nil && isFatalTraceback(e) && e.Signal == 0 {
 				r.How, r.Code, r.Stack, r.Frames = launch.Exited, 1, backtrace.Exited, backtrace.Exited.Frames
 			}
 		}

@@ -54,7 +54,7 @@ func (c *commands) judge(f *Fact) {
 		f.Command.Call, f.Command.Script = by.Call, by.Script
 	}
 	answer := r.How == launch.Exited && shell.IsAnswer(r.Program, r.Code)
-	f.Bystander = !f.EndedScript && (answer || r.Node.Expected(r.Process) || starter != nil && starter.Node.Expected(starter.Process))
+	f.Bystander = !f.EndedScript && (answer || f.Said.Name == "BrokenPipeError" || r.Node.Expected(r.Process) || starter != nil && starter.Node.Expected(starter.Process))
 	f.FailedStep = r.How == launch.Exited && r.Code < 128 && r.FailedItsTask()
 	if r.How == launch.Exited && !answer {
 		c.addWords(f, r.Program)
@@ -155,7 +155,10 @@ func (c *commands) others() (facts Facts) {
 	if c.addWords(c.script, ""); c.cause != nil && shell.Is(c.cause.Process.Executable) && c.script.Type == Exit {
 		line, name := c.cause.ExitLine()
 		if c.script.Command = (&launch.Command{Call: script.Call{Line: line}, Script: name}); name != "" && c.cause.Process.Parent != 0 {
-			c.script.Name, c.script.Status = name, c.cause.Process.Exit.Status.Code()
+			status := c.cause.Process.Exit.Status
+			if c.script.Name, c.script.Status, c.script.Signal = name, status.Code(), status.Signal(); status.Signal() != 0 {
+				c.script.Type = Killed
+			}
 		}
 	}
 	return facts

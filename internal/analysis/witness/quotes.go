@@ -16,13 +16,14 @@ import (
 // so they are matched to it by the way in which it ended.
 type quotes struct {
 	events  []joblog.Event
+	authors *authors
 	printed *Fact // the output's first failure, or nil
 	// The first and the last launch in which Python ended as it does after an exception.
 	firstPython, lastPython *launch.Launch
 }
 
-func newQuotes(job *launch.Job, output *joblog.Log, printed *Fact) *quotes {
-	q := &quotes{events: output.Events, printed: printed}
+func newQuotes(job *launch.Job, output *joblog.Log, a *authors, printed *Fact) *quotes {
+	q := &quotes{events: output.Events, authors: a, printed: printed}
 	var raised []*launch.Rank
 	for _, l := range job.Launches {
 		if r := lists.Find(l.Ranks, mayHaveRaised); r != nil {
@@ -82,7 +83,7 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			return own.Events[0]
 		}
 	}
-	if e := ownError(r, q.events); e != nil && how == launch.Exited && !r.Launch.MPI && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
+	if e := q.authors.errorOf(r); e != nil && how == launch.Exited && !r.Launch.MPI && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
 		return *e
 	}
 	for _, kind := range kinds {

@@ -23,12 +23,13 @@ var types = map[launch.How]Type{
 // askStacks returns, launch by launch, how each began to fail and how else its
 // ranks ended badly. Then come the launchers that crashed.
 func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Facts, script *Fact) (facts Facts) {
-	markRaised(job, output.Events)
-	addTracebacks(job, output)
+	authors := newAuthors(output)
+	authors.markRaised(job)
+	addTracebacks(job, output, authors)
 	dropExitFrames(job)
 	commands := newCommands(job, output, script)
 	commands.markHarmless(printed, !ended.IsZero())
-	quotes := newQuotes(job, output, lists.Find(printed, isPrinted))
+	quotes := newQuotes(job, output, authors, lists.Find(printed, isPrinted))
 	for _, l := range job.Launches {
 		own, mismatch := Facts{}, findMismatch(l, output)
 		if mismatch != nil {
@@ -38,10 +39,10 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 			own = append(own, describe(c.how, c.ranks, quotes))
 			own[len(own)-1].First = true
 		}
-		for _, ranks := range badEnds(l, output) {
+		for _, ranks := range badEnds(l, authors) {
 			f := describe(ranks[0].How, ranks, quotes)
 			commands.judge(f)
-			narrowWorkers(f, output.Events)
+			authors.narrowWorkers(f)
 			own = append(own, f)
 		}
 		if l.Unfinished() {
@@ -104,7 +105,7 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 
 // badEnds groups the ranks that were killed or exited with an error by their status, and then by that error.
 // A shell's own status only repeats that of a command.
-func badEnds(l *launch.Launch, output *joblog.Log) (groups [][]*launch.Rank) {
+func badEnds(l *launch.Launch, a *authors) (groups [][]*launch.Rank) {
 	bad := lists.Where(l.Ranks, func(r *launch.Rank) bool {
 		return (r.How == launch.Killed || r.How == launch.Exited && r.Code != 0) && (!l.Direct || !shell.Is(r.Program))
 	})
@@ -115,7 +116,7 @@ func badEnds(l *launch.Launch, output *joblog.Log) (groups [][]*launch.Rank) {
 		return r.Code
 	})
 	for _, alike := range byStatus {
-		groups = append(groups, byError(alike, output.Events)...)
+		groups = append(groups, a.byError(alike)...)
 	}
 	return groups
 }

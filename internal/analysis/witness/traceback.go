@@ -14,7 +14,7 @@ import (
 
 // addTracebacks gives ranks that have no Python frames those that they printed.
 // A traceback goes to a rank only if no other can have printed it.
-func addTracebacks(job *launch.Job, log *joblog.Log) {
+func addTracebacks(job *launch.Job, log *joblog.Log, a *authors) {
 	suspects, everyoneSeen := findSuspects(job)
 	labelled, unlabelled := map[*launch.Rank]*joblog.Event{}, map[*launch.Rank][]*joblog.Event{}
 	for i := range log.Events {
@@ -36,7 +36,7 @@ func addTracebacks(job *launch.Job, log *joblog.Log) {
 		if e == nil && len(unlabelled[r]) == 1 {
 			e = unlabelled[r][0]
 		}
-		if own := ownError(r, log.Events); e == nil && own != nil && isFatalTraceback(own) {
+		if own := a.errorOf(r); e == nil && own != nil && isFatalTraceback(own) {
 			e = own
 		}
 		if e == nil && everyoneSeen && r.How == launch.Exited && !r.Launch.MPI {

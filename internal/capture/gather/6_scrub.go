@@ -43,6 +43,9 @@ func scrub(p plan) scrubbed {
 	for _, path := range append([]string{p.scriptOutput()}, p.scripts()...) {
 		learnFile(secrets, path, learnedOther)
 	}
+	for _, process := range p.request.source.Processes {
+		secrets.Learn(process.Output.Text) // its last lines may be kept without the rest
+	}
 	for _, e := range p.images {
 		// An image that cannot be loaded is not sent either.
 		if s, err := e.Load(); err == nil {

@@ -1,9 +1,16 @@
 package observation
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
+)
 
 // maxErrors is how much of a process's own standard error is kept.
 const maxErrors = 2 << 10
+
+// encoded is the lines of a key whose heading was cut off.
+var encoded = lazy.Regexp(`^([A-Za-z0-9+/=]+\r?\n)*`)
 
 // Errors keeps the end of what one process writes to its standard error. Processes
 // share their output, and this is how the judge tells whose a message was.
@@ -30,6 +37,7 @@ func (e *Errors) Lines() string {
 	text := e.text[max(len(e.text)-maxErrors, 0):]
 	if e.midLine || len(text) < len(e.text) {
 		_, text, _ = bytes.Cut(text, []byte{'\n'})
+		text = text[len(encoded().Find(text)):]
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
 		return "" // it is data

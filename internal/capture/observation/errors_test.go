@@ -17,7 +17,7 @@ func TestErrorsKeepWholeLastLines(t *testing.T) {
 	}
 	for _, afterLoss := range []bool{false, true} {
 		e.Add([]byte(strings.Repeat("x", 3*maxErrors)), false)
-		if e.Add([]byte("cret\nthe error\n"), afterLoss); e.Lines() != "the error\n" {
+		if e.Add([]byte("cret\nTUlJRXZn\nQUE=\nthe error\n"), afterLoss); e.Lines() != "the error\n" {
 			t.Errorf("got %q", e.Lines())
 		}
 	}

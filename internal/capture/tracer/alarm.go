@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
 // An alarm is a hardware breakpoint, which costs nothing until it is hit. It is a perf event and not
@@ -37,6 +37,10 @@ var heralds = []herald{
 	{file: "libgfortran", symbols: []string{"_gfortran_runtime_error_at"}, calls: 100},
 	{file: "libc.so", symbols: []string{"__assert_fail"}, calls: 100},
 }
+
+// collectors take a blocked signal with no stop at which the tracer could withhold it. A program
+// that uses one gets no alarm on its data, the only kind that it may outlive.
+var collectors = []string{"sigwait", "sigwaitinfo", "sigtimedwait", "signalfd", "sigpending"}
 
 var pythonHeralds = []string{"_Py_HandleSystemExit", "PyErr_Display"}
 
@@ -117,13 +121,13 @@ func (t *Tracer) findSpots(p *process, tid int) (spots []spot) {
 		return spots
 	}
 	has := func(file string, h herald) bool { return strings.HasPrefix(path.Base(file), h.file) }
-	wanted := lists.Where(mappings(procfs.ReadRegions(tid, "maps")), func(m procstate.Mapping) bool {
-		return slices.ContainsFunc(heralds, func(h herald) bool { return has(m.Path, h) })
+	modules := t.Modules.Space(&procstate.Snapshot{Arch: arch, Memory: procfs.Memory(tid), Mappings: mappings(procfs.ReadRegions(tid, "maps"))}).Modules()
+	collects := slices.ContainsFunc(modules, func(m symbols.Loaded) bool {
+		return !strings.HasPrefix(path.Base(m.Path), "libc.so") && slices.ContainsFunc(collectors, m.Mentions)
 	})
-	modules := t.Modules.Space(&procstate.Snapshot{Arch: arch, Memory: procfs.Memory(tid), Mappings: wanted}).Modules()
 	for _, h := range heralds {
 		for _, module := range modules {
-			for i := 0; i < len(h.symbols) && has(module.Path, h); i++ {
+			for i := 0; i < len(h.symbols) && has(module.Path, h) && !(h.isData && collects); i++ {
 				if address, _, ok := module.Symbol(h.symbols[i]); ok {
 					spots = append(spots, spot{h, address + module.Bias})
 					break

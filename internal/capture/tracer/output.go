@@ -4,7 +4,6 @@ package tracer
 
 import (
 	"encoding/binary"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
@@ -18,11 +17,10 @@ import (
 // A relay or a seccomp filter would lose the output if the tracer died. So a process
 // stops at every system call while an allowance lasts, which all processes share.
 // After that it runs freely, until an alarm shows that it is about to print an error.
+// Nothing else stops it again, since a stop in the middle of a read or a write would cut that short.
 const (
 	listenedCalls          = 1000
 	listenedCallsPerSecond = 100
-	// Once in each period, one process that runs freely is listened to again, in case it has gone quiet.
-	listenPeriod = 2 * time.Second
 )
 
 // listener is the tracer's share of the listening.
@@ -30,18 +28,16 @@ type listener struct {
 	tails      observation.Tails
 	allowance  *rate.Limiter
 	rootErrors string // the file of the command's standard error, which is read later
-	ticks      <-chan time.Time
-	noAlarms   bool // the kernel has refused one
+	noAlarms   bool   // the kernel has refused one
 }
 
 // printer is what is known of one program's output.
 type printer struct {
 	listened bool // its standard error cannot be read later
 	output   *observation.Tail
-	free     time.Time // since when its main thread has not been stopping, or zero
-	missed   bool      // a thread has run freely since the last write that was seen
-	alarmed  bool      // that write followed an alarm
-	lastTo   int32     // its descriptor
+	missed   bool  // a thread has run freely since the last write that was seen
+	alarmed  bool  // that write followed an alarm
+	lastTo   int32 // its descriptor
 	alarms
 }
 
@@ -75,17 +71,7 @@ func (t *Tracer) listens(p *process, tid int) bool {
 		return false
 	}
 	stops := p.granted > 0 || t.allowance.Tokens() >= 1 || !t.arm(p, tid)
-	if !stops {
-		p.missed = true
-		if t.ticks == nil {
-			t.ticks = time.Tick(listenPeriod)
-		}
-	}
-	if tid == p.PID && stops {
-		p.free = time.Time{}
-	} else if tid == p.PID && p.free.IsZero() {
-		p.free = time.Now()
-	}
+	p.missed = p.missed || !stops
 	return stops
 }
 
@@ -132,28 +118,6 @@ func (p *process) copyText(tid int, address, size uint64) {
 	}
 	p.output.Add(procstate.Read(procfs.Memory(tid), address+size-kept, make([]byte, kept)))
 }
-
-// listenAgain stops the process that has run freely for longest. A stop would cut
-// a read or a write short, so it leaves alone a process that sleeps in one.
-func (t *Tracer) listenAgain() {
-	var next *process
-	for tid, p := range t.threads {
-		if tid == p.PID && !p.free.IsZero() && p.detachment == nil && (next == nil || p.free.Before(next.free)) {
-			next = p
-		}
-	}
-	if next == nil || t.allowance.Tokens() < listenedCallsPerSecond {
-		return
-	}
-	next.free = time.Now()
-	if number, sleeps := procfs.SleepingCall(next.PID); !sleeps || pauses[number] {
-		next.renew = true
-		_ = ptrace(unix.PTRACE_INTERRUPT, next.PID, 0) // it may be ending
-	}
-}
-
-// pauses are the calls that go on unchanged after a stop.
-var pauses = map[uint64]bool{unix.SYS_FUTEX: true, unix.SYS_WAIT4: true, unix.SYS_WAITID: true, unix.SYS_CLOCK_NANOSLEEP: true}
 
 // keepOutput gives the text of its output to a process that has failed, or is followed no further.
 func (p *process) keepOutput() {

@@ -106,8 +106,6 @@ func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped 
 				t.reattached = false
 				t.listen()
 			}
-		case <-t.ticks:
-			t.listenAgain()
 		case value = <-stop:
 			return value, true
 		}

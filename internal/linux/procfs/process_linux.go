@@ -53,13 +53,6 @@ func (tid Memory) ReadMemory(address uint64, p []byte) int {
 	return max(n, 0)
 }
 
-// SleepingCall returns the number of the system call in which a thread sleeps. A number that cannot be read is 0.
-func SleepingCall(tid int) (number uint64, sleeps bool) {
-	word, _, _ := strings.Cut(string(Read(Path(tid, "syscall"), 32)), " ")
-	number, _ = strconv.ParseUint(word, 10, 32)
-	return number, word != "running\n"
-}
-
 // CloseInherited closes the descriptors above last that this process was given.
 // Go's own are all close-on-exec.
 func CloseInherited(last int) {
