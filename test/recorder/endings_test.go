@@ -124,7 +124,7 @@ func TestBurstLosesNoThread(t *testing.T) {
 	job.AwaitOutput("all have started")
 	l.Await("the rings to grow", func() bool {
 		rings := job.rings()
-		return len(rings) == 3*runtime.NumCPU() && slices.Max(rings) > 256*64<<10
+		return len(rings) == 4*runtime.NumCPU() && slices.Max(rings) > 256*64<<10
 	})
 	job.signalRecorder(syscall.SIGSTOP)
 	job.proceed()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/ledger"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
@@ -97,6 +98,14 @@ func TestJobsShareTheNodesLimits(t *testing.T) {
 	const jobs, spoolLimit = 6, 1 << 20
 	ringLimit := 4 * runtime.NumCPU() * 512 << 10 // the least for four jobs
 	l.SetConfig(l.Config() + fmt.Sprintf("[recorder]\nring_limit = '%d KiB'\nspool_limit = '%d KiB'\n", ringLimit>>10, spoolLimit>>10))
+	l.Await("earlier recorders to give up their rings", func() bool {
+		account, err := ledger.Open(l.Spool("n1"), ledger.Rings, 0, 0)
+		if err != nil {
+			return os.IsNotExist(err)
+		}
+		defer account.Close()
+		return account.Others() == 0
+	})
 	var held []heldJob
 	rings := 0
 	for range jobs {

@@ -67,7 +67,7 @@ func (r *recorder) run() (err error) {
 	if r.dir, err = os.Stat(r.Dir); err != nil {
 		return err
 	}
-	if err := takeLock(r.Dir); err != nil {
+	if err := control.Lock(r.Dir); err != nil {
 		return fmt.Errorf("lock the job's directory: %w", err)
 	}
 	store, err := openStore(r.Settings)

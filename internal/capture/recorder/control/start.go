@@ -48,10 +48,12 @@ func Start(executable string, s Settings, deadline time.Time) error {
 		}
 		time.Sleep(time.Millisecond)
 	}
-	if conn, err := connect(dir); err == nil {
-		return unix.Close(conn)
-	} else if !errors.Is(err, ErrAbsent) {
-		return err
+	if !hasDied(dir) {
+		if conn, err := connect(dir); err == nil {
+			return unix.Close(conn)
+		} else if !errors.Is(err, ErrAbsent) {
+			return err
+		}
 	}
 	if err := unix.Access(executable, unix.X_OK); err != nil {
 		return fmt.Errorf("%s: %w", executable, err)
@@ -61,6 +63,7 @@ func Start(executable string, s Settings, deadline time.Time) error {
 		return err
 	}
 	defer unix.Close(listener)
+	_ = unix.Unlinkat(dir, lockName, 0)   // there is usually none
 	_ = unix.Unlinkat(dir, socketName, 0) // if an earlier recorder's stays, bind says so
 	if err := errors.Join(unix.Bind(listener, address(dir)), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return fmt.Errorf("the recorder's socket: %w", err)
