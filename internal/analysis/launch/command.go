@@ -142,7 +142,7 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 		likely := !shell.Is(programOf(p)) || !s.Exits(status) && (s != nil || !shell.IsUtility(programOf(c.Process)))
 		switch answer := isAnswer(c.Process); {
 		case c.Use == script.Fatal && same,
-			c.Use == script.Saved && same && !answer && !(s.Exits(status) && shell.IsUtility(programOf(c.Process))),
+			c.Use == script.Saved && same && !answer && (!s.Exits(status) || !shell.IsUtility(programOf(c.Process))),
 			c.Use == script.Guarded && i == 0 && !answer,
 			(c.Use == script.Unknown || c.Use == script.SometimesTested) && same && justBefore && likely && !answer:
 			return c

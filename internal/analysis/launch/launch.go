@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -31,10 +32,11 @@ const (
 )
 
 // chooseNoun keeps MPI's word from jobs that have nothing to do with it. A program
-// that could not load its libraries may be an MPI program all the same.
+// whose libraries were not seen may be an MPI program all the same, unless Slurm could not even start it.
 func (l *Launch) chooseNoun() string {
 	maybeMPI := func(r *Rank) bool {
-		return r.Process.Modules == archive.None || r.Node.Library(r.Process) != nil || !r.bySrun
+		notStarted := r.Code == int(syscall.ENOENT) || r.Code == int(syscall.EACCES)
+		return r.Process.Modules == archive.None && !notStarted || r.Node.Library(r.Process) != nil || !r.bySrun
 	}
 	switch {
 	case l.Direct && !l.Ranks[0].Unnumbered:

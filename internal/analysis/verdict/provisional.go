@@ -30,6 +30,10 @@ func (j *partialJob) provisional(v Verdict) Verdict {
 		return v
 	}
 	open := Verdict{Kind: v.Kind, Message: v.Message, Rule: v.Rule, Fact: v.Fact, Provisional: true}
+	noun := launch.NounProcess
+	if v.Launch != nil {
+		noun = v.Launch.Noun
+	}
 	switch symptom := anonymous[v.Kind]; {
 	case symptom != "":
 		open.Kind = kinds.Unknown
@@ -37,7 +41,7 @@ func (j *partialJob) provisional(v Verdict) Verdict {
 	case v.Kind == kinds.None:
 		open.Summary = sentence(v.Fact)
 	case j.ending != nil:
-		open.Summary = sentence(j.ending) + "; whether a rank had failed before that is not known yet"
+		open.Summary = sentence(j.ending) + "; whether a " + noun + " had failed before that is not known yet"
 	default:
 		open.Summary = "the ranks that were seen were killed; whether another had failed before that is not known yet"
 	}

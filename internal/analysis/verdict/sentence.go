@@ -41,7 +41,7 @@ var meanings = map[witness.Type]struct{ kind, words string }{
 	witness.Unexplained: {kinds.Unknown, "Slurm ended it, and its output does not say why"},
 	witness.Unfinished:  {kinds.Unknown, "no rank that was seen had failed by itself, but they were killed"},
 	witness.Symptom:     {kinds.Unknown, "the job failed, and the output does not show why"},
-	witness.Archived:    {kinds.Unknown, "the evidence does not show what ended the job"},
+	witness.Archived:    {kinds.Unknown, "the evidence does not show what ended the job; jobcrash looked at its processes, its output and Slurm's record"},
 	witness.Message:     {kinds.Unknown, "a log says"},
 }
 

@@ -1,11 +1,8 @@
 package witness
 
 import (
-	"path"
 	"slices"
-	"strings"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/script"
@@ -61,50 +58,6 @@ func (c *commands) judge(f *Fact) {
 	}
 }
 
-// addWords gives a fact that has no message the program's own line, or else the output's last words.
-func (c *commands) addWords(f *Fact, program string) {
-	if f.Said.Message == "" && program != "" {
-		if e := c.output.SaidBy(path.Base(program)); e != nil {
-			f.Said, f.Evidence = joblog.Event{Message: e.Text, Input: e.Input, Line: e.Line}, append(f.Evidence, *e)
-		}
-	}
-	if f.Command != nil && (f.Bystander || !f.EndedScript && !f.FailedStep && f.Command.Use == script.Ignored) {
-		c.harmless = append(c.harmless, f)
-	} else if f.Said.Message == "" {
-		c.unquoted = append(c.unquoted, f)
-	}
-}
-
-// said reports whether the process of a fact wrote a line.
-func said(f *Fact, e joblog.Event) bool {
-	return f.Said.Message != "" && f.Said.Input == e.Input && f.Said.Line == e.Line || strings.Contains(f.Command.Process.Errors, e.Text+"\n")
-}
-
-// quoteLastWords completes the facts that have no message. What a bystander said explains none of them.
-func (c *commands) quoteLastWords() {
-	if c.unquoted == nil {
-		return
-	}
-	isHarmless := func(e joblog.Event) bool {
-		return slices.ContainsFunc(c.harmless, func(f *Fact) bool { return said(f, e) })
-	}
-	words := c.output.LastWords()
-	if words != nil && isHarmless(words[0]) {
-		words = slices.DeleteFunc(c.output.LastLine(), isHarmless)
-	}
-	for i := range words {
-		words[i].LastWords = true
-	}
-	for _, f := range c.unquoted {
-		// The last lines are those of the script's later commands, unless they tell of an error.
-		if f.EndedScript || len(words) > 0 && words[0].LooksLikeError() {
-			f.Evidence = append(f.Evidence, words...)
-		} else if own := strings.TrimSpace(f.Command.Process.Errors); own != "" {
-			f.Said.Message = own[strings.LastIndexByte(own, '\n')+1:]
-		}
-	}
-}
-
 // markHarmless finds the errors in the output that the job outlived. After one of the shell's, such as a
 // command that was not found, the script succeeded or failed in a program that did run. After any other, no program failed.
 func (c *commands) markHarmless(printed Facts, ended bool) {
@@ -126,9 +79,8 @@ func (c *commands) anyFailed(source string) bool {
 	})
 }
 
-// others returns the failures that are no rank's: of a launcher that the script ran, and of a
-// script that it called. It also completes the fact of the script's own status.
-func (c *commands) others() (facts Facts) {
+// launchers returns the failures of the launchers that the script ran, where no rank accounts for them.
+func (c *commands) launchers() (facts Facts) {
 	for _, l := range c.job.Launchers {
 		endedScript := c.cause != nil && c.cause.Process == l.Process
 		failedStep := mpi.IsSrun(l.Path) && l.How == launch.Exited && l.Code != 0 && l.Code < 128 &&
@@ -148,31 +100,22 @@ func (c *commands) others() (facts Facts) {
 			facts = append(facts, f)
 		}
 	}
-	defer c.quoteLastWords()
-	if c.script == nil {
-		return facts
-	}
-	if c.addWords(c.script, ""); c.cause != nil && shell.Is(c.cause.Process.Executable) && c.script.Type == Exit {
-		line, name := c.cause.ExitLine()
-		if c.script.Command = (&launch.Command{Call: script.Call{Line: line}, Script: name}); name != "" && c.cause.Process.Parent != 0 {
-			status := c.cause.Process.Exit.Status
-			if c.script.Name, c.script.Status, c.script.Signal = name, status.Code(), status.Signal(); status.Signal() != 0 {
-				c.script.Type = Killed
-			}
-		}
-	}
 	return facts
 }
 
-// dropExitFrames leaves no stack to a process that shows only its way out. That is
-// all there is of an interpreter or a system's command that has exited.
-func dropExitFrames(job *launch.Job) {
-	for _, l := range job.Launches {
-		for _, r := range l.Ranks {
-			if r.How == launch.Exited && !l.MPI {
-				r.Stack = r.Stack.BeforeExit(backtrace.IsPackaged(r.Program))
-				r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
-			}
+// locateScript completes the fact of the script's status with the shell that failed by itself, and its line.
+func (c *commands) locateScript() {
+	if c.script == nil {
+		return
+	}
+	if c.addWords(c.script, ""); c.cause == nil || !shell.Is(c.cause.Process.Executable) || c.script.Type != Exit {
+		return
+	}
+	line, name := c.cause.ExitLine()
+	if c.script.Command = (&launch.Command{Call: script.Call{Line: line}, Script: name}); name != "" && c.cause.Process.Parent != 0 {
+		status := c.cause.Process.Exit.Status
+		if c.script.Name, c.script.Status, c.script.Signal = name, status.Code(), status.Signal(); status.Signal() != 0 {
+			c.script.Type = Killed
 		}
 	}
 }

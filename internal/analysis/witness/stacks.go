@@ -54,7 +54,9 @@ func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Fac
 		facts = append(facts, own...)
 	}
 	quotes.markPrinted(facts)
-	facts = append(facts, commands.others()...)
+	facts = append(facts, commands.launchers()...)
+	commands.locateScript()
+	commands.quoteLastWords()
 	for _, l := range job.Launchers {
 		if l.How == launch.Faulted {
 			facts = append(facts, &Fact{Type: Fault, Name: "the " + l.Role + " " + l.Path, Hosts: []string{l.Host}, Signal: l.Signal.Number, Stack: l.Stack})

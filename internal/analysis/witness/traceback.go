@@ -114,3 +114,16 @@ func author(e *joblog.Event, suspects []*launch.Rank) (found *launch.Rank) {
 	}
 	return found
 }
+
+// dropExitFrames leaves no stack to a process that shows only its way out. That is
+// all there is of an interpreter or a system's command that has exited.
+func dropExitFrames(job *launch.Job) {
+	for _, l := range job.Launches {
+		for _, r := range l.Ranks {
+			if r.How == launch.Exited && !l.MPI {
+				r.Stack = r.Stack.BeforeExit(backtrace.IsPackaged(r.Program))
+				r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+			}
+		}
+	}
+}

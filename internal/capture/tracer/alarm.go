@@ -127,7 +127,7 @@ func (t *Tracer) findSpots(p *process, tid int) (spots []spot) {
 	})
 	for _, h := range heralds {
 		for _, module := range modules {
-			for i := 0; i < len(h.symbols) && has(module.Path, h) && !(h.isData && collects); i++ {
+			for i := 0; i < len(h.symbols) && has(module.Path, h) && (!h.isData || !collects); i++ {
 				if address, _, ok := module.Symbol(h.symbols[i]); ok {
 					spots = append(spots, spot{h, address + module.Bias})
 					break
