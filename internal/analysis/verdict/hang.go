@@ -39,6 +39,11 @@ func (v Verdict) addWaits(f *witness.Fact) Verdict {
 	if odd != nil {
 		v.Ranks, v.Hosts, place = launch.Numbers(odd), launch.Hosts(odd), odd[0].Stack
 	}
+	// A script's command whose stack names no line is best known by the script's own.
+	if r := l.Ranks[0]; l.Direct && !l.MPI && !r.Stack.HasSource() && !r.Stack.RunsPython() && len(r.Process.Args) > 0 {
+		f.Command, waits = r.Node.CommandOf(r.Process), nil
+		v.Summary += " with " + commandLine(f.Command) + " running on " + r.Host + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script"))
+	}
 	v.Hang, v.Summary = true, strings.TrimSuffix(v.Summary+describeWaits(waits, odd), ",")+progress
 	return v.complete(l, odd, place)
 }

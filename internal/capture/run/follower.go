@@ -167,7 +167,7 @@ func (f *follower) leave() {
 func (f *follower) conclude(failed bool) (r report) {
 	defer f.leave()
 	r.Origin, r.Elsewhere = len(f.cores.entries) > 0, f.Elsewhere
-	if !failed && !f.Ranks && !r.Origin {
+	if !failed && !f.Ranks && !f.Errors && !r.Origin {
 		return r
 	}
 	if f.presence != nil {

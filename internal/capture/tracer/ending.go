@@ -110,6 +110,7 @@ func (t *Tracer) gone(e event) {
 
 // retain adds a process that is no longer traced to Processes, if the policy keeps it.
 func (t *Tracer) retain(p *process) {
+	t.Errors = t.Errors || p.ExitedWithError()
 	if c, keep := t.Kept.Classify(p.Tracked); keep && p.Executable != "" {
 		t.Processes = append(t.Processes, &p.Process)
 		t.Kept.Add(&p.Process, c)

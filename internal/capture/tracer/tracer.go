@@ -32,6 +32,8 @@ type Tracer struct {
 	Ended bool // Root has ended
 	// ToldToEnd says that a terminal, or a process that is not traced, has signalled Root to end.
 	ToldToEnd bool
+	// Errors says that a program exited with an error, which the command may not have noticed.
+	Errors bool
 	// Ranks says that some process loaded an MPI library, and Elsewhere that a
 	// launcher started some out of reach.
 	Ranks, Elsewhere bool
