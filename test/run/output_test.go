@@ -54,7 +54,7 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		"brief command":       {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", ""},
 		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", ""},
 		"loader":              {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
-		"script goes on": {"$RUN sh -c 'python3 train.py 3; echo done'", keyError, "KeyError"},
+		"script goes on":      {"$RUN sh -c 'python3 train.py 3; echo done'", keyError, "KeyError"},
 		"own file":            {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", ""},
 		"assertion":           {"$RUN $ASSERTS", assertion, "cells > 0"},
 		"in a thread":         {"$RUN $ASSERTS thread", assertion, "cells > 0"},
