@@ -33,7 +33,8 @@ type Cluster struct {
 	Options Options
 
 	slurmd   map[string]int        // pid by node
-	ended    atomic.Pointer[error] // how the first daemon to end did
+	ended    atomic.Pointer[error] // how the first daemon to end by itself did
+	killed   sync.Map              // the pids of the daemons that a test has ended
 	programs sync.Map              // the result of each distinct Program, built once
 }
 
@@ -123,8 +124,11 @@ func (c *Cluster) daemon(name string, attr *syscall.SysProcAttr, argv ...string)
 		return 0, err
 	}
 	go func() {
-		ended := fmt.Errorf("%s ended: %w", name, cmp.Or(cmd.Wait(), errors.New("exit status 0")))
-		c.ended.CompareAndSwap(nil, &ended)
+		how := cmp.Or(cmd.Wait(), errors.New("exit status 0"))
+		if _, meant := c.killed.LoadAndDelete(cmd.Process.Pid); !meant {
+			ended := fmt.Errorf("%s ended: %w\n%s", name, how, tail(name, readLog(log.Name()), 15))
+			c.ended.CompareAndSwap(nil, &ended)
+		}
 	}()
 	return cmd.Process.Pid, nil
 }
@@ -154,8 +158,11 @@ func (c *Cluster) Dir(u User, name string) (string, error) {
 	return dir, errors.Join(os.Chmod(dir, 0o755), os.Chown(dir, u.UID, u.GID))
 }
 
-// Healthy reports the nodes that are drained or down, with Slurm's reasons.
+// Healthy reports a daemon that has ended, or the nodes that are drained or down, with Slurm's reasons.
 func (c *Cluster) Healthy() error {
+	if err := c.ended.Load(); err != nil {
+		return *err
+	}
 	out, err := c.slurm(Root, "sinfo", "--noheader", "--list-reasons", "--format=%N is %T: %E")
 	if err == nil && out != "" {
 		return errors.New(strings.TrimSpace(out))

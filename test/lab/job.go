@@ -97,7 +97,7 @@ func parseRecord(text string) (Record, error) {
 // several records it returns the first that did not complete, or else the first.
 func (j *Job) Wait() (Record, error) {
 	var records []Record
-	err := Await("job "+j.ID+" to end", func() (done bool, err error) {
+	err := j.cluster.awaitDaemons("job "+j.ID+" to end", func() (done bool, err error) {
 		records, err = j.Records()
 		return !slices.ContainsFunc(records, func(r Record) bool { return slices.Contains(activeStates, r.State) }), err
 	})
@@ -135,7 +135,7 @@ func (j *Job) Output() (string, error) {
 // that a running job has come to a certain point.
 func (j *Job) AwaitOutput(text string) error {
 	var out string
-	err := Await("job "+j.ID+" to print "+strconv.Quote(text), func() (done bool, err error) {
+	err := j.cluster.awaitDaemons("job "+j.ID+" to print "+strconv.Quote(text), func() (done bool, err error) {
 		out, err = j.Output()
 		return strings.Contains(out, text), err
 	})

@@ -36,18 +36,19 @@ credentials_file = %q
 `, NodeSpool, c.S3.Bucket, nodeLog, c.S3.Endpoint, c.S3.Region, CredentialsFile)
 }
 
-// SetConfig replaces jobcrash's configuration on every node. It adds the keys
-// that the cluster's Options stand for, unless text has them.
+// SetConfig replaces jobcrash's configuration on every node. It adds the lab's own
+// keys, and those that the cluster's Options stand for, unless text has them.
 func (c *Cluster) SetConfig(text string) error {
-	const table = "[capture]\n"
-	add := func(wanted bool, key, value string) {
-		if wanted && !strings.Contains(text, key) {
-			before, after, _ := strings.Cut(text, table)
-			text = before + "\n" + table + key + " = " + value + "\n" + after
+	add := func(wanted bool, table, key, value string) {
+		if heading := "[" + table + "]\n"; wanted && !strings.Contains(text, key) {
+			before, after, _ := strings.Cut(text, heading)
+			text = before + "\n" + heading + key + " = " + value + "\n" + after
 		}
 	}
-	add(c.Options.SmallBinaries, "file_limit", "'16 MiB'")
-	add(c.Options.RiskOverwrite, "risk_overwrite", "true")
+	// A package's tests share two users. With a daily quota, whichever ran last would get no cores.
+	add(true, "upload", "full_per_user", "0")
+	add(c.Options.SmallBinaries, "capture", "file_limit", "'16 MiB'")
+	add(c.Options.RiskOverwrite, "capture", "risk_overwrite", "true")
 	return replaceFile(ConfigFile, text, 0o644)
 }
 

@@ -93,6 +93,7 @@ func (c *Cluster) Kill(node, argument string) error {
 // KillNode ends everything on a node at once, and tells Slurm what it would
 // conclude after SlurmdTimeout.
 func (c *Cluster) KillNode(node string) error {
+	c.killed.Store(c.slurmd[node], true)
 	err := c.Kill(node, "")
 	_, downErr := c.slurm(Root, "scontrol", "update", "NodeName="+node, "State=DOWN", "Reason=Not responding")
 	return errors.Join(err, downErr)
@@ -100,7 +101,6 @@ func (c *Cluster) KillNode(node string) error {
 
 // BootNode starts a killed node, with its disk as it was left and a new boot id.
 func (c *Cluster) BootNode(node string) error {
-	c.ended.Store(nil)
 	if err := c.startNode(node); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (l *T) Shell(node, script string, args ...string) string {
 // Await polls until done returns true.
 func (l *T) Await(what string, done func() bool) {
 	l.t.Helper()
-	l.check(Await(what, func() (bool, error) { return done(), nil }))
+	l.check(l.awaitDaemons(what, func() (bool, error) { return done(), nil }))
 }
 
 // alone makes the testing package refuse a test that is or becomes parallel.

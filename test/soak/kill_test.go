@@ -59,7 +59,7 @@ func sealedKeys(l *lab.T) (keys []string) {
 }
 
 func TestKilledAtRandom(t *testing.T) {
-	l := use(t)
+	l := lab.Use(t)
 	random := rand.New(rand.NewPCG(2, 2))
 	kills, outcomes := map[string]int{}, map[string]int{}
 	var sealed []string
@@ -70,7 +70,7 @@ func TestKilledAtRandom(t *testing.T) {
 			script, status = "srun true; echo after", 0
 		}
 		if v.name == "uploader" {
-			l.SetConfig(strings.Replace(l.Config(), "s3://", "s3://no-such-", 1) + noQuota)
+			l.SetConfig(strings.Replace(l.Config(), "s3://", "s3://no-such-", 1))
 		}
 		done, struck := make(chan struct{}), make(chan bool)
 		after := time.Duration(random.Float64() * random.Float64() * float64(v.life))
@@ -82,7 +82,7 @@ func TestKilledAtRandom(t *testing.T) {
 		quiet := func() bool { return len(ours(l, "n1", "epilog")) == 0 }
 		l.Await("the epilog's processes to end", quiet)
 		sealed = append(sealed, sealedKeys(l)...)
-		l.SetConfig(l.Config() + noQuota)
+		l.SetConfig(l.Config())
 		if v.name == "uploader" {
 			l.Exec(lab.Command{Node: "n1", Args: []string{"jobcrash", "upload"}})
 		}
@@ -96,7 +96,7 @@ func TestKilledAtRandom(t *testing.T) {
 			// It died before it had written down what Slurm told it. Age clears that away.
 			l.SetConfig(l.Config() + "[retention]\nspool_bulk_age = '1ms'\nspool_evidence_age = '1ms'\n")
 			l.Shell("n1", "jobcrash upload")
-			l.SetConfig(l.Config() + noQuota)
+			l.SetConfig(l.Config())
 			probe.NotArchived(t, l, job)
 			outcomes["never begun"]++
 			continue

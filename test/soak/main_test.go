@@ -21,15 +21,6 @@ func scaled(short, full int) int {
 	return short
 }
 
-// use lifts the quota that would leave most of these jobs without cores.
-func use(t *testing.T) *lab.T {
-	l := lab.Use(t)
-	l.SetConfig(l.Config() + noQuota)
-	return l
-}
-
-const noQuota = "[upload]\nfull_per_user = 0\n"
-
 // ours lists jobcrash's processes on a node whose arguments hold text.
 func ours(l *lab.T, node, text string) (found []lab.Process) {
 	for _, p := range l.Processes(node) {

@@ -76,7 +76,7 @@ func wantNothingLeft(t *testing.T, l *lab.T) {
 }
 
 func TestMixedJobs(t *testing.T) {
-	l := use(t)
+	l := lab.Use(t)
 	kinds, before := mixes(l), descriptors(l)
 	const atOnce = 4
 	order := rand.New(rand.NewPCG(1, 1)).Perm(scaled(len(kinds), 500))

@@ -71,7 +71,7 @@ func (p *proxy) serve(listener net.Listener, address string) {
 }
 
 func TestStoreFaults(t *testing.T) {
-	l := use(t)
+	l := lab.Use(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -79,7 +79,7 @@ func TestStoreFaults(t *testing.T) {
 	defer listener.Close()
 	var p proxy
 	go p.serve(listener, strings.TrimPrefix(l.S3.Endpoint, "http://"))
-	l.SetConfig(strings.Replace(l.Config(), l.S3.Endpoint, "http://"+listener.Addr().String(), 1) + noQuota)
+	l.SetConfig(strings.Replace(l.Config(), l.S3.Endpoint, "http://"+listener.Addr().String(), 1))
 
 	for name, f := range faults {
 		p.hits.Store(0)
