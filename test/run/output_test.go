@@ -75,6 +75,15 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 	}
 }
 
+func TestAProgramThatLoggedTooMuchIsHeardAgain(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	shown, _ := s.printed("$RUN " + s.Compile(lab.Program{Source: "testdata/logs.c"}) + " 2>&1 | tail -n 40")
+	if _, verdict, _ := strings.Cut(shown, ") failed: "); !strings.Contains(verdict, "the mesh has no cells") {
+		t.Errorf("the verdict lacks the error:\n%s", shown)
+	}
+}
+
 func TestTextThatWasNotSeenIsAGap(t *testing.T) {
 	t.Parallel()
 	shown, kept := newShell(t).printed(`$RUN python3 train.py 20000 $'while is_stopped_at_calls(): pass\nos.write(2, b"no " + b"mesh"); os._exit(3)'`)

@@ -5,12 +5,15 @@ package tracer
 import (
 	"encoding/binary"
 	"errors"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -47,8 +50,10 @@ var pythonHeralds = []string{"_Py_HandleSystemExit", "PyErr_Display"}
 const (
 	// maxArmed bounds the threads of one program that get alarms.
 	maxArmed = 16
-	// maxRings is how often one alarm may ring before it is taken off for a while, since a program may log to standard error all day.
-	maxRings = 300
+	// A program may log to standard error all day. An alarm that rings too often rests until it has all its rings back.
+	maxRings       = 300
+	ringsPerSecond = 100
+	rest           = maxRings / ringsPerSecond * time.Second
 )
 
 // alarms are those of one program.
@@ -60,6 +65,7 @@ type alarms struct {
 	renew     bool             // the main thread is to get new ones, for libraries that it has loaded since
 	waits     int              // for threads to have started
 	granted   int              // the calls that it may still be stopped at for the last alarm
+	restsTill time.Time        // when the last alarm that rang too often is on again
 }
 
 // spot is where a herald is in a process.
@@ -69,7 +75,17 @@ type spot struct {
 }
 
 type alarm struct {
-	fd, calls, rings int // calls is 0 for the program's entry
+	event *os.File
+	fd    int // the event's, by which its signal names it
+	calls int // 0 for the program's entry
+	rings *rate.Limiter
+}
+
+// set switches the alarm on or off, which needs no stop. It does nothing once the alarm is closed.
+func (a *alarm) set(request uint) {
+	if event, err := a.event.SyscallConn(); err == nil {
+		_ = event.Control(func(fd uintptr) { _ = unix.IoctlSetInt(int(fd), request, 0) }) // the thread may have ended
+	}
 }
 
 // arm gives a stopped thread its alarms, unless it has had them. It returns false if it is too early for that.
@@ -106,7 +122,7 @@ func (t *Tracer) openAlarms(p *process, tid int) {
 	for _, s := range p.spots {
 		fd, err := openAlarm(tid, s.address, s.isData)
 		if err == nil {
-			p.armed[tid] = append(p.armed[tid], &alarm{fd: fd, calls: s.calls})
+			p.armed[tid] = append(p.armed[tid], &alarm{os.NewFile(uintptr(fd), "alarm"), fd, s.calls, rate.NewLimiter(ringsPerSecond, maxRings)})
 		}
 		t.noAlarms = t.noAlarms || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOENT)
 	}
@@ -181,15 +197,16 @@ func (p *process) rang(tid int, info *siginfo) bool {
 		return false
 	}
 	fd := int(binary.NativeEndian.Uint32(info[24:]))
-	for i, a := range p.armed[tid] {
+	for _, a := range p.armed[tid] {
 		if a.fd != fd {
 			continue
 		}
-		if p.granted, a.rings = max(p.granted, a.calls), a.rings+1; a.calls == 0 {
+		if p.granted = max(p.granted, a.calls); a.calls == 0 {
 			p.entered, p.renew = true, true
-		} else if a.rings == maxRings {
-			unix.Close(a.fd)
-			p.armed[tid] = slices.Delete(p.armed[tid], i, i+1)
+		} else if !a.rings.Allow() {
+			a.set(unix.PERF_EVENT_IOC_DISABLE)
+			p.restsTill = time.Now().Add(rest)
+			time.AfterFunc(rest, func() { a.set(unix.PERF_EVENT_IOC_ENABLE) })
 		}
 		break
 	}
@@ -198,7 +215,7 @@ func (p *process) rang(tid int, info *siginfo) bool {
 
 func (p *process) disarm(tid int) {
 	for _, a := range p.armed[tid] {
-		unix.Close(a.fd)
+		a.event.Close()
 		p.armed[tid] = nil
 	}
 }

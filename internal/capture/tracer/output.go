@@ -4,6 +4,7 @@ package tracer
 
 import (
 	"encoding/binary"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
@@ -132,7 +133,7 @@ func (p *process) keepOutput() {
 	p.output.CopyTo(&p.Output)
 	if p.listened && p.detachment != nil {
 		p.Output.Missed = "the program was not traced to its end"
-	} else if p.missed && !p.alarmed {
+	} else if p.missed && (!p.alarmed || time.Now().Before(p.restsTill)) {
 		p.Output.Missed = "the program made too many system calls for run to stop it at each"
 	}
 }
