@@ -22,7 +22,7 @@ import (
 // again. A program that calls Run passes the remaining arguments to Stage.
 const StageVerb = "epilog-stage"
 
-// Stage runs the collector or the worker, or prints the notice for an interactive srun.
+// Stage runs the collector or the worker, or prints the notice for srun or salloc.
 //
 // Four processes share the work, and the files are numbered as it flows. The hook
 // holds up the node, so it only decides. The collector, detached from Slurm, names

@@ -4,29 +4,32 @@ package epilog
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/shell"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
-// srunExit is what the plugin knows of an interactive srun that is about to exit with an error.
-type srunExit struct {
+// clientExit is what the plugin knows of salloc, or of an interactive srun, that is about to exit with an error.
+type clientExit struct {
 	job, command string
 	status       int
 	isStep       bool // its allocation goes on, and is archived only when it ends
 }
 
-// printNotice is the stage that srun runs, as the user. Like the epilog's own notice, it never fails.
+// printNotice is the stage that srun and salloc run, as the user. Like the epilog's own notice, it never fails.
 func printNotice(w io.Writer, configPath string, args []string) {
 	status, _ := strconv.Atoi(args[1])
-	exit := srunExit{job: args[0], status: status, isStep: args[2] == "step", command: args[3]}
+	exit := clientExit{job: args[0], status: status, isStep: args[2] == "step", command: args[3]}
 	if cfg, err := config.Load(configPath); err != nil || config.IsOff(configPath) || !exit.isArchived(cfg) {
 		return
 	}
@@ -37,8 +40,8 @@ func printNotice(w io.Writer, configPath string, args []string) {
 	fmt.Fprintf(w, "jobcrash: to see why this job failed, %srun: jobcrash show %s\n", first, exit.job)
 }
 
-// isArchived guesses what the nodes will decide. Of the verdict it knows only srun's status.
-func (e srunExit) isArchived(cfg *config.Config) bool {
+// isArchived guesses what the nodes will decide. Of the verdict it knows only the exit status, and what Slurm says.
+func (e clientExit) isArchived(cfg *config.Config) bool {
 	user := cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("USER"))
 	if !cfg.Capture.Notice || !cfg.Jobs.Include(os.Getenv("SLURM_JOB_PARTITION"), os.Getenv("SLURM_JOB_ACCOUNT"), user, uint32(os.Getuid())) {
 		return false
@@ -52,6 +55,15 @@ func (e srunExit) isArchived(cfg *config.Config) bool {
 	} else if signal == signals.KILL || signals.TellsToEnd(signal) {
 		possible = []string{kinds.Cancelled, kinds.Timeout}
 	}
+	isIgnored := func(kind string) bool { return slices.Contains(cfg.Capture.Ignore, kind) }
 	isAnswer := e.isStep && shell.IsAnswer(e.command, e.status)
-	return !isAnswer && !slices.ContainsFunc(possible, func(kind string) bool { return slices.Contains(cfg.Capture.Ignore, kind) })
+	return !isAnswer && !slices.ContainsFunc(possible, isIgnored) && (!isIgnored(kinds.Preemption) || !e.wasPreempted())
+}
+
+// wasPreempted asks Slurm, since a preempted program may end with any status.
+func (e clientExit) wasPreempted() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	records, _ := slurm.ShowJob(ctx, e.job) // with no answer, the notice is printed
+	return slices.ContainsFunc(records, slurm.JobRecord.WasPreempted)
 }

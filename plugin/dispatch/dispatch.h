@@ -15,9 +15,10 @@ int library_path(const char *name, char *path, size_t size);
 int library_load(void);
 void library_call(struct jobcrash_call *call);
 
-/* notice.c: in srun. */
+/* notice.c: in srun and salloc. */
 void notice_init(void);
-void notice_arm(spank_t sp, const char *config);
+void notice_arm_salloc(const char *config);
+void notice_arm_srun(spank_t sp, const char *config);
 
 /* sigchld.c: before Go is loaded, and after each call into it. */
 void sigchld_guard(void);

@@ -54,10 +54,15 @@ static void dispatch_task(spank_t sp, enum jobcrash_hook hook)
 	dispatch(sp, hook);
 }
 
+static const char *config_path(void)
+{
+	return call.config ? call.config : DEFAULT_CONFIG;
+}
+
 /* As config.IsOff, but before any Go has run, in case that is what does harm. */
 static int switched_off(void)
 {
-	const char *config = call.config ? call.config : DEFAULT_CONFIG;
+	const char *config = config_path();
 	const char *slash = strrchr(config, '/');
 	char path[PATH_MAX];
 
@@ -71,7 +76,7 @@ static void read_arguments(int ac, char **av)
 		av[i][strcspn(av[i], "\r")] = '\0'; /* Slurm leaves a DOS line end on the last word */
 		if (!strncmp(av[i], "config=", strlen("config=")))
 			call.config = av[i] + strlen("config=");
-		else if (av[i][0] && spank_context() != S_CTX_LOCAL) /* srun would print it */
+		else if (av[i][0] && spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR) /* the user would see it */
 			slurm_info("jobcrash: plugstack.conf: unknown argument \"%s\"; only config=FILE is known", av[i]);
 	}
 }
@@ -80,7 +85,7 @@ int slurm_spank_init(spank_t sp, int ac, char **av)
 {
 	if (spank_context() == S_CTX_SLURMD) {
 		read_arguments(ac, av);
-		uploader_start(call.config ? call.config : DEFAULT_CONFIG);
+		uploader_start(config_path());
 	} else {
 		spank_option_register(sp, &option);
 		notice_init();
@@ -90,13 +95,15 @@ int slurm_spank_init(spank_t sp, int ac, char **av)
 
 int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 {
+	read_arguments(ac, av);
 	if (!spank_remote(sp)) {
 		/* The epilog also runs on nodes that see no step. */
 		if (call.off)
 			spank_job_control_setenv(sp, "JOBCRASH", "off", 1);
+		else if (!switched_off())
+			notice_arm_salloc(config_path());
 		return ESPANK_SUCCESS;
 	}
-	read_arguments(ac, av);
 	if (switched_off() || !(loaded = library_load()))
 		return ESPANK_SUCCESS;
 	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);
@@ -117,9 +124,9 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 
 int slurm_spank_local_user_init(spank_t sp, int ac, char **av)
 {
-	read_arguments(ac, av);
+	(void)ac, (void)av;
 	if (!call.off && !switched_off())
-		notice_arm(sp, call.config ? call.config : DEFAULT_CONFIG);
+		notice_arm_srun(sp, config_path());
 	return ESPANK_SUCCESS;
 }
 

@@ -61,6 +61,8 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 		"terminal":       {terminal("srun python3 train.py"), keyError, 1},
 		"pty":            {terminal("srun --pty python3 train.py"), keyError, 1},
 		"salloc":         {"salloc srun python3 train.py", keyError, 1},
+		"in salloc":      {"salloc sh -c 'srun python3 train.py; echo done'", keyError, 1},
+		"salloc mpiexec": {"salloc -n2 mpiexec.mpich -n 1 python3 train.py", keyError, 1},
 		"shell":          {"srun sh -c 'python3 train.py; exit $?'", keyError, 1},
 		"each task":      {"srun -N2 -n4 python3 train.py", keyError, 4},
 		"after flood":    {"STEPS=300000 srun python3 train.py >/dev/null", keyError, 1},
@@ -77,7 +79,7 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 			dir := trainingDir(t, l)
 			out := l.Exec(lab.Command{User: lab.User1, Dir: dir, Env: []string{token}, Args: []string{"sh", "-c", c.command}})
 			notices := notice.FindAllStringSubmatch(out.Stdout+out.Stderr, -1)
-			if len(notices) != 1 || (notices[0][1] != "") != (name == "salloc") {
+			if len(notices) != 1 || (notices[0][1] != "") != (name == "in salloc") {
 				t.Fatalf("the notices are %q: %+v", notices, out)
 			}
 			r, output := archived(t, l, dir, notices[0][2])
@@ -156,8 +158,9 @@ func TestSrunPrintsNoNeedlessNotice(t *testing.T) {
 		return notice.MatchString(l.Run(lab.User1, "/", "sh", "-c", command).Stderr)
 	}
 	for _, command := range []string{
-		"srun true", "srun --jobcrash=off false", "salloc --jobcrash=off srun false", "salloc srun grep -q nothing /etc/hosts",
-		"srun --partition=absent true",
+		"srun true", "srun --jobcrash=off false", "salloc --jobcrash=off srun false", "salloc srun true",
+		"salloc sh -c 'srun grep -q nothing /etc/hosts; echo done'", "srun --partition=absent true", "salloc --partition=absent true",
+		"SLURM_JOB_ID=1 salloc --partition=absent true", "sbatch --wait --output=/dev/null --wrap=false",
 	} {
 		if prints(command) {
 			t.Errorf("%s prints a notice", command)
@@ -172,5 +175,23 @@ func TestSrunPrintsNoNeedlessNotice(t *testing.T) {
 		if prints("srun false") != want {
 			t.Errorf("with %q, a notice is printed: %v", setting, !want)
 		}
+	}
+}
+
+func TestAPreemptedJobGetsNoNoticeAndNoArchive(t *testing.T) {
+	l := lab.Use(t)
+	l.Shell("n1", "scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9")
+	defer l.Shell("n1", "scontrol delete PartitionName=urgent")
+	dir := l.Dir(lab.User1)
+	out := l.Run(lab.User1, dir, "sh", "-c", `srun -w n1 --exclusive sh -c 'echo $SLURM_JOB_ID; touch up; exec sleep 600' &
+		until [ -e up ]; do sleep 0.02; done; srun -w n1 -p urgent true; wait`)
+	id := strings.TrimSpace(out.Stdout)
+	if notice.MatchString(out.Stderr) {
+		t.Errorf("srun prints a notice: %+v", out)
+	}
+	l.Await("the job to end", func() bool { return l.Run(lab.User1, dir, "squeue", "-h", "-j", id, "-t", "PREEMPTED").Stdout != "" })
+	l.Await("the spools to empty", func() bool { return len(probe.Leftovers(l, id)) == 0 })
+	if out := l.Run(lab.User1, dir, "jobcrash", "show", id); out.Status != 1 {
+		t.Errorf("the job was archived: %+v", out)
 	}
 }

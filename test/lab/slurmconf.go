@@ -40,6 +40,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=1024
 PartitionName=main Nodes=ALL Default=YES
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 
 # Only the backfill scheduler starts het jobs.
 SchedulerType=sched/backfill
