@@ -177,6 +177,32 @@ func TestExpectedFailuresAreNotArchived(t *testing.T) {
 	}
 }
 
+// The node on which the task fails has neither the script nor srun.
+func TestStepsThatFailElsewhere(t *testing.T) {
+	const srun = "srun --nodes=1 --ntasks=1 --nodelist=n2 "
+	for name, c := range map[string]struct{ script, says string }{
+		"tested":           {script: "if " + srun + "ls absent; then echo found; fi\nsrun false || true"},
+		"tested-python":    {script: raise + srun + "python3 train.py || echo never mind"},
+		"retried":          {script: "for try in 1 2; do " + srun + "python3 -c \"1 / ($try - 1)\" && break; done"},
+		"then-another":     {script: raise + srun + "false || true\n" + srun + "python3 train.py\necho done", says: "task 0 on n2"},
+		"in-a-second-file": {script: raise + here("run.sh", srun+"python3 train.py\necho done") + "bash run.sh", says: "task 0 on n2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			job := s.Submit(lab.User1, s.Dir(lab.User1), c.script, "--nodes=2", "--ntasks-per-node=1")
+			notices := 0
+			if c.says == "" {
+				probe.NotArchived(t, s.T, job)
+			} else if notices++; !strings.Contains(s.raises(job, "", "KeyError: 'dx'").Verdict.Summary, c.says) {
+				t.Errorf("the summary lacks %q", c.says)
+			}
+			if n := strings.Count(job.Output(), "jobcrash: to see why"); n != notices {
+				t.Errorf("the output has %d notices", n)
+			}
+		})
+	}
+}
+
 func TestEverydayTimeLimit(t *testing.T) {
 	s := replayed(t)
 	job := s.Submit(lab.User1, s.Dir(lab.User1), "echo waiting; sleep 600", "--nodes=1", "--time=5")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
 
 func init() { register(shellFormats) }
@@ -14,8 +15,8 @@ var shellFormats = []format{
 	{source: "shell", kind: Complaint, match: "{file}: line {line}: {text}", traits: survivable, fix: bashError},
 	{source: "shell", kind: Complaint, match: "^{file}: {line}: {*}{: not found|: Permission denied|Syntax error: |: parameter not set|can't cd to |" +
 		"cannot open |cannot create |Bad substitution|Illegal option |: Exec format error}", traits: survivable, fix: afterPlace},
-	{source: "shell", kind: Complaint, match: "^{file}slurm_script: {line}: {text}", traits: survivable,
-		fix: func(r *report) { r.frame().File += "slurm_script"; shellError(r) }},
+	{source: "shell", kind: Complaint, match: "^{file}" + shell.BatchScript + ": {line}: {text}", traits: survivable,
+		fix: func(r *report) { r.frame().File += shell.BatchScript; shellError(r) }},
 	{source: "shell", kind: Complaint, match: "^{file}:{line}: {*}{command not found: |no such file or directory: |permission denied: |" +
 		"parse error near |no matches found: |: parameter not set}", traits: survivable, fix: afterPlace},
 	{source: "shell", kind: Complaint, match: "^{word}: {Command not found|Undefined variable|Permission denied|Event not found|Expression Syntax}.$", traits: survivable, fix: shellError},

@@ -64,11 +64,16 @@ func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 			name = ""
 		}
 	}
+	return n.parse(operand, text, options), name
+}
+
+// parse reads each script once.
+func (n *Node) parse(operand string, text []byte, options []string) *script.Script {
 	key := [2]string{operand, path.Join(options...)}
 	if _, read := n.scripts[key]; !read {
 		n.scripts[key] = script.Parse(text, options)
 	}
-	return n.scripts[key], name
+	return n.scripts[key]
 }
 
 // shellArguments works out those of a task that ended before they could be read.
@@ -164,7 +169,23 @@ func (n *Node) Expected(p *archive.Process) bool {
 		}
 		p = parent
 	}
-	return false
+	return n.root() == nil && n.stepWasTested(p.Step)
+}
+
+// stepWasTested reads the batch script on a node that did not run it, which has it only while it decides
+// whether to archive a job that succeeded.
+func (n *Node) stepWasTested(id string) bool {
+	step := n.StepByID(id)
+	if step == nil {
+		return false
+	}
+	use := n.parse(shell.BatchScript, n.scriptText(shell.BatchScript), nil).FindStep(step.Args).Use
+	return isExpected(use)
+}
+
+// isExpected reports whether a script that went on to succeed must have tested the command.
+func isExpected(use script.Use) bool {
+	return use == script.Tested || use == script.Guarded || use == script.SometimesTested
 }
 
 // outlived reports whether a parent that succeeded had a way to go on after its child failed.
@@ -172,7 +193,7 @@ func (n *Node) outlived(parent, child *archive.Process, use script.Use) bool {
 	if program := programOf(parent); !shell.Is(program) {
 		return !mpi.IsWrapper(program) && !n.startsRanks(parent)
 	} else if use != script.Unknown {
-		return use == script.Guarded || use == script.SometimesTested
+		return isExpected(use)
 	}
 	// A person at a prompt has seen the error, and a one-liner on no known line is a sourced file's probe.
 	_, operand, _ := shell.ReadArguments(parent.Args)

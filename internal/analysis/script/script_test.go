@@ -87,6 +87,24 @@ func TestOptionsAndInterpreters(t *testing.T) {
 	}
 }
 
+func TestLineOfAStep(t *testing.T) {
+	for script, want := range map[string]Call{
+		"srun ./check mesh || true":                                         {1, Tested},
+		"srun -N2 -n 4 --mem 1G --label $dir/check mesh\necho done":         {1, Ignored},
+		"if timeout 60 /opt/bin/srun $flags check \"$file\"; then :; fi":    {1, Tested},
+		"$launch ./check mesh || true":                                      {1, Tested},
+		"srun -n2 $program || true":                                         {1, Tested},
+		"srun $other || true\nsrun ./check mesh\necho done":                 {2, Ignored},
+		"srun ./check mesh || true\nsrun ./check mesh\necho done":           {0, SometimesTested},
+		"srun -n2 ./other $file || true\nbash steps.sh":                     {},
+		"srun ./other check mesh || true\n./check mesh || true\n$a $b || :": {},
+	} {
+		if got := Parse([]byte(script), nil).FindStep([]string{"/work/check", "mesh"}); got != want {
+			t.Errorf("%q: got %+v, want %+v", script, got, want)
+		}
+	}
+}
+
 func TestExitLine(t *testing.T) {
 	for _, c := range []struct {
 		script       string

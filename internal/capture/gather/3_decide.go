@@ -29,7 +29,11 @@ func decide(e evidence) decision {
 		return decision{}
 	}
 	e.addOutput()
-	v, failed := analysis.JudgeNode(e.Part, e.outputElsewhere()...)
+	output := e.outputElsewhere()
+	v, failed := analysis.JudgeNode(e.Part, output...)
+	if !known && failed && v.Fact.FailedStep && !e.ranScript() {
+		v, failed = analysis.JudgeNode(e.withBatchScript(), output...)
+	}
 	kind := v.Kind
 	if !dumped {
 		kind = cmp.Or(v.Ending(), kind)

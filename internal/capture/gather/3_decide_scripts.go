@@ -3,6 +3,8 @@
 package gather
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/script"
 	"github.com/jobcrash/jobcrash/internal/hpc/shell"
+	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
 const maxCalledScripts = 8
@@ -42,6 +45,22 @@ func (d *draft) addCalledScripts() {
 			d.Texts = append(d.Texts, text)
 		}
 	}
+}
+
+// scriptTimeout is how long a node waits for slurmctld to send it the batch script.
+const scriptTimeout = 10 * time.Second
+
+// withBatchScript returns a copy of the part that has the script, for a node that did not run it and
+// must learn whether it tested a step. Without the script, the failure of a step is archived.
+func (d *draft) withBatchScript() *archive.Part {
+	ctx, cancel := context.WithTimeout(context.Background(), scriptTimeout)
+	defer cancel()
+	text, err := slurm.BatchScript(ctx, cmp.Or(d.request.HetLeader, d.Job.ID), d.stepVariables())
+	part := *d.Part
+	if err == nil {
+		part.Texts = append(slices.Clip(part.Texts), archive.Text{Kind: archive.TextScript, Size: int64(len(text)), Head: text})
+	}
+	return &part
 }
 
 // readScript reads the file that a shell was given, from the first directory that has it.

@@ -97,12 +97,13 @@ const noticeStart = "jobcrash: to see why this job failed, run: jobcrash show "
 
 // addNotice ends the script's output with the command that explains the job. The node
 // that ran the script does this. If the script succeeded, only the origin's node may
-// know of the failure, so that node does it too. An error loses nothing but the line.
+// know of the failure, so that node does it too, unless srun has told the script.
+// An error loses nothing but the line.
 func (d *draft) addNotice(v verdict.Verdict) {
 	path := ""
 	if script := d.namedStep(slurm.BatchStep); script != nil && script.Step == slurm.BatchStep {
 		path = cmp.Or(string(reported(script).Stderr), string(reported(script).Stdout))
-	} else if d.Job.Status == 0 && v.Ending() == "" && !v.Hang && len(v.Origins) > 0 {
+	} else if d.Job.Status == 0 && v.Ending() == "" && !v.Hang && !v.Fact.FailedStep && len(v.Origins) > 0 {
 		path = d.scriptOutput()
 	}
 	f, info, err := openRegular(path, os.O_RDWR|os.O_APPEND)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/config"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -89,12 +90,20 @@ func (d *draft) namedStep(id string) *journal.Step {
 // scriptOutput returns the file that the script's errors probably go to, or "" on
 // the node that ran the script.
 func (d *draft) scriptOutput() string {
-	steps := d.request.Journal.Steps
-	if len(steps) == 0 || slices.ContainsFunc(steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep }) {
+	if len(d.request.Journal.Steps) == 0 || d.ranScript() {
 		return ""
 	}
-	hasEnv := func(s journal.Step) bool { return len(s.Env) > 0 } // the extern step has none
-	return slurm.OutputPath(d.request.Output, d.Job.Dir, getenv(steps[max(slices.IndexFunc(steps, hasEnv), 0)].Env))
+	return slurm.OutputPath(d.request.Output, d.Job.Dir, d.stepVariables())
+}
+
+// ranScript reports whether this node ran the batch script.
+func (d *draft) ranScript() bool {
+	return slices.ContainsFunc(d.request.Journal.Steps, func(s journal.Step) bool { return s.Step == slurm.BatchStep })
+}
+
+// stepVariables looks variables up in the first step that has any. The extern step has none.
+func (d *draft) stepVariables() func(string) string {
+	return lists.Find(d.request.Journal.Steps, func(s journal.Step) bool { return len(s.Env) > 0 }).Env.Get
 }
 
 // reported returns the exit record of any one of a step's tasks, for the fields
