@@ -40,7 +40,7 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 	t.Parallel()
 	terminal := func(command string) string { return fmt.Sprintf("script -qec %q /dev/null", command) }
 	const (
-		loop      = "for i in $(seq 100); do /bin/true; done; "
+		loop      = "for i in $(seq 500); do /bin/true; done; "
 		assertion = "Assertion `cells > 0' failed"
 	)
 	for name, c := range map[string]struct{ script, text, verdict string }{
@@ -48,17 +48,18 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		"terminal":            {terminal("$RUN python3 train.py 3"), keyError, "KeyError"},
 		"pipe, after a flood": {"$RUN python3 train.py 100000 2>&1 | tee log", keyError, "KeyError"},
 		"terminal, flood":     {terminal("$RUN python3 train.py 20000"), keyError, "KeyError"},
-		"sys.exit":            {`$RUN python3 train.py 20000 'sys.exit("no " + "mesh")'`, "no mesh", ""},
+		"sys.exit":            {`$RUN python3 train.py 20000 'sys.exit("no " + "mesh")'`, "no mesh", "no mesh"},
 		"around mpiexec":      {`$RUN mpiexec.mpich -n 1 python3 train.py 20000 : -n 1 true`, keyError, "KeyError"},
 		"under mpiexec":       {`mpiexec.mpich -n 1 $RUN python3 train.py 20000`, keyError, "to see why"},
-		"brief command":       {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", ""},
-		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", ""},
+		"brief command":       {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", "cat: x: No such file"},
+		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", "absent: command not found"},
 		"loader":              {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
 		"script goes on":      {"$RUN sh -c 'python3 train.py 3; echo done'", keyError, "KeyError"},
-		"own file":            {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", ""},
+		"own file":            {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", "cat: x: No such file"},
 		"assertion":           {"$RUN $ASSERTS", assertion, "cells > 0"},
 		"in a thread":         {"$RUN $ASSERTS thread", assertion, "cells > 0"},
-		"data":                {"$RUN sh -c 'echo hidden | tr a-z A-Z; cat x' | wc -c", "cat: x: No such file", ""},
+		"unittest":            {"$RUN python3 -m unittest absent 2>&1 | tail -n 60", "No module named 'absent'", "No module named 'absent'"},
+		"data":                {"$RUN sh -c 'echo hidden | tr a-z A-Z; cat x' | wc -c", "cat: x: No such file", "cat: x: No such file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -89,6 +90,9 @@ func TestTextThatWasNotSeenIsAGap(t *testing.T) {
 	shown, kept := newShell(t).printed(`$RUN python3 train.py 20000 $'while is_stopped_at_calls(): pass\nos.write(2, b"no " + b"mesh"); os._exit(3)'`)
 	if !strings.Contains(shown, "no mesh") || strings.Contains(kept, "no mesh") == strings.Contains(shown, "too many system calls") {
 		t.Errorf("the text should be either kept or a gap:\n%s", shown)
+	}
+	if strings.Contains(shown, `output was "step`) {
+		t.Errorf("the verdict takes an early line for the last:\n%s", shown[max(len(shown)-1000, 0):])
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
@@ -102,10 +103,15 @@ func (p *printed) addText(process printer) {
 		return
 	}
 	limit := p.request.Capture.OutputLimit
-	text := archive.Text{Kind: archive.TextOutput, Path: p.outputName(process), PID: process.PID, Size: o.Size, Head: o.Text}
-	if kept := o.Text[max(len(o.Text)-int(limit), 0):]; int64(len(kept)) < o.Size {
+	kept, size, which := o.Text[max(len(o.Text)-int(limit), 0):], o.Size, "the last "
+	if o.Missed != "" {
+		marked := fmt.Appendf(nil, "%s\n%s\n", bytes.TrimSuffix(kept, []byte{'\n'}), joblog.UnseenEnd)
+		kept, size, which = marked, size+int64(len(marked)-len(kept)), ""
+	}
+	text := archive.Text{Kind: archive.TextOutput, Path: p.outputName(process), PID: process.PID, Size: size, Head: kept}
+	if int64(len(kept)) < size {
 		text.Head, text.Tail = nil, kept
-		p.AddGap("", "only the last %s of the %s was kept", config.Size(len(kept)), text.Path)
+		p.AddGap("", "only %s%s of the %s was kept", which, config.Size(len(kept)), text.Path)
 	}
 	p.Texts, p.added = append(p.Texts, text), append(p.added, process)
 }

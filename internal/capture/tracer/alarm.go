@@ -54,6 +54,8 @@ const (
 	maxRings       = 300
 	ringsPerSecond = 100
 	rest           = maxRings / ringsPerSecond * time.Second
+	// maxSpareRings are shared by all alarms, for the programs that print a few thousand lines at once.
+	maxSpareRings = 20_000
 )
 
 // alarms are those of one program.
@@ -191,7 +193,7 @@ func openAlarm(tid int, address uint64, isData bool) (int, error) {
 }
 
 // rang reports whether a signal is an alarm's, and so must not reach the program.
-func (p *process) rang(tid int, info *siginfo) bool {
+func (t *Tracer) rang(p *process, tid int, info *siginfo) bool {
 	const lastPollCode = 6
 	if s := info.signal(); p == nil || !p.listened || s.Number != int(alarmSignal) || s.Code < 1 || s.Code > lastPollCode {
 		return false
@@ -203,6 +205,8 @@ func (p *process) rang(tid int, info *siginfo) bool {
 		}
 		if p.granted = max(p.granted, a.calls); a.calls == 0 {
 			p.entered, p.renew = true, true
+		} else if t.spareRings < maxSpareRings {
+			t.spareRings++
 		} else if !a.rings.Allow() {
 			a.set(unix.PERF_EVENT_IOC_DISABLE)
 			p.restsTill = time.Now().Add(rest)

@@ -20,7 +20,7 @@ import (
 // After that it runs freely, until an alarm shows that it is about to print an error.
 // Nothing else stops it again, since a stop in the middle of a read or a write would cut that short.
 const (
-	listenedCalls          = 1000
+	listenedCalls          = 10_000
 	listenedCallsPerSecond = 100
 )
 
@@ -29,6 +29,7 @@ type listener struct {
 	tails      observation.Tails
 	allowance  *rate.Limiter
 	rootErrors string // the file of the command's standard error, which is read later
+	spareRings int    // how many of the run's have been used
 	noAlarms   bool   // the kernel has refused one
 }
 

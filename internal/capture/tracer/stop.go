@@ -46,7 +46,7 @@ func (t *Tracer) handle(e event) {
 	case kind == 0 && signal == atCall:
 		awaited = t.called(p, e)
 	case kind == 0:
-		if info := readSiginfo(e.tid); info.signal().Number == signal && !p.rang(e.tid, info) {
+		if info := readSiginfo(e.tid); info.signal().Number == signal && !t.rang(p, e.tid, info) {
 			if next.signal = signal; p != nil && p.detachment == nil {
 				t.signalled(p, e, info)
 				t.keepWaiting(e, signal)

@@ -15,7 +15,7 @@ static long switches(void)
 /* The first loop uses up what allowance there is, so that only an alarm can stop the program. */
 static int is_heard(void)
 {
-	for (int i = 0; i < 2000; i++)
+	for (int i = 0; i < 20000; i++)
 		getppid();
 	long before = switches();
 	clearerr(stderr);
@@ -24,7 +24,7 @@ static int is_heard(void)
 
 int main(void)
 {
-	for (int i = 0; i < 5000; i++)
+	for (int i = 0; i < 30000; i++)
 		fprintf(stderr, "step %d\n", i);
 	for (alarm(60); !is_heard();)
 		;
