@@ -10,13 +10,17 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // clientExit is what the plugin knows of salloc, or of an interactive srun, that is about to exit with an error.
@@ -30,6 +34,9 @@ type clientExit struct {
 func printNotice(w io.Writer, configPath string, args []string) {
 	status, _ := strconv.Atoi(args[1])
 	exit := clientExit{job: args[0], status: status, isStep: args[2] == "step", command: args[3]}
+	if args[2] == "allocation" && !ranLauncher(procfs.Read(procfs.Path(os.Getppid(), "cmdline"), 1<<16)) {
+		return
+	}
 	if cfg, err := config.Load(configPath); err != nil || config.IsOff(configPath) || !exit.isArchived(cfg) {
 		return
 	}
@@ -38,6 +45,13 @@ func printNotice(w io.Writer, configPath string, args []string) {
 		first = "end the allocation and "
 	}
 	fmt.Fprintf(w, "jobcrash: to see why this job failed, %srun: jobcrash show %s\n", first, exit.job)
+}
+
+// ranLauncher reports whether salloc's arguments name an MPI launcher. srun prints the notice
+// itself, and any other command fails on the submitting host, where nothing is recorded.
+func ranLauncher(arguments []byte) bool {
+	launcher := lists.Find(strings.Split(string(arguments), "\x00"), mpi.IsLauncher)
+	return launcher != "" && !mpi.IsSrun(launcher)
 }
 
 // isArchived guesses what the nodes will decide. Of the verdict it knows only the exit status, and what Slurm says.
@@ -62,7 +76,7 @@ func (e clientExit) isArchived(cfg *config.Config) bool {
 
 // wasPreempted asks Slurm, since a preempted program may end with any status.
 func (e clientExit) wasPreempted() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	records, _ := slurm.ShowJob(ctx, e.job) // with no answer, the notice is printed
 	return slices.ContainsFunc(records, slurm.JobRecord.WasPreempted)

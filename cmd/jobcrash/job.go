@@ -81,19 +81,25 @@ func (s *selector) open(cmd *cobra.Command, arg string) (job *jobdata.Job, err e
 	if job, err = s.find(cmd, arg); err != nil {
 		return job, err
 	}
-	for _, name := range []string{"config", "cluster", "user", "attempt"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed {
-			job.Flags = append(job.Flags, "--"+name, flag.Value.String())
-		}
-	}
-	for _, dir := range s.debugDirs {
-		job.Flags = append(job.Flags, "--debug-dir", dir)
-	}
+	job.Flags = s.flags(cmd)
 	// Verbs that print no frame should not wait for a server.
 	if cmd.Name() != "verify" && cmd.Name() != "env" {
 		s.symbols.Name(job.Parts)
 	}
 	return job, nil
+}
+
+// flags returns those that the next command needs to find the same job.
+func (s *selector) flags(cmd *cobra.Command) (flags []string) {
+	for _, name := range []string{"config", "cluster", "user", "attempt"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			flags = append(flags, "--"+name, flag.Value.String())
+		}
+	}
+	for _, dir := range s.debugDirs {
+		flags = append(flags, "--debug-dir", dir)
+	}
+	return flags
 }
 
 func (s *selector) find(cmd *cobra.Command, arg string) (*jobdata.Job, error) {

@@ -75,13 +75,7 @@ func (s *selector) showArray(cmd *cobra.Command, out io.Writer, array *catalog.A
 	if asJSON {
 		err = render.JSON(out, summary)
 	} else {
-		var flags []string
-		for _, name := range []string{"config", "cluster", "user"} {
-			if f := cmd.Flag(name); f.Changed {
-				flags = append(flags, "--"+name, f.Value.String())
-			}
-		}
-		render.ShowArray(out, summary, flags, full)
+		render.ShowArray(out, summary, s.flags(cmd), full)
 	}
 	if len(summary.Groups) == 0 {
 		return fmt.Errorf("no element of job %d could be read", array.ID)

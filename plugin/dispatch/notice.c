@@ -15,19 +15,20 @@
 
 #include "dispatch.h"
 
-#define TIMEOUT_MS 2000
+#define TIMEOUT_MS 5000
 
 static char job[16], outer_job[16], program[PATH_MAX], config_path[PATH_MAX], command[PATH_MAX];
-static int is_step, in_batch_job;
+static char *kind;
+static int in_batch_job;
 static pid_t client;
 
 /* srun and salloc soon set these variables themselves. */
 void notice_init(void)
 {
-	const char *id = getenv("SLURM_JOB_ID"), *kind = getenv("ENVIRONMENT");
+	const char *id = getenv("SLURM_JOB_ID"), *environment = getenv("ENVIRONMENT");
 
 	snprintf(outer_job, sizeof(outer_job), "%s", id ? id : "");
-	in_batch_job = id && kind && !strcmp(kind, "BATCH");
+	in_batch_job = id && environment && !strcmp(environment, "BATCH");
 }
 
 /* salloc tells no hook which job it got, but puts that in its own environment. */
@@ -45,7 +46,7 @@ static int find_allocation(void)
 static void print_notice(int status, void *unused)
 {
 	char code[16];
-	char *argv[] = {program, "epilog-stage", "notice", config_path, job, code, is_step ? "step" : "job", command, NULL};
+	char *argv[] = {program, "epilog-stage", "notice", config_path, job, code, kind, command, NULL};
 	pid_t child;
 
 	(void)unused;
@@ -75,11 +76,11 @@ static void arm(const char *config)
 
 void notice_arm_salloc(const char *config)
 {
+	kind = "allocation";
 	if (!strcmp(program_invocation_short_name, "salloc"))
 		arm(config);
 }
 
-/* salloc ends with the status of its command, and then prints the line itself. */
 static int parent_is_salloc(void)
 {
 	char path[32], name[16] = "";
@@ -100,10 +101,11 @@ void notice_arm_srun(spank_t sp, const char *config)
 	char **argv;
 	int argc;
 
-	if (client || in_batch_job || parent_is_salloc() || spank_get_item(sp, S_JOB_ID, &id) ||
-	    spank_get_item(sp, S_JOB_STEPID, &step) || spank_get_item(sp, S_JOB_ARGV, &argc, &argv) || argc < 1)
+	if (client || in_batch_job || spank_get_item(sp, S_JOB_ID, &id) || spank_get_item(sp, S_JOB_STEPID, &step) ||
+	    spank_get_item(sp, S_JOB_ARGV, &argc, &argv) || argc < 1)
 		return;
-	is_step = outer_job[0] || step > 0;
+	/* An allocation ends with its command. */
+	kind = !parent_is_salloc() && (outer_job[0] || step > 0) ? "step" : "job";
 	snprintf(job, sizeof(job), "%u", id);
 	snprintf(command, sizeof(command), "%s", argv[0]);
 	arm(config);

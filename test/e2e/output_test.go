@@ -158,7 +158,7 @@ func TestSrunPrintsNoNeedlessNotice(t *testing.T) {
 		return notice.MatchString(l.Run(lab.User1, "/", "sh", "-c", command).Stderr)
 	}
 	for _, command := range []string{
-		"srun true", "srun --jobcrash=off false", "salloc --jobcrash=off srun false", "salloc srun true",
+		"srun true", "srun --jobcrash=off false", "salloc --jobcrash=off srun false", "salloc srun true", "salloc false",
 		"salloc sh -c 'srun grep -q nothing /etc/hosts; echo done'", "srun --partition=absent true", "salloc --partition=absent true",
 		"SLURM_JOB_ID=1 salloc --partition=absent true", "sbatch --wait --output=/dev/null --wrap=false",
 	} {
