@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "marks.h"
+#include "visits.h"
 
 extern char **environ;
 static __thread int armed;
@@ -28,6 +29,8 @@ char *getenv(const char *name)
 
 static void start_mpi(int origin)
 {
+	if (getenv("RECORDED"))
+		await_visits(2); /* which tell the recorder of the rank's number */
 	mark("pid");
 	if (rank == origin) {
 		for (int i = 0; i < size; i++)
