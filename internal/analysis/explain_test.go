@@ -53,7 +53,7 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 		// Only they and the script can show that the job outlived it.
 		c.Without = nil
 		whole := analysis.Judge(c.Job(t))
-		outlived := slices.ContainsFunc(whole.Facts, func(f *witness.Fact) bool { return f.Printed && f.Bystander })
+		outlived := whole.Verdict.Fact.Said.Cause == said.Message || slices.ContainsFunc(whole.Facts, func(f *witness.Fact) bool { return f.Printed && f.Bystander })
 		if v := whole.Verdict; said.Message != "" && !v.Hang && v.Rule != "wrong-launcher" && !outlived && (v.Kind != said.Kind || v.Message != said.Message) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}

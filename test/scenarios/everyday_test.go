@@ -90,6 +90,21 @@ func TestEveryday(t *testing.T) {
 		"caught-then-false": {
 			script: "python3 -c 'import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()'\nfalse", says: []string{"the script exited with status 1"},
 		},
+		"gives-up": {
+			script: here("fit.py", "import logging, sys\ntry:\n    import absent\nexcept ImportError:\n    logging.exception('no GPU')\nsys.exit('the loss is flat')") + "python3 fit.py",
+			says:   []string{"`python3 fit.py`", "of the script: the loss is flat"},
+		},
+		"gives-up-after-a-probe": {
+			script: "python3 -c 'import absent' || echo no GPU\npython3 -c 'import sys; print(\"epoch 1\"); sys.exit(\"the loss is \" + \"flat\")'",
+			says:   []string{"line 3 of the script: the loss is flat"}, never: []string{"absent"},
+		},
+		"exit-trap": {
+			script: "set -e\ntidy() { rm absent.tmp || true; cp absent.log out; }\ntrap tidy EXIT\nsort absent\necho done",
+			says:   []string{"`sort absent`", "line 5", "cannot read"},
+		},
+		"error-trap": {
+			script: "trap 'echo \"Error on line $LINENO\"; exit 1' ERR\nsort absent\necho done", says: []string{"`sort absent`", "line 3", "cannot read"},
+		},
 		"killed-script":  {script: here("in.sh", "kill -KILL $$") + "set -e\nbash in.sh", says: []string{"in.sh", "SIGKILL"}},
 		"missing-script": {script: "python3 absent.py\necho done", says: []string{"can't open file", "absent.py"}},
 		"timeout":        {script: "timeout 0.1 sleep 600", says: []string{"`timeout 0.1 sleep 600`", "the time ran out"}},
@@ -132,9 +147,29 @@ func TestEverydayProgram(t *testing.T) {
 	}
 }
 
+// gfortran's handler raises the signal again, and the core then lacks the trap's code.
+func TestEverydayFortranTrap(t *testing.T) {
+	s := parallel(t)
+	program := s.Compile(lab.Program{Source: "testdata/ratio.f90", Flags: []string{"-ffpe-trap=zero"}})
+	s.explains(everyday{script: program, says: []string{"SIGFPE", "floating-point division by zero", "ratio.f90:6"}})
+}
+
+// Under Python 3.11, Debian's torchrun cannot parse the default of its last two options.
+const torchrun = "/usr/bin/python3 -m torch.distributed.run --monitor_interval=1 --redirects=1 --tee=1 "
+
+func TestAWorkerThatGivesUp(t *testing.T) {
+	const worker = `import sys, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+dist.barrier()
+if dist.get_rank() == 1: sys.exit("the shard is " + "empty")
+dist.all_reduce(torch.ones(1))`
+	parallel(t).explains(everyday{
+		script: here("shards.py", worker) + torchrun + "--master_port=29513 --nproc_per_node=2 shards.py",
+		says:   []string{"rank 1 on n1", "the shard is empty"},
+	})
+}
+
 func TestEverydayWorkers(t *testing.T) {
-	// Under Python 3.11, Debian's torchrun cannot parse the default of its last two options.
-	const torchrun = "/usr/bin/python3 -m torch.distributed.run --monitor_interval=1 --redirects=1 --tee=1 "
 	for name, c := range map[string]everyday{
 		"torchrun": {script: torchrun + "--master_port=29511 --nproc_per_node=3 workers.py"},
 		"under-srun": {
@@ -164,6 +199,7 @@ func TestExpectedFailuresAreNotArchived(t *testing.T) {
 		"tested-python": raise + "python3 train.py || echo never mind",
 		"in-a-script":   raise + here("run.sh", "until python3 train.py; do break; done") + "bash run.sh",
 		"retried":       "for try in 1 2; do python3 -c \"1 / ($try - 1)\" && break; done",
+		"saved-status":  "for try in 1 2; do python3 -c \"1 / ($try - 1)\"\nrc=$?\n[ $rc -eq 0 ] && break; done\necho done",
 		"sourced-probe": here("probe.sh", "if python3 -c 'import absent'; then echo found; fi") + ". ./probe.sh",
 		"closed-pipe":   "python3 -c 'while True: print(1)' | head -1",
 		"ignored":       "ls absent\nmkdir .\necho done",
@@ -184,6 +220,7 @@ func TestStepsThatFailElsewhere(t *testing.T) {
 		"tested":           {script: "if " + srun + "ls absent; then echo found; fi\nsrun false || true"},
 		"tested-python":    {script: raise + srun + "python3 train.py || echo never mind"},
 		"retried":          {script: "for try in 1 2; do " + srun + "python3 -c \"1 / ($try - 1)\" && break; done"},
+		"in-a-function":    {script: "try() { \"$@\" || echo never mind; }\ntry " + srun + "ls absent"},
 		"then-another":     {script: raise + srun + "false || true\n" + srun + "python3 train.py\necho done", says: "task 0 on n2"},
 		"in-a-second-file": {script: raise + here("run.sh", srun+"python3 train.py\necho done") + "bash run.sh", says: "task 0 on n2"},
 	} {

@@ -41,6 +41,9 @@ func missingPackage(j *Job) *Finding {
 		}
 		_, rest, _ := strings.Cut(e.Message, l.phrase)
 		name, program, who := packageName().FindString(rest), strings.ToLower(l.name), l.name
+		if own := j.Verdict.Fact.Said; own.Kind == "" && own.Cause == e.Message && !strings.Contains(own.Message, name) {
+			continue // the program caught that error, and gave another reason for its end
+		}
 		f := &Finding{Evidence: []string{quote(e)}}
 		if len(j.Verdict.Origins) > 0 {
 			r := j.Verdict.Origins[0]

@@ -80,6 +80,7 @@ type Event struct {
 	Victim    bool `json:"victim,omitempty"`     // a consequence, or a mere reporter
 	Lost      bool `json:"lost,omitempty"`       // the process lost a peer, or gave up waiting for one
 	LastWords bool `json:"last_words,omitempty"` // it is only quoted, as what was said last
+	Unsure    bool `json:"-"`                    // the process most often goes on after it
 	Count     int  `json:"count"`                // 1, and the like events after it that were not kept
 }
 

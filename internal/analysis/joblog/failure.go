@@ -48,6 +48,9 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 			all = append(all, r)
 		}
 	}
+	if restart := l.restarted(all); restart != nil {
+		all = all.where(func(r *report) bool { return r != restart && !r.before(restart) })
+	}
 	notice := cmp.Or(all.first(func(r *report) bool { return r.Kind == NodeFailure }), all.first((*report).EndsJob))
 	var live, survived reports
 	for _, r := range all {
@@ -75,6 +78,8 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 		}
 		if r := lastError(cause, live); r != nil {
 			f.after = r.Message
+		} else {
+			f.after = l.lastComplaint(cause, live)
 		}
 		if f.messages.first((*report).isOwnWords) == nil && cause.Kind != RuntimeError {
 			f.words = l.wordsBefore(cause)

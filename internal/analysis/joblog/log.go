@@ -98,6 +98,7 @@ func (l *Log) publish() {
 	l.dropEarlierJobs()
 	l.Events = make([]Event, len(l.reports))
 	for i := range l.reports {
+		l.reports[i].Unsure = l.reports[i].is(unsure)
 		l.Events[i] = l.reports[i].Event
 	}
 }

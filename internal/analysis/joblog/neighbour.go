@@ -47,3 +47,20 @@ func lastError(cause *report, live reports) *report {
 	}
 	return nil
 }
+
+// lastComplaint returns the output's last line, if that tells of trouble and some work lies between it
+// and an exception of which no launcher speaks. The program may have caught that exception.
+func (l *Log) lastComplaint(cause *report, live reports) string {
+	if cause.Kind != PythonTraceback || live.first(cause.before) != nil || l.workAfter(cause, nil) == 0 {
+		return ""
+	}
+	for _, m := range slices.Backward(l.after(cause)) {
+		if m.tone() >= work {
+			if m.ordinary && m.tone() > work && m.index > cause.plainLines && !strings.Contains(cause.Message, m.Text) {
+				return m.Text
+			}
+			break
+		}
+	}
+	return ""
+}

@@ -9,12 +9,15 @@ import (
 // maxEpilog is how many lines a site's epilog may have after its heading.
 const maxEpilog = 80
 
+// UnseenEnd is the line with which a node ends a text if its program may have printed more.
+const UnseenEnd = "jobcrash: what was printed after this was not seen"
+
 // A remark is a line that may be quoted.
 type remark struct {
 	Event
 	ordinary bool // no format took it
 	index    int  // how many ordinary lines came before it
-	inEpilog bool
+	offstage bool // it is in a site's epilog, or is not known to be near the end
 
 	heard  bool
 	sounds tone
@@ -23,7 +26,7 @@ type remark struct {
 // tone is worked out on demand, as most lines are too far from the end to matter.
 func (r *remark) tone() tone {
 	if !r.heard {
-		if r.heard, r.sounds = true, toneOf(r.Text); r.inEpilog && r.sounds != alarming {
+		if r.heard, r.sounds = true, toneOf(r.Text); r.offstage && r.sounds != alarming {
 			r.sounds = aside
 		}
 	}
@@ -36,12 +39,16 @@ func (l *Log) remarks() []*remark {
 		return l.remarked
 	}
 	var epilog *line
+	cut := map[int]bool{} // by input
+	for _, line := range l.lines {
+		cut[line.input] = line.text == UnseenEnd
+	}
 	for i, line := range l.lines {
 		if epilogHeading().MatchString(strings.ToLower(line.text)) {
 			epilog = &l.lines[i]
 		}
 		inEpilog := epilog != nil && epilog.input == line.input && line.index-epilog.index < maxEpilog
-		l.remarked = append(l.remarked, &remark{Event: line.event(), ordinary: true, index: line.index, inEpilog: inEpilog})
+		l.remarked = append(l.remarked, &remark{Event: line.event(), ordinary: true, index: line.index, offstage: inEpilog || cut[line.input]})
 	}
 	for i := range l.reports {
 		if r := &l.reports[i]; r.isOwnWords() {

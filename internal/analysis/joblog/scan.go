@@ -13,6 +13,7 @@ const (
 	maxFolds   = 3   // lines that a wrapped message may run on for
 	leadGap    = 8   // bytes of punctuation between two leads of one message
 	maxFrames  = 64
+	maxRepeats = 64 // of one key in a piece of a line; each match may have to read the whole piece
 )
 
 // Scan reads one file of output, or a part of one, and adds to l.Events. What was
@@ -87,6 +88,9 @@ func (s *scanner) read(p *piece) {
 	}
 	from := max(p.from, offset+taken)
 	s.hits = slices.DeleteFunc(s.hits, func(h pattern.Hit) bool { return h.At < from || h.At >= p.to })
+	if len(s.hits) > maxRepeats {
+		s.hits = lastRepeats(s.hits)
+	}
 	s.took = continued
 	found, unfinished := s.messages(l, body, offset, p.number)
 	if f := s.folded; f.text != "" {
@@ -104,6 +108,18 @@ func (s *scanner) read(p *piece) {
 	if p.number >= s.sweep {
 		s.expire(p.number)
 	}
+}
+
+// lastRepeats keeps the last hits of each key.
+func lastRepeats(hits []pattern.Hit) []pattern.Hit {
+	left := map[int]int{}
+	for _, h := range hits {
+		left[h.Key]++
+	}
+	return slices.DeleteFunc(hits, func(h pattern.Hit) bool {
+		left[h.Key]--
+		return left[h.Key] >= maxRepeats
+	})
 }
 
 // isPlainLine tells a program's output from empty lines and the rules of banners.
@@ -190,6 +206,7 @@ func (s *scanner) begin(l label, body string, start, line int) {
 		b.Message = b.Message[:len(b.Message)-(len(body)-start)]
 	}
 	s.suspend()
+	task := l.task // the message's next lines have it too, unless it was another's
 	if start > 0 {
 		l = l.spliced(body[:start])
 	}
@@ -203,6 +220,7 @@ func (s *scanner) begin(l label, body string, start, line int) {
 	frames := b.Frames[:0]
 	*b = block{}
 	b.writer, b.expires, b.prefix = l.writer(), line+maxSilence, prefix
+	b.writer.task = task
 	b.Rank, b.Task, b.PID, b.Host, b.local, b.Frames = l.rank, l.task, l.pid, l.host, -1, frames
 	b.Input, b.Line, b.Text, b.order, b.plainLines = s.input, line, body, s.order, s.plainLines
 }

@@ -91,10 +91,8 @@ func cutLike(line, prefix string) (rest string, ok bool) {
 	return line, true
 }
 
-// indentation counts the blanks that text ends with.
-func indentation(text string) (n int) {
-	for n < len(text) && (text[len(text)-1-n] == ' ' || text[len(text)-1-n] == '\t') {
-		n++
-	}
-	return n
+// indentation counts the blanks that text ends with, and a tab as four.
+func indentation(text string) int {
+	blanks := text[len(strings.TrimRight(text, " \t")):]
+	return len(blanks) + 3*strings.Count(blanks, "\t")
 }

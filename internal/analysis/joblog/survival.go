@@ -31,6 +31,8 @@ func (l *Log) survived(r *report, all reports, notice *report) bool {
 	next := all.first(func(o *report) bool { return r.before(o) && isCause(o) && !o.is(survivable) && !follows(o, notice) })
 	worked := l.workAfter(r, cmp.Or(death, notice))
 	switch ended := r.is(uncaught) && !l.saysItGoesOn(r); {
+	case death == nil && r.isProbe() && (worked > 0 || next != nil):
+		return true
 	case ended && r.Source == "shell" && next != nil && next.Source != "shell":
 		return true // it ended a script that the job's had called or sourced
 	case ended && death != nil:
@@ -60,6 +62,23 @@ func (l *Log) confirms(o, r *report) bool {
 	}
 	near := o.Input != r.Input || r.before(o) && o.plainLines-r.plainLines < linesWhileDying
 	return near && o != r && (o.Kind == Exit || o.Kind == Abort || o.Kind == NoFinalize || o.Lost) && !l.differ(r, o)
+}
+
+// isProbe reports whether r is from a one-liner by which a script asks if it has a package.
+func (r *report) isProbe() bool {
+	return len(r.Frames) == 1 && r.Frames[0].File == "<string>" && r.Frames[0].Line == 1 && r.Name == "ModuleNotFoundError"
+}
+
+// restarted returns the last failure of workers after which torchrun started them again, or nil. It then prints no summary.
+func (l *Log) restarted(all reports) *report {
+	for _, r := range slices.Backward(all) {
+		if r.Source == "torchrun" && r.is(vague) && l.workAfter(r, nil) > linesInDoubt {
+			return r
+		} else if r.Source == "torchrun" || r.is(proxied) || r.Source == "slurm" && !r.EndsJob() {
+			break
+		}
+	}
+	return nil
 }
 
 // isSetup reports whether r is an error of a script's own, after which it runs its next command.

@@ -28,6 +28,7 @@ var asidePrefixes = []string{
 	"error termination. backtrace", "backtrace for this error", "could not print backtrace", "note: the following floating-point",
 	"command exited with non-zero", "command terminated by signal", "command being timed", "exit status:", "+ ", "++ ",
 	"the following have been reloaded", "the following modules were not unloaded", "loading requirement", "currently loaded modul",
+	"error_file: ", "traceback : ", "<no_other_failures>", "failures: ",
 }
 
 var asideParts = []string{
@@ -90,7 +91,8 @@ func toneOf(text string) tone {
 	// Prose has any word sooner or later, while a message may end with the system's.
 	lower, text := whole[:min(len(whole), maxHead)], text[:min(len(text), maxHead)]
 	switch {
-	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(whole, asideParts...), timing().MatchString(lower):
+	case !isPlainLine([]byte(text)), hasPrefix(lower, asidePrefixes...), contains(whole, asideParts...), timing().MatchString(lower),
+		strings.HasSuffix(text, ".py FAILED"):
 		return aside
 	case !contains(lower, troubleWords...) && !contains(lower, uneasyWords...) && !contains(whole, systemErrors...) && !hasPrefix(lower, "{\b", "[e::", "(err)"):
 	case harmless().MatchString(lower):

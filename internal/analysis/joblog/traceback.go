@@ -115,6 +115,10 @@ func isNotInName(c rune) bool {
 // where its text ends, so the others are left as ordinary lines.
 func (b *block) afterException(text string, indent int) bool {
 	t := &b.traceback
+	// An indented list may run on for hundreds of lines, as when PyTorch names each parameter that does not fit.
+	if t.named && t.trailing >= maxFolds && b.strays == 0 && indent > t.indent+1 && !strings.HasPrefix(text, `File "`) {
+		return true
+	}
 	t.trailing++
 	b.ended = t.trailing > maxTrailing
 	if !t.named && t.trailing <= 2 && b.exception(text, indent) {
@@ -171,7 +175,7 @@ func endTraceback(b *block) {
 	}
 	slices.Reverse(r.Frames)
 	// A lone program's refused connection is its own trouble.
-	r.Lost = lostPeer(r.Message) && (r.Rank >= 0 || r.Task >= 0 || contains(text, "gloo", "NCCL", "nccl", "MPI", "Dist", "c10d") ||
+	r.Lost = lostPeer(r.Message) && (r.Rank >= 0 || contains(text, "gloo", "NCCL", "nccl", "MPI", "Dist", "c10d") ||
 		slices.ContainsFunc(r.Frames, func(f Frame) bool { return contains(f.File, "/distributed/", "mpi4py") }))
 	switch r.Name[strings.LastIndexByte(r.Name, '.')+1:] {
 	case "ChildFailedError", "SignalException":

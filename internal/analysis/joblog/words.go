@@ -18,6 +18,26 @@ const (
 // what is merely the last line. It returns nil if the job's programs printed nothing.
 func (l *Log) LastWords() []Event { return l.wordsBefore(nil) }
 
+// LastLine returns the last line that the job's programs printed, whatever it says, or nil.
+func (l *Log) LastLine() []Event {
+	for _, r := range slices.Backward(l.remarks()) {
+		if r.tone() != aside {
+			return []Event{r.Event}
+		}
+	}
+	return nil
+}
+
+// LastSaid returns the last line of a text that is more than a tool's follow-up or a farewell, or "".
+func LastSaid(text string) string {
+	for _, line := range slices.Backward(strings.FieldsFunc(text, func(c rune) bool { return c == '\n' || c == '\r' })) {
+		if line = strings.TrimSpace(line); line != "" && toneOf(line) >= work {
+			return line
+		}
+	}
+	return ""
+}
+
 // LooksLikeError reports whether one of the last words reads as an error.
 func (e *Event) LooksLikeError() bool { return e.Kind != "" || toneOf(e.Text) > work }
 
@@ -54,7 +74,7 @@ func (l *Log) wordsBefore(end *report) []Event {
 	}
 	// An error's text often runs on in the next lines.
 	for _, r := range near[first+1:] {
-		if near[first].telling <= work || len(words) == maxWords || r.Input != words[0].Input || r.tone() == closing || r.Line > words[0].Line+2*maxWords {
+		if near[first].telling <= work || len(words) == maxWords || r.Input != words[0].Input || r.tone() == closing || r.index > near[first].index+2*maxWords {
 			break
 		}
 		if r.Rank == words[0].Rank && r.Task == words[0].Task {

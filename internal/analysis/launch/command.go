@@ -134,6 +134,7 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 		return nil
 	}
 	s, _ := n.scriptOf(p)
+	latest := true // but for the commands that tidied up after it
 	for i, child := range n.failedChildren[p.PID] {
 		c, same := n.CommandOf(child), shellStatus(child) == status
 		justBefore := i == 0 && p.Exit.Time.Sub(child.Exit.Time) < prompt
@@ -146,12 +147,13 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 		// Scripts often ignore or test a small command, so it takes their text to blame one.
 		likely := !shell.Is(programOf(p)) || !s.Exits(status) && (s != nil || !shell.IsUtility(programOf(c.Process)))
 		switch answer := isAnswer(c.Process); {
-		case c.Use == script.Fatal && same,
+		case c.Use == script.Fatal && (same || latest && s.HasTrap()),
 			c.Use == script.Saved && same && !answer && (!s.Exits(status) || !shell.IsUtility(programOf(c.Process))),
-			c.Use == script.Guarded && i == 0 && !answer,
+			c.Use == script.Guarded && latest && !answer,
 			(c.Use == script.Unknown || c.Use == script.SometimesTested) && same && justBefore && likely && !answer:
 			return c
 		}
+		latest = latest && (c.Use == script.Trapped || c.Use == script.Tested || c.Use == script.Ignored)
 	}
 	return nil
 }
@@ -211,10 +213,10 @@ func (c *Command) ExitLine() (line int, name string) {
 
 // ScriptFacts returns all that a verdict reads about p in the job's scripts, or nil.
 func (n *Node) ScriptFacts(p *archive.Process) *archive.ScriptFacts {
-	if p.Exit == nil {
+	c := n.CommandOf(p)
+	if p.Exit == nil && c.Line == 0 {
 		return nil
 	}
-	c := n.CommandOf(p)
 	line, own := c.ExitLine()
 	return &archive.ScriptFacts{Script: c.Script, Line: c.Line, Use: int(c.Use), OwnScript: own, ExitLine: line}
 }

@@ -38,6 +38,8 @@ type Outcome struct {
 	Unfinalized bool
 	// Told means that a handler took the signal that asked it to end.
 	Told bool
+	// Quit means that Python was leaving by sys.exit, and so had no exception. With -m, that does not show.
+	Quit bool
 
 	thread int // the one that matters
 }
@@ -83,6 +85,7 @@ func (n *Node) outcomeOf(p *archive.Process) Outcome {
 		}
 	}
 	n.preferPython(&f, p)
+	f.Quit = f.Stack.Calls("Py_Exit")
 	if p.Exit != nil && p.Exit.OOM {
 		f.How = OutOfMemory
 	}
@@ -134,7 +137,11 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 			continue
 		}
 		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == f.Signal.Number && known.Address != nil {
-			f.Signal = *known
+			// A signal's frame may not say which trap it was, while a sample does.
+			if signals.Reason(f.Signal.Number, f.Signal.Code) == "" {
+				f.Signal = *known
+			}
+			f.Signal.Address = known.Address
 			// Only a core gives the build id of a file that is gone.
 			if other := n.Stack(s.Threads[0]).From(s.FaultFrame); !f.Stack.StartsIdentified() && other.StartsIdentified() {
 				f.Stack = other

@@ -11,6 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
@@ -26,6 +27,7 @@ const (
 	Fatal                      // it becomes the script's status: set -e, or the last command
 	Guarded                    // the script exits because of it, with a status of its own
 	SometimesTested            // several lines may have run it, and not all of them test it
+	Trapped                    // a trap ran it, most often since something else had ended the script
 )
 
 // Call is a place where a script runs a command.
@@ -40,6 +42,7 @@ type Script struct {
 	exits map[int][]int // the lines of `exit N`, by N; -1 for a status that is not written out
 	// errexit means that set -e is on somewhere, so that any builtin may have ended the script.
 	errexit bool
+	traps   int
 }
 
 type call struct {
@@ -59,6 +62,8 @@ func Parse(text []byte, options []string) *Script {
 	if len(text) > MaxSize || bytes.Count(text, []byte("("))+bytes.Count(text, []byte("{")) > maxBrackets {
 		return nil
 	}
+	// The mark of a hidden secret would be read as two redirections.
+	text = bytes.ReplaceAll(text, []byte(archive.Redacted), []byte(hidden))
 	// A shell runs the commands before a syntax error, so those are kept.
 	var statements []*syntax.Stmt
 	whole := true

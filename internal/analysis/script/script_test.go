@@ -59,6 +59,17 @@ var uses = []struct {
 	{"cat absent\nif [ $? -eq 1 ]; then exit 1; fi", Call{1, Saved}},
 	{"set -e\ncat absent\n)", Call{2, Fatal}},
 	{"echo cat absent", Call{}},
+	{"for i in 1 2; do\n cat absent\n rc=$?\n [ $rc -eq 0 ] && break\ndone\necho done", Call{2, Tested}},
+	{"for i in 1 2; do\n cat absent\n (($? == 0)) && break\ndone\necho done", Call{2, Tested}},
+	{"rc=1\nwhile [[ $rc != 0 && $((n++)) -lt 2 ]]; do\n cat absent\n rc=$?\ndone\necho done", Call{3, Tested}},
+	{"retry() { for i in 1 2; do \"$@\" && return; done; }\nretry cat absent\necho done", Call{2, Tested}},
+	{"set -e\nlogged() { echo $1; shift; \"$@\"; }\nlogged one cat /dev/null\nlogged two cat absent\necho done", Call{4, Fatal}},
+	{"trap 'echo failed; exit 1' ERR\ncat absent\necho done", Call{2, Fatal}},
+	{"stop() { rc=$?; echo failed; exit $rc; }\ntrap stop ERR\ncat absent\necho done", Call{3, Fatal}},
+	{"trap 'echo failed' ERR\ncat absent\necho done", Call{2, Ignored}},
+	{"set -e\ntrap 'cat absent || true' EXIT\necho done", Call{2, Tested}},
+	{"set -e\ntrap \"cd $PWD\n cat absent\" EXIT\necho done", Call{3, Trapped}},
+	{"set -e\ntidy() {\n cat absent\n}\ntrap tidy EXIT\necho done", Call{3, Trapped}},
 	{"again() { cat absent || again; }\nexit 0\nagain", Call{1, Tested}},
 }
 
@@ -87,12 +98,22 @@ func TestOptionsAndInterpreters(t *testing.T) {
 	}
 }
 
+func TestHiddenSecretsAreWords(t *testing.T) {
+	s := Parse([]byte("export KEY=<redacted>\nlogin --password <redacted>\nfit url=a:<redacted>@b || true"), nil)
+	for args, want := range map[string]Call{"login --password <redacted>": {2, Ignored}, "fit url=<redacted>": {3, Tested}} {
+		if got := s.Find(strings.Fields(args)); got != want {
+			t.Errorf("%s: got %+v, want %+v", args, got, want)
+		}
+	}
+}
+
 func TestLineOfAStep(t *testing.T) {
 	for script, want := range map[string]Call{
 		"srun ./check mesh || true":                                         {1, Tested},
 		"srun -N2 -n 4 --mem 1G --label $dir/check mesh\necho done":         {1, Ignored},
 		"if timeout 60 /opt/bin/srun $flags check \"$file\"; then :; fi":    {1, Tested},
 		"$launch ./check mesh || true":                                      {1, Tested},
+		"retry() { \"$@\" || \"$@\" || :; }\nretry srun ./check mesh":       {2, Tested},
 		"srun -n2 $program || true":                                         {1, Tested},
 		"srun $other || true\nsrun ./check mesh\necho done":                 {2, Ignored},
 		"srun ./check mesh || true\nsrun ./check mesh\necho done":           {0, SometimesTested},
@@ -116,6 +137,9 @@ func TestExitLine(t *testing.T) {
 		{"set -e\ncd a\nexit 1", 1, 0},
 		{"[ -f a ] || exit 5\nexit 5", 5, 0},
 		{"[ -f a ] || exit 5\nexit $code", 5, 0},
+		{"die() { echo \"$1\"; exit 5; }\n[ -f a ] || die no\necho done", 5, 2},
+		{"die() { echo \"$1\"; exit 5; }\n[ -f a ] || die no\ndie again", 5, 0},
+		{"trap 'exit 5' TERM\n[ -f a ] || exit 5", 5, 0},
 	} {
 		if got := Parse([]byte(c.script), nil).ExitLine(c.status); got != c.want {
 			t.Errorf("%q: got line %d, want %d", c.script, got, c.want)
@@ -133,6 +157,7 @@ func TestHostileScripts(t *testing.T) {
 		"nested":  strings.Repeat("if a; then ", 10_000) + "b" + strings.Repeat("; fi", 10_000),
 		"chain":   strings.Repeat("a || ", 40_000) + "b",
 		"prefix":  "env" + strings.Repeat(" a", 100_000),
+		"traps":   strings.Repeat("trap 'trap a 0' 0\n", 14_000),
 		"fan-out": fanOut.String() + "f0",
 		"large":   strings.Repeat("cat absent\n", MaxSize),
 		"binary":  "\x7fELF\x00\xff(",

@@ -2,7 +2,6 @@ package script
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -18,17 +17,21 @@ type place struct {
 }
 
 // options are those of set that decide what a failure does.
-type options struct{ errexit, pipefail bool }
+type options struct {
+	errexit, pipefail bool
+	trapped           bool // no option of set's: the commands are those of a trap's handler
+}
 
 // A walker goes through a script in the order of its text, and through a function where it is called.
 type walker struct {
 	*Script
 	options
 	functions map[string]*syntax.Stmt
-	walked    map[invocation]bool
+	walked    map[invocation][]Use // the uses of the commands that it takes from its arguments
+	passed    []Use                // those of the function that is being walked
 	exiting   map[*syntax.Stmt]bool
 	waits     bool // for some command in the background, whose status it then has
-	// fallbacks are the variables on which an if runs another command, and does not exit.
+	// fallbacks are the variables on which a test runs another command, and does not exit.
 	fallbacks map[string]bool
 }
 
@@ -36,43 +39,6 @@ type invocation struct {
 	function string
 	place
 	options
-}
-
-func newWalker(statements []*syntax.Stmt) *walker {
-	w := &walker{
-		Script: &Script{exits: map[int][]int{}}, functions: map[string]*syntax.Stmt{},
-		walked: map[invocation]bool{}, exiting: map[*syntax.Stmt]bool{}, fallbacks: map[string]bool{},
-	}
-	syntax.Walk(&syntax.File{Stmts: statements}, func(n syntax.Node) bool {
-		switch n := n.(type) {
-		case *syntax.FuncDecl:
-			if n.Name != nil {
-				w.functions[n.Name.Value] = n.Body
-			}
-		case *syntax.Stmt:
-			if name(n) == "exit" {
-				w.exits[exitStatus(n)] = append(w.exits[exitStatus(n)], int(n.Pos().Line()))
-			}
-			w.waits = w.waits || name(n) == "wait" && len(n.Cmd.(*syntax.CallExpr).Args) > 1
-			if c, ok := n.Cmd.(*syntax.IfClause); ok && len(c.Cond) == 1 && slices.ContainsFunc(c.Then, doesWork) && !w.mayExit(n) {
-				for _, variable := range variables(c.Cond[0]) {
-					w.fallbacks[variable] = true
-				}
-			}
-		}
-		return true
-	})
-	return w
-}
-
-// exitStatus returns the number that an exit names, or -1.
-func exitStatus(s *syntax.Stmt) int {
-	if args := s.Cmd.(*syntax.CallExpr).Args; len(args) > 1 {
-		if n, err := strconv.Atoi(args[1].Lit()); err == nil {
-			return n & 0xff
-		}
-	}
-	return -1
 }
 
 // set takes the arguments of set, or of the shell.
@@ -109,12 +75,13 @@ func (w *walker) list(statements []*syntax.Stmt, outer place) {
 func (w *walker) maybe(statements []*syntax.Stmt, p place) {
 	before := w.options
 	w.list(statements, p)
-	w.options = options{w.options.errexit && before.errexit, w.pipefail && before.pipefail}
+	w.options = options{w.options.errexit && before.errexit, w.pipefail && before.pipefail, w.trapped}
 }
 
 // useBy returns what a statement does with the status of the one before it.
 func (w *walker) useBy(next *syntax.Stmt, outer place) Use {
 	_, isIf := next.Cmd.(*syntax.IfClause)
+	isTest := isIf || chooses(next)
 	switch leaves := name(next) == "exit" || name(next) == "return"; {
 	case w.options.errexit && !outer.lenient:
 		return Unknown
@@ -124,29 +91,10 @@ func (w *walker) useBy(next *syntax.Stmt, outer place) Use {
 		return Unknown
 	case !leaves && w.mayExit(next) && !namesOtherStatus(next):
 		return Guarded
-	case isIf && !w.mayExit(next), w.fallbacks[assigned(next)] && len(w.exits[-1]) == 0:
+	case isTest && !w.mayExit(next), w.fallbacks[assigned(next)] && len(w.exits[-1]) == 0:
 		return Tested
 	}
 	return Saved
-}
-
-// mayExit reports whether a statement holds an exit that need not be with 0.
-func (w *walker) mayExit(statements ...*syntax.Stmt) bool {
-	return slices.ContainsFunc(statements, func(s *syntax.Stmt) bool {
-		if _, known := w.exiting[s]; !known {
-			w.exiting[s] = false // until then, for a function that calls itself
-			syntax.Walk(s, func(n syntax.Node) bool {
-				inner, ok := n.(*syntax.Stmt)
-				if ok && inner != s {
-					w.exiting[s] = w.exiting[s] || w.mayExit(inner)
-				}
-				return !ok || inner == s
-			})
-			body := w.functions[name(s)]
-			w.exiting[s] = w.exiting[s] || name(s) == "exit" && exitStatus(s) != 0 || body != nil && w.mayExit(body)
-		}
-		return w.exiting[s]
-	})
 }
 
 // handledBy returns the place of a command on whose failure handler runs.
@@ -241,21 +189,51 @@ func (w *walker) command(c *syntax.CallExpr, p place) {
 	}
 	w.substitutions(c, place{use: Ignored})
 	words := lists.Map(c.Args, func(word *syntax.Word) string { return patternOf(word.Parts, false) })
-	if body := w.functions[words[0]]; body != nil {
-		if again := (invocation{words[0], p, w.options}); !w.walked[again] {
-			w.walked[again] = true
-			w.statement(body, p)
-		}
+	line := int(c.Args[0].Pos().Line())
+	switch {
+	case w.functions[words[0]] != nil:
+		w.function(words, line, p)
 		return
-	} else if words[0] == "set" {
+	case words[0] == "set":
 		w.set(words[1:])
+	case words[0] == "trap":
+		w.trap(words[1:], line)
 	}
 	if p.use == Unknown {
 		if p.use = Ignored; p.last || w.options.errexit && !p.lenient {
 			p.use = Fatal
 		}
 	}
-	w.calls = append(w.calls, call{Call{int(c.Args[0].Pos().Line()), p.use}, words})
+	if w.trapped && p.use != Tested {
+		p.use = Trapped
+	}
+	if isAllArguments(c.Args[0]) {
+		w.passed = append(w.passed, p.use)
+	}
+	w.calls = append(w.calls, call{Call{line, p.use}, words})
+}
+
+// maxShift is how many words of its own a function such as `retry 3 ./app` may take before the command.
+const maxShift = 2
+
+// function walks a function once for each way in which it is called. If it runs its
+// arguments, as a function that retries does, they are a command of the caller's line.
+func (w *walker) function(words []string, line int, p place) {
+	again := invocation{words[0], p, w.options}
+	if _, done := w.walked[again]; !done {
+		outer := w.passed
+		w.walked[again], w.passed = nil, nil
+		w.statement(w.functions[words[0]], p)
+		slices.Sort(w.passed)
+		w.walked[again], w.passed = slices.Compact(w.passed), outer
+	}
+	for _, use := range w.walked[again] {
+		for start := 1; start < min(len(words), maxShift+2); start++ {
+			if !strings.Contains(words[start], wildcard) {
+				w.calls = append(w.calls, call{Call{line, use}, words[start:]})
+			}
+		}
+	}
 }
 
 // substitutions walks the $(...) within a node.

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/jobcrash/jobcrash/archive"
 )
 
 // wildcard stands for any text. No argument can hold this byte.
 const wildcard = "\x00"
+
+// hidden stands for a secret, as a plain word.
+const hidden = "%redacted%"
 
 // patternOf returns a word's text, with wildcard for all that the shell would expand.
 func patternOf(parts []syntax.WordPart, quoted bool) (pattern string) {
@@ -37,7 +38,7 @@ func patternOf(parts []syntax.WordPart, quoted bool) (pattern string) {
 		}
 	}
 	// A secret is hidden in the script and in the arguments, but not always over the same bytes.
-	if strings.Contains(text.String(), archive.Redacted) {
+	if strings.Contains(text.String(), hidden) {
 		return wildcard
 	}
 	return text.String()
@@ -95,6 +96,10 @@ func opening(s *syntax.Stmt) syntax.Node {
 		if len(c.Cond) > 0 {
 			return opening(c.Cond[0])
 		}
+	case *syntax.WhileClause:
+		if len(c.Cond) > 0 {
+			return opening(c.Cond[0])
+		}
 	case *syntax.BinaryCmd:
 		return opening(c.X)
 	case *syntax.CaseClause:
@@ -139,4 +144,23 @@ func namesOtherStatus(s *syntax.Stmt) bool {
 		n, err := strconv.Atoi(word)
 		return err == nil && n != 0
 	})
+}
+
+// isComparison reports whether a statement is a test of the shell's own.
+func isComparison(s *syntax.Stmt) bool {
+	switch s.Cmd.(type) {
+	case *syntax.TestClause, *syntax.ArithmCmd:
+		return true
+	}
+	return name(s) == "[" || name(s) == "test"
+}
+
+// isAllArguments reports whether a word is "$@" or the like.
+func isAllArguments(word *syntax.Word) bool {
+	parts := word.Parts
+	if quoted, ok := parts[0].(*syntax.DblQuoted); ok && len(quoted.Parts) > 0 {
+		parts = quoted.Parts
+	}
+	p, ok := parts[0].(*syntax.ParamExp)
+	return ok && p.Param != nil && (p.Param.Value == "@" || p.Param.Value == "*")
 }

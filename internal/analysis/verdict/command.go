@@ -45,7 +45,9 @@ func describeCommand(f *witness.Fact) string {
 		return sentence(f)
 	}
 	who := commandLine(f.Command) + " on " + phrase.FewOf(f.Hosts)
-	if launched(f) && len(f.Origins) > 0 && len(f.Ranks) > 0 {
+	if len(f.Hosts) == 0 {
+		who = commandLine(f.Command) + " (" + f.Name + ")"
+	} else if launched(f) && len(f.Origins) > 0 && len(f.Ranks) > 0 {
 		who = commandLine(f.Command) + " (" + launch.Subject(f.Origins) + ")"
 	}
 	text := who + " " + end(f)

@@ -90,7 +90,7 @@ ValueError: tangled
 	)
 	label := func(label, text string) string { return label + strings.ReplaceAll(text, "\n", "\n"+label) + "\n" }
 	crash := madeup.Rank{Stack: "pack:118" + evaluator + runMain, Status: 11}
-	exit := madeup.Rank{Stack: "exit Py_Exit" + runMain, Status: 1 << 8}
+	exit := madeup.Rank{Stack: "exit" + runMain, Status: 1 << 8}
 	for name, c := range map[string]struct {
 		odd    ranks
 		output string
@@ -105,6 +105,7 @@ ValueError: tangled
 		"another rank's label":     {ranks{1: exit}, label("0: ", raise), [4]string{}},
 		"another signal":           {ranks{1: {Stack: crash.Stack, Status: 7}}, fault, [4]string{}},
 		"a thread of C's":          {ranks{1: {Stack: "pack:118 start_thread", Status: 11}}, fault, [4]string{}},
+		"left by sys.exit":         {ranks{1: {Stack: "exit Py_Exit" + runMain, Status: 1 << 8}}, raise, [4]string{}},
 		"caught in a function":     {ranks{1: exit}, strings.Replace(raise, "<module>", "main", 1), [4]string{}},
 		"the core knows better":    {ranks{1: {Stack: "pack:118" + evaluator + "solve@9" + runMain, Status: 11}}, fault, [4]string{}},
 		"a rank that is no script": {ranks{1: {Stack: "exit main:9", Status: 1 << 8}}, raise, [4]string{}},

@@ -54,25 +54,35 @@ func signature(v *Verdict, s *backtrace.Stack) string {
 
 // detail is what tells one bug from another beside its place.
 func detail(v *Verdict, place *backtrace.Stack) string {
-	switch f := v.Fact; {
+	switch f, words := v.Fact, lastWords(v.Fact); {
 	case v.Provisional:
 		return "provisional"
 	case f.Type == witness.WrongLauncher && f.Mismatch != nil:
 		return varying().ReplaceAllString(f.Mismatch.Library.MPI.Vendor+f.Mismatch.Launcher, "")
 	case f.Said.Kind == joblog.HeapCheck:
 		return "heap" // which check notices the damage varies from run to run
+	case f.Said.Name == "ModuleNotFoundError":
+		return f.Said.Message
 	case f.Said.Name != "" && (f.Said.Kind == joblog.PythonTraceback || f.Said.Kind == joblog.Exception):
 		return f.Said.Name // its text often holds the input
 	case f.Said.Kind == joblog.RuntimeError:
 		return varying().ReplaceAllString(joblog.Shape(v.Message), "")
-	case f.Witness == witness.Output && lastWords(f) != nil && lastWords(f)[0].LooksLikeError() && place.Culprit() < 0:
-		return varying().ReplaceAllString(joblog.Shape(lastWords(f)[0].Quote()), "")
-	case v.Message == "" && place.Culprit() < 0 && f.Type == witness.Exit && hasCommand(f) && !ofMPI(f):
-		return fmt.Sprint(path.Base(f.Command.Process.Executable), " ", f.Status)
+	case words != nil && place.Culprit() < 0 && (words[0].LooksLikeError() || scriptFailed(f)): // a script gives up for many reasons with one status
+		return varying().ReplaceAllString(withoutInput(joblog.Shape(words[0].Quote())), "")
+	case f.Said.Kind == "" && place.Culprit() < 0 && f.Type == witness.Exit && hasCommand(f) && !ofMPI(f):
+		return fmt.Sprint(path.Base(f.Command.Process.Executable), " ", f.Status, varying().ReplaceAllString(withoutInput(v.Message), ""))
 	case v.Message == "" && place.Culprit() < 0 && (f.Type == witness.Exit || f.Type == witness.Abort):
 		return strconv.Itoa(cmp.Or(f.Status, f.Said.Code))
 	}
 	return varying().ReplaceAllString(v.Message, "")
+}
+
+// withoutInput leaves the reason of a message such as "gzip: a.gz: No such file or directory".
+func withoutInput(message string) string {
+	if parts := strings.Split(message, ": "); len(parts) > 2 && parts[0] == strings.ToLower(parts[0]) {
+		return parts[len(parts)-1]
+	}
+	return message
 }
 
 // cycle returns the least name of a deep recursion that frames begin in, or "".

@@ -76,6 +76,30 @@ func TestSignatures(t *testing.T) {
 	}
 }
 
+func TestSignaturesOfEverydayFailures(t *testing.T) {
+	signature := func(output string) string {
+		p := madeup.Job{ID: 7, Nodes: 1, Output: output}.Part(0)
+		p.Job.Status = 1 << 8
+		v, _ := analysis.JudgeNode(p)
+		return v.Signature
+	}
+	const missing = "Traceback (most recent call last):\n  File \"fit.py\", line 1, in <module>\nModuleNotFoundError: No module named "
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"there is no genome\n", "the licence server is down\n", false},
+		{"sample 17 has no reads\n", "sample 204 has no reads\n", true},
+		{"gzip: liver.gz: No such file or directory\n", "gzip: brain.gz: No such file or directory\n", true},
+		{"gzip: liver.gz: No such file or directory\n", "gzip: liver.gz: Permission denied\n", false},
+		{missing + "'scanpy'\n", missing + "'pysam'\n", false},
+	} {
+		if same := signature(c.a) == signature(c.b); same != c.same {
+			t.Errorf("%q and %q have one signature: %v", c.a, c.b, same)
+		}
+	}
+}
+
 func TestEarlierAttemptsNoticeIsIgnored(t *testing.T) {
 	const notice = "slurmstepd: error: *** JOB 7 ON n0000 CANCELLED AT 2026-01-02T%s DUE TO %s ***\n"
 	output := fmt.Sprintf(notice, "04:50:00", "PREEMPTION") + fmt.Sprintf(notice, "05:05:05", "TIME LIMIT")

@@ -1,12 +1,14 @@
 package witness
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/script"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/shell"
 )
@@ -108,6 +110,13 @@ func (c *commands) locateScript() {
 	if c.script == nil {
 		return
 	}
+	// Only the shell's report names a command that was killed before its arguments could be read.
+	for _, e := range c.output.Events {
+		if e.Source == "shell" && e.Kind == joblog.Signal && 128+e.Signal == c.script.Status && e.Name != "" {
+			c.script.Said = joblog.Event{Message: fmt.Sprintf("`%.80s` was killed by %s", squeeze(e.Name), signals.Name(e.Signal))}
+			c.script.Evidence = []joblog.Event{e}
+		}
+	}
 	if c.addWords(c.script, ""); c.cause == nil || !shell.Is(c.cause.Process.Executable) || c.script.Type != Exit {
 		return
 	}
@@ -115,7 +124,7 @@ func (c *commands) locateScript() {
 	if c.script.Command = (&launch.Command{Call: script.Call{Line: line}, Script: name}); name != "" && c.cause.Process.Parent != 0 {
 		status := c.cause.Process.Exit.Status
 		if c.script.Name, c.script.Status, c.script.Signal = name, status.Code(), status.Signal(); status.Signal() != 0 {
-			c.script.Type = Killed
+			c.script.Type, c.script.Said = Killed, joblog.Event{}
 		}
 	}
 }

@@ -45,10 +45,21 @@ func (c *commands) quoteLastWords() {
 	}
 	for _, f := range c.unquoted {
 		// The last lines are those of the script's later commands, unless they tell of an error.
-		if f.EndedScript || len(words) > 0 && words[0].LooksLikeError() {
+		if len(words) > 0 && words[0].LooksLikeError() || f.EndedScript && !gaveReason(f) {
 			f.Evidence = append(f.Evidence, words...)
-		} else if own := strings.TrimSpace(f.Command.Process.Errors); own != "" {
-			f.Said.Message = own[strings.LastIndexByte(own, '\n')+1:]
+		} else {
+			f.Said.Message = joblog.LastSaid(f.Command.Process.Errors)
 		}
 	}
+}
+
+// gaveReason reports whether a Python program may have ended by sys.exit with a text. That is the
+// last thing on its standard error, but what standard output had in its buffer comes later.
+func gaveReason(f *Fact) bool {
+	if len(f.Origins) == 0 || !f.Origins[0].Quit || f.Status != 1 {
+		return false
+	}
+	own := f.Command.Process.Errors
+	last := joblog.LastSaid(own)
+	return last != "" && !strings.Contains(strings.ToLower(last), "warn") && strings.HasSuffix("\n"+own, "\n"+last+"\n")
 }

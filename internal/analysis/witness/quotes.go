@@ -83,7 +83,10 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			return own.Events[0]
 		}
 	}
-	if e := q.authors.errorOf(r); e != nil && how == launch.Exited && !r.Launch.MPI && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
+	if how == launch.Exited && r.Quit && !r.Launch.MPI && r.Process.Errors != "" {
+		return q.authors.beforeQuitting(r)
+	}
+	if e := q.authors.errorOf(r); e != nil && how == launch.Exited && !r.Launch.MPI && !q.outlived(e, r) && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
 		return *e
 	}
 	for _, kind := range kinds {
@@ -101,7 +104,7 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 	// That is quoted, and not taken for the cause.
 	if how == launch.Exited && (r.Launch.MPI || isPython(r)) {
 		for _, e := range slices.Backward(q.events) {
-			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && !e.Victim && fitsLabels(&e, r) {
+			if e.Kind == joblog.PythonTraceback && e.Signal == 0 && !e.Victim && fitsLabels(&e, r) && !q.authors.isAnothers(&e, r) {
 				return joblog.Event{Message: e.Message}
 			}
 		}
@@ -118,7 +121,8 @@ func fitsLabels(e *joblog.Event, r *launch.Rank) bool {
 // fits reports whether r can have printed e as it ended.
 func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 	switch {
-	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0:
+	case e.Victim, !fitsLabels(e, r), e.Kind == joblog.PythonTraceback && e.Signal != 0, q.outlived(e, r),
+		r.Quit && q.authors.isAnothers(e, r):
 		return false
 	case e.Kind == joblog.Launch:
 		return (e.Source == "python" || e.Source == "java") && mayPrint(r, e.Source) // an interpreter that found no program
@@ -133,6 +137,11 @@ func (q *quotes) fits(e *joblog.Event, r *launch.Rank, how launch.How) bool {
 		return e.Code&0xff == r.Code
 	}
 	return true
+}
+
+// outlived reports whether a message is one that programs go on after, and r has said more since.
+func (q *quotes) outlived(e *joblog.Event, r *launch.Rank) bool {
+	return e.Unsure && !q.isFirstFailure(e) && !endsWith(r, e)
 }
 
 // runtimes are the programs that print the messages of a source, by the starts of their names.

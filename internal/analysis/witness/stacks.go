@@ -23,7 +23,7 @@ var types = map[launch.How]Type{
 // askStacks returns, launch by launch, how each began to fail and how else its
 // ranks ended badly. Then come the launchers that crashed.
 func askStacks(job *launch.Job, output *joblog.Log, ended time.Time, printed Facts, script *Fact) (facts Facts) {
-	authors := newAuthors(output)
+	authors := newAuthors(job, output)
 	authors.markRaised(job)
 	addTracebacks(job, output, authors)
 	dropExitFrames(job)

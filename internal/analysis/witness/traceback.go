@@ -89,7 +89,7 @@ func isPython(r *launch.Rank) bool {
 // mayHaveRaised reports whether the rank ended as after an uncaught exception: with no
 // Python code running, it exits with 1, or mpi4py aborts or waits to finalize.
 func mayHaveRaised(r *launch.Rank) bool {
-	return (r.How == launch.Exited && r.Code == 1 || r.How == launch.Aborted || r.How == launch.Killed && r.Stack.Call == mpi.Finalize) &&
+	return (r.How == launch.Exited && r.Code == 1 || r.How == launch.Aborted || r.How == launch.Killed && r.Stack.Call == mpi.Finalize) && !r.Quit &&
 		(r.Stack.Raised || !r.Stack.RunsPython() && !r.Stack.Truncated && isPython(r))
 }
 
