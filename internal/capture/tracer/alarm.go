@@ -54,8 +54,8 @@ const (
 	maxRings       = 300
 	ringsPerSecond = 100
 	rest           = maxRings / ringsPerSecond * time.Second
-	// maxSpareRings are shared by all alarms, for the programs that print a few thousand lines at once.
-	maxSpareRings = 20_000
+	// maxSpareRings are shared by all alarms, for the programs that print a few hundred lines at once.
+	maxSpareRings = 2000
 )
 
 // alarms are those of one program.

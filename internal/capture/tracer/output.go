@@ -20,7 +20,7 @@ import (
 // After that it runs freely, until an alarm shows that it is about to print an error.
 // Nothing else stops it again, since a stop in the middle of a read or a write would cut that short.
 const (
-	listenedCalls          = 10_000
+	listenedCalls          = 5000
 	listenedCallsPerSecond = 100
 )
 

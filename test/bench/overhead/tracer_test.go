@@ -28,6 +28,23 @@ func BenchmarkRun(b *testing.B) {
 			compare(b, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, prefix[on]+serialWork(l), 1) })
 		})
 	}
+	// dd uses up all the calls at which the tracer may stop a program whose errors go to a pipe.
+	b.Run("pipe", func(b *testing.B) {
+		var p pairs
+		for range launches {
+			p.add(func(on bool) float64 {
+				args := []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000"}
+				if on {
+					args = append([]string{lab.Prefix + "/bin/jobcrash", "run", "-o", b.TempDir(), "--"}, args...)
+				}
+				began := time.Now()
+				_, err := exec.Command(args[0], args[1:]...).CombinedOutput()
+				check(b, err)
+				return milliseconds(time.Since(began))
+			})
+		}
+		p.reportAdded(b)
+	})
 	b.Run("start", func(b *testing.B) {
 		var p pairs
 		for range 3 * launches {
