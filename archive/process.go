@@ -178,4 +178,6 @@ type ScriptFacts struct {
 	// OwnScript is what the process ran, if it is a shell, and ExitLine is where it exited.
 	OwnScript string `codec:"own_script,omitempty"`
 	ExitLine  int    `codec:"exit_line,omitempty"`
+	// Cause is the pid of the command whose failure ended the process.
+	Cause int `codec:"cause,omitempty"`
 }

@@ -133,6 +133,12 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 	if status == 0 || depth == maxDepth || p.Exit.Status.Signal() != 0 || !mpi.IsWrapper(programOf(p)) && !shell.PassesStatus(programOf(p)) {
 		return nil
 	}
+	if kept := p.FromScripts; kept != nil {
+		if cause := n.byPID[kept.Cause]; kept.Cause != 0 && cause != nil && cause.Exit != nil {
+			return n.CommandOf(cause)
+		}
+		return nil
+	}
 	s, _ := n.scriptOf(p)
 	latest := true // but for the commands that tidied up after it
 	for i, child := range n.failedChildren[p.PID] {
@@ -218,7 +224,11 @@ func (n *Node) ScriptFacts(p *archive.Process) *archive.ScriptFacts {
 		return nil
 	}
 	line, own := c.ExitLine()
-	return &archive.ScriptFacts{Script: c.Script, Line: c.Line, Use: int(c.Use), OwnScript: own, ExitLine: line}
+	facts := &archive.ScriptFacts{Script: c.Script, Line: c.Line, Use: int(c.Use), OwnScript: own, ExitLine: line}
+	if cause := n.passedOn(p, 0); cause != nil {
+		facts.Cause = cause.Process.PID
+	}
+	return facts
 }
 
 // Trail follows the bad status of the job's script or command. It is nil if that process was not recorded.

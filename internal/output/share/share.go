@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/analysis/finding"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/output/render"
@@ -65,8 +66,10 @@ func Write(out io.Writer, job *jobdata.Job, sources ...archive.SourceFile) (*Kep
 	}
 	ends := Ends(whole)
 	addTexts(shared, job, ends, nil)
+	addErrors(shared, job, whole)
 	if kept.report = analysis.Analyze(shared); !sameVerdict(whole, kept.report) || len(lostFindings(whole, kept.report)) > 0 {
 		addTexts(shared, job, ends, new(messageFilter))
+		addErrors(shared, job, whole)
 		kept.report = analysis.Analyze(shared)
 	}
 	kept.original = whole
@@ -153,8 +156,11 @@ func addTexts(shared, job *jobdata.Job, ends []End, s *messageFilter) {
 		}
 		shared.Parts[n].Texts = texts
 	}
-	// Who wrote a line is told only of the lines that are shared.
-	shown := map[string]bool{}
+}
+
+// addErrors tells who wrote a line, but only of the lines that the shared output or the verdict has.
+func addErrors(shared, job *jobdata.Job, whole *analysis.Report) {
+	shown, summary := map[string]bool{}, whole.Verdict.WithoutArguments()
 	for _, p := range shared.Parts {
 		for _, t := range p.Texts {
 			for line := range bytes.Lines(slices.Concat(t.Head, t.Tail)) {
@@ -162,9 +168,17 @@ func addTexts(shared, job *jobdata.Job, ends []End, s *messageFilter) {
 			}
 		}
 	}
+	shownOf := func(line string) string {
+		if shown[line] {
+			return line
+		} else if said := joblog.LastSaid(line); said != "" && strings.Contains(summary, said) {
+			return said + "\n"
+		}
+		return ""
+	}
 	for n, p := range job.Parts {
 		for i := range p.Processes {
-			lines := lists.Where(slices.Collect(strings.Lines(p.Processes[i].Errors)), func(line string) bool { return shown[line] })
+			lines := lists.Map(slices.Collect(strings.Lines(p.Processes[i].Errors)), shownOf)
 			shared.Parts[n].Processes[i].Errors = strings.Join(lines, "")
 		}
 	}
