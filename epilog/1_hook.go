@@ -5,6 +5,7 @@ package epilog
 import (
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
@@ -24,6 +25,7 @@ const hookTimeout = 4 * time.Second
 // fails or hangs drains its node, so Run only logs its errors, and soon returns.
 func Run(configPath string) {
 	done := make(chan struct{})
+	var unfinished atomic.Pointer[node]
 	go func() {
 		defer close(done)
 		job := os.Getenv("SLURM_JOB_ID")
@@ -38,7 +40,7 @@ func Run(configPath string) {
 		for _, warning := range cfg.Warnings {
 			n.log.Warn(warning)
 		}
-		if err := catchPanic(n.hook); err != nil {
+		if err := catchPanic(func() error { return n.hook(&unfinished) }); err != nil {
 			n.log.Error("job not captured", "job", job, "error", err)
 			n.counters.Add(metrics.CaptureFailures, 1)
 			n.publish()
@@ -47,10 +49,15 @@ func Run(configPath string) {
 	select {
 	case <-done:
 	case <-time.After(hookTimeout):
+		// This must not look at the spool, which may be what holds the hook up.
+		if n := unfinished.Load(); n != nil {
+			n.startUploader()
+		}
 	}
 }
 
-func (n *node) hook() error {
+// hook keeps n in unfinished while a job's state is saved and no other process would take it up.
+func (n *node) hook(unfinished *atomic.Pointer[node]) error {
 	state, err := n.readSlurm(os.Getenv)
 	if err != nil {
 		return err
@@ -60,12 +67,11 @@ func (n *node) hook() error {
 		return err
 	}
 	held, _ := state.save(n.spool.JobDir(job.ID)) // a job that ran no step here has no records to lose
-	// The uploader finishes the work if the hook runs out of time, or the collector dies.
-	late := time.AfterFunc(hookTimeout*3/4, n.ensureUploader)
+	unfinished.Store(n)
 	decided := state.Ending.decide(n.stopRecorder(job.ID))
 	box, lock, err := n.claim(state, held, decided)
-	late.Stop()
-	n.ensureUploader()
+	n.ensureUploader() // it finishes the work if the collector dies
+	unfinished.Store(nil)
 	if box == nil {
 		return err
 	}

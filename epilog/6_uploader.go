@@ -31,9 +31,13 @@ const (
 
 // ensureUploader starts the node's uploader if there is work for one.
 func (n *node) ensureUploader() {
-	if n.spool.HasUploader() || !n.hasBacklog() {
-		return
+	if !n.spool.HasUploader() && n.hasBacklog() {
+		n.startUploader()
 	}
+}
+
+// startUploader starts a process that leaves at once if there is no work for it.
+func (n *node) startUploader() {
 	path, _ := filepath.Abs(n.cfg.Path) // it has been read from here
 	if err := self("upload", "--until-sent", "--config", path).Start(); err != nil {
 		n.log.Error("the uploader did not start", "error", err)

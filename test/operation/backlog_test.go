@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,6 +93,21 @@ func TestJobArrivesThoughItsCollectorIsKilled(t *testing.T) {
 	check(t, l.Kill("n1", "collect"))
 	check(t, l.S3.Restart())
 	wantWhole(t, probe.Show(t, l, job))
+	wantNoUploader(l)
+}
+
+// A named pipe among the job's records holds the epilog, and then shows that another process has come to read them.
+func TestJobArrivesThoughItsEpilogRunsOutOfTime(t *testing.T) {
+	const id = "990001"
+	l := lab.Use(t)
+	l.SetConfig(l.Config())
+	l.Shell("n1", `mkdir -p -m 700 $1 $1/job.n1.$2; cd $1/job.n1.$2; mkfifo step.0
+		SLURM_CLUSTER_NAME=lab SLURMD_NODENAME=n1 SLURM_JOB_ID=$2 SLURM_JOB_UID=$3 SLURM_JOB_GID=$3 SLURM_JOB_EXIT_CODE=768 jobcrash epilog
+		timeout 180 sh -c 'exec 3>step.0; rm step.0'`, lab.NodeSpool, id, strconv.Itoa(lab.User1.UID))
+	l.Await("the spool to empty", func() bool { return len(probe.Leftovers(l, id)) == 0 })
+	if out := l.Run(lab.User1, "/", "jobcrash", "show", id); !strings.Contains(out.Stdout, "the job exited with status 3") {
+		t.Errorf("show says %+v", out)
+	}
 	wantNoUploader(l)
 }
 
