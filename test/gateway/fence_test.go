@@ -26,7 +26,7 @@ func TestRealJobFromCrashToPrune(t *testing.T) {
 		return strings.Replace(l.Config(), lab.CredentialsFile, keys, 1)
 	}
 	s := newSite(t, l, as(roles.Gateway), "")
-	l.SetConfig(as(roles.Node) + s.forUsers)
+	l.SetConfig(as(roles.Node) + s.forUsers + "\n[upload]\nfull_per_user = 1000\n")
 	dir := l.Dir(lab.User1)
 	job := l.Submit(lab.User1, dir, "srun "+l.Compile(lab.Program{Source: "../e2e/testdata/serial.c"}))
 	if r := probe.Show(t, l, job); !r.Origin(t).Core {
