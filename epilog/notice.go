@@ -34,7 +34,8 @@ type clientExit struct {
 func printNotice(w io.Writer, configPath string, args []string) {
 	status, _ := strconv.Atoi(args[1])
 	exit := clientExit{job: args[0], status: status, isStep: args[2] == "step", command: args[3]}
-	if args[2] == "allocation" && !ranLauncher(procfs.Read(procfs.Path(os.Getppid(), "cmdline"), 1<<16)) {
+	// Only one of salloc and the srun that its launcher starts may print.
+	if isSalloc := args[2] == "allocation"; isSalloc != sallocRanLauncher() {
 		return
 	}
 	if cfg, err := config.Load(configPath); err != nil || config.IsOff(configPath) || !exit.isArchived(cfg) {
@@ -47,11 +48,17 @@ func printNotice(w io.Writer, configPath string, args []string) {
 	fmt.Fprintf(w, "jobcrash: to see why this job failed, %srun: jobcrash show %s\n", first, exit.job)
 }
 
-// ranLauncher reports whether salloc's arguments name an MPI launcher. srun prints the notice
-// itself, and any other command fails on the submitting host, where nothing is recorded.
-func ranLauncher(arguments []byte) bool {
-	launcher := lists.Find(strings.Split(string(arguments), "\x00"), mpi.IsLauncher)
-	return launcher != "" && !mpi.IsSrun(launcher)
+// sallocRanLauncher reports whether this process descends from a salloc whose arguments name an MPI launcher. srun prints
+// the notice itself, and any other command fails on the submitting host, where nothing is recorded.
+func sallocRanLauncher() bool {
+	for pid := os.Getppid(); pid > 1; pid = procfs.ReadStatus(pid).Number("PPid") {
+		if string(procfs.Read(procfs.Path(pid, "comm"), 16)) == "salloc\n" {
+			arguments := procfs.Read(procfs.Path(pid, "cmdline"), 1<<16)
+			launcher := lists.Find(strings.Split(string(arguments), "\x00"), mpi.IsLauncher)
+			return launcher != "" && !mpi.IsSrun(launcher)
+		}
+	}
+	return false
 }
 
 // isArchived guesses what the nodes will decide. Of the verdict it knows only the exit status, and what Slurm says.

@@ -63,6 +63,7 @@ func TestOutputOfInteractiveJobs(t *testing.T) {
 		"salloc":         {"salloc srun python3 train.py", keyError, 1},
 		"in salloc":      {"salloc sh -c 'srun python3 train.py; echo done'", keyError, 1},
 		"salloc mpiexec": {"salloc -n2 mpiexec.mpich -n 1 python3 train.py", keyError, 1},
+		"its srun fails": {`echo 'srun python3 train.py' >mpirun; chmod +x mpirun; salloc ./mpirun`, keyError, 1},
 		"shell":          {"srun sh -c 'python3 train.py; exit $?'", keyError, 1},
 		"each task":      {"srun -N2 -n4 python3 train.py", keyError, 4},
 		"after flood":    {"STEPS=300000 srun python3 train.py >/dev/null", keyError, 1},

@@ -38,6 +38,11 @@ func NewJob(parts []*archive.Part) *Job {
 	return j
 }
 
+// HasScript reports whether the job had a batch script, and the node that ran it has a part.
+func (j *Job) HasScript() bool {
+	return slices.ContainsFunc(j.Nodes, func(n *Node) bool { return n.StepByID(slurm.BatchStep) != nil })
+}
+
 // claim is a rank that one or more of a node's processes say they are.
 type claim struct {
 	launch string

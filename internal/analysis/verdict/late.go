@@ -41,7 +41,7 @@ func (j *partialJob) awaitsPart(v Verdict, missing []string) bool {
 	return j.slurmToldAllNodes() ||
 		v.Kind == kinds.Unknown ||
 		v.Fact.FailedStep && v.Launch == nil && j.Nodes[0].Job.StepStatus != 0 ||
-		endedFromOutside && (v.Kind == kinds.NodeFailure || v.Kind == kinds.None || !j.hasScript()) ||
+		endedFromOutside && (v.Kind == kinds.NodeFailure || v.Kind == kinds.None || !j.HasScript()) ||
 		slices.ContainsFunc(j.Launches, func(l *launch.Launch) bool {
 			return j.partial(l) && (brokenMPI(l) || endedFromOutside && l.Unfinished())
 		}) ||
@@ -68,11 +68,6 @@ func (j *partialJob) stepExceedsParts() bool {
 func (j *partialJob) ranksReportApart() bool {
 	job := j.Nodes[0].Job
 	return strings.Contains(job.Alias, "+") || job.Nodes == "" && len(j.Launchers) == 0
-}
-
-// hasScript reports whether the node that ran the batch script has a part.
-func (j *partialJob) hasScript() bool {
-	return slices.ContainsFunc(j.Nodes, func(n *launch.Node) bool { return n.StepByID(slurm.BatchStep) != nil })
 }
 
 // partial reports whether a launch has ranks that no part holds.

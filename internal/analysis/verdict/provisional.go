@@ -64,7 +64,7 @@ func (j *partialJob) stands(v *Verdict) bool {
 
 // scriptRanAlone reports whether the script started nothing on another node.
 func (j *partialJob) scriptRanAlone() bool {
-	return j.hasScript() && len(j.Launchers) == 0 && j.ending == nil &&
+	return j.HasScript() && len(j.Launchers) == 0 && j.ending == nil &&
 		!slices.ContainsFunc(j.Launches, func(l *launch.Launch) bool { return !l.Direct }) &&
 		!slices.ContainsFunc(j.Nodes, func(n *launch.Node) bool { return n.Job.StepStatus != 0 })
 }

@@ -35,6 +35,8 @@ func scriptFailure(job *launch.Job, ending *Fact) *Fact {
 	f := &Fact{Witness: Slurm, Type: Exit, Name: "the script", Status: status.Code(), EndedScript: true}
 	if steps := job.Nodes[0].Steps; len(steps) > 0 && steps[0].ID == archive.CommandStep {
 		f.Name = "the command"
+	} else if !job.HasScript() {
+		f.Name = "the job" // salloc's command runs on no node
 	}
 	if status == slurm.OutOfMemoryStatus {
 		f.Type, f.Name = OutOfMemory, "the job"
