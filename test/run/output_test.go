@@ -42,6 +42,7 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 	const (
 		loop      = "for i in $(seq 500); do /bin/true; done; "
 		assertion = "Assertion `cells > 0' failed"
+		mesh      = "class Mesh { public static void main(String[] a) { a[2] = null; } }"
 	)
 	for name, c := range map[string]struct{ script, text, verdict string }{
 		"pipe":                {"$RUN python3 train.py 3 2>&1 | tee log", keyError, "KeyError"},
@@ -53,6 +54,10 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		"under mpiexec":       {`mpiexec.mpich -n 1 $RUN python3 train.py 20000`, keyError, "to see why"},
 		"brief command":       {"$RUN bash -c '" + loop + "cat x; exit $?'", "cat: x: No such file", "cat: x: No such file"},
 		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", "absent: command not found"},
+		"echo":                {"$RUN bash -c '" + loop + `echo "no "mesh >&2; ` + loop + "exit 1'", "no mesh", `"no mesh"`},
+		"echo in a subshell":  {"$RUN sh -c '" + loop + `(echo "no "mesh >&2; exit 1) || exit'`, "no mesh", `"no mesh"`},
+		"standard output":     {"$RUN $STOPS 2>&1 | tee log", "reading the mesh\nthe mesh has 0 cells", `the mesh has 0 cells"`},
+		"java":                {"$RUN sh -c '" + loop + "exec java Mesh.java'", "ArrayIndexOutOfBoundsException", "Mesh.java:1"},
 		"loader":              {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
 		"script goes on":      {"$RUN sh -c 'python3 train.py 3; echo done'", keyError, "KeyError"},
 		"own file":            {"$RUN sh -c 'cat x 2>err.txt; exit $?'", "cat: x: No such file", "cat: x: No such file"},
@@ -64,7 +69,8 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newShell(t)
-			shown, kept := s.printed("ASSERTS=" + s.Compile(lab.Program{Source: "testdata/asserts.c"}) + "; " + c.script)
+			shown, kept := s.printed(fmt.Sprintf("ASSERTS=%s STOPS=%s; echo %q >Mesh.java; %s",
+				s.Compile(lab.Program{Source: "testdata/asserts.c"}), s.Compile(lab.Program{Source: "testdata/stops.f90"}), mesh, c.script))
 			if strings.Count(kept, c.text) != 1 || strings.Contains(kept, "HIDDEN") {
 				t.Errorf("the archive should have %q once:\n%s\n%s", c.text, kept[max(len(kept)-4000, 0):], shown)
 			}
@@ -109,9 +115,10 @@ while tracer(): time.sleep(0.01)
 {}["still" + " here"]'`, 1, "KeyError: 'still here'")
 }
 
-// The program has used up the allowance when it blocks all signals and touches stderr.
+// Each program has used up the allowance when it does what an alarm could disturb.
 func TestListeningDisturbsNoProgram(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)
 	s.want("jobcrash run -- "+s.Compile(lab.Program{Source: "testdata/collects.c"})+" 2>&1 | cat", 0, "no signal is pending")
+	s.want("jobcrash run -- "+s.Compile(lab.Program{Source: "testdata/writes.c"})+" | wc -c", 0, "every write was whole")
 }

@@ -28,21 +28,31 @@ const alarmSignal = unix.SIGURG
 type herald struct {
 	file    string   // the start of the module's name
 	symbols []string // the first that the module has counts
-	isData  bool
+	use     use
 	calls   int // how many system calls the error may take
 }
 
+// use is what a program does with a herald.
+type use int
+
+const (
+	dying    use = iota // it calls this only on its way out
+	touching            // it reads or writes this data
+	writing             // it calls this for every write, to any file
+)
+
 // A thread has only four breakpoints, so the order matters. The program's entry may take one.
 var heralds = []herald{
-	{file: "libc.so", symbols: []string{"_IO_2_1_stderr_"}, isData: true, calls: 8},
+	{file: "libc.so", symbols: []string{"_IO_2_1_stderr_"}, use: touching, calls: 8},
 	{file: "python", symbols: pythonHeralds, calls: 2000},
 	{file: "libpython", symbols: pythonHeralds, calls: 2000},
 	{file: "libgfortran", symbols: []string{"_gfortran_runtime_error_at"}, calls: 100},
+	{file: "libc.so", symbols: []string{"write"}, use: writing, calls: 1},
 	{file: "libc.so", symbols: []string{"__assert_fail"}, calls: 100},
 }
 
 // collectors take a blocked signal with no stop at which the tracer could withhold it. A program
-// that uses one gets no alarm on its data, the only kind that it may outlive.
+// that uses one gets only the alarms that it does not outlive.
 var collectors = []string{"sigwait", "sigwaitinfo", "sigtimedwait", "signalfd", "sigpending"}
 
 var pythonHeralds = []string{"_Py_HandleSystemExit", "PyErr_Display"}
@@ -56,6 +66,8 @@ const (
 	rest           = maxRings / ringsPerSecond * time.Second
 	// maxSpareRings are shared by all alarms, for the programs that print a few hundred lines at once.
 	maxSpareRings = 2000
+	// Most writes are not output, and all ranks may make them at once, so their alarms also share a limit.
+	maxWriteRings, writeRingsPerSecond = 2000, 200
 )
 
 // alarms are those of one program.
@@ -67,7 +79,7 @@ type alarms struct {
 	renew     bool             // the main thread is to get new ones, for libraries that it has loaded since
 	waits     int              // for threads to have started
 	granted   int              // the calls that it may still be stopped at for the last alarm
-	restsTill time.Time        // when the last alarm that rang too often is on again
+	grantor   *alarm           // the alarm that granted them
 }
 
 // spot is where a herald is in a process.
@@ -77,10 +89,16 @@ type spot struct {
 }
 
 type alarm struct {
-	event *os.File
-	fd    int // the event's, by which its signal names it
-	calls int // 0 for the program's entry
-	rings *rate.Limiter
+	herald    // it has no calls if it is the program's entry
+	event     *os.File
+	fd        int // the event's, by which its signal names it
+	rings     *rate.Limiter
+	restsTill time.Time // when it is on again, if it has rung too often
+}
+
+// hearsWrites reports whether an alarm will ring when the thread calls write.
+func (p *process) hearsWrites(tid int) bool {
+	return slices.ContainsFunc(p.armed[tid], func(a *alarm) bool { return a.use == writing && time.Now().After(a.restsTill) })
 }
 
 // set switches the alarm on or off, which needs no stop. It does nothing once the alarm is closed.
@@ -122,9 +140,11 @@ func (t *Tracer) openAlarms(p *process, tid int) {
 		p.spots = t.findSpots(p, tid)
 	}
 	for _, s := range p.spots {
-		fd, err := openAlarm(tid, s.address, s.isData)
+		fd, err := openAlarm(tid, s.address, s.use == touching)
 		if err == nil {
-			p.armed[tid] = append(p.armed[tid], &alarm{os.NewFile(uintptr(fd), "alarm"), fd, s.calls, rate.NewLimiter(ringsPerSecond, maxRings)})
+			p.armed[tid] = append(p.armed[tid], &alarm{
+				herald: s.herald, event: os.NewFile(uintptr(fd), "alarm"), fd: fd, rings: rate.NewLimiter(ringsPerSecond, maxRings),
+			})
 		}
 		t.noAlarms = t.noAlarms || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOENT)
 	}
@@ -143,9 +163,14 @@ func (t *Tracer) findSpots(p *process, tid int) (spots []spot) {
 	collects := slices.ContainsFunc(modules, func(m symbols.Loaded) bool {
 		return !strings.HasPrefix(path.Base(m.Path), "libc.so") && slices.ContainsFunc(collectors, m.Mentions)
 	})
+	// Go makes its own system calls, so an alarm on write would only be a false assurance.
+	isGo := slices.ContainsFunc(modules, func(m symbols.Loaded) bool { return m.Mentions("_cgo_topofstack") })
 	for _, h := range heralds {
+		if h.use != dying && collects || h.use == writing && isGo {
+			continue
+		}
 		for _, module := range modules {
-			for i := 0; i < len(h.symbols) && has(module.Path, h) && (!h.isData || !collects); i++ {
+			for i := 0; i < len(h.symbols) && has(module.Path, h); i++ {
 				if address, _, ok := module.Symbol(h.symbols[i]); ok {
 					spots = append(spots, spot{h, address + module.Bias})
 					break
@@ -203,18 +228,28 @@ func (t *Tracer) rang(p *process, tid int, info *siginfo) bool {
 		if a.fd != fd {
 			continue
 		}
-		if p.granted = max(p.granted, a.calls); a.calls == 0 {
+		if a.calls > p.granted {
+			p.granted, p.grantor = a.calls, a
+		}
+		if a.calls == 0 {
 			p.entered, p.renew = true, true
-		} else if t.spareRings < maxSpareRings {
-			t.spareRings++
-		} else if !a.rings.Allow() {
+		} else if !t.mayRing(a) {
 			a.set(unix.PERF_EVENT_IOC_DISABLE)
-			p.restsTill = time.Now().Add(rest)
+			a.restsTill = time.Now().Add(rest)
 			time.AfterFunc(rest, func() { a.set(unix.PERF_EVENT_IOC_ENABLE) })
 		}
 		break
 	}
 	return true
+}
+
+// mayRing counts a ring against the alarm's limits.
+func (t *Tracer) mayRing(a *alarm) bool {
+	if a.use == writing {
+		return a.rings.Allow() && t.writeRings.Allow()
+	}
+	t.spareRings++
+	return t.spareRings <= maxSpareRings || a.rings.Allow()
 }
 
 func (p *process) disarm(tid int) {

@@ -28,6 +28,7 @@ const (
 type listener struct {
 	tails      observation.Tails
 	allowance  *rate.Limiter
+	writeRings *rate.Limiter
 	rootErrors string // the file of the command's standard error, which is read later
 	spareRings int    // how many of the run's have been used
 	noAlarms   bool   // the kernel has refused one
@@ -37,10 +38,21 @@ type listener struct {
 type printer struct {
 	listened bool // its standard error cannot be read later
 	output   *observation.Tail
-	missed   bool  // a thread has run freely since the last write that was seen
-	alarmed  bool  // that write followed an alarm
-	lastTo   int32 // its descriptor
+	heard    heardWrite
 	alarms
+}
+
+// heardWrite is the last write that was seen, and what has happened since.
+type heardWrite struct {
+	descriptor int32
+	time       time.Time
+	alarm      *alarm // the one that rang for it, if any
+	missed     bool   // a thread has run freely, with no alarm on write
+}
+
+// mayNotBeLast is false if the alarm that caught this write would have caught one more like it.
+func (w heardWrite) mayNotBeLast() bool {
+	return w.missed && (w.alarm == nil || w.alarm.restsTill.After(w.time))
 }
 
 // startListening looks at the standard error of a program that has just been executed.
@@ -50,6 +62,7 @@ func (t *Tracer) startListening(p *process) {
 	o.File, o.Appends = procfs.ErrorFile(procfs.Path(p.PID, ""))
 	if p == t.root {
 		t.rootErrors, t.allowance = o.File, rate.NewLimiter(listenedCallsPerSecond, listenedCalls)
+		t.writeRings = rate.NewLimiter(writeRingsPerSecond, maxWriteRings)
 	}
 	stream := streamOf(p.PID, "2")
 	p.listened = t.allowance != nil && stream != 0 && (o.File == "" || o.Appends && o.File != t.rootErrors)
@@ -73,16 +86,16 @@ func (t *Tracer) listens(p *process, tid int) bool {
 		return false
 	}
 	stops := p.granted > 0 || t.allowance.Tokens() >= 1 || !t.arm(p, tid)
-	p.missed = p.missed || !stops
+	p.heard.missed = p.heard.missed || !stops && !p.hearsWrites(tid)
 	return stops
 }
 
 // hear takes a call that a thread is entering. Standard output counts only where
 // errors go too, since it may otherwise be a pipeline's data.
 func (t *Tracer) hear(p *process, tid int, c call) {
-	granted := p.granted > 0
-	if p.hasCalled = true; granted {
-		p.granted--
+	var grantor *alarm
+	if p.hasCalled = true; p.granted > 0 {
+		p.granted, grantor = p.granted-1, p.grantor
 	} else {
 		t.allowance.Allow()
 	}
@@ -95,13 +108,13 @@ func (t *Tracer) hear(p *process, tid int, c call) {
 		return
 	}
 	// Standard output comes in blocks that end anywhere, but an error comes in whole words.
-	if p.output = t.tails.Of(stream); p.missed && (descriptor == 1 || p.lastTo == 1) {
+	if p.output = t.tails.Of(stream); p.heard.missed && (descriptor == 1 || p.heard.descriptor == 1) {
 		p.output.Skip(1)
 	}
-	if p.missed && descriptor == 2 {
+	if p.heard.missed && descriptor == 2 {
 		p.output.Resume()
 	}
-	p.missed, p.alarmed, p.lastTo = false, granted, descriptor
+	p.heard = heardWrite{descriptor: descriptor, time: time.Now(), alarm: grantor}
 	if c.number == unix.SYS_WRITE {
 		p.copyText(tid, c.args[1], c.args[2])
 		return
@@ -128,13 +141,13 @@ func (p *process) keepOutput() {
 		p.Output = observation.Output{}
 		return
 	}
-	if p.missed && p.lastTo == 1 {
+	if p.heard.missed && p.heard.descriptor == 1 {
 		p.output.Skip(1)
 	}
 	p.output.CopyTo(&p.Output)
 	if p.listened && p.detachment != nil {
 		p.Output.Missed = "the program was not traced to its end"
-	} else if p.missed && (!p.alarmed || time.Now().Before(p.restsTill)) {
+	} else if p.heard.mayNotBeLast() {
 		p.Output.Missed = "the program made too many system calls for run to stop it at each"
 	}
 }

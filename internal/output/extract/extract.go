@@ -86,7 +86,7 @@ func (f *Folder) texts(node string, p *archive.Part) error {
 		errs = append(errs, f.text(name, func(w io.Writer) {
 			fmt.Fprintf(w, "%s", t.Head)
 			if left := t.Size - int64(len(t.Head)+len(t.Tail)); left > 0 {
-				fmt.Fprintf(w, "\n[jobcrash: %d bytes left out]\n", left)
+				fmt.Fprintf(w, "\n[jobcrash: at least %d bytes left out]\n", left)
 			}
 			fmt.Fprintf(w, "%s", t.Tail)
 		}))
