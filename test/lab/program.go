@@ -36,8 +36,10 @@ func (p Program) compiler() (string, error) {
 		return cmp.Or(p.MPI.CXX, "g++"), nil
 	case ".f90":
 		return cmp.Or(p.MPI.Fortran, "gfortran"), nil
+	case ".go":
+		return "go", nil
 	}
-	return "", fmt.Errorf("%s is not C, C++ or Fortran", p.Source)
+	return "", fmt.Errorf("%s is not C, C++, Fortran or Go", p.Source)
 }
 
 // visitsHeader is there for any program to include.
@@ -69,6 +71,9 @@ func (p Program) build() (string, error) {
 		return "", err
 	}
 	argv := slices.Concat(p.MPI.CompileEnv, []string{compiler, "-g", "-O0", "-pthread", source, "-o", name}, p.MPI.CompileFlags, p.Flags)
+	if compiler == "go" {
+		argv = []string{compiler, "build", "-o", name, source}
+	}
 	if vm.Inside() {
 		err = compileOnHost(dir, argv)
 	} else {

@@ -82,6 +82,15 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 	}
 }
 
+func TestAGoProgramIsPlacedAtItsOwnLine(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	shown, _ := s.printed("$RUN " + s.Compile(lab.Program{Source: "testdata/mesh.go"}))
+	if !strings.Contains(shown, "in main.main (mesh.go:6)") || strings.Contains(shown, "runtime.") || strings.Contains(shown, "missing") {
+		t.Errorf("run says:\n%s", shown)
+	}
+}
+
 func TestAProgramThatLoggedTooMuchIsHeardAgain(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)

@@ -105,6 +105,19 @@ func TestEveryday(t *testing.T) {
 		"error-trap": {
 			script: "trap 'echo \"Error on line $LINENO\"; exit 1' ERR\nsort absent\necho done", says: []string{"`sort absent`", "line 3", "cannot read"},
 		},
+		"childs-error": {
+			script: `python3 -c 'import subprocess; subprocess.run(["sort", "absent"], check=True)'`, says: []string{"CalledProcessError", "sort: cannot read: absent"},
+		},
+		"captured-error": {
+			script: `python3 -c 'import subprocess; subprocess.run(["sort", "absent"], check=True, capture_output=True)'`, says: []string{"sort: cannot read: absent"},
+		},
+		"progress-bar": {
+			script: here("bar.py", "import sys\nfor i in range(99): sys.stderr.write(f'\\r{i}%|###| 9 it/s')\n{}['dx']") + "srun --label python3 bar.py",
+			says:   []string{"KeyError: 'dx'", "bar.py:3"},
+		},
+		"build": {
+			script: "printf 'all:\\n\\tgcc -c a.c\\n' >Makefile; echo 'int y = x;' >a.c\nmake", says: []string{"a.c:1", "undeclared", "later, `make` on n1 exited with status 2 at line 3"},
+		},
 		"killed-script":  {script: here("in.sh", "kill -KILL $$") + "set -e\nbash in.sh", says: []string{"in.sh", "SIGKILL"}},
 		"missing-script": {script: "python3 absent.py\necho done", says: []string{"can't open file", "absent.py"}},
 		"timeout":        {script: "timeout 0.1 sleep 600", says: []string{"`timeout 0.1 sleep 600`", "the time ran out"}},

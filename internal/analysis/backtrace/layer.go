@@ -22,8 +22,9 @@ var (
 	systemLibrary = lazy.Regexp(`^(\[vdso\]|ld(-linux.*|-[\d.]+)\.so|lib(` +
 		`c|m|mvec|pthread|dl|rt|stdc\+\+|c\+\+(abi)?|gcc_s|unwind|gfortran|quadmath|gomp|i?omp5?|ifcore(mt)?|irc|intlc|(hwa|[almt]|ub)san|clang_rt\.[\w-]+` +
 		`)(-[\d.]+)?\.so)`)
-	// The same code in a static program, and the C++ library's in any.
+	// The same code in a static program, and the libraries of C++, Rust and Go in any.
 	systemFunction = lazy.Regexp(`^(std::|__gnu_cxx::|__cxa_|__cxxabiv1::|_Unwind_|_gfortran_|__libc_|__assert|` +
+		`runtime\.[a-z(]|(os|syscall)\.Exit$|log\.(\(\*Logger\)\.)?Fatal|` +
 		`__(sanitizer|interceptor|(hwa|[almt]|ub)san)[_:]|__pthread_|__GI_|_int_|__mem|__str|__restore_rt$|(_start|clone3?|start_thread|raise|abort|_?exit|_Exit|kill|` +
 		`pthread_kill|__run_exit_handlers|malloc_printerr|malloc|realloc|c?free)$)`)
 )

@@ -46,6 +46,9 @@ func firstCause(live reports) *report {
 			}
 		}
 	}
+	if r := overtaken(best, causes); r != nil && r.Task >= 0 && r.Task == best.Task {
+		return r
+	}
 	if best != nil {
 		// STOP with a text is an error once the launcher says that it came too soon.
 		if stop := live.first(isQuietStop); best.Kind == NoFinalize && stop.before(best) {
@@ -71,7 +74,21 @@ func firstCause(live reports) *report {
 	return nil
 }
 
+// overtaken returns an error that may have been on its way when srun said that its task had exited, or nil.
+// srun can be thousands of lines behind. The error of a later step would have a notice of its own.
+func overtaken(notice *report, live reports) *report {
+	if notice == nil || !isSrunsExit(notice) {
+		return nil
+	}
+	r := live.first(func(r *report) bool { return notice.before(r) && isCause(r) && r.is(uncaught) && r.isOwnWords() })
+	if live.first(func(o *report) bool { return isSrunsExit(o) && r.before(o) }) != nil {
+		return nil
+	}
+	return r
+}
+
 func isHydraTrailer(r *report) bool { return r.Source == "hydra" && r.Kind == Cleanup && r.Signal != 0 }
+func isSrunsExit(r *report) bool    { return r.Source == "slurm" && r.Kind == Exit }
 func isCutOff(r *report) bool       { return r.Kind == PythonTraceback && r.Message == "" }
 func isQuietStop(r *report) bool    { return r.Kind == RuntimeError && r.is(doubtful) }
 func isVictim(r *report) bool       { return r.Victim }

@@ -76,7 +76,7 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 		} else {
 			f.before = cmp.Or(cause.Cause, l.childsError(cause))
 		}
-		if r := lastError(cause, live); r != nil {
+		if r := cmp.Or(lastError(cause, live), overtaken(cause, live)); r != nil {
 			f.after = r.Message
 		} else {
 			f.after = l.lastComplaint(cause, live)

@@ -152,6 +152,30 @@ func TestUncaughtExceptionLongBeforeTheEnd(t *testing.T) {
 	}
 }
 
+func TestErrorThatSrunsNoticeOvertook(t *testing.T) {
+	const notice, raised = "srun: error: a1: task 0: Exited with exit code 1\n", "Traceback (most recent call last):\n  File \"fit.py\", line 3, in <module>\nKeyError: 'dx'\n"
+	behind := strings.Repeat("layer 7 has 64 weights\n", 900) + raised
+	for log, want := range map[string]string{
+		notice + aroundLines("0: ", "")(behind):                  "task 0 raised an exception in <module> (fit.py:3): KeyError: 'dx'",
+		notice + behind:                                          "task 0 on a1 exited with status 1; after srun's notice comes an error, which is the cause unless a later command printed it: KeyError: 'dx'",
+		"step 1\n" + notice + "Config not found: a.yaml\ndone\n": `task 0 on a1 exited with status 1; the last words were "Config not found: a.yaml"`,
+		notice + aroundLines("0: ", "")(behind) + notice:         "task 0 on a1 exited with status 1",
+	} {
+		if got := cause(explain(t, log)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestProgressBarUnderALabel(t *testing.T) {
+	const log = "1%|#\r2%|##\r3%|###Traceback (most recent call last):\n  File \"fit.py\", line 3, in <module>\nKeyError: 'dx'\n"
+	for _, label := range []string{"", "2: ", "[2] ", "[1,2]<stderr>:"} {
+		if v := explain(t, aroundLines(label, "")(log)); !strings.Contains(v.Summary, "(fit.py:3): KeyError") {
+			t.Errorf("with the label %q: %s", label, v.Summary)
+		}
+	}
+}
+
 func TestTimeLimitLongAfterTraceback(t *testing.T) {
 	log := "Traceback (most recent call last):\nOSError: retrying\n" + strings.Repeat("epoch done\n", 50) +
 		"slurmstepd: error: *** JOB 8 ON a1 CANCELLED AT 2026-01-05T10:00:00 DUE TO TIME LIMIT ***\n"

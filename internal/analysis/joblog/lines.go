@@ -25,6 +25,7 @@ type piece struct {
 	text     []byte
 	from, to int // the messages whose keys start here belong to this piece
 	number   int
+	start    []byte // the first bytes of its line, if a carriage return lies between
 }
 
 // decoded turns UTF-16 into UTF-8. Only input that starts with a byte order mark pays for the copying.
@@ -90,16 +91,22 @@ func readLines(r io.Reader, visit func(*piece), release func()) error {
 // visitParts visits each part of a line that a carriage return ends. Progress
 // bars write those, and grep and editors do not count them as lines.
 func (p *piece) visitParts(line []byte, visit func(*piece)) {
+	const maxLabels = 64
+	var start []byte
 	for len(line) > 0 {
 		end := bytes.IndexByte(line, '\r')
 		if end < 0 {
 			end = len(line)
 		}
-		if p.text, p.to = line[:end], end; end > p.from {
+		if p.text, p.to, p.start = line[:end], end, start; end > p.from {
 			visit(p)
+		}
+		if start == nil {
+			start = line[:min(end, maxLabels)]
 		}
 		line, p.from = line[min(end+1, len(line)):], max(p.from-end-1, 0)
 	}
+	p.start = nil
 }
 
 // terminalFilter removes what only a terminal should see. It is a state machine

@@ -21,9 +21,14 @@ func (l *Log) precursor(cause *report, survived reports) *report {
 	})
 }
 
-// childsError returns what a command said, if the cause is no more than Python's report of its status.
+// ReportsAChild reports whether an error is no more than Python's report of a command's status.
+func (e *Event) ReportsAChild() bool {
+	return contains(e.Message, "returned non-zero exit status", "CalledProcessError")
+}
+
+// childsError returns what such a command said.
 func (l *Log) childsError(cause *report) string {
-	if !contains(cause.Message, "returned non-zero exit status", "CalledProcessError") {
+	if !cause.ReportsAChild() {
 		return ""
 	}
 	for _, m := range slices.Backward(l.remarks()) {

@@ -77,6 +77,13 @@ func (s *scanner) read(p *piece) {
 	if p.from == 0 {
 		l, body = cutLabels(line)
 	}
+	// A launcher labels a line once, however often a progress bar returns to its start.
+	if len(p.start) > 0 && l.task < 0 {
+		first, _ := cutLabels(string(p.start))
+		if l.task = first.task; l.rank < 0 {
+			l.rank = first.rank
+		}
+	}
 	offset := len(line) - len(body)
 	if body = trimEnd(body); body == "" {
 		return

@@ -116,8 +116,11 @@ func (l *Log) nearEnd(end *report) (near []candidate) {
 
 // mayExplain leaves out other ranks' lines and later ones. Buffered output may come a little after a launcher's message.
 func (l *Log) mayExplain(r *remark, end *report) bool {
-	late := r.Input == end.Input && r.Line > end.Line
-	return (!late || r.index-end.plainLines <= linesBeforeEnd && r.tone() == alarming) && !l.differ(&report{Event: r.Event}, end)
+	late, least := r.Input == end.Input && r.Line > end.Line, alarming
+	if isSrunsExit(end) {
+		least = trouble
+	}
+	return (!late || r.index-end.plainLines <= linesBeforeEnd && r.tone() >= least) && !l.differ(&report{Event: r.Event}, end)
 }
 
 // SaidBy returns the last line of the form "program: message" or "/path/program: message"

@@ -164,6 +164,14 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 	return nil
 }
 
+// LastFailedChild returns the last of a process's children to fail, or nil.
+func (n *Node) LastFailedChild(p *archive.Process) *archive.Process {
+	if children := n.failedChildren[p.PID]; len(children) > 0 {
+		return children[0]
+	}
+	return nil
+}
+
 // Expected reports whether what ran a process was prepared for it to fail: a script
 // that tests its status, or a program, which sees to its own children.
 func (n *Node) Expected(p *archive.Process) bool {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
+	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
@@ -83,6 +85,11 @@ func sequel(cause *witness.Fact, facts witness.Facts) (*witness.Fact, string) {
 	if f := lists.Find(facts, all(seen, endedScript, hasCommand)); f != nil && f.Launch != cause.Launch {
 		later := *f
 		later.Evidence = nil // the last words may well be the cause's
+		if later.Said.Message == cause.Said.Message {
+			later.Said, later.Stack = joblog.Event{}, backtrace.None
+		} else if later.Said.ReportsAChild() {
+			later.Said.Cause = ""
+		}
 		return f, "; later, " + describeCommand(&later)
 	}
 	return nil, ""

@@ -30,6 +30,8 @@ func aftermath(f *witness.Fact) (text string) {
 	}
 	if f.Said.Later != "" && f.EndsJob() {
 		text += "; after Slurm's notice comes an error, which is the cause if the notice was another job's" + quoted(f.Said.Later)
+	} else if f.Said.Later != "" && f.Said.Source == "slurm" {
+		return text + "; after srun's notice comes an error, which is the cause unless a later command printed it" + quoted(f.Said.Later)
 	} else if f.Said.Later != "" {
 		text += "; a later error" + quoted(f.Said.Later)
 	}

@@ -200,7 +200,7 @@ func TestConsequencesOfAnEarlierAttemptAreIgnored(t *testing.T) {
 		Start: madeup.Start, Job: archive.Job{ID: 7, Restarts: 1, Status: 5 << 8},
 		Texts: []archive.Text{{Kind: archive.TextOutput, Head: []byte(earlier)}},
 	}
-	if v, _ := analysis.JudgeNode(p); v.Summary != "the script exited with status 5" {
+	if v, _ := analysis.JudgeNode(p); v.Summary != "the job exited with status 5" {
 		t.Error(v.Summary)
 	}
 }

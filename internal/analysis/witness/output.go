@@ -30,7 +30,7 @@ func outputFailures(job *launch.Job, output *joblog.Log, script *Fact) (facts Fa
 		said := failure.Evidence[0]
 		f := &Fact{
 			Witness: Output, Type: endings[failure.End], Ranks: failure.Ranks, Hosts: failure.Hosts, Launch: last,
-			Signal: failure.Signal, Address: failure.Address, Status: said.Code, Said: said, Evidence: failure.Evidence,
+			Signal: failure.Signal, Reason: signals.Reason(failure.Signal, 0), Address: failure.Address, Status: said.Code, Said: said, Evidence: failure.Evidence,
 			Stack: printedStack(&said, failure.Frames), Own: failure.Own, ByStatus: failure.ByStatus, Unfinalized: said.Kind == joblog.NoFinalize,
 		}
 		f.Printed = f.Type != OutOfMemory && f.Type != Symptom

@@ -1,6 +1,8 @@
 package witness
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -110,6 +112,17 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 		}
 	}
 	return joblog.Event{Message: r.Process.Message}
+}
+
+// ofChild returns the words of the command whose status r reported. The output lacks them if r had captured them.
+func (q *quotes) ofChild(r *launch.Rank, report *joblog.Event) string {
+	if q.isFirstFailure(report) && q.printed.Said.Cause != "" {
+		return q.printed.Said.Cause
+	}
+	if child := r.Node.LastFailedChild(r.Process); child != nil && strings.Contains(report.Message, fmt.Sprint("exit status ", child.Exit.Status.Code())) {
+		return cmp.Or(report.Cause, joblog.LastSaid(child.Errors))
+	}
+	return report.Cause
 }
 
 // fitsLabels reports whether nothing marks e as another process's. srun's label is

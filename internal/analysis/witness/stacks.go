@@ -73,6 +73,9 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 	}
 	r, l := ranks[0], ranks[0].Launch
 	f.Stack, f.Said = r.Stack, quotes.of(r, how)
+	if f.Said.ReportsAChild() {
+		f.Said.Cause = quotes.ofChild(r, &f.Said)
+	}
 	if slices.ContainsFunc(quotes.events, func(e joblog.Event) bool { return e.Line == f.Said.Line && e.Text == f.Said.Text }) { // and not from a core
 		f.Evidence = []joblog.Event{f.Said}
 	}

@@ -57,10 +57,13 @@ var arithmetic = map[int]string{
 	5: "floating-point underflow", 6: "inexact floating-point result", 7: "invalid floating-point operation",
 }
 
-// Reason says which trap raised a signal with that si_code, or returns "".
+// limits are the signals whose names tell few users that a resource limit was passed.
+var limits = map[int]string{XCPU: "over the limit on CPU time, ulimit -t", XFSZ: "over the limit on a file's size, ulimit -f"}
+
+// Reason says which limit or, by its si_code, which trap raised a signal, or returns "".
 func Reason(number, code int) string {
 	if number != FPE {
-		return ""
+		return limits[number]
 	}
 	return arithmetic[code]
 }

@@ -23,7 +23,7 @@ func ExplainJSON(w io.Writer, v verdict.Verdict, inputs []string) error {
 
 // doubts say why a verdict from the output alone is less than sure.
 var doubts = map[string]string{
-	verdict.Medium: "the job failed, but no message that jobcrash knows says why",
+	verdict.Medium: "the job failed, but the output does not show for certain why",
 	verdict.Low:    "nothing else in the output shows that the job failed",
 }
 

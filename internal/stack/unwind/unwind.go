@@ -4,6 +4,7 @@ package unwind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -115,6 +116,10 @@ func Thread(space *symbols.Space, s *procstate.Snapshot, t procstate.Thread) Sta
 	}
 	oldest := stack.Omitted % keepOuter
 	stack.name(space, slices.Concat(outer[oldest:], outer[:oldest]))
+	// Go's tables do not mark the end of a goroutine's stack.
+	if last := len(stack.Frames) - 1; last >= 0 && strings.HasPrefix(stack.Frames[last].Function, "runtime.goexit") {
+		stack.Truncated = false
+	}
 	return stack
 }
 

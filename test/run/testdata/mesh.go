@@ -1,0 +1,6 @@
+// Command mesh gives up as Go programs do.
+package main
+
+import "log"
+
+func main() { log.Fatal("no mesh") }
