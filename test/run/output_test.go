@@ -56,6 +56,7 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		"no command":          {"$RUN bash -c '" + loop + "absent; exit $?'", "absent: command not found", "absent: command not found"},
 		"echo":                {"$RUN bash -c '" + loop + `echo "no "mesh >&2; ` + loop + "exit 1'", "no mesh", `"no mesh"`},
 		"echo in a subshell":  {"$RUN sh -c '" + loop + `(echo "no "mesh >&2; exit 1) || exit'`, "no mesh", `"no mesh"`},
+		"signals blocked":     {"$RUN $BLOCKS", "the mesh has no cells", "the mesh has no cells"},
 		"standard output":     {"$RUN $STOPS 2>&1 | tee log", "reading the mesh\nthe mesh has 0 cells", `the mesh has 0 cells"`},
 		"java":                {"$RUN sh -c '" + loop + "exec java Mesh.java'", "ArrayIndexOutOfBoundsException", "Mesh.java:1"},
 		"loader":              {"$RUN /lib64/ld-linux-x86-64.so.2 ./absent", "libraries: ./absent: cannot open", "could not start"},
@@ -69,8 +70,9 @@ func TestTextThatGoesToAPipeOrATerminalIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newShell(t)
-			shown, kept := s.printed(fmt.Sprintf("ASSERTS=%s STOPS=%s; echo %q >Mesh.java; %s",
-				s.Compile(lab.Program{Source: "testdata/asserts.c"}), s.Compile(lab.Program{Source: "testdata/stops.f90"}), mesh, c.script))
+			shown, kept := s.printed(fmt.Sprintf("ASSERTS=%s STOPS=%s BLOCKS=%s; echo %q >Mesh.java; %s",
+				s.Compile(lab.Program{Source: "testdata/asserts.c"}), s.Compile(lab.Program{Source: "testdata/stops.f90"}),
+				s.Compile(lab.Program{Source: "testdata/blocks.c"}), mesh, c.script))
 			if strings.Count(kept, c.text) != 1 || strings.Contains(kept, "HIDDEN") {
 				t.Errorf("the archive should have %q once:\n%s\n%s", c.text, kept[max(len(kept)-4000, 0):], shown)
 			}

@@ -77,7 +77,7 @@ type alarms struct {
 	hasCalled bool             // it has made a system call, so it may have loaded some libraries
 	entered   bool             // it is known to have loaded its libraries
 	renew     bool             // the main thread is to get new ones, for libraries that it has loaded since
-	waits     int              // for threads to have started
+	waits     map[int]int      // how often a thread was found to block the signal
 	granted   int              // the calls that it may still be stopped at for the last alarm
 	grantor   *alarm           // the alarm that granted them
 }
@@ -118,18 +118,18 @@ func (t *Tracer) arm(p *process, tid int) bool {
 	if _, done := p.armed[tid]; done || t.noAlarms || len(p.armed) >= maxArmed {
 		return true
 	}
-	// glibc blocks even its own signals while it starts a thread.
-	const glibcSignal, maxWaits = 33, 8 * maxArmed
-	status := procfs.ReadStatus(tid)
-	if p.waits++; status.HasSignal("SigBlk", glibcSignal) && p.waits < maxWaits {
+	if p.armed == nil {
+		p.armed, p.waits = map[int][]*alarm{}, map[int]int{}
+	}
+	// A blocked signal would stop nothing, and the program could find it pending. But glibc
+	// blocks all signals for a few calls to start a thread, and so do shells to start a command.
+	const maxWaits = 32
+	blocks := procfs.ReadStatus(tid).HasSignal("SigBlk", int(alarmSignal))
+	if blocks && p.waits[tid] < maxWaits && len(p.waits) < 2*maxArmed {
+		p.waits[tid]++
 		return false
 	}
-	if p.armed == nil {
-		p.armed = map[int][]*alarm{}
-	}
-	p.armed[tid] = nil
-	// A blocked signal would stop nothing, and the program could find it pending.
-	if !status.HasSignal("SigBlk", int(alarmSignal)) {
+	if p.armed[tid] = nil; !blocks {
 		t.openAlarms(p, tid)
 	}
 	return true
