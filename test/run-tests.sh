@@ -1,21 +1,23 @@
 #!/bin/bash
 # Usage: run-tests.sh FOLDER 'PATTERNS' go test ...
-# Tests the packages outside test/ with the race detector, and then those in it, which
-# run the installed jobcrash. Keeps the output in FOLDER/output, and ends a failed run
-# with the start of each failure, which is otherwise lost among the cluster's logs.
+# Tests most packages with the race detector, and then those in which it has nothing to find:
+# test/ runs the installed jobcrash, and the judge and its texts start no goroutine.
+# Keeps the output in FOLDER/output, and ends a failed run with the start of each
+# failure, which is otherwise lost among the cluster's logs.
 set -uo pipefail
 log=$1/output
 read -ra patterns <<<"$2"
 shift 2
 
 packages=$(CGO_ENABLED=1 go list "${patterns[@]}") || exit
-mapfile -t units < <(grep -v /test/ <<<"$packages")
-mapfile -t live < <(grep /test/ <<<"$packages")
+raceless='/test/|/internal/(analysis|output/render|output/share)'
+mapfile -t raced < <(grep -vE "$raceless" <<<"$packages")
+mapfile -t plain < <(grep -E "$raceless" <<<"$packages")
 
 run() {
 	local status=0
-	[ ${#units[@]} = 0 ] || CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 "$@" -race "${units[@]}" || status=1
-	[ ${#live[@]} = 0 ] || "$@" "${live[@]}" || status=1
+	[ ${#raced[@]} = 0 ] || CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 "$@" -race "${raced[@]}" || status=1
+	[ ${#plain[@]} = 0 ] || "$@" "${plain[@]}" || status=1
 	return $status
 }
 

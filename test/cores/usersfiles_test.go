@@ -101,6 +101,9 @@ func TestFilesThatAreNotWrittenUnderWatchSurvive(t *testing.T) {
 		"a core that was there before the process": "mkdir below; cp made below/core.$BASHPID; cd below",
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "an open file" {
+				lab.Long(t)
+			}
 			l := lab.Use(t)
 			sysctl(t, "kernel.core_pattern", "core.%p")
 			job := submit(l, "mkfifo gate; c="+crasher(l)+`
@@ -162,6 +165,7 @@ func holdOpens(t *testing.T, dir string, which uint64) *os.File {
 }
 
 func TestDirectoryThatHangsCostsOnlyTheCores(t *testing.T) {
+	lab.Long(t)
 	for name, c := range map[string]struct{ pattern, script, gap string }{
 		"the pattern's":             {"DIR/core.%p", "", "it took more than"},
 		"one that the job moves to": {"core.%p", "cd DIR; " + awaitNoLimit + "; cd -; ", "was stuck"},
@@ -230,6 +234,7 @@ func TestRawCoresAreBoundedForTheJob(t *testing.T) {
 }
 
 func TestWithoutTheRecorderTasksShareTheLimit(t *testing.T) {
+	lab.Long(t)
 	l := lab.Use(t)
 	configure(l, "raw_limit = '8 MiB'")
 	sysctl(t, "kernel.core_pattern", "core.%p")

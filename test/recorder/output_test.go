@@ -24,10 +24,8 @@ func (r *recorded) printedBy(status uint32) observation.Output {
 
 // The shell joins the two halves of each word, so no argument holds one.
 func TestOnlyWhatIsPrintedIsKept(t *testing.T) {
-	l := lab.Use(t)
-	other := submit(t, l, lab.User1, `echo ready; until [ -e stop ]; do sh -c 'echo neigh"bour"; exit 1' 2>&1 | cat >/dev/null; done`)
-	other.AwaitOutput("ready\n")
-	r := record(t, l, `
+	l := useEach(t)
+	job := submit(t, l, lab.User1, `echo ready; read <&9
 sh -c 'echo pay"load"; echo compl"aint" >&2; exit 3' 2>errors | cat >/dev/null
 sh -c 'echo dis"carded" >&2; exit 4' 2>/dev/null
 sh -c 'echo in"the file" >&2; exit 5'
@@ -35,6 +33,11 @@ sh -c 'echo of"a success" >&2' 2>&1 | cat >/dev/null
 srun sh -c 'echo first; echo second >&2; /bin/echo third; exit 6'
 sh -c 'seq `+scaled(2_000_000)+`; echo last; exit 7' 2>&1 | cat >/dev/null
 sh -c '/lib64/ld-linux-x86-64.so.2 ./absent; exit 8' 2>&1 | cat >/dev/null`)
+	job.AwaitOutput("ready\n") // under emulation, a recorder cannot start in time beside a busy job
+	other := submit(t, l, lab.User1, `echo ready; until [ -e stop ]; do sh -c 'echo neigh"bour"; exit 1' 2>&1 | cat >/dev/null; done`)
+	other.AwaitOutput("ready\n")
+	job.proceed()
+	r := job.read()
 	l.Run(lab.User1, other.Dir, "touch", "stop")
 	other.read()
 
