@@ -167,6 +167,15 @@ func TestErrorThatSrunsNoticeOvertook(t *testing.T) {
 	}
 }
 
+func TestTimeLimitAfterAnOvertakenError(t *testing.T) {
+	log := "srun: error: a1: task 0: Exited with exit code 1\n" + strings.Repeat("layer 7 has 64 weights\n", 900) +
+		"Traceback (most recent call last):\n  File \"fit.py\", line 3, in <module>\nKeyError: 'dx'\n" +
+		"slurmstepd: error: *** JOB 81 ON a1 CANCELLED AT 2026-01-05T10:00:00 DUE TO TIME LIMIT ***\n"
+	if got := explain(t, log).Summary; !strings.HasSuffix(got, "KeyError: 'dx'; the job then reached its time limit") {
+		t.Error(got)
+	}
+}
+
 func TestProgressBarUnderALabel(t *testing.T) {
 	const log = "1%|#\r2%|##\r3%|###Traceback (most recent call last):\n  File \"fit.py\", line 3, in <module>\nKeyError: 'dx'\n"
 	for _, label := range []string{"", "2: ", "[2] ", "[1,2]<stderr>:"} {

@@ -28,14 +28,16 @@ func aftermath(f *witness.Fact) (text string) {
 	if f.Said.Cause != "" {
 		text += "; before that" + quoted(f.Said.Cause)
 	}
+	words := lastWords(f)
 	if f.Said.Later != "" && f.EndsJob() {
 		text += "; after Slurm's notice comes an error, which is the cause if the notice was another job's" + quoted(f.Said.Later)
 	} else if f.Said.Later != "" && f.Said.Source == "slurm" {
-		return text + "; after srun's notice comes an error, which is the cause unless a later command printed it" + quoted(f.Said.Later)
+		text += "; after srun's notice comes an error, which is the cause unless a later command printed it" + quoted(f.Said.Later)
+		words = nil // they are only where the notice happened to fall
 	} else if f.Said.Later != "" {
 		text += "; a later error" + quoted(f.Said.Later)
 	}
-	if words := lastWords(f); words != nil && words[0].LooksLikeError() {
+	if words != nil && words[0].LooksLikeError() {
 		text += "; the last words were " + quotation(words)
 	} else if words != nil && (f.Type == witness.Exit || f.Type == witness.Symptom && f.Said.Kind == joblog.Cleanup) {
 		text += "; the last line of output was " + quotation(words)

@@ -119,7 +119,7 @@ func (q *quotes) ofChild(r *launch.Rank, report *joblog.Event) string {
 	if q.isFirstFailure(report) && q.printed.Said.Cause != "" {
 		return q.printed.Said.Cause
 	}
-	if child := r.Node.LastFailedChild(r.Process); child != nil && strings.Contains(report.Message, fmt.Sprint("exit status ", child.Exit.Status.Code())) {
+	if child := r.Node.LastFailedChild(r.Process); child != nil && strings.HasSuffix(strings.TrimSuffix(report.Message, "."), fmt.Sprint("exit status ", child.Exit.Status.Code())) {
 		return cmp.Or(report.Cause, joblog.LastSaid(child.Errors))
 	}
 	return report.Cause
