@@ -87,6 +87,13 @@ type Snapshot struct {
 	// code's registers and stack frames, which stays the same for as long as it is stuck.
 	Live  bool   `codec:"live,omitempty"`
 	State uint64 `codec:"state,omitempty"`
+	// StillSince is a time from which the process is known not to have moved: it had not left the
+	// library call that it was in, or its own code had spun in one state. Moving means that it was
+	// making progress when that was last measured. At most one of the two is set.
+	StillSince time.Time `codec:"still_since,omitempty"`
+	Moving     bool      `codec:"moving,omitempty"`
+	// Stopped means that a signal, a debugger or Slurm had stopped the process.
+	Stopped bool `codec:"stopped,omitempty"`
 
 	Threads []Thread `codec:"threads,omitempty"`
 	Core    Item     `codec:"core,omitempty"`
@@ -112,6 +119,8 @@ type Signal struct {
 type Thread struct {
 	ID    int `codec:"id"`
 	Stack int `codec:"stack"` // index into Part.Stacks
+	// Call is set if the thread was in an MPI call.
+	Call *Call `codec:"call,omitempty"`
 }
 
 // Stack is a backtrace, innermost frame first. It holds no absolute address, so

@@ -141,6 +141,8 @@ type Recorder struct {
 	RingLimit Size `toml:"ring_limit" default:"256 MiB"`
 	// SpoolLimit bounds the recordings.
 	SpoolLimit Size `toml:"spool_limit" default:"2 GiB"`
+	// LookInterval is the time between looks at a running job; 0 is no looks.
+	LookInterval Duration `toml:"look_interval" default:"3m"`
 }
 
 // Path returns the configuration file to use: flag, else $JOBCRASH_CONFIG, else

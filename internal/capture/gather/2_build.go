@@ -15,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/mpicall"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
@@ -33,18 +34,24 @@ type builder struct {
 	*inputs
 	built         evidence
 	moduleIndexes map[*symbols.Module]int
-	missingPython map[int]error // by pid
+	calls         mpicall.Reader
+	// These say by pid what the latest snapshot lacks.
+	missingPython, missingArguments map[int]error
 }
 
 // buildProcesses adds the steps, the processes and their stacks to the part. The
 // source's processes come first, in their order.
 func buildProcesses(in *inputs) evidence {
-	b := &builder{in, evidence{draft: in.draft}, map[*symbols.Module]int{}, map[int]error{}}
+	b := &builder{
+		inputs: in, built: evidence{draft: in.draft}, moduleIndexes: map[*symbols.Module]int{},
+		missingPython: map[int]error{}, missingArguments: map[int]error{},
+	}
 	b.addSteps()
 	b.addObserved()
 	b.addCores()
 	b.noteMissingCores()
-	b.noteMissingPython()
+	b.noteMissing("Python frames", b.missingPython)
+	b.noteMissing("MPI arguments", b.missingArguments)
 	b.describeModules()
 	return b.built
 }

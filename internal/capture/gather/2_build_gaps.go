@@ -81,10 +81,10 @@ func whyNotFound(pattern string) string {
 	return fmt.Sprintf("it was overwritten under the pattern %q, moved, or never written", pattern)
 }
 
-// noteMissingPython notes one gap for all the processes that lack Python frames for one reason.
-func (b *builder) noteMissingPython() {
+// noteMissing notes one gap for all the processes that lack the same thing for one reason.
+func (b *builder) noteMissing(what string, reasons map[int]error) {
 	pids := map[string][]int{}
-	for pid, err := range b.missingPython {
+	for pid, err := range reasons {
 		if errors.Is(err, python.ErrNoMemory) {
 			err = fmt.Errorf("%w; whole cores, 'jobcrash run' and 'jobcrash snapshot' have it", err)
 		}
@@ -93,6 +93,6 @@ func (b *builder) noteMissingPython() {
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(pids)) {
-		b.AddGap("", "Python frames of pid %s are missing: %s", pidRanges(pids[why]), why)
+		b.AddGap("", "%s of pid %s are missing: %s", what, pidRanges(pids[why]), why)
 	}
 }

@@ -20,11 +20,12 @@ import (
 func (b *builder) addSnapshot(p *archive.Process, source string, s *procstate.Snapshot) (*archive.Snapshot, *symbols.Space) {
 	space := b.addModules(p, s)
 	out := archive.Snapshot{Source: source, Time: s.Taken, Signal: convertSignal(s.Signal)}
-	for i, stack := range b.unwindThreads(p.PID, space, s) {
+	stacks, calls := b.unwindThreads(p.PID, space, s)
+	for i, stack := range stacks {
 		if i == 0 && stack.Fault != nil {
 			out.Fault, out.FaultFrame = convertSignal(stack.Fault), stack.FaultAt
 		}
-		out.Threads = append(out.Threads, archive.Thread{ID: s.Threads[i].TID, Stack: b.AddStack(b.convertStack(stack))})
+		out.Threads = append(out.Threads, archive.Thread{ID: s.Threads[i].TID, Stack: b.AddStack(b.convertStack(stack)), Call: calls[i]})
 	}
 	locateFault(&out, s)
 	p.Snapshots = append(p.Snapshots, out)
@@ -55,18 +56,24 @@ func (b *builder) moduleIndex(m *symbols.Module) int {
 	return i
 }
 
-// unwindThreads returns the stack of each thread, with its Python frames.
-func (b *builder) unwindThreads(pid int, space *symbols.Space, s *procstate.Snapshot) []unwind.Stack {
-	stacks, evaluating := make([]unwind.Stack, len(s.Threads)), false
+// unwindThreads returns the stack of each thread, with its Python frames, and the MPI call that it is in.
+func (b *builder) unwindThreads(pid int, space *symbols.Space, s *procstate.Snapshot) ([]unwind.Stack, []*archive.Call) {
+	stacks, calls, evaluating := make([]unwind.Stack, len(s.Threads)), make([]*archive.Call, len(s.Threads)), false
 	for i, t := range s.Threads {
 		stacks[i] = unwind.Thread(space, s, t)
 		evaluating = evaluating || stacks[i].Truncated ||
 			slices.ContainsFunc(stacks[i].Frames, func(f unwind.Frame) bool { return python.Evaluates(f.Function) })
 	}
-	// This comes second, as a compressed core allows only so many reads out of order.
+	// These come second, as a compressed core allows only so many reads out of order.
+	for i, t := range s.Threads {
+		var err error
+		if calls[i], err = b.calls.Read(space, s, t, stacks[i]); calls[i] != nil {
+			b.missingArguments[pid] = err
+		}
+	}
 	interpreted := python.Read(space, s)
 	if interpreted == nil {
-		return stacks
+		return stacks, calls
 	}
 	for i, t := range s.Threads {
 		stacks[i] = interpreted.Merge(t.TID, stacks[i])
@@ -75,7 +82,7 @@ func (b *builder) unwindThreads(pid int, space *symbols.Space, s *procstate.Snap
 	if evaluating {
 		b.missingPython[pid] = interpreted.Missing
 	}
-	return stacks
+	return stacks, calls
 }
 
 func (b *builder) convertStack(s unwind.Stack) archive.Stack {

@@ -5,13 +5,16 @@ package tracer
 import (
 	"debug/elf"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/corefile"
+	"github.com/jobcrash/jobcrash/internal/stack/mpicall"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -80,7 +83,20 @@ func (p *builder) add(raw corefile.RawThread, first bool) {
 }
 
 // readHeap keeps what the stacks alone do not tell. The last thread added must still be stopped.
-func (p *builder) readHeap() { python.Read(p.space, &p.Snapshot) }
+func (p *builder) readHeap() {
+	python.Read(p.space, &p.Snapshot)
+	if !slices.ContainsFunc(p.space.Modules(), func(m symbols.Loaded) bool {
+		return m == p.space.Modules()[0] && m.Mentions(mpi.Init) || mpi.IsRuntimeLibrary(path.Base(m.Path))
+	}) {
+		return
+	}
+	for _, t := range p.Threads {
+		_, _ = calls.Read(p.space, &p.Snapshot, t, unwind.Thread(p.space, &p.Snapshot, t)) // gathering reads it again, and reports errors
+	}
+}
+
+// calls is shared by all snapshots, which one goroutine takes.
+var calls mpicall.Reader
 
 // event completes e with the snapshot.
 func (p *builder) event(e observation.Event) observation.Event {
