@@ -43,7 +43,9 @@ linters:
           files: ["**/internal/stack/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/jobcrash/jobcrash/archive
             - github.com/jobcrash/jobcrash/internal/base
+            - github.com/jobcrash/jobcrash/internal/hpc
             - github.com/jobcrash/jobcrash/internal/stack
         linux:
           list-mode: lax

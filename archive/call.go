@@ -1,5 +1,7 @@
 package archive
 
+import "time"
+
 // Call is the MPI call in which a thread was. It holds only values that are certain.
 type Call struct {
 	Function string `codec:"function"` // by its name in C
@@ -8,6 +10,9 @@ type Call struct {
 	Operations []Operation `codec:"operations,omitempty"`
 	// Partial means that the call may have further operations, which could not be read.
 	Partial bool `codec:"partial,omitempty"`
+	// Read is set if the requests of a wait were read at a look before the snapshot. A rank that
+	// has moved since then may have completed one of them.
+	Read time.Time `codec:"read,omitempty"`
 }
 
 // The kinds of Operation.

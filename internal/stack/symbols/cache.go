@@ -19,11 +19,14 @@ type Options struct {
 	// MemoryLimit bounds the bytes of debug information kept between lookups;
 	// beyond it they are slower. Zero means 64 MiB.
 	MemoryLimit int64
+	// NoDWARF names functions by their symbols alone, which is much quicker.
+	NoDWARF bool
 }
 
 // Cache holds the modules of many snapshots. It is safe for concurrent use.
 type Cache struct {
 	debugDirs []string
+	noDWARF   bool
 	budget    *elffile.Budget
 
 	mu      sync.Mutex
@@ -42,7 +45,7 @@ func NewCache(o Options) *Cache {
 		o.DebugDirs = []string{"/usr/lib/debug"}
 	}
 	return &Cache{
-		debugDirs: o.DebugDirs, budget: elffile.NewBudget(cmp.Or(o.MemoryLimit, 64<<20)),
+		debugDirs: o.DebugDirs, noDWARF: o.NoDWARF, budget: elffile.NewBudget(cmp.Or(o.MemoryLimit, 64<<20)),
 		onDisk: map[string]*diskFile{}, others: map[otherKey]*Module{},
 	}
 }

@@ -87,6 +87,9 @@ func (c *Cache) firstMatch(paths []string, matches func(debugFile) bool) debugFi
 }
 
 func (m *Module) openDWARF() *debuginfo.Data {
+	if m.cache.noDWARF {
+		return debuginfo.New(nil, nil, m.cache.budget)
+	}
 	holder := debugFile{m.file, m.image}
 	if split := m.splitDebug(); split.image != nil {
 		holder = *split
