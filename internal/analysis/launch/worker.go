@@ -15,6 +15,7 @@ type worker struct {
 	rank    *archive.Rank
 	launch  string           // the same for the workers of one launch, on whichever node
 	starter *archive.Process // the parent of the first process that had the rank, or nil
+	spawned bool             // it has no RANK; see findSpawned
 }
 
 // workerOf returns nil for a process that is no worker, and no child of one.
@@ -48,8 +49,9 @@ func (n *Node) workerOf(p *archive.Process) *worker {
 // Such a program's own error only reports theirs.
 func (n *Node) findWorkers(processes []*archive.Process) (workers map[*archive.Process]*worker, agents map[*archive.Process]bool) {
 	workers, agents = map[*archive.Process]*worker{}, map[*archive.Process]bool{}
+	spawned := n.findSpawned(processes)
 	for _, p := range processes {
-		if w := n.workerOf(p); w != nil {
+		if w := cmp.Or(n.workerOf(p), spawned[p]); w != nil {
 			workers[p] = w
 			if w.starter != nil && !shell.Is(programOf(w.starter)) && (p.Exit == nil || p.Exit.Status != 0) {
 				agents[w.starter] = true
