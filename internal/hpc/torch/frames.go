@@ -23,7 +23,7 @@ var pythonCalls = map[string][]string{
 	},
 	archive.Receive: {"recv", "recv_object_list", "irecv"},
 	archive.Send:    {"send", "send_object_list", "isend"},
-	"":              "batch_isend_irecv",
+	"":              {"batch_isend_irecv", "destroy_process_group"},
 }
 
 // Kind returns the kind of archive.Operation that a call makes, or "" if its name does not tell.
