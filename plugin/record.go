@@ -5,6 +5,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
@@ -35,7 +38,14 @@ func (s *step) startRecorder() error {
 }
 
 func (s *step) start(deadline time.Time) error {
+	var end time.Time
+	if seconds, err := strconv.ParseInt(s.facts.Env.Get("SLURM_JOB_END_TIME"), 10, 64); err == nil {
+		end = time.Unix(seconds, 0)
+	}
+	stepd, _ := os.Readlink("/proc/self/exe") // without it, no look comes before the time limit
 	return control.Start(s.executable, control.Settings{
+		LookInterval: time.Duration(s.config.Recorder.LookInterval), End: end,
+		Squeue: filepath.Join("/", stepd, "../../bin/squeue"), SlurmConf: os.Getenv("SLURM_CONF"),
 		Dir: s.dir, Job: s.facts.Job, UID: s.facts.UID, Step: s.facts.Step,
 		LogFile: s.config.LogFile, LogFormat: s.config.LogFormat, Config: s.config.Path,
 		RingLimit: int64(s.config.Recorder.RingLimit), SpoolLimit: int64(s.config.Recorder.SpoolLimit),

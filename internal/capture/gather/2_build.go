@@ -124,10 +124,8 @@ func (b *builder) addObserved() {
 		} else if r.Task && exit != nil {
 			p.Exit = exit
 		}
-		for _, e := range r.Events {
-			b.addEvent(&p, r, e)
-		}
-		if r.End.IsZero() && len(r.Events) == 0 {
+		b.addEvents(&p, r)
+		if runsOn := b.Ending != nil && b.Ending.Reason == archive.EndingNone; r.End.IsZero() && len(r.Events) == 0 && !runsOn {
 			b.AddGap("", "pid %d (%s) has no stack: it was not seen to end", r.PID, path.Base(r.Executable))
 		} else if r.End.IsZero() && r.Status != nil {
 			b.AddGap("", "some threads of pid %d (%s) have no stack: they were not seen to end", r.PID, path.Base(r.Executable))
@@ -138,26 +136,6 @@ func (b *builder) addObserved() {
 			})
 		}
 		b.Processes = append(b.Processes, p)
-	}
-}
-
-func (b *builder) addEvent(p *archive.Process, r *observation.Process, e observation.Event) {
-	s, err := e.Load()
-	if err != nil {
-		b.AddGap("", "a sample of pid %d is unreadable: %v", r.PID, err)
-		return
-	}
-	if len(s.Threads) == 0 {
-		return
-	}
-	s.Taken, s.Signal = e.Time, e.Signal
-	added, space := b.addSnapshot(p, b.source.Name, s)
-	if added.Handled, added.Live = e.Handled, e.Kind == observation.KindLive; added.Live {
-		added.State = stateOf(space, s)
-	}
-	if !b.request.Capture.StacksOnly {
-		b.built.images = append(b.built.images, e)
-		added.Image, b.Memory = len(b.built.images), archive.MemoryItem(b.ID)
 	}
 }
 

@@ -3,12 +3,9 @@
 package gather
 
 import (
-	"encoding/binary"
-	"hash/fnv"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
@@ -130,30 +127,4 @@ func locateFault(out *archive.Snapshot, s *procstate.Snapshot) {
 		out.StackPointer, _ = s.Threads[0].Registers.Get(s.Arch.SP())
 		out.NoStack = s.Memory.ReadMemory(out.StackPointer, make([]byte, 1)) == 0
 	}
-}
-
-// stateOf digests the application's frames of every thread. It leaves out the
-// library calls that they are in, because a waiting library keeps polling and counting.
-func stateOf(space *symbols.Space, s *procstate.Snapshot) uint64 {
-	digest, buffer := fnv.New64a(), make([]byte, 64<<10)
-	for _, t := range s.Threads {
-		frames := unwind.Thread(space, s, t).Frames
-		i := slices.IndexFunc(frames, isApplication)
-		if i < 0 {
-			continue
-		}
-		registers := unwind.RegistersAt(space, s, t, frames[:i])
-		registers.Set(s.Arch.PC(), uint64(frames[i].Line)) // a loop that only spins stays on its line
-		for n := range procstate.NumRegisters {
-			value, _ := registers.Get(n)
-			digest.Write(binary.LittleEndian.AppendUint64(nil, value))
-		}
-		sp, _ := registers.Get(s.Arch.SP())
-		digest.Write(buffer[:s.Memory.ReadMemory(sp, buffer)])
-	}
-	return digest.Sum64()
-}
-
-func isApplication(f unwind.Frame) bool {
-	return f.Module != nil && backtrace.IsApplication(f.Module.Path, f.Function)
 }

@@ -60,7 +60,8 @@ unittest.main()`)
 	}
 	cache := symbols.NewCache(symbols.Options{})
 	defer cache.Close()
-	stack := (&builder{missingPython: map[int]error{}}).unwindThreads(core.PID, cache.Space(core.Snapshot), core.Snapshot)[0]
+	stacks, _ := (&builder{missingPython: map[int]error{}}).unwindThreads(core.PID, cache.Space(core.Snapshot), core.Snapshot)
+	stack := stacks[0]
 	whole := slices.ContainsFunc(stack.Frames, func(f unwind.Frame) bool { return f.Function == "<module>" && f.Line == 4 })
 	if passes := c.ReaderAt.(*compressedCore).passes; !whole || passes > 6 {
 		t.Errorf("%d passes gave %v", passes, stack.Frames)

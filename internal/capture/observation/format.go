@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
+	"errors"
 	"io"
 
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
@@ -60,6 +61,23 @@ type Occasion struct {
 type Sample struct {
 	TID  int
 	Part uint32
+	// Asleep means that of its registers only pc and sp are known.
+	Asleep bool
+}
+
+// Decode reads the sample's part.
+func (s Sample) Decode(arch procstate.Arch, body []byte) (thread procstate.Thread, stack procstate.Segment, err error) {
+	if len(body) < RegistersSize {
+		return thread, stack, errors.New("the sample has no registers")
+	}
+	thread.TID = s.TID
+	for n := 0; n <= arch.PC(); n++ {
+		if !s.Asleep || n == arch.PC() || n == arch.SP() {
+			thread.Registers.Set(n, binary.LittleEndian.Uint64(body[8*n:]))
+		}
+	}
+	sp, _ := thread.Registers.Get(arch.SP())
+	return thread, procstate.Segment{Address: sp, Data: body[RegistersSize:]}, nil
 }
 
 // Extent is a part that holds memory.

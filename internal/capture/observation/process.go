@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/motion"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
@@ -37,6 +38,9 @@ type Process struct {
 	// NoCore is set if the recorder took back its core limit, or cut its dump short.
 	NoCore journal.NoCore
 
+	// LastLook is the recorder's last sighting of a process that has ended, if there was one.
+	LastLook *motion.Look
+
 	Output   Output
 	Mappings []procstate.Mapping // executable ones, sorted
 	Events   []Event             // oldest first
@@ -51,6 +55,8 @@ const (
 	KindExit = "exit"
 	// KindLive is a look at every thread of a process that went on running.
 	KindLive = "live"
+	// KindTrail is one of the main thread's last samples, which only tell whether it was moving.
+	KindTrail = "trail"
 )
 
 // Event is one moment of a process.
@@ -60,6 +66,9 @@ type Event struct {
 	Signal   *procstate.Signal // never with an address: the kernel's event has none
 	Handled  bool
 	ExitCode int
+	// These are set for KindLive, and State is as archive.Snapshot has it.
+	Motion motion.Motion
+	State  uint64
 	// Load reads the samples. The thread that took the signal or called exit
 	// comes first, or else the main thread.
 	Load func() (*procstate.Snapshot, error)

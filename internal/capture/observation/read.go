@@ -2,7 +2,6 @@ package observation
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -101,15 +100,7 @@ func (s *stored) thread(sample Sample) (thread procstate.Thread, stack procstate
 	if err != nil {
 		return thread, stack, err
 	}
-	if len(body) < RegistersSize {
-		return thread, stack, errors.New("the sample has no registers")
-	}
-	thread.TID = sample.TID
-	for n := 0; n <= s.origin.Arch.PC(); n++ {
-		thread.Registers.Set(n, binary.LittleEndian.Uint64(body[8*n:]))
-	}
-	sp, _ := thread.Registers.Get(s.origin.Arch.SP())
-	return thread, procstate.Segment{Address: sp, Data: body[RegistersSize:]}, nil
+	return sample.Decode(s.origin.Arch, body)
 }
 
 func (s *stored) load(o Occasion) (*procstate.Snapshot, error) {

@@ -20,6 +20,7 @@ type losses struct {
 	refused            int    // samples for which the recording had no room
 	overLimit          int    // processes evicted for lack of room
 	failure            error  // the first in writing
+	lookFailure        error  // the first
 }
 
 // report returns the summary, as it is to be read if the recorder now ends in
@@ -59,6 +60,9 @@ func (s *store) report(finished bool) observation.Summary {
 	}
 	if evicted := s.kept.Gap(); evicted != "" {
 		gap(false, "", "%s", evicted)
+	}
+	if s.lookFailure != nil {
+		gap(false, "", "a look at the running job was incomplete: %v", s.lookFailure)
 	}
 	if s.failure != nil {
 		gap(true, "spool", "the recording could not be written in full: %v", s.failure)

@@ -39,6 +39,7 @@ type recorder struct {
 	control.Settings
 	*tracker
 	scope
+	lookSchedule
 	dir          os.FileInfo
 	session      *perf.Session
 	refusal      error // why there is no session
@@ -76,6 +77,7 @@ func (r *recorder) run() (err error) {
 	}
 	r.tracker = newTracker(r.UID, store)
 	r.session, r.refusal = r.openSession()
+	r.startLooks()
 	callers := make(chan control.Caller)
 	go control.Serve(control.ListenerDescriptor, callers)
 	r.serve(callers)
@@ -109,6 +111,11 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 			r.applyInspection(found)
 		case finding, open := <-r.findings:
 			r.applyFinding(finding, open)
+		case done := <-r.rounds:
+			r.applyRound(done)
+		case <-r.staged:
+			r.busy = false
+		case r.limit = <-r.limits:
 		case caller, open := <-callers:
 			if !open {
 				return
@@ -139,7 +146,7 @@ func (r *recorder) serve(callers <-chan control.Caller) {
 			r.lastBusy = time.Now()
 		}
 		r.store.publish()
-		alarm.Reset(min(r.inspectDue(), longestSleep))
+		alarm.Reset(min(r.inspectDue(), r.lookDue()))
 	}
 }
 

@@ -187,7 +187,7 @@ func (t *tracker) save(p *process, c policy.Class) {
 		}
 		entry.Occasions = append(entry.Occasions, h.Occasion)
 	}
-	if p.ending != nil {
+	if entry.Occasions = append(entry.Occasions, p.sightings...); p.ending != nil {
 		entry.Occasions = append(entry.Occasions, p.ending.Occasion)
 	}
 	t.store.describe(p.owner, entry)
@@ -195,6 +195,8 @@ func (t *tracker) save(p *process, c policy.Class) {
 
 // discard forgets the samples of the process's present program.
 func (t *tracker) discard(p *process) {
+	t.stopLooking(p)
+	p.sightings, p.LastLook = nil, nil
 	for _, h := range p.handled {
 		t.held -= len(h.body)
 	}

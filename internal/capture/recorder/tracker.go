@@ -28,6 +28,8 @@ type tracker struct {
 	buffer    []byte
 	// setuidUnseen is set under fs.suid_dumpable=1, where no record marks a privileged exec.
 	setuidUnseen bool
+	trails       *perf.Session // nil unless the recorder takes looks
+	failures     failures
 	schedule
 	printing
 	rawCores
@@ -192,6 +194,7 @@ func (t *tracker) distrust(p *process) {
 
 func (t *tracker) noteRanks(p *process) {
 	t.store.summary.Ranks = t.store.summary.Ranks || p.LinksMPI || p.RankVariable
+	t.startTrail(p)
 }
 
 // recheckAll is called when records of the process tree may be missing. Any process may
@@ -224,6 +227,8 @@ func (t *tracker) retire(p *process, when int64) {
 		p.End = t.wallClock(when)
 	}
 	t.conclude(p)
+	t.stopLooking(p)
+	t.failures.noteEnd(p)
 	t.keepOutput(p)
 	// A process that is not trusted is kept only for samples that were taken while it was.
 	known := p.trusted != never || p.ending != nil || len(p.handled) > 0 || len(p.Output.Text) > 0 && p.launching
@@ -237,5 +242,5 @@ func (t *tracker) retire(p *process, when int64) {
 		t.discard(p)
 	}
 	// Its children still point to it, so what it holds is freed here.
-	p.Process, p.threads, p.handled, p.ending, p.printer = observation.Process{}, nil, nil, nil, printer{}
+	p.Process, p.threads, p.handled, p.sightings, p.ending, p.printer = observation.Process{}, nil, nil, nil, nil, printer{}
 }

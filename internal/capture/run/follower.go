@@ -118,6 +118,7 @@ func (f *follower) follow() (err error) {
 		} else if n.Ending == nil {
 			open = nil
 		} else if f.ending = cmp.Or(f.ending, n.Ending); n.Ending.Reason == archive.EndingTimeout {
+			f.Watch()
 			f.Freeze()
 			_ = f.front.Encode(report{Frozen: true}) // it may have been killed
 		}

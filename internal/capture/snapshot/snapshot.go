@@ -20,6 +20,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/capture/motion/motionwatch"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/capture/tracer"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
@@ -88,15 +89,21 @@ func look(ctx context.Context, processes []*observation.Process, job archive.Job
 	modules := symbols.NewCache(symbols.Options{})
 	defer modules.Close()
 	start, refusals := time.Now(), map[*observation.Process]error{}
+	watches := make([]motionwatch.Watch, len(processes))
+	defer func() {
+		for i := range watches {
+			watches[i].Rest()
+		}
+	}()
 	for sample := range o.Samples {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(time.Until(start.Add(time.Duration(sample) * o.Interval))):
 		}
-		for _, p := range processes {
+		for i, p := range processes {
 			if refusals[p] == nil && ctx.Err() == nil {
-				refusals[p] = tracer.Look(p, modules)
+				refusals[p] = tracer.Look(p, modules, &watches[i])
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
+	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -193,11 +194,8 @@ func entryOf(tid int) uint64 {
 }
 
 func openAlarm(tid int, address uint64, isData bool) (int, error) {
-	const readOrWrite, execute, ownerIsThread = 3, 4, 0
-	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_BREAKPOINT, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Sample: 1, Wakeup: 1,
-		Bits: unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv, Bp_type: execute, Ext1: address, Ext2: breakpointLength,
-	}
+	const readOrWrite, ownerIsThread = 3, 0
+	attr := perf.BreakpointAttr(address)
 	if isData {
 		attr.Bp_type, attr.Ext2 = readOrWrite, 4
 	}

@@ -105,6 +105,7 @@ func (t *Tracer) gone(e event) {
 		t.conclude(p, e, e.status)
 	}
 	t.retain(p)
+	p.motion.Rest()
 	p.program = program{}
 }
 

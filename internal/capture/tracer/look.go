@@ -10,7 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/internal/capture/motion"
+	"github.com/jobcrash/jobcrash/internal/capture/motion/motionwatch"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
+	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
@@ -18,9 +21,11 @@ import (
 // stopTimeout is how long threads wait for one that does not stop, as on a dead mount.
 const stopTimeout = time.Second
 
+const watchTime = 300 * time.Millisecond
+
 // look stops all of a process's threads, adds an event and resumes them. stop
 // does the first: it returns when p.held has them all, or stopTimeout has passed.
-func (p *process) look(modules *symbols.Cache, stop func()) {
+func (p *process) look(modules *symbols.Cache, w *motionwatch.Watch, stopped bool, stop func()) {
 	// The main thread may have ended before the others.
 	tids := procfs.Threads(p.PID)
 	i := slices.IndexFunc(tids, func(tid int) bool { return executable(tid) != "" })
@@ -32,6 +37,7 @@ func (p *process) look(modules *symbols.Cache, stop func()) {
 	p.held = map[int]resumption{}
 	stop()
 	for _, tid := range slices.Sorted(maps.Keys(p.held)) {
+		stopped = stopped || p.held[tid].request == unix.PTRACE_LISTEN
 		if raw, ok := readThread(tid); ok {
 			builder.add(raw, tid == p.PID)
 		}
@@ -42,22 +48,48 @@ func (p *process) look(modules *symbols.Cache, stop func()) {
 	for tid, next := range p.held {
 		next.apply(tid)
 	}
+	position := motion.Locate(builder.space, &builder.Snapshot, p.PID, builder.memory.From)
+	e := observation.Event{Time: time.Now(), Kind: observation.KindLive, State: position.Digest()}
+	e.Motion = w.See(motion.Sighting{Position: position, Time: e.Time}, stopped)
 	p.LostThreads, p.held = max(len(p.threads)-len(builder.Threads), 0), nil
-	p.Events = append(p.Events, builder.event(observation.Event{Time: time.Now(), Kind: observation.KindLive}))
+	// Over so short a time, one that has moved at all is moving.
+	if n := len(p.Events); n > 0 && p.Events[n-1].Motion.Moving && !stopped {
+		e.Motion = motion.Motion{Moving: true}
+	}
+	p.Events = append(p.Events, builder.event(e))
+}
+
+func (t *Tracer) look(p *process) {
+	p.look(t.Modules, &p.motion, false, func() {
+		p.interrupt(0)
+		Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopTimeout))
+	})
+}
+
+// unfrozen yields the processes that can be looked at. Any may end while another is.
+func (t *Tracer) unfrozen(yield func(*process) bool) {
+	t.reattach()
+	for _, pid := range t.Living() {
+		if p := t.threads[pid]; p != nil && !p.frozen && p.ending == nil && p.detachment == nil && !yield(p) {
+			return
+		}
+	}
+}
+
+// Watch takes a look that is not kept and lets the processes run on for a moment, so that Freeze can tell which of them move.
+func (t *Tracer) Watch() {
+	for p := range t.unfrozen {
+		t.look(p)
+		p.Events = slices.DeleteFunc(p.Events, func(e observation.Event) bool { return e.Kind == observation.KindLive })
+	}
+	Until(t, func() bool { return t.Ended }, time.After(watchTime))
 }
 
 // Freeze takes the stacks of every traced process, and from then on ignores how those end.
 func (t *Tracer) Freeze() {
-	t.reattach()
-	for _, pid := range t.Living() {
-		p := t.threads[pid]
-		if p == nil || p.frozen || p.ending != nil || p.detachment != nil {
-			continue
-		}
-		p.look(t.Modules, func() {
-			p.interrupt(0)
-			Until(t, func() bool { return len(p.held) >= len(p.threads) }, time.After(stopTimeout))
-		})
+	for p := range t.unfrozen {
+		t.look(p)
+		p.motion.Rest()
 		if t.Ranks = t.Ranks || p.LinksMPI; p.ending == nil && p.Status == nil && p.detachment == nil {
 			p.keepOutput()
 			p.frozen, t.Processes = true, append(t.Processes, &p.Process)
@@ -71,14 +103,16 @@ func (t *Tracer) Freeze() {
 
 // Look adds to a running process its facts and its present stacks. The process is
 // traced only meanwhile.
-func Look(target *observation.Process, modules *symbols.Cache) (err error) {
+func Look(target *observation.Process, modules *symbols.Cache, w *motionwatch.Watch) (err error) {
 	p := newProcess(*target)
+	mounts, _ := cgroup.ReadMounts() // without them, nothing is frozen
+	stopped := mounts.IsStopped(p.PID)
 	OnOwnThread(func() {
 		if err = seize(p.PID, 0); err != nil && !errors.Is(err, unix.ESRCH) {
 			return
 		}
 		p.threads[p.PID], err = err == nil, nil
-		p.look(modules, p.stopUntraced)
+		p.look(modules, w, stopped, p.stopUntraced)
 	})
 	*target = p.Process
 	return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/internal/capture/motion/motionwatch"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
@@ -35,6 +36,7 @@ type program struct {
 	handled int
 	ending  *ending
 	watch   *watch // nil unless it stops at system calls
+	motion  motionwatch.Watch
 	printer
 }
 

@@ -8,9 +8,6 @@ import (
 
 const sysEpollWait = unix.SYS_EPOLL_WAIT
 
-// breakpointLength is what the kernel demands of a breakpoint on code.
-const breakpointLength = 8
-
 func (r *registers) is64Bit() bool { return r.Cs == 0x33 }
 
 func (r *registers) stackPointer() uint64 { return r.Rsp }

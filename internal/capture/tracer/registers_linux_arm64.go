@@ -9,9 +9,6 @@ import (
 // sysEpollWait is no call here.
 const sysEpollWait = 1 << 32
 
-// breakpointLength is what the kernel demands of a breakpoint on code.
-const breakpointLength = 4
-
 // is64Bit relies on the kernel's filling fewer registers for 32-bit code.
 func (r *registers) is64Bit() bool { return r.Pc != 0 }
 

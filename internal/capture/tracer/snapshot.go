@@ -26,6 +26,7 @@ const (
 	// pages that unwinding needs are.
 	stackCopy = 512 << 10
 	redZone   = 128
+	page      = 4096
 )
 
 // builder takes a snapshot, one stopped thread after another.
@@ -33,18 +34,18 @@ type builder struct {
 	procstate.Snapshot
 	space   *symbols.Space
 	regions []procfs.Region
-	memory  pageCache
+	memory  procstate.PageCache
 	raw     []corefile.RawThread // in the order of Threads
 }
 
 // newBuilder does the work that needs no stopped thread, which is slow the first time.
 func newBuilder(tid int, regions []procfs.Region, modules *symbols.Cache) *builder {
-	p := &builder{regions: regions, memory: pageCache{from: procfs.Memory(tid)}}
+	p := &builder{regions: regions, memory: procstate.PageCache{From: procfs.Memory(tid)}}
 	p.Arch, p.Taken, p.Memory, p.Mappings = arch, time.Now(), procfs.Memory(tid), mappings(regions)
 	p.space = modules.Space(&p.Snapshot)
 	for i, m := range p.Mappings {
 		if loaded, ok := p.space.Find(m.Start); m.Path == procstate.VDSO {
-			p.memory.keep(m.Start, m.End-m.Start)
+			p.memory.Keep(m.Start, m.End-m.Start)
 		} else if ok {
 			p.Mappings[i].BuildID = loaded.BuildID // so that the file's first page need not be kept
 		}
@@ -71,12 +72,12 @@ func (p *builder) add(raw corefile.RawThread, first bool) {
 		place = 0
 	}
 	p.Threads, p.raw = slices.Insert(p.Threads, place, t), slices.Insert(p.raw, place, raw)
-	p.memory.from, p.Memory = procfs.Memory(raw.TID), &p.memory
+	p.memory.From, p.Memory = procfs.Memory(raw.TID), &p.memory
 	// After an overflow, the stack begins some way above the stack pointer.
 	sp, _ := t.Registers.Get(arch.SP())
 	if i := slices.IndexFunc(p.regions, func(r procfs.Region) bool { return r.End > sp && r.Modes[0] == 'r' }); i >= 0 {
 		start := max(sp-redZone, p.regions[i].Start)
-		if p.memory.keep(start, min(p.regions[i].End-start, stackCopy)); p.regions[i].End-start > stackCopy {
+		if p.memory.Keep(start, min(p.regions[i].End-start, stackCopy)); p.regions[i].End-start > stackCopy {
 			unwind.Thread(p.space, &p.Snapshot, t)
 		}
 	}
@@ -101,14 +102,14 @@ var calls mpicall.Reader
 // event completes e with the snapshot.
 func (p *builder) event(e observation.Event) observation.Event {
 	s := p.Snapshot
-	s.Memory = p.memory.segments()
+	s.Memory = p.memory.Segments()
 	e.Load = func() (*procstate.Snapshot, error) { return new(s), nil }
 	return e
 }
 
 // dump chooses memory as the kernel's default coredump_filter does.
 func (p *builder) dump(process *observation.Process, fatal *siginfo) *io.SectionReader {
-	tid := int(p.memory.from)
+	tid := int(p.memory.From.(procfs.Memory))
 	s := corefile.Stopped{
 		Process: corefile.Process{Arch: arch, PID: process.PID, Args: process.Args},
 		Threads: p.raw, Auxv: procfs.Read(procfs.Path(tid, "auxv"), page), Memory: procfs.Memory(tid),

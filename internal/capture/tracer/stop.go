@@ -122,6 +122,7 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 	}
 	p.NoteExec()
 	p.disarmAll()
+	p.motion.Rest()
 	p.program, p.threads, p.Executable = program{}, map[int]bool{p.PID: true}, executable(p.PID)
 	// A child's role depends on its parent's variables, and the child usually ends first.
 	env := procfs.Read(procfs.Path(p.PID, "environ"), maxStrings)

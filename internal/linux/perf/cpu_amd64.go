@@ -11,4 +11,7 @@ const (
 	registerMask = 0xff01ff
 )
 
+// breakpointLength is what the kernel demands of a breakpoint on code.
+const breakpointLength = 8
+
 var dwarfNumbers = [...]int{0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15}

@@ -196,6 +196,10 @@ func (s *Session) retire(r *ring) {
 func (s *Session) release(r *ring) {
 	size := len(r.data)
 	r.close()
+	s.giveBack(size)
+}
+
+func (s *Session) giveBack(size int) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.held -= int64(size)

@@ -141,6 +141,11 @@ func (l *Layout) sample(r *Record, f *cursor.Cursor) {
 	default:
 		r.Kind = Exit // a kprobe's id is not known in advance
 	}
+	r.readThread(f)
+}
+
+// readThread reads the registers and the stack, with which a sample ends.
+func (r *Record) readThread(f *cursor.Cursor) {
 	abi := f.U64()
 	var registers, stack []byte
 	if abi != 0 {

@@ -85,6 +85,7 @@ func (w *walker) step(f *frame) (call, *procstate.Signal, outcome) {
 		return c, fault, result
 	}
 	if row != nil {
+		w.supplyFramePointer(f, row, loaded)
 		if result := w.followCFI(f, row); result != stuck {
 			return c, nil, result
 		}

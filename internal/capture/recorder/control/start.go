@@ -32,6 +32,10 @@ type Settings struct {
 	RingLimit, SpoolLimit int64
 	LogFile, LogFormat    string
 	Config                string // the path of the configuration
+	LookInterval          time.Duration
+	// End is the job's time limit, if Slurm has told it. Squeue, with SlurmConf, can be asked for it.
+	End               time.Time
+	Squeue, SlurmConf string
 }
 
 // Start runs executable as the job's recorder, unless it has one. It does not

@@ -1,0 +1,184 @@
+//go:build linux
+
+// Package look takes the recorder's looks at running processes, without stopping them. Root samples
+// their threads and opens their memory, and a worker that runs as the job's user reads both.
+package look
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jobcrash/jobcrash/internal/capture/motion"
+	"github.com/jobcrash/jobcrash/internal/capture/motion/motionwatch"
+	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
+	"github.com/jobcrash/jobcrash/internal/linux/perf"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+)
+
+// pause lies between the two sightings of a look.
+const pause = time.Second
+
+// Subject is one program of one process, from look to look. It is safe for concurrent use.
+type Subject struct {
+	PID int
+
+	mu    sync.Mutex
+	watch motionwatch.Watch
+	trail *perf.Sampler
+	ended bool
+}
+
+// StartTrail has the kernel keep the main thread's latest samples. It may block.
+func (s *Subject) StartTrail(session *perf.Session) {
+	trail, err := session.Trail(s.PID)
+	if err != nil {
+		return // its end then says nothing of how it moved
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.trail = trail; s.ended {
+		go trail.Close()
+	}
+}
+
+// End lets go of the process, and returns the last look at it, if any, and its trail.
+func (s *Subject) End(wantTrail bool) (last *motion.Look, trail []perf.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last, s.ended = s.watch.Last(), true; s.trail != nil {
+		if wantTrail {
+			trail = s.trail.Samples()
+		}
+		go s.trail.Close()
+	}
+	s.watch.Rest()
+	return last, trail
+}
+
+// with calls f unless the process has ended.
+func (s *Subject) with(f func(*motionwatch.Watch)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.ended {
+		f(&s.watch)
+	}
+}
+
+// Target is a process to look at, and then what the look found.
+type Target struct {
+	*Subject
+	Mappings []procstate.Mapping
+
+	motion.Look
+	// Threads and Memory are enough to tell later all that the worker could. They
+	// are set for a process that did not move, and for every one if that was asked or a rank is held.
+	Threads []Thread
+	Memory  procstate.Segments
+
+	file *os.File
+}
+
+// Take sights each target twice. mayRead says whether a process is still the user's own, without privileges.
+func Take(targets []*Target, user User, keepAll bool, mayRead func(pid int) bool) error {
+	var files []*os.File
+	targets = slices.DeleteFunc(slices.Clone(targets), func(t *Target) bool {
+		// The descriptor stays with this program's memory, whatever the process executes later.
+		var err error
+		if t.file, err = os.Open(memoryPath(t.PID)); err != nil {
+			return true
+		} else if !mayRead(t.PID) {
+			t.file.Close()
+			return true
+		}
+		files = append(files, t.file)
+		return false
+	})
+	defer func() {
+		for _, t := range targets {
+			t.file.Close()
+			if t.StillSince.IsZero() {
+				t.with((*motionwatch.Watch).Rest)
+			}
+		}
+	}()
+	if len(targets) == 0 {
+		return nil
+	}
+	w, err := startWorker(user, files)
+	if err != nil {
+		return fmt.Errorf("its worker did not start: %w", err)
+	}
+	defer w.stop()
+	if err := sight(w, targets, mayRead, func(*motionwatch.Watch) bool { return false }); err != nil {
+		return err
+	}
+	// Those that move may be what a held rank waits for.
+	keepAll = keepAll || slices.ContainsFunc(targets, func(t *Target) bool { return t.Call != "" && !t.StillSince.IsZero() })
+	time.Sleep(pause)
+	err = sight(w, targets, mayRead, func(w *motionwatch.Watch) bool { return keepAll || w.Returned() != motion.Yes })
+	for _, t := range targets {
+		if !keepAll && t.StillSince.IsZero() && !t.Stopped {
+			t.Threads, t.Memory = nil, nil
+		}
+	}
+	return err
+}
+
+// memoryPath goes through a living thread, which the main one may not be.
+func memoryPath(pid int) string {
+	for _, tid := range procfs.Threads(pid) {
+		if procfs.ReadStatus(tid).State() != 'Z' {
+			return procfs.Path(tid, "mem")
+		}
+	}
+	return ""
+}
+
+// sight samples a few processes at a time, and has each read while its sample is fresh.
+func sight(w *worker, targets []*Target, mayRead func(int) bool, wantsMemory func(*motionwatch.Watch) bool) (problem error) {
+	const together = 16
+	mounts, _ := cgroup.ReadMounts() // without them, nothing is frozen
+	for indexes := range slices.Chunk(sequence(len(targets)), together) {
+		var samplers sync.WaitGroup
+		errs := make([]error, len(indexes))
+		for n, i := range indexes {
+			samplers.Go(func() { targets[i].Threads, errs[n] = sampleThreads(targets[i].PID, targets[i].file) })
+		}
+		samplers.Wait()
+		for n, i := range indexes {
+			t := targets[i]
+			if errs[n] != nil && !errors.Is(errs[n], errGone) {
+				problem = errs[n]
+			}
+			if errs[n] != nil || !mayRead(t.PID) {
+				t.Threads, t.Look = nil, motion.Look{}
+				continue
+			}
+			q := question{File: i, PID: t.PID, Mappings: t.Mappings, Threads: t.Threads}
+			t.with(func(w *motionwatch.Watch) { q.Keep = wantsMemory(w) })
+			t.Time = time.Now()
+			a, err := w.ask(q)
+			if err != nil {
+				return fmt.Errorf("its worker was stuck or had ended: %w", err)
+			}
+			if t.Position, t.Memory = a.Position, a.Memory; !slices.ContainsFunc(t.Threads, func(th Thread) bool { return th.TID == t.Thread }) {
+				t.Position = motion.Position{} // root sets a breakpoint in no other thread
+			}
+			stopped := mounts.IsStopped(t.PID)
+			t.with(func(w *motionwatch.Watch) { t.Motion = w.See(t.Sighting, stopped) })
+		}
+	}
+	return problem
+}
+
+func sequence(n int) (numbers []int) {
+	for i := range n {
+		numbers = append(numbers, i)
+	}
+	return numbers
+}
