@@ -57,10 +57,10 @@ test | bench)
 	if [ "$level" = bench ]; then packages+=(lammps); fi
 	packages+=("${test_packages[@]}")
 	if [ -n "${CI:-}" ] || command -v micromamba >/dev/null; then
-		forge=([linter]="golangci-lint=$linter" [python/3.12]='python=3.12'
-			[python/3.13]='python=3.13.*=*_cp313' [python/3.13t]='python=3.13.*=*_cp313t')
+		forge=([linter]="golangci-lint=$linter" [python/3.9]='python=3.9' [python/3.10]='python=3.10' [python/3.12]='python=3.12'
+			[python/3.13]='python=3.13.*=*_cp313' [python/3.13t]='python=3.13.*=*_cp313t' [python/3.14]='python=3.14.*=*_cp314')
 	else
-		echo "setup: micromamba is not on PATH, so Python 3.12 and 3.13 will not be tested"
+		echo "setup: micromamba is not on PATH, so no Python but the system's will be tested"
 		go_tools+=("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$linter")
 	fi
 	;;

@@ -67,6 +67,14 @@ func (r *Registers) Forget(n int) {
 type Thread struct {
 	TID       int
 	Registers Registers
+	// Python is nil unless the source has copied the thread's Python frames in place of the heap.
+	Python *PythonCopy
+}
+
+// PythonCopy is the memory that one thread's Python frames are read from. It is no part of an image.
+type PythonCopy struct {
+	State  uint64 // the address of the PyThreadState
+	Memory Segments
 }
 
 // VDSO is the Path of the kernel's own mapping, whose image is read from Memory.

@@ -124,7 +124,7 @@ func (e *endless) ReadMemory(address uint64, p []byte) int {
 
 func TestEndlessList(t *testing.T) {
 	memory := new(endless)
-	if s := newReader(memory, layouts[0x030b], 1).stacks(4096); s.Missing == nil || memory.reads != maxReads {
+	if s := newReader(memory, interpreter{layout: layouts[0x030b], runtime: 4096, codeType: 1}).listed(procstate.AMD64); s.Missing == nil || memory.reads != maxReads {
 		t.Errorf("%d reads: %v", memory.reads, s.Missing)
 	}
 }

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,15 +21,14 @@ func (s *Stacks) Merge(tid int, native unwind.Stack) unwind.Stack {
 	merged := native
 	after := map[int][]frame{}
 	for _, t := range s.threads {
-		// In another pid namespace, a thread is known only by its stack.
-		if t.id != tid && (t.id != 0 || holder(native, t.runs[0].anchor) < 0) {
+		if t.id != tid && (t.id != 0 || !s.recognises(t, native)) {
 			continue
 		}
 		at := -1
-		for _, r := range t.runs {
+		for n, r := range t.runs {
 			if i := holder(native, r.anchor); i >= 0 {
 				at = i
-			} else if isOmitted(native, r.anchor) {
+			} else if isOmitted(native, r.anchor) || t.runs[0].anchor == 0 && isOmittedByCount(native, n, len(t.runs)) {
 				merged.Omitted += len(r.frames)
 				continue
 			} else {
@@ -36,6 +36,9 @@ func (s *Stacks) Merge(tid int, native unwind.Stack) unwind.Stack {
 			}
 			after[at] = append(after[at], r.frames...)
 		}
+	}
+	if len(after) == 0 && evaluators(native.Frames) > 0 {
+		s.Missing = cmp.Or(s.Missing, s.unmatched)
 	}
 	merged.Frames = nil
 	for i, f := range native.Frames {
@@ -53,6 +56,15 @@ func (s *Stacks) Merge(tid int, native unwind.Stack) unwind.Stack {
 	return merged
 }
 
+// recognises tells a thread by its stack, since it has another id in another pid namespace.
+// Before 3.11 nothing points into the stack, so it must be the only thread that runs Python.
+func (s *Stacks) recognises(t thread, native unwind.Stack) bool {
+	if t.runs[0].anchor != 0 {
+		return holder(native, t.runs[0].anchor) >= 0
+	}
+	return len(s.threads) == 1 && s.Missing == nil && evaluators(native.Frames) == len(t.runs)
+}
+
 // holder returns the frame whose locals are at an address, or -1. Names would
 // not do: a stripped interpreter has none for the evaluator's rarely run parts.
 func holder(s unwind.Stack, address uint64) int {
@@ -65,10 +77,26 @@ func isOmitted(s unwind.Stack, address uint64) bool {
 	return s.Omitted > 0 && s.Frames[s.OmittedAt-1].CallerSP <= address && address < s.Frames[s.OmittedAt].SP
 }
 
+// isOmittedByCount is for runs that have no anchors. They go to the calls of the evaluator in order, from both ends.
+func isOmittedByCount(s unwind.Stack, n, runs int) bool {
+	return s.Omitted > 0 && n >= evaluators(s.Frames[:s.OmittedAt]) && runs-n > evaluators(s.Frames[s.OmittedAt:])
+}
+
+func isEvaluator(f unwind.Frame) bool { return Evaluates(f.Function) && !f.Inlined }
+
+func evaluators(frames []unwind.Frame) (n int) {
+	for _, f := range frames {
+		if isEvaluator(f) {
+			n++
+		}
+	}
+	return n
+}
+
 // nextEvaluator places frames that no address does: after the next call of the
 // evaluator, or else where the native frames end.
 func nextEvaluator(s unwind.Stack, after int) int {
-	if i := slices.IndexFunc(s.Frames[after+1:], func(f unwind.Frame) bool { return Evaluates(f.Function) && !f.Inlined }); i >= 0 {
+	if i := slices.IndexFunc(s.Frames[after+1:], isEvaluator); i >= 0 {
 		return after + 1 + i
 	}
 	return len(s.Frames) - 1

@@ -4,9 +4,7 @@
 package python
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 
@@ -24,13 +22,15 @@ var (
 	ErrDamaged  = errors.New("the interpreter's memory is damaged, or was being changed")
 	ErrTooMany  = errors.New("there are too many of them")
 	ErrNoFile   = errors.New("the interpreter's file cannot be read or has no symbols")
+	ErrNoThread = errors.New("a thread that runs Python was not found among the interpreter's")
 )
 
 // Stacks is the Python frames of a process. A nil *Stacks has none.
 type Stacks struct {
-	// Missing says why some or all frames could not be read, or is nil.
-	Missing error
-	threads []thread
+	// Missing says why some or all frames could not be read, or is nil. Merge may set it.
+	Missing   error
+	unmatched error // why a thread that runs Python has no frames
+	threads   []thread
 }
 
 // thread is a thread's state in one interpreter.
@@ -61,24 +61,17 @@ func IsInterpreter(file string) bool { return fileName().MatchString(path.Base(f
 // same memory always leads to the same reads. Symbols are looked up in files once
 // for each cache, so a call with an empty Memory makes later ones quicker.
 func Read(space *symbols.Space, s *procstate.Snapshot) *Stacks {
-	modules := space.Modules()
-	// The program comes first, and may hold an interpreter under any name.
-	i := slices.IndexFunc(modules, func(m symbols.Loaded) bool {
-		return (m == modules[0] || IsInterpreter(m.Path)) && m.Mentions(Evaluator) && address(Evaluator, m) != 0
-	})
-	if i < 0 {
-		if slices.ContainsFunc(modules, func(m symbols.Loaded) bool { return IsInterpreter(m.Path) }) {
-			return &Stacks{Missing: ErrNoFile}
-		}
+	in, err := find(space.Modules())
+	if in == nil && err == nil {
 		return nil
-	}
-	l, err := layoutOf(modules[i])
-	if err != nil {
+	} else if err != nil {
 		return &Stacks{Missing: err}
 	}
-	// A program that uses a library's variable may have been given the only copy.
-	runtime, codeType := address("_PyRuntime", modules[0], modules[i]), address("PyCode_Type", modules[0], modules[i])
-	stacks := newReader(s.Memory, l, codeType).stacks(runtime)
+	r := newReader(s.Memory, *in)
+	if slices.ContainsFunc(s.Threads, func(t procstate.Thread) bool { return t.Python != nil }) {
+		return r.copied(s.Threads)
+	}
+	stacks := r.listed(s.Arch)
 	known := map[int]bool{}
 	for _, t := range s.Threads {
 		known[t.TID] = true
@@ -89,31 +82,4 @@ func Read(space *symbols.Space, s *procstate.Snapshot) *Stacks {
 		}
 	}
 	return stacks
-}
-
-// address returns where the first of the modules that defines a symbol has it, or 0.
-func address(symbol string, modules ...symbols.Loaded) uint64 {
-	for _, m := range modules {
-		if at, _, ok := m.Symbol(symbol); ok {
-			return at + m.Bias
-		}
-	}
-	return 0
-}
-
-func layoutOf(m symbols.Loaded) (layout, error) {
-	at, _, ok := m.Symbol("Py_Version")
-	data := m.ReadData(at, 4)
-	if !ok || len(data) < 4 {
-		return layout{}, errors.New("jobcrash cannot read those of a Python older than 3.11")
-	}
-	version := binary.LittleEndian.Uint16(data[2:])
-	l, known := layouts[version]
-	switch {
-	case m.Mentions("_Py_MergeZeroLocalRefcount"):
-		return l, fmt.Errorf("jobcrash cannot read those of free-threaded Python %d.%d", data[3], data[2])
-	case !known:
-		return l, fmt.Errorf("jobcrash cannot read those of Python %d.%d", data[3], data[2])
-	}
-	return l, nil
 }

@@ -22,7 +22,9 @@ import (
 	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
 
-var versions = []string{"3.11", "3.12", "3.13"}
+var versions = []string{"3.9", "3.10", "3.11", "3.12", "3.13", "3.14"}
+
+func hasFrameObjects(version string) bool { return version == "3.9" || version == "3.10" }
 
 // installed returns a version's program, and the flag for its headers.
 func installed(t testing.TB, version string) (program, include string) {
@@ -121,7 +123,7 @@ func TestAgreesWithFaulthandler(t *testing.T) {
 		name, version string
 		embed         []string
 	}{
-		{"3.11", "3.11", nil}, {"3.12", "3.12", nil}, {"3.13", "3.13", nil},
+		{"3.9", "3.9", nil}, {"3.10", "3.10", nil}, {"3.11", "3.11", nil}, {"3.12", "3.12", nil}, {"3.13", "3.13", nil}, {"3.14", "3.14", nil},
 		{"libpython", "3.11", []string{"-no-pie", "-fno-pie", "-lpython3.11"}},
 		{"libpython.a", "3.11", []string{"-no-pie", "-rdynamic", "-l:libpython3.11.a", "-lm", "-lz", "-lexpat"}},
 	} {
@@ -142,7 +144,11 @@ func TestAgreesWithFaulthandler(t *testing.T) {
 			for i := range c.Snapshot.Threads {
 				c.Snapshot.Threads[i].TID += 1 << 24
 			}
-			c.agrees(t, c.Snapshot.Memory, 3)
+			if !hasFrameObjects(build.version) {
+				c.agrees(t, c.Snapshot.Memory, 3)
+			} else if stacks, missing := c.merged(c.Snapshot.Memory); dump(stacks[0])+dump(stacks[1])+dump(stacks[2]) != "" || !errors.Is(missing, ErrNoThread) {
+				t.Errorf("threads that cannot be told apart have frames, or no gap (%v)", missing)
+			}
 		})
 	}
 }
@@ -156,6 +162,7 @@ func TestScenes(t *testing.T) {
 
 			// 3.13 puts a frame of its own under __init__, at which faulthandler gives up.
 			c = crashIn(t, version, "", "constructor")
+			c.Snapshot.Threads[0].TID += 1 << 24 // an only thread is known in any pid namespace
 			stacks, missing := c.merged(c.Snapshot.Memory)
 			if got := outline(stacks[0].Frames); got != "pack crash __init__ <module>" || missing != nil {
 				t.Errorf("in a constructor: %s (%v)", got, missing)
@@ -172,7 +179,9 @@ func TestScenes(t *testing.T) {
 
 			c = crashIn(t, version, "", "endless")
 			stacks, missing = c.merged(c.Snapshot.Memory)
-			if n := strings.Count(dump(stacks[0]), "\n"); n != maxFrames || !errors.Is(missing, ErrTooMany) {
+			// Where each frame has a call of the evaluator, most are left out with those calls.
+			omitted := stacks[0].Omitted - unwind.Thread(c.space, c.Snapshot, c.Snapshot.Threads[0]).Omitted
+			if n := strings.Count(dump(stacks[0]), "\n") + omitted; n != maxFrames || !errors.Is(missing, ErrTooMany) {
 				t.Errorf("an endless stack has %d frames (%v)", n, missing)
 			}
 		})
@@ -245,7 +254,7 @@ func TestLayoutsMatchHeaders(t *testing.T) {
 	t.Parallel()
 	for i, version := range versions {
 		_, include := installed(t, version)
-		row := strings.Fields(strings.Trim(fmt.Sprintf("%+v", layouts[0x030b+uint16(i)]), "{}"))
+		row := strings.Fields(strings.Trim(fmt.Sprintf("%+v", layouts[0x0309+uint16(i)]), "{}"))
 		for field := range strings.FieldsSeq(coretest.Run(t, coretest.Compile(t, "gcc", "testdata/layout.c", include))) {
 			if !slices.Contains(row, field) {
 				t.Errorf("%s has %s, but its layout is %s", version, field, row)

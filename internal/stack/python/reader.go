@@ -16,9 +16,8 @@ const (
 
 // reader follows the pointers of one process.
 type reader struct {
-	layout
+	interpreter
 	memory       procstate.Memory
-	codeType     uint64
 	reads, bytes uint64
 	err          error // the first
 	visited      map[uint64]bool
@@ -26,11 +25,16 @@ type reader struct {
 	strings      map[uint64]string
 }
 
-func newReader(memory procstate.Memory, l layout, codeType uint64) *reader {
-	return &reader{
-		layout: l, memory: memory, codeType: codeType,
-		visited: map[uint64]bool{}, codes: map[uint64]*code{}, strings: map[uint64]string{},
-	}
+func newReader(memory procstate.Memory, in interpreter) *reader {
+	r := &reader{interpreter: in}
+	r.turnTo(memory)
+	return r
+}
+
+// turnTo forgets all that was read from other memory, since an address may have been used again.
+func (r *reader) turnTo(memory procstate.Memory) {
+	r.memory, r.reads = memory, 0
+	r.visited, r.codes, r.strings = map[uint64]bool{}, map[uint64]*code{}, map[uint64]string{}
 }
 
 // record is the start of a structure, or nil if it could not be read.
@@ -51,12 +55,16 @@ func (r *reader) spend(size uint64) bool {
 	return true
 }
 
-func (r *reader) read(address, size uint64) record {
+func (r *reader) readSome(address, size uint64) []byte {
 	if !r.spend(size) {
 		return nil
 	}
 	r.reads++
-	b := procstate.Read(r.memory, address, make([]byte, size))
+	return procstate.Read(r.memory, address, make([]byte, size))
+}
+
+func (r *reader) read(address, size uint64) record {
+	b := r.readSome(address, size)
 	if uint64(len(b)) < size {
 		r.fail(ErrNoMemory)
 		return nil
@@ -85,20 +93,41 @@ func (r *reader) visit(address uint64) bool {
 	return true
 }
 
-// stacks goes through the lists of threads, which hold those without the GIL too.
-func (r *reader) stacks(runtime uint64) *Stacks {
+// readPublished replaces the offsets that a build gives itself, and reports whether it could.
+func (r *reader) readPublished() bool {
 	if r.published {
 		for _, offset := range []*uint64{&r.runtimeInterpreters, &r.interpreterNext, &r.interpreterThreads} {
-			*offset = r.pointerAt(runtime + *offset)
-		}
-		if r.err != nil {
-			return &Stacks{Missing: r.err}
+			*offset = r.pointerAt(r.runtime + *offset)
 		}
 	}
+	return r.err == nil
+}
+
+// copied reads the threads that have brought their own memory.
+func (r *reader) copied(threads []procstate.Thread) *Stacks {
+	s := &Stacks{unmatched: ErrNoMemory}
+	for _, t := range threads {
+		if t.Python == nil {
+			continue
+		}
+		r.turnTo(t.Python.Memory)
+		if runs := r.runs(r.pointerAt(t.Python.State + r.threadFrame)); len(runs) > 0 {
+			s.threads = append(s.threads, thread{t.TID, runs})
+		}
+	}
+	s.Missing = r.err
+	return s
+}
+
+// listed goes through the lists of threads, which hold those without the GIL too.
+func (r *reader) listed(arch procstate.Arch) *Stacks {
+	if !r.readPublished() {
+		return &Stacks{Missing: r.err}
+	}
 	var states []record
-	for in := r.pointerAt(runtime + r.runtimeInterpreters); r.visit(in); in = r.pointerAt(in + r.interpreterNext) {
+	for in := r.pointerAt(r.runtime + r.runtimeInterpreters); r.visit(in); in = r.pointerAt(in + r.interpreterNext) {
 		for at := r.pointerAt(in + r.interpreterThreads); r.visit(at); {
-			state := r.read(at, r.threadID+8)
+			state := r.read(at, r.threadSize())
 			if state == nil || state.pointer(r.threadInterpreter) != in {
 				r.fail(ErrDamaged)
 				break
@@ -107,14 +136,28 @@ func (r *reader) stacks(runtime uint64) *Stacks {
 		}
 	}
 	// The main thread is last on its list, and must not be the one that the limits cut.
-	s := new(Stacks)
+	s := &Stacks{unmatched: ErrNoThread}
 	for i := len(states) - 1; i >= 0; i-- {
 		if runs := r.runs(states[i].pointer(r.threadFrame)); len(runs) > 0 {
-			s.threads = append(s.threads, thread{states[i].int(r.threadID), runs})
+			s.threads = append(s.threads, thread{r.id(states[i], arch), runs})
 		}
 	}
 	s.Missing = r.err
 	return s
+}
+
+// glibcID is where glibc keeps the kernel's number of a thread, from the address that a pthread_t is.
+var glibcID = map[procstate.Arch]uint64{procstate.AMD64: 720, procstate.ARM64: 208}
+
+// id returns the kernel's number of a thread. With another C library, that of 3.9 and 3.10 is no thread's.
+func (r *reader) id(state record, arch procstate.Arch) int {
+	if r.threadID != 0 {
+		return state.int(r.threadID)
+	}
+	if b := record(r.readSome(state.pointer(r.threadHandle)+glibcID[arch], 4)); len(b) == 4 {
+		return b.int(0)
+	}
+	return 0
 }
 
 // runs follows a thread's frames outwards. A running generator's is among them.
@@ -134,14 +177,21 @@ func (r *reader) runs(at uint64) (runs []run) {
 			r.fail(ErrTooMany)
 			break
 		}
-		b := r.read(at, r.frameOwner+1)
+		b := r.read(at, r.frameSize())
 		if b == nil {
 			break
 		}
-		if r.frameIsEntry == 0 && b[r.frameOwner] == ownedByCStack {
+		if r.frameOwner != 0 && b[r.frameOwner] >= OwnedByCStack {
 			end(at)
-		} else if c := r.code(b.pointer(r.frameCode)); c == nil {
+		} else if c := r.code(b.pointer(r.frameCode) &^ CodeTag); c == nil {
 			break
+		} else if r.indexUnit != 0 {
+			line := c.firstLine // of a frame that has not begun
+			if index := b.int(r.frameInstruction); index >= 0 {
+				line = r.line(c, int64(index)*r.indexUnit)
+			}
+			frames = append(frames, frame{c.name, c.file, max(0, line)})
+			end(0)
 		} else if offset := int64(b.pointer(r.frameInstruction) - c.instructions); offset >= c.firstTraceable || b[r.frameOwner] == ownedByGenerator {
 			// Any other has not begun, or is a helper of the interpreter's.
 			frames = append(frames, frame{c.name, c.file, r.line(c, offset)})
