@@ -34,6 +34,7 @@ func NewJob(parts []*archive.Part) *Job {
 	for _, l := range j.Launches {
 		slices.SortStableFunc(l.Ranks, func(a, b *Rank) int { return cmp.Compare(a.Rank, b.Rank) })
 		l.Noun = l.chooseNoun()
+		l.readTorch()
 	}
 	return j
 }
@@ -81,7 +82,7 @@ func (j *Job) addNode(n *Node) {
 		candidates = append(candidates, r)
 	}
 	for _, claimants := range lists.GroupBy(candidates, func(r *Rank) claim { return claim{launchKey(r, byPID), r.Rank} }) {
-		holder := chooseHolder(claimants)
+		holder := chooseHolder(withoutTorchHelpers(claimants))
 		j.add(launchKey(holder, byPID), holder)
 		// A child that crashed is no rank, but may be the cause.
 		for _, r := range claimants {
