@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 
 // runtimeLibrary matches the file names of MPI libraries and of what they stand on.
 var runtimeLibrary = lazy.Regexp(`^(lib(` +
-	`mpi|mpich|mpichfort|mpichcxx|mpifort|mpicxx|mpi_\w+|mvapich\w*|mpl|opa|open-(pal|rte)|mca_\w+|pmi2?|pmix|pals|` +
+	`mpi|mpich|mpichfort|mpichcxx|mpifort(_\w+)?|mpicxx|mpi_\w+|mvapich\w*|mpl|opa|open-(pal|rte)|mca_\w+|pmi2?|pmix|pals|` +
 	`uc[pstmc](_\w+)?|fabric|\w+-fi|psm2?|psm_infinipath|ibverbs|rdmacm|mlx[45]|hcoll|event(_\w+)?(-[\d.]+)?|hwloc` +
 	`)|p?mca_\w+|pmix_mca_\w+)\.so`)
 
@@ -41,20 +42,46 @@ var bodies = map[string]string{
 	"ompi_mpi_finalize": Finalize, "MPII_Finalize": Finalize, "MPIR_Finalize_impl": Finalize,
 }
 
-// The C names and MPICH's bodies of them, then the Fortran bindings.
-var callName = lazy.Regexp(`^(?:(?:P?MPI|internal)_([A-Z][a-z_\d]*)|p?mpi_([a-z][a-z_\d]*?)(?:_f08(?:ts)?)?_*|ompi_([a-z_]+)_f)$`)
-
-// Call returns the MPI call that a function is, by its name in C, or "".
-func Call(function string) string {
-	if m := callName().FindStringSubmatch(function); m != nil {
-		name := strings.TrimSuffix(m[1]+m[2]+m[3], "_c") // the large-count variant is the same call
-		function = "MPI_" + strings.ToUpper(name[:1]) + name[1:]
-		if bodies[function] == "" {
-			return function
-		}
-	}
-	return bodies[function]
+// Binding is the way in which a function takes the arguments of an MPI call.
+type Binding struct {
+	Call    string // by its name in C, or empty if the function is no MPI call
+	Public  bool   // it takes the standard's arguments, which a body need not
+	Fortran bool   // it takes them by reference, and its handles are Fortran's
+	Large   bool   // its counts have 64 bits
 }
+
+// The C names and MPICH's bodies of them, then the many spellings of the Fortran bindings.
+var (
+	cName       = lazy.Regexp(`^(P?MPI|internal)_([A-Z][a-z_\d]+?)(_c)?(_f|_f08)?$`)
+	fortranName = lazy.Regexp(`^(?:(?:p?mpi|pmpir)_([a-z][a-z_\d]*?)(_c)?(?:_f08(?:ts)?)?(_large)?_*|ompi_([a-z_]+)_f)$`)
+)
+
+// BindingOf tells which MPI call a function is.
+func BindingOf(function string) Binding {
+	if call := bodies[function]; call != "" {
+		return Binding{Call: call}
+	}
+	if !strings.Contains(function, "MPI") && !strings.Contains(function, "mpi") && !strings.HasPrefix(function, "internal_") {
+		return Binding{}
+	}
+	if function == strings.ToUpper(function) && !strings.HasPrefix(function, "PMPIR_") {
+		function = strings.ToLower(function)
+	}
+	var b Binding
+	if m := cName().FindStringSubmatch(function); m != nil {
+		b = Binding{Call: m[2], Public: m[1] != "internal", Fortran: m[4] != "", Large: m[3] != ""}
+	} else if m := fortranName().FindStringSubmatch(function); m != nil {
+		b = Binding{Call: m[1] + m[4], Public: true, Fortran: true, Large: m[2]+m[3] != ""}
+	} else {
+		return b
+	}
+	b.Call = "MPI_" + strings.ToUpper(b.Call[:1]) + b.Call[1:]
+	b.Call = cmp.Or(bodies[b.Call], b.Call)
+	return b
+}
+
+// Call returns the MPI call that a function is, by its name in C, or "". The large-count variant is the same call.
+func Call(function string) string { return BindingOf(function).Call }
 
 // aborts end the whole job from within the library, be it for MPI_Abort or for an error.
 var aborts = []string{

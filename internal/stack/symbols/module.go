@@ -37,6 +37,7 @@ type Module struct {
 	dwarf       func() *debuginfo.Data
 	tables      func() []symbolTable
 	functions   func() *functionIndex
+	imports     func() map[uint64]uint32
 	frames      []func() *cfi.Table
 	locations   map[uint64][]Location
 	rows        map[uint64]*cfi.Row
@@ -61,7 +62,7 @@ func (c *Cache) newModule(path, buildID string, head, image *elffile.File) *Modu
 		m.report("%s is cut short or has a corrupt section table, so names may be missing.", path)
 	}
 	m.dwarf, m.tables = sync.OnceValue(m.openDWARF), sync.OnceValue(m.openSymbolTables)
-	m.functions = sync.OnceValue(m.indexFunctions)
+	m.functions, m.imports = sync.OnceValue(m.indexFunctions), sync.OnceValue(m.indexImports)
 	m.frames = []func() *cfi.Table{
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(image) }),
 		sync.OnceValue(func() *cfi.Table { return cfi.DebugFrame(image) }),

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/stack/symbols/elffile"
 )
@@ -165,6 +166,17 @@ func (x *functionIndex) at(address uint64) []alias {
 		}
 	}
 	return aliases
+}
+
+// FunctionNames returns all the symbols of the function that covers an ELF virtual address, as the linker spells them.
+func (m *Module) FunctionNames(address uint64) (names []string) {
+	m.mu.Lock()
+	defer m.unlock()
+	for _, a := range m.functions().at(address) {
+		name, _, _ := strings.Cut(a.name, "@")
+		names = append(names, name)
+	}
+	return names
 }
 
 // FunctionStart returns the ELF virtual address of the function symbol that covers address.

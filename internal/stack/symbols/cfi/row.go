@@ -32,7 +32,7 @@ type Rule struct {
 
 // Row is the rules in force at one address.
 type Row struct {
-	Start         uint64 // of the function, or of the piece of it that the rules are for
+	Start, End    uint64 // of the function, or of the piece of it that the rules are for
 	CFA           Rule   // IsRegister or IsExpression
 	Rules         []Rule // for the general registers that do not stay the Same
 	ReturnAddress int    // the register that holds it once Rules are applied
@@ -100,7 +100,7 @@ func (d description) row(address uint64) (*Row, error) {
 	if m.corrupt || m.cfa.Kind == Same || d.returnAddress >= procstate.NumRegisters {
 		return nil, ErrCorrupt
 	}
-	row := &Row{Start: d.start, CFA: m.cfa, ReturnAddress: int(d.returnAddress), Signal: d.signal}
+	row := &Row{Start: d.start, End: d.start + d.size, CFA: m.cfa, ReturnAddress: int(d.returnAddress), Signal: d.signal}
 	for _, rule := range m.registers {
 		if rule.Kind != Same {
 			row.Rules = append(row.Rules, rule)
