@@ -84,6 +84,7 @@ func (s Sample) Decode(arch procstate.Arch, body []byte) (thread procstate.Threa
 type Extent struct {
 	Address uint64
 	Part    uint32
+	Thread  int // if not 0, the part is what pythonprobe copied of that thread, and Address is unused
 }
 
 // RegistersSize is the length of the registers in a sample's part.

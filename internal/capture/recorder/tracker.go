@@ -113,7 +113,7 @@ func (t *tracker) apply(r *perf.Record) {
 		if dumpable, sets := r.SetsDumpable(); sets {
 			t.setDumpable(p, dumpable)
 		}
-	case perf.Deliver, perf.Exit:
+	case perf.Deliver, perf.Exit, perf.Copy:
 		t.sample(p, r)
 	}
 }

@@ -26,6 +26,7 @@ const (
 	Send         // a thread sends one
 	Exit         // a thread calls exit_group
 	Prctl        // a thread calls prctl
+	Copy         // Stack is what pythonprobe has copied of a thread
 )
 
 // Record is one event. Its slices point into the bytes it was parsed from.
@@ -129,6 +130,9 @@ func (l *Layout) sample(r *Record, f *cursor.Cursor) {
 	at := func(offset int) *cursor.Cursor { return cursor.New(raw[min(offset, len(raw)):]) }
 	r.GlobalTID = readInt(at(4))
 	switch at(0).U16() {
+	case 0xffff: // pythonprobe.Marker, which is no tracepoint's id
+		r.Kind, r.Stack = Copy, raw
+		return
 	case l.exec.id:
 		return
 	case l.send.id:

@@ -2,7 +2,6 @@ package perf
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -18,9 +17,11 @@ import (
 const (
 	samplerRing = 128 << 10
 	// A trail has three whole samples of this much stack, while a fourth is being written.
-	trailStack  = 31 << 10
-	trailPeriod = 100 * time.Millisecond
+	trailStack = 31 << 10
 )
+
+// TrailPeriod is how long a thread runs between the samples of its trail.
+const TrailPeriod = 100 * time.Millisecond
 
 // Sampler takes the registers and stack of one thread while it runs. The kernel does that in
 // a timer's interrupt, so the thread is not stopped and no system call is interrupted.
@@ -61,7 +62,20 @@ func SampleOnce(tid int) (*Sampler, error) {
 	return s, nil
 }
 
-// Trail keeps the latest samples of a thread, ten for each second that it runs. It fails
+// SampleEvery keeps the latest three samples of a thread, which are a period of its CPU time apart.
+func SampleEvery(tid int, period time.Duration) (*Sampler, error) {
+	s, err := openSampler(tid, period, trailStack)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.IoctlSetInt(s.fd, unix.PERF_EVENT_IOC_ENABLE, 0); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Trail is SampleEvery with a ring that counts among the session's. It fails
 // with ledger.ErrSpent rather than take memory that other jobs need to start.
 func (s *Session) Trail(tid int) (*Sampler, error) {
 	s.changing.Lock()
@@ -75,16 +89,12 @@ func (s *Session) Trail(tid int) (*Sampler, error) {
 		return nil, err
 	}
 	release := func() { s.giveBack(samplerRing) }
-	trail, err := openSampler(tid, trailPeriod, trailStack)
+	trail, err := SampleEvery(tid, TrailPeriod)
 	if err != nil {
 		release()
 		return nil, err
 	}
 	trail.release = release
-	if err := unix.IoctlSetInt(trail.fd, unix.PERF_EVENT_IOC_ENABLE, 0); err != nil {
-		trail.Close()
-		return nil, errors.Join(errors.New("start a timer"), err)
-	}
 	return trail, nil
 }
 

@@ -133,3 +133,21 @@ func TestStackOverwrittenWithZerosIsNotWhole(t *testing.T) {
 		t.Errorf("got\n%s", describe(stack))
 	}
 }
+
+func TestOnlyPCAndSPGiveTheWholeStack(t *testing.T) {
+	t.Parallel()
+	for _, flags := range [][]string{{"-O0"}, {"-O2"}, {"-O2", "-fno-omit-frame-pointer", "-fcf-protection"}, {"-O0", "-s"}} {
+		core := crash(t, coretest.Compile(t, "gcc", "testdata/frames.c", flags...))
+		cache := symbols.NewCache(symbols.Options{})
+		defer cache.Close()
+		want := unwind.Thread(cache.Space(core), core, core.Threads[0])
+		var asleep procstate.Thread
+		for _, n := range []int{core.Arch.PC(), core.Arch.SP()} {
+			value, _ := core.Threads[0].Registers.Get(n)
+			asleep.Registers.Set(n, value)
+		}
+		if got := unwind.Thread(cache.Space(core), core, asleep); got.Truncated || !slices.Equal(calls(got.Frames), calls(want.Frames)) {
+			t.Errorf("%v: got\n%swant\n%s", flags, describe(got), describe(want))
+		}
+	}
+}
