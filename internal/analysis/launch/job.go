@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
@@ -42,6 +43,17 @@ func NewJob(parts []*archive.Part) *Job {
 // HasScript reports whether the job had a batch script, and the node that ran it has a part.
 func (j *Job) HasScript() bool {
 	return slices.ContainsFunc(j.Nodes, func(n *Node) bool { return n.StepByID(slurm.BatchStep) != nil })
+}
+
+// HasAllNodes reports whether the job's nodes are known, and each has a part.
+func (j *Job) HasAllNodes() bool {
+	seen := map[string]bool{}
+	for _, n := range j.Nodes {
+		seen[n.Node.Name] = true
+	}
+	all, err := slurm.ExpandHosts(j.Nodes[0].Job.Nodes)
+	isComponent := strings.Contains(j.Nodes[0].Job.Alias, "+") // it names only its own nodes
+	return err == nil && !isComponent && len(all) > 0 && !slices.ContainsFunc(all, func(name string) bool { return !seen[name] })
 }
 
 // claim is a rank that one or more of a node's processes say they are.

@@ -52,6 +52,11 @@ func (l *Launch) Unfinished() bool {
 	return slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.How != Exited && r.How != Unseen })
 }
 
+// IsRunning reports whether some rank ran on when the job was looked at.
+func (l *Launch) IsRunning() bool {
+	return slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.Role == RoleRunning })
+}
+
 // maxWorld bounds the size that a rank's environment may claim.
 const maxWorld = 1 << 24
 

@@ -41,7 +41,8 @@ type Outcome struct {
 	// Quit means that Python was leaving by sys.exit, and so had no exception. With -m, that does not show.
 	Quit bool
 
-	thread int // the one that matters
+	thread int               // the one that matters
+	told   *archive.Snapshot // of the signal that asked it to end
 }
 
 // handlerTime is how soon after a handled fault a bad end is put down to it, when
@@ -73,9 +74,9 @@ func (n *Node) outcomeOf(p *archive.Process) Outcome {
 		}
 	}
 	// Whatever a process does once it has been told to end is a consequence.
-	for _, s := range p.Snapshots {
+	for i, s := range p.Snapshots {
 		if s.Handled && s.Signal != nil && signals.TellsToEnd(s.Signal.Number) && !s.Time.After(f.Time) && len(s.Threads) > 0 {
-			f.How, f.Time, f.Signal, f.Told = Killed, s.Time, *s.Signal, true
+			f.How, f.Time, f.Signal, f.Told, f.told = Killed, s.Time, *s.Signal, true, &p.Snapshots[i]
 			if main := n.threadStack(&s, p.PID); main != nil {
 				f.thread, f.Stack = p.PID, main
 			} else if main = n.threadStack(lastSnapshot(p), p.PID); main != nil {
@@ -96,11 +97,23 @@ func (n *Node) outcomeOf(p *archive.Process) Outcome {
 // is preferred to a core's for its clock.
 func lastSnapshot(p *archive.Process) (last *archive.Snapshot) {
 	for i := range p.Snapshots {
-		if s := &p.Snapshots[i]; !s.Handled && len(s.Threads) > 0 && (last == nil || s.Source != archive.SourceCore) {
+		s := &p.Snapshots[i]
+		if s.Handled || len(s.Threads) == 0 || isEarlierLook(s) && p.Exit != nil {
+			continue
+		}
+		if last == nil || s.Source != archive.SourceCore || isEarlierLook(last) {
 			last = s
 		}
 	}
 	return last
+}
+
+// isEarlierLook reports whether a snapshot is one of the recorder's looks, which may be minutes older than the process's end.
+func isEarlierLook(s *archive.Snapshot) bool { return s.Live && s.Source == archive.SourceRecorder }
+
+// isStale reports whether s is a look after which the process may have moved.
+func isStale(s, last *archive.Snapshot) bool {
+	return s != last && isEarlierLook(s) && (last == nil || last.StillSince.IsZero() || last.StillSince.After(s.Time))
 }
 
 func (n *Node) threadStack(s *archive.Snapshot, id int) *backtrace.Stack {
@@ -133,7 +146,7 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 	// A sample has no address, and after an overflow no callers. The core has both.
 	for i := range p.Snapshots {
 		s := &p.Snapshots[i]
-		if s.Handled || len(s.Threads) == 0 || s.Threads[0].ID != first.Threads[0].ID {
+		if s.Handled || s.Live || len(s.Threads) == 0 || s.Threads[0].ID != first.Threads[0].ID {
 			continue
 		}
 		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == f.Signal.Number && known.Address != nil {
@@ -185,7 +198,7 @@ func (n *Node) ledTo(p *archive.Process, fault, next *archive.Snapshot, end *Out
 // had raised the signal again and returned, and a launcher's SIGKILL overtook that.
 // A runtime that faults as a matter of course is often found there, and is not meant.
 func (n *Node) neverLeft(p *archive.Process, fault, last *archive.Snapshot) bool {
-	const fewSnapshots = 4
+	const fewSnapshots = 5 // one may be a look
 	later := n.threadStack(last, fault.Threads[0].ID)
 	return len(p.Snapshots) <= fewSnapshots && fault.Signal.Code > 0 && last.Time.Sub(fault.Time) < handlerTime &&
 		later != nil && len(later.Frames) > 0 && n.Stack(fault.Threads[0]).StartsAt(later.Frames[0])
@@ -242,7 +255,7 @@ func (n *Node) preferPython(f *Outcome, p *archive.Process) {
 	}
 	for i := range p.Snapshots {
 		other := n.threadStack(&p.Snapshots[i], f.thread)
-		if other == nil || p.Snapshots[i].Handled || !other.HasPython() {
+		if other == nil || p.Snapshots[i].Handled || !other.HasPython() || isStale(&p.Snapshots[i], lastSnapshot(p)) {
 			continue
 		}
 		if at := other.Find(f.Stack.Frames[0]); at >= 0 {

@@ -36,6 +36,14 @@ type Rank struct {
 	Truncated  bool              `json:"truncated,omitempty"`
 	Progress   string            `json:"progress,omitempty"`
 	Frames     []backtrace.Frame `json:"frames"`
+	Call       *Call             `json:"call,omitempty"`
+	// WaitsFor lists world ranks. WaitsForCount is set only if the list had to be cut short.
+	WaitsFor      []int `json:"waits_for"`
+	WaitsForCount int   `json:"waits_for_count,omitempty"`
+
+	// Pending is what a worker waits for, in a library that is not MPI.
+	Pending *archive.Call `json:"-"`
+	Motion  `json:"-"`
 
 	Node    *Node            `json:"-"`
 	Process *archive.Process `json:"-"`
@@ -73,6 +81,9 @@ func (r *Rank) FailedItsTask() bool {
 // OnMainThread reports whether the thread that matters is the main one.
 func (r *Rank) OnMainThread() bool { return r.thread == r.PID }
 
+// IsPastInit reports whether the rank was in an MPI call that must follow MPI_Init.
+func (r *Rank) IsPastInit() bool { return r.Stack.Call != "" && r.Stack.Call != mpi.Init }
+
 // HasEnv reports whether the rank lived long enough for its environment to be read.
 func (r *Rank) HasEnv() bool { return r.Process.Env != nil }
 
@@ -92,8 +103,9 @@ func (r *Rank) Limit(name string) (uint64, bool) {
 func newRank(n *Node, p *archive.Process) *Rank {
 	r := &Rank{
 		Step: p.Step, Rank: -1, Host: n.Host, PID: p.PID, Role: RoleVictim, Program: programOf(p), End: DescribeExit(p.Exit),
-		CPUs: p.CPUs, PeakMemory: p.PeakMemory, Node: n, Process: p, Outcome: n.outcomeOf(p),
+		CPUs: p.CPUs, PeakMemory: p.PeakMemory, Node: n, Process: p, Outcome: n.outcomeOf(p), Motion: n.motionOf(p), WaitsFor: []int{},
 	}
+	r.Progress = r.progress()
 	r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
 	if p.Rank != nil {
 		r.Rank, r.Size = p.Rank.Number, p.Rank.Size
@@ -101,7 +113,7 @@ func newRank(n *Node, p *archive.Process) *Rank {
 	if r.How == Exited && r.Code == 0 {
 		r.Role = RoleFinished
 	} else if r.How == Running {
-		r.End, r.Progress = "running", n.progressOf(p)
+		r.End = "running"
 		if n.Ending != nil && n.Ending.Reason == archive.EndingNone {
 			r.Role = RoleRunning
 		}

@@ -9,86 +9,114 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/base/phrase"
 )
 
 // addWaits completes the verdict on a launch that was ended from outside, or only looked at.
 func (v Verdict) addWaits(f *witness.Fact) Verdict {
-	l := f.Launch
-	progress, isHang := "", f.Type != witness.NodeFailure
-	switch f.Type {
-	case witness.Running:
-		v.Summary, progress, isHang = describeProgress(l, v.Summary)
-	case witness.Unexplained:
-		v.Summary += ","
-	}
-	if !isHang {
+	l, g := f.Launch, f.Waits
+	if f.Type == witness.NodeFailure {
 		return v.complete(l, nil, backtrace.None)
 	}
+	living := lists.Where(l.Ranks, func(r *launch.Rank) bool { return r.How != launch.Exited && len(r.Frames) > 0 })
+	moving := lists.Where(living, func(r *launch.Rank) bool { return r.Moving })
+	v.setStill(waitgraph.Still(living))
+	// Where nobody is known to have ended the launch, a rank that is elsewhere may be the one that did.
+	explained := g != nil && g.Shape != waitgraph.None && (f.Type != witness.Unfinished || g.Deadlock || g.Shape == waitgraph.Absent)
+	v.Moving = moving != nil && (!explained || g.Shape == waitgraph.Chain && slices.ContainsFunc(g.Cause, func(r *launch.Rank) bool { return r.Moving }))
+	if v.Moving && v.Running && !explained {
+		v.Summary = describeProgress(living, moving)
+		return v.complete(l, nil, backtrace.None)
+	}
+	v.Hang = true
 	waits, place := l.Waits(), backtrace.None
 	// The phase of a hang is that of those who wait.
 	if len(waits) > 0 && waits[0].Call != "" {
 		v.Phase, place = phaseOf(waits[0].Ranks[0]), waits[0].Ranks[0].Stack
 	}
-	// Where nobody is known to have ended the launch, a rank that is elsewhere may be the one that did.
-	var odd []*launch.Rank
-	if f.Type != witness.Unfinished {
-		odd = oddRanks(waits)
+	if explained {
+		return v.addGraph(f, place)
 	}
-	if odd != nil {
-		v.Ranks, v.Hosts, place = launch.Numbers(odd), launch.Hosts(odd), odd[0].Stack
+	if with := v.withMotion(f); with != v.Summary || f.Type == witness.Unexplained {
+		v.Summary = with + ","
 	}
 	// A script's command whose stack names no line is best known by the script's own.
 	if r := l.Ranks[0]; l.Direct && !l.MPI && !r.Stack.HasSource() && !r.Stack.RunsPython() && len(r.Process.Args) > 0 {
 		f.Command, waits = r.Node.CommandOf(r.Process), nil
 		v.Summary += " with " + commandLine(f.Command) + " running on " + r.Host + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script"))
 	}
-	v.Hang, v.Summary = true, strings.TrimSuffix(v.Summary+describeWaits(waits, odd), ",")+progress
-	return v.complete(l, odd, place)
+	v.Summary = strings.TrimSuffix(v.Summary+describeWaits(waits), ",")
+	return v.complete(l, nil, place)
 }
 
-// describeProgress says what several looks at a launch showed, before and after where its
-// ranks wait. Ranks that pass each other are no hang, wherever they happen to be.
-func describeProgress(l *launch.Launch, oneLook string) (before, after string, isHang bool) {
-	is := func(progress string) func(*launch.Rank) bool {
-		return func(r *launch.Rank) bool { return r.Progress == progress }
+// addGraph lets the wait graph name the ranks.
+func (v Verdict) addGraph(f *witness.Fact, place *backtrace.Stack) Verdict {
+	g := f.Waits
+	v.Waits, v.Deadlock = g, g.Deadlock
+	switch clause := describeGraph(g, v.tense()); {
+	case g.Deadlock && v.Running, g.Stranded:
+		v.Summary = clause
+	case g.Deadlock && f.Type != witness.Unexplained && f.Type != witness.Unfinished:
+		if strings.Contains(clause, ", which") {
+			clause += ","
+		}
+		v.Summary = clause + " until " + strings.Replace(v.Summary, "it ", "the job ", 1)
+	case g.Deadlock:
+		v.Summary = clause + "; " + v.Summary
+	case v.Running && v.Still == 0:
+		v.Summary = clause
+	default:
+		v.Summary = v.withMotion(f) + "; " + clause
 	}
-	stuck, moving := lists.Where(l.Ranks, is(launch.ProgressStuck)), lists.Where(l.Ranks, is(launch.ProgressMoving))
-	if stuck == nil && moving == nil {
-		return oneLook, "", true
-	} else if stuck == nil {
-		return "it is making progress", "", false
+	if v.Moving {
+		v.Summary += ", and " + v.tense().are(len(g.Cause)) + " making progress"
+	} else if v.Still == 0 {
+		v.setStill(g.Still())
 	}
-	span := stuck[0].Watched().Round(100 * time.Millisecond)
-	if moving == nil {
-		return fmt.Sprintf("it did not move in %s,", span), "", true
+	origins := g.Cause
+	// Where most ranks are named on no more than a presumption, they are as likely to be bystanders.
+	isGuess := g.Presumed && (g.Shape == waitgraph.Chain || g.Shape == waitgraph.Unread) && !g.Deadlock && !f.Launch.Workers && len(g.Cause) > len(g.Waiting)
+	if isGuess {
+		return v.complete(f.Launch, nil, place)
 	}
-	progress := fmt.Sprintf("%s made progress in %s, and %s did not", launch.Subject(moving), span, launch.Subject(stuck))
-	if waits := l.Waits(); len(waits) > 0 && waits[0].Call != "" && lists.Where(waits[0].Ranks, is(launch.ProgressMoving)) == nil {
-		return oneLook, "; " + progress, true
+	if v.Ranks, v.Hosts = causeOf(g), launch.Hosts(origins); len(origins) > 0 {
+		place = origins[0].Stack
 	}
-	return progress, "", false
+	return v.complete(f.Launch, origins, place)
 }
 
-// oddRanks returns the few that were elsewhere while most waited in one MPI call.
-func oddRanks(waits []launch.Wait) (odd []*launch.Rank) {
-	if len(waits) < 2 || waits[0].Call == "" {
-		return nil
-	}
-	for _, w := range waits[1:] {
-		odd = append(odd, w.Ranks...)
-	}
-	// With half waiting and half not, it is those who compute that are waited for.
-	if most := len(waits[0].Ranks); len(odd) > most || len(odd) == most && (len(waits) > 2 || waits[1].Call != "") {
-		return nil
-	}
-	slices.SortFunc(odd, func(a, b *launch.Rank) int { return cmp.Compare(a.Rank, b.Rank) })
-	return odd
+func (v *Verdict) setStill(d time.Duration) {
+	v.Still, v.StillSeconds = d, d.Round(time.Millisecond).Seconds()
 }
 
-// describeWaits continues a sentence that says why Slurm ended the job.
-func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
+// withMotion returns the summary, which says what ended the job, with what is known of its progress until then.
+func (v Verdict) withMotion(f *witness.Fact) string {
+	switch {
+	case v.Running && v.Still > 0:
+		return "it did not move in " + phrase.Duration(v.Still)
+	case v.Running || f.Type == witness.Unexplained || f.Type == witness.Unfinished:
+	case v.Moving && v.Waits == nil:
+		return v.Summary + ", while it was still making progress"
+	case v.Still >= time.Second:
+		return v.Summary + ", after " + phrase.Duration(v.Still) + " without moving"
+	}
+	return v.Summary
+}
+
+// describeProgress is for ranks of which some move, and none waits for another. That is no hang, wherever they happen to be.
+func describeProgress(living, moving []*launch.Rank) string {
+	still := lists.Where(living, (*launch.Rank).IsStill)
+	if still == nil {
+		return "it is making progress"
+	}
+	return fmt.Sprintf("%s made progress in %s, and %s did not", launch.Subject(moving), phrase.Duration(waitgraph.Still(still)), launch.Subject(still))
+}
+
+// describeWaits continues a sentence that says why Slurm ended the job, where no rank is known to wait for another.
+func describeWaits(waits []launch.Wait) string {
 	if len(waits) == 0 {
 		return ""
 	}
@@ -100,6 +128,9 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 		count = "all " + count
 	}
 	text := fmt.Sprintf(" with %s waiting%s", count, most.Ranks[0].Stack.Location(" "))
+	if most.Ranks[0].Moving {
+		text = fmt.Sprintf(" with %s%s", count, most.Ranks[0].Stack.Location(" "))
+	}
 	switch {
 	case most.Call == "" && len(most.Ranks) == 1:
 		return fmt.Sprintf(" with %s%s", count, most.Ranks[0].Stack.Location(" "))
@@ -107,14 +138,10 @@ func describeWaits(waits []launch.Wait, odd []*launch.Rank) string {
 		return fmt.Sprintf(" with %s running%s", count, commonPlace(most.Ranks))
 	case most.Call == "":
 		return fmt.Sprintf(" with %s outside MPI", count)
-	case odd == nil && len(waits) > 1:
+	case len(waits) > 1:
 		return text + ", and the others elsewhere"
-	case odd == nil:
-		return text
-	case len(waits) == 2 && (len(odd) == 1 || waits[1].Call != ""):
-		return fmt.Sprintf("%s, and %s%s", text, launch.Subject(odd), odd[0].Stack.Location(" "))
 	}
-	return fmt.Sprintf("%s, and %s elsewhere", text, launch.Subject(odd))
+	return text
 }
 
 // commonPlace says where ranks were, if all were at one line of their own code.

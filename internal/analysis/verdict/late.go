@@ -37,7 +37,8 @@ func (j *partialJob) awaitsPart(v Verdict, missing []string) bool {
 	if len(missing) == 0 && !j.stepExceedsParts() {
 		return j.ranksReportApart() && slices.ContainsFunc(j.Launches, func(l *launch.Launch) bool { return j.partial(l) && brokenMPI(l) })
 	}
-	endedFromOutside := j.ending != nil
+	// In a job that still runs, a node on which nothing has gone wrong stores no part.
+	endedFromOutside := j.ending != nil && (!v.Running || v.Kind == kinds.None)
 	return j.slurmToldAllNodes() ||
 		v.Kind == kinds.Unknown ||
 		v.Fact.FailedStep && v.Launch == nil && j.Nodes[0].Job.StepStatus != 0 ||

@@ -8,6 +8,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -25,11 +26,11 @@ var anonymous = map[string]string{
 // provisional returns what can be said of a verdict while a part is late.
 func (j *partialJob) provisional(v Verdict) Verdict {
 	blamesNobody := !v.Hang && len(v.Origins)+len(v.Ranks)+len(v.Hosts) == 0 && v.Kind != kinds.None
-	if blamesNobody || v.Kind == kinds.NodeFailure || j.stands(&v) {
+	if blamesNobody || v.Kind == kinds.NodeFailure || j.stands(&v) || v.Stuck() {
 		v.Provisional = true
 		return v
 	}
-	open := Verdict{Kind: v.Kind, Message: v.Message, Rule: v.Rule, Fact: v.Fact, Provisional: true}
+	open := Verdict{Kind: v.Kind, Message: v.Message, Rule: v.Rule, Fact: v.Fact, Provisional: true, Running: v.Running}
 	noun := launch.NounProcess
 	if v.Launch != nil {
 		noun = v.Launch.Noun
@@ -44,6 +45,11 @@ func (j *partialJob) provisional(v Verdict) Verdict {
 		open.Summary = sentence(j.ending) + "; whether a " + noun + " had failed before that is not known yet"
 	default:
 		open.Summary = "the ranks that were seen were killed; whether another had failed before that is not known yet"
+	}
+	// The late part may have the cause, and the waits show whose it is.
+	if g := v.Waits; g != nil && g.Shape == waitgraph.Absent {
+		open.Waits, open.Ranks, open.Hang = g, g.Absent, true
+		open.Summary += "; " + describeGraph(g, v.tense())
 	}
 	return open.complete(v.Launch, nil, backtrace.None)
 }

@@ -33,15 +33,20 @@ type rule struct {
 var rules = []rule{
 	// Whatever ranks do without their peers follows from this, and often they exit with 0.
 	{name: "wrong-launcher", is: all(seen, is(witness.WrongLauncher)), unless: failedInItsOwnRight, archives: true},
+	// The owner of a job that still runs must first hear of what keeps it from going on.
+	{name: "deadlock-while-running", is: all(is(witness.Running), deadlocked), waits: true, archives: true},
+	{name: "failure-that-strands", is: all(beganMPIFailure, strands), archives: true},
 	{name: "mpi-failure", is: beganMPIFailure, archives: true},
 	{name: "killed-for-memory", is: crashed, given: all(seen, is(witness.OutOfMemory)), archives: true},
 	{name: "step-out-of-memory", is: all(from(witness.Slurm), is(witness.OutOfMemory), not(scriptFailed)), archives: true},
 	// Where MPI ranks were waiting says more than the crash of some other process.
-	{name: "ended-during-mpi", is: all(ending, ofMPI), waits: true, archives: true},
+	{name: "ended-during-mpi", is: all(ending, ofMPI, either(not(is(witness.Running)), strands)), waits: true, archives: true},
 	{name: "crash", is: crashed, archives: true},
 	{name: "launcher-crash", is: all(seen, is(witness.Fault)), archives: true},
 	// The other ranks of a launch may wait for ever for one that has failed.
 	{name: "error-before-ending", is: all(seen, printed, unfinished, not(bystander)), given: ending, unless: is(witness.NodeFailure, witness.Running)},
+	// What a script does after a step has failed says less than that failure.
+	{name: "step-failed-while-running", is: all(seen, either(uncaught, failedStep), not(bystander)), given: is(witness.Running), say: describeCommand, archives: true},
 	{name: "ended-while-running", is: all(ending, hasStacks), waits: true, archives: true},
 
 	// A node that dies or runs out of memory makes its peers fail before Slurm
@@ -97,6 +102,10 @@ func all(tests ...test) test {
 	return func(f *witness.Fact) bool { return !slices.ContainsFunc(tests, func(t test) bool { return !t(f) }) }
 }
 
+func either(a, b test) test { return func(f *witness.Fact) bool { return a(f) || b(f) } }
+
+func deadlocked(f *witness.Fact) bool   { return f.Waits != nil && f.Waits.Deadlock }
+func strands(f *witness.Fact) bool      { return f.Waits != nil && f.Waits.Stranded }
 func seen(f *witness.Fact) bool         { return f.Witness == witness.Stacks }
 func ending(f *witness.Fact) bool       { return f.EndsJob() }
 func printed(f *witness.Fact) bool      { return f.Printed }

@@ -6,9 +6,11 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/signals"
@@ -31,6 +33,14 @@ type Verdict struct {
 	// Provisional means that a part is late. The verdict then names only origins
 	// that the part cannot overturn.
 	Provisional bool `json:"provisional"`
+	// Deadlock means that the ranks it names can never move.
+	Deadlock bool `json:"deadlock"`
+	// Running means that the job had not ended.
+	Running bool `json:"running"`
+	// Still is how long the ranks had not moved, or 0. Moving means that the job was slow, and not hung.
+	Still        time.Duration `json:"-"`
+	StillSeconds float64       `json:"still_seconds,omitempty"`
+	Moving       bool          `json:"moving,omitempty"`
 
 	// Rule names the rule that gave the verdict, and Fact is the one that it chose.
 	Rule string        `json:"-"`
@@ -41,6 +51,8 @@ type Verdict struct {
 	Origins []*launch.Rank `json:"-"`
 	// Hang means that the ranks had not failed when they were ended or looked at.
 	Hang bool `json:"-"`
+	// Waits is the wait graph, if it shows who waits for the ranks that the verdict is about.
+	Waits *waitgraph.Graph `json:"-"`
 
 	sequel *witness.Fact // a later failure that the summary tells of too
 }
@@ -49,7 +61,7 @@ type Verdict struct {
 func Judge(facts witness.Facts) Verdict {
 	for _, r := range rules {
 		if f := r.find(facts); f != nil {
-			v := r.conclude(f)
+			v := r.conclude(f, slices.ContainsFunc(facts, is(witness.Running)))
 			later, words := sequel(f, facts)
 			v.sequel, v.Summary = later, v.Summary+words
 			return v
@@ -64,8 +76,8 @@ func Archives(facts witness.Facts) bool {
 	return slices.ContainsFunc(rules, func(r rule) bool { return r.archives && r.find(facts) != nil })
 }
 
-func (r rule) conclude(f *witness.Fact) Verdict {
-	v := Verdict{Kind: cmp.Or(r.kind, meanings[f.Type].kind), Ranks: f.Ranks, Hosts: f.Hosts, Message: message(f), Rule: r.name, Fact: f}
+func (r rule) conclude(f *witness.Fact, running bool) Verdict {
+	v := Verdict{Kind: cmp.Or(r.kind, meanings[f.Type].kind), Ranks: f.Ranks, Hosts: f.Hosts, Message: message(f), Rule: r.name, Fact: f, Running: running}
 	if v.Kind == kinds.Signal && f.Signal != 0 {
 		v.Signal = signals.Name(f.Signal)
 	}
@@ -74,6 +86,10 @@ func (r rule) conclude(f *witness.Fact) Verdict {
 	}
 	if r.waits && f.Launch != nil {
 		return v.addWaits(f)
+	}
+	if g := f.Waits; g != nil && g.Shape == waitgraph.Ended && f.First && (running || keptWaiting(g)) {
+		v.Waits = g
+		v.setStill(g.Still())
 	}
 	return v.complete(f.Launch, f.Origins, f.Stack)
 }
@@ -98,6 +114,26 @@ func (v Verdict) Ending() string {
 		return v.Kind
 	}
 	return ""
+}
+
+// Stuck reports whether the job cannot go on: it is deadlocked, or living ranks that have not moved wait for one that has ended.
+func (v Verdict) Stuck() bool { return v.Deadlock || v.Waits != nil && v.Waits.Stranded }
+
+// Outcome says what became of the job, between its name and the summary.
+func (v Verdict) Outcome() string {
+	switch {
+	case v.Deadlock:
+		return v.tense().are(1) + " deadlocked"
+	case v.Kind == kinds.None && v.Stuck():
+		return "is stuck"
+	case v.Kind == kinds.None:
+		return "has not ended"
+	case v.Running && v.Stuck():
+		return "is still running, but is stuck after a failure"
+	case v.Running:
+		return "is still running after a failure"
+	}
+	return "failed"
 }
 
 // Undecided reports whether it is for a late part to tell which rank failed first.

@@ -24,8 +24,8 @@ var notices = []struct {
 	{joblog.Requeued, Requeued}, {joblog.Cancelled, Cancelled},
 }
 
-// ownEndings are those of jobcrash run and snapshot.
-var ownEndings = map[string]Type{archive.EndingTimeout: TimeLimit, archive.EndingInterrupted: Interrupted, archive.EndingNone: Running}
+// ownEndings are those of jobcrash run.
+var ownEndings = map[string]Type{archive.EndingTimeout: TimeLimit, archive.EndingInterrupted: Interrupted}
 
 // findEnding returns why the job was ended from outside, or nil, and when, or the zero time.
 // Slurm's reason is preferred, since Slurm may be what interrupted jobcrash run.
@@ -36,11 +36,17 @@ func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time
 			ending = &Fact{Witness: Slurm, Type: Unexplained}
 		}
 	}
+	// A part from while the job ran may stand beside others that were written at its end.
+	if len(job.Nodes) > 0 && !slices.ContainsFunc(job.Nodes, func(n *launch.Node) bool { return !ranOn(n) }) {
+		latest := slices.MaxFunc(job.Nodes, func(a, b *launch.Node) int { return a.Ending.Time.Compare(b.Ending.Time) })
+		// Nothing has ended the job, so no failure is a consequence of that.
+		return &Fact{Witness: Slurm, Type: Running, Launch: runningLaunch(job, (*launch.Launch).IsRunning)}, latest.Ending.Time.Add(time.Hour)
+	}
 	for _, n := range job.Nodes {
-		if n.Ending == nil {
+		if n.Ending == nil || ranOn(n) {
 			continue
 		}
-		if own, known := ownEndings[n.Ending.Reason]; known && (ending == nil || own == Running) {
+		if own, known := ownEndings[n.Ending.Reason]; known && ending == nil {
 			ending = &Fact{Witness: Slurm, Type: own}
 		}
 		if at.IsZero() || n.Ending.Time.Before(at) {
@@ -48,10 +54,12 @@ func findEnding(job *launch.Job, output *joblog.Log) (ending *Fact, at time.Time
 		}
 	}
 	if ending != nil {
-		ending.Launch = runningLaunch(job)
+		ending.Launch = runningLaunch(job, (*launch.Launch).Unfinished)
 	}
 	return ending, at
 }
+
+func ranOn(n *launch.Node) bool { return n.Ending != nil && n.Ending.Reason == archive.EndingNone }
 
 // slurmNotice reads the reason from the job's output, the only place where Slurm
 // gives it to a node.
@@ -109,14 +117,14 @@ func isOurs(job *launch.Job) func(*joblog.Event) bool {
 }
 
 // runningLaunch returns the launch that mattered most of those that did not finish, or nil.
-func runningLaunch(job *launch.Job) *launch.Launch {
+func runningLaunch(job *launch.Job, unfinished func(*launch.Launch) bool) *launch.Launch {
 	for _, matters := range []func(*launch.Launch) bool{
 		func(l *launch.Launch) bool { return l.MPI },
 		func(l *launch.Launch) bool { return !l.Direct },
 		func(l *launch.Launch) bool { return !mpi.IsWrapper(l.Ranks[0].Program) },
 		func(l *launch.Launch) bool { return l.Ranks[0].How == launch.Running },
 	} {
-		if l := job.Last(func(l *launch.Launch) bool { return l.Unfinished() && matters(l) }); l != nil {
+		if l := job.Last(func(l *launch.Launch) bool { return unfinished(l) && matters(l) }); l != nil {
 			return l
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 )
 
 // Witness is a source of facts.
@@ -64,6 +65,8 @@ type Fact struct {
 	Name    string
 	// Launch is the one that failed, or that was running when the job was ended.
 	Launch *launch.Launch
+	// Waits is the wait graph of Launch, if its ranks can wait for each other and did not all finish.
+	Waits *waitgraph.Graph
 	// Stack is where it happened. It is never nil.
 	Stack *backtrace.Stack
 

@@ -32,6 +32,7 @@ func Ask(job *launch.Job, output *joblog.Log) Facts {
 	for _, f := range all {
 		f.Stack = cmp.Or(f.Stack, backtrace.None)
 	}
+	addWaits(job, all)
 	return all
 }
 

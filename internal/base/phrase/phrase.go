@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Ranges writes sorted numbers as "0-36,38", and at most that many ranges of them.
@@ -41,4 +42,15 @@ func Shorten(text string, most int) string {
 		return string(runes[:most-3]) + "..."
 	}
 	return text
+}
+
+// Duration writes a time as exactly as a reader needs it: "400ms", "12s" or "1h5m".
+func Duration(d time.Duration) string {
+	switch {
+	case d < 10*time.Second:
+		return max(d.Round(100*time.Millisecond), 100*time.Millisecond).String()
+	case d < 10*time.Minute:
+		return d.Round(time.Second).String()
+	}
+	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }

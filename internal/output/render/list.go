@@ -22,7 +22,7 @@ type Listed struct {
 // NewListed keeps nothing that refers to the evidence, so that a long list stays small.
 func NewListed(r *analysis.Report, attempt int) Listed {
 	l := Listed{Job: r.Job, Attempt: attempt, Verdict: r.Verdict}
-	l.Verdict.Fact, l.Verdict.Launch, l.Verdict.Origins = nil, nil, nil
+	l.Verdict.Fact, l.Verdict.Launch, l.Verdict.Origins, l.Verdict.Waits = nil, nil, nil, nil
 	return l
 }
 
@@ -39,6 +39,12 @@ func List(w io.Writer, jobs []Listed) {
 			id += fmt.Sprintf(" (attempt %d)", j.Attempt)
 		}
 		cause := phrase.Shorten(j.Verdict.Summary, 120)
+		if j.Verdict.Deadlock {
+			cause = "(deadlock) " + cause
+		}
+		if j.Verdict.Running {
+			cause = "(still running) " + cause
+		}
 		if j.Verdict.Provisional {
 			cause = "(provisional) " + cause
 		}

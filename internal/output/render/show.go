@@ -40,14 +40,11 @@ func summarize(w io.Writer, r *analysis.Report, full bool) {
 		lines, gaps = 0, len(r.Gaps)
 	}
 	if l := r.Verdict.Launch; l != nil {
+		Waits(w, r.Verdict)
 		if others := describeOthers(r.Verdict); others != "" {
 			printf(w, "%s", others)
 		}
-		if absent := r.Verdict.Absent; len(absent) > 0 && len(r.Job.MissingNodes) == 0 && !r.Verdict.Provisional && r.Verdict.Phase == verdict.PhaseInit {
-			printf(w, "Ranks that never started: %s.", phrase.Ranges(absent, 8))
-		} else if len(absent) > 0 {
-			printf(w, "%ss that no node reported: %s.", strings.ToUpper(l.Noun[:1])+l.Noun[1:], phrase.Ranges(absent, 8))
-		}
+		writeAbsent(w, r)
 		if slices.ContainsFunc(l.Ranks, func(k *launch.Rank) bool { return len(k.Frames) > 0 }) {
 			printf(w, "")
 			writeTree(w, r, l.Ranks, full, lines)
@@ -61,6 +58,20 @@ func summarize(w io.Writer, r *analysis.Report, full bool) {
 	}
 	writeFindings(w, r.Findings, full)
 	writeGaps(w, r.Gaps, gaps)
+}
+
+// writeAbsent lists the ranks of which no process was seen, and says why if that can be told.
+func writeAbsent(w io.Writer, r *analysis.Report) {
+	v, why := r.Verdict, "no node reported"
+	switch allReported := len(r.Job.MissingNodes) == 0 && !v.Provisional; {
+	case len(v.Absent) == 0 || v.Hang && v.Waits != nil && len(v.Waits.Absent) == len(v.Absent):
+		return
+	case allReported && v.Phase == verdict.PhaseInit:
+		why = "never started"
+	case allReported && v.Running && r.Job.Nodes != "":
+		why = "are not running"
+	}
+	printf(w, "%ss that %s: %s.", strings.ToUpper(v.Launch.Noun[:1])+v.Launch.Noun[1:], why, phrase.Ranges(v.Absent, 8))
 }
 
 func writeFindings(w io.Writer, findings []finding.Finding, full bool) {
@@ -92,7 +103,11 @@ func describeOthers(v verdict.Verdict) string {
 	noun := v.Launch.Noun
 	others := fmt.Sprintf("The other %d %ss", victims+finished, noun)
 	switch {
-	case v.Hang || len(v.Origins) == 0 || victims+finished == 0:
+	case v.Hang || len(v.Origins) == 0:
+		return ""
+	case counts[launch.RoleRunning] > 0 && (v.Waits == nil || len(v.Waits.Waiting) < counts[launch.RoleRunning]):
+		return fmt.Sprintf("%d of the %d %ss still run.", counts[launch.RoleRunning], len(v.Launch.Ranks), noun)
+	case victims+finished == 0:
 		return ""
 	case victims+finished == 1 && victims == 1:
 		return "The other " + noun + " was ended afterwards."
@@ -143,20 +158,12 @@ func Title(j analysis.Job) string {
 	return "Job " + JobID(j)
 }
 
-// Outcome continues a sentence that Title began.
-func Outcome(v verdict.Verdict) string {
-	if v.Kind == kinds.None {
-		return "has not ended"
-	}
-	return "failed"
-}
-
 func headline(w io.Writer, r *analysis.Report) {
 	name := ""
 	if r.Job.Name != "" {
 		name = " (" + r.Job.Name + ")"
 	}
-	printf(w, "%s%s %s: %s.", Title(r.Job), name, Outcome(r.Verdict), r.Verdict.Summary)
+	printf(w, "%s%s %s: %s.", Title(r.Job), name, r.Verdict.Outcome(), r.Verdict.Summary)
 	if caveat := Caveat(r); caveat != "" {
 		printf(w, "%s", caveat)
 	}

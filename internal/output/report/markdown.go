@@ -79,7 +79,7 @@ func MarkdownWithArguments(w io.Writer, r *analysis.Report) error { return markd
 
 func markdown(w io.Writer, r *analysis.Report, arguments bool) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "# %s %s", render.Title(analysis.Job{ID: r.Job.ID}), render.Outcome(r.Verdict))
+	fmt.Fprintf(&out, "# %s %s", render.Title(analysis.Job{ID: r.Job.ID}), r.Verdict.Outcome())
 	if r.Verdict.Kind != kinds.None {
 		out.WriteString(": " + r.Verdict.Kind)
 	}

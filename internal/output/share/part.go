@@ -86,8 +86,22 @@ func copySnapshot(s archive.Snapshot) archive.Snapshot {
 	return archive.Snapshot{
 		Source: s.Source, Time: s.Time, Signal: optional(s.Signal, copySignal), Fault: optional(s.Fault, copySignal),
 		FaultFrame: s.FaultFrame, Handled: s.Handled, Core: s.Core, Live: s.Live, State: s.State,
-		Threads: lists.Map(s.Threads, func(t archive.Thread) archive.Thread { return archive.Thread{ID: t.ID, Stack: t.Stack} }),
+		StillSince: s.StillSince, Moving: s.Moving, Stopped: s.Stopped,
+		Threads: lists.Map(s.Threads, func(t archive.Thread) archive.Thread {
+			return archive.Thread{ID: t.ID, Stack: t.Stack, Call: optional(t.Call, copyCall)}
+		}),
 	}
+}
+
+func copyCall(c archive.Call) archive.Call {
+	return archive.Call{Function: c.Function, Partial: c.Partial, Operations: lists.Map(c.Operations, func(o archive.Operation) archive.Operation {
+		return archive.Operation{
+			Kind: o.Kind, Peer: o.Peer, WorldPeer: o.WorldPeer, Root: o.Root, Tag: o.Tag, Count: o.Count, Datatype: o.Datatype,
+			Communicator: optional(o.Communicator, func(m archive.Communicator) archive.Communicator {
+				return archive.Communicator{Name: m.Name, Handle: m.Handle, Context: m.Context, Members: m.Members}
+			}),
+		}
+	})}
 }
 
 func copyStack(s archive.Stack) archive.Stack {

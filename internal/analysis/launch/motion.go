@@ -1,0 +1,87 @@
+package launch
+
+import (
+	"time"
+
+	"github.com/jobcrash/jobcrash/archive"
+)
+
+// The values of Rank.Progress.
+const (
+	ProgressStuck   = "stuck"
+	ProgressMoving  = "moving"
+	ProgressStopped = "stopped"
+)
+
+// Motion is what is known of a process's progress when it was last seen.
+type Motion struct {
+	// Seen is when that was. StillSince, Moving and Stopped are as in archive.Snapshot.
+	Seen, StillSince time.Time
+	Moving, Stopped  bool
+	// Recorded means that the recorder saw it, at a time that its node chose alone.
+	Recorded bool
+}
+
+// IsStill reports whether the process is known not to have moved for a while.
+func (m *Motion) IsStill() bool { return !m.StillSince.IsZero() }
+
+// Still returns for how long, or 0.
+func (m *Motion) Still() time.Duration {
+	if !m.IsStill() {
+		return 0
+	}
+	return max(0, m.Seen.Sub(m.StillSince))
+}
+
+func (m *Motion) progress() string {
+	switch {
+	case m.Stopped:
+		return ProgressStopped
+	case m.Moving:
+		return ProgressMoving
+	case m.IsStill():
+		return ProgressStuck
+	}
+	return ""
+}
+
+func (n *Node) motionOf(p *archive.Process) Motion {
+	last := lastSnapshot(p)
+	if last == nil {
+		return Motion{}
+	}
+	m := Motion{Seen: last.Time, Moving: last.Moving, Stopped: last.Stopped, Recorded: last.Source == archive.SourceRecorder}
+	if !m.Moving {
+		m.StillSince = last.StillSince
+	}
+	if last.Live && !m.Moving && !m.IsStill() {
+		n.compareLooks(p, &m)
+	}
+	return m
+}
+
+// compareLooks tells the motion in an archive from before it was stored.
+func (n *Node) compareLooks(p *archive.Process, m *Motion) {
+	var looks []*archive.Snapshot
+	for i := range p.Snapshots {
+		if s := &p.Snapshots[i]; s.Live && !isEarlierLook(s) && len(s.Threads) > 0 {
+			looks = append(looks, s)
+		}
+	}
+	if len(looks) < 2 {
+		return
+	}
+	// An interpreter keeps much of its state on the heap, so its line counts too.
+	line := func(s *archive.Snapshot) string {
+		if stack := n.Stack(s.Threads[0]); stack.PythonCaller() >= 0 {
+			return stack.Frames[stack.PythonCaller()].Place()
+		}
+		return ""
+	}
+	for _, s := range looks[1:] {
+		m.Moving = m.Moving || s.State != looks[0].State || line(s) != line(looks[0])
+	}
+	if !m.Moving {
+		m.StillSince = looks[0].Time
+	}
+}
