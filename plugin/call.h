@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Changes with the layout below, so that a half-finished upgrade is refused. */
-#define JOBCRASH_ENTRY "jobcrash_hook_2"
+#define JOBCRASH_ENTRY "jobcrash_hook_3"
 
 enum jobcrash_hook {
 	JOBCRASH_STEP_INIT,  /* as root */
@@ -23,6 +23,7 @@ struct jobcrash_call {
 	const char *config; /* NULL for the default */
 	const char *library_dir;
 	const char *slurm_version;
+	const char *cluster; /* NULL if unknown */
 	int off;
 
 	uint32_t job, step, uid, gid;

@@ -10,6 +10,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"unsafe"
 
@@ -21,8 +22,8 @@ import (
 // A slurmstepd serves one step, and calls the hooks from one thread.
 var current *step
 
-//export jobcrash_hook_2
-func jobcrash_hook_2(call *C.struct_jobcrash_call) {
+//export jobcrash_hook_3
+func jobcrash_hook_3(call *C.struct_jobcrash_call) {
 	var err error
 	defer func() {
 		if p := recover(); p != nil {
@@ -84,8 +85,9 @@ func describe(call *C.struct_jobcrash_call) journal.Launch {
 		Job: uint32(call.job), Step: slurm.StepName(uint32(call.step)),
 		UID: uint32(call.uid), GID: uint32(call.gid), Off: call.off != 0,
 		NodeCount: int(call.node_count), TaskCount: int(call.task_count),
-		SlurmVersion: C.GoString(call.slurm_version),
+		SlurmVersion: C.GoString(call.slurm_version), Cluster: C.GoString(call.cluster), SlurmConf: os.Getenv("SLURM_CONF"),
 	}
+	l.Stepd, _ = os.Executable() // without it, Slurm is not asked about the job
 	// In other steps Slurm takes these from the user's environment.
 	if l.Step == slurm.BatchStep {
 		l.Alias = slurm.ArrayAlias(uint32(call.array_job), uint32(call.array_task))

@@ -3,6 +3,9 @@
  * too, where a Go runtime would change the limits that jobs inherit, so the
  * logic is in a library that only slurmstepd opens. No hook ever fails.
  */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <slurm/slurm.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -70,6 +73,14 @@ static int switched_off(void)
 	return !access(path, F_OK);
 }
 
+/* No SPANK item names the cluster, and in a step SLURM_CLUSTER_NAME is the user's to set. */
+static const char *cluster_name(void)
+{
+	const slurm_conf_t *conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+
+	return conf ? conf->cluster_name : NULL;
+}
+
 static void read_arguments(int ac, char **av)
 {
 	for (int i = 0; i < ac; i++) {
@@ -106,6 +117,7 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 	}
 	if (switched_off() || !(loaded = library_load()))
 		return ESPANK_SUCCESS;
+	call.cluster = cluster_name();
 	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);
 	spank_get_item(sp, S_JOB_ID, &call.job);
 	spank_get_item(sp, S_JOB_STEPID, &call.step);

@@ -32,6 +32,7 @@ type Config struct {
 	Capture     Capture   `toml:"capture"`
 	Upload      Upload    `toml:"upload"`
 	Recorder    Recorder  `toml:"recorder"`
+	Notify      Notify    `toml:"notify"`
 	Retention   Retention `toml:"retention"`
 }
 
@@ -143,6 +144,14 @@ type Recorder struct {
 	SpoolLimit Size `toml:"spool_limit" default:"2 GiB"`
 	// LookInterval is the time between looks at a running job; 0 is no looks.
 	LookInterval Duration `toml:"look_interval" default:"3m"`
+}
+
+// Notify names the site's command, which is given the verdict of a job that is stuck or has failed.
+type Notify struct {
+	// Command is a program and its arguments. No shell reads them.
+	Command []string `toml:"command"`
+	User    string   `toml:"user" default:"nobody"`
+	Timeout Duration `toml:"timeout" default:"30s"`
 }
 
 // Path returns the configuration file to use: flag, else $JOBCRASH_CONFIG, else

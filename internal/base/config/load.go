@@ -105,6 +105,11 @@ func (l *loader) checkTogether() {
 	case location.Bucket != "" && c.S3.Endpoint == "":
 		l.refuse(l.seen["store"], `an s3:// store needs s3.endpoint; under [s3], write endpoint = "https://s3.example.org"`)
 	}
+	if command := c.Notify.Command; len(command) > 0 {
+		if err := check("path", command[0]); err != nil {
+			l.refuse(l.seen["notify.command"], err.Error())
+		}
+	}
 	if c.S3.InstanceRole && c.S3.CredentialsFile != "" {
 		l.refuse(l.seen["s3.instance_role"], "s3.credentials_file is set too; keep one of the two")
 	}

@@ -30,6 +30,9 @@ const (
 	LeftOutBytes    Name = "left_out_bytes_total"
 	EvictedBulk     Name = "evicted_bulk_total"
 	EvictedEvidence Name = "evicted_evidence_total"
+	InterimParts    Name = "interim_parts_total"
+	Notifications   Name = "notifications_total"
+	NotifyFailures  Name = "notification_failures_total"
 
 	BacklogJobs   Name = "backlog_jobs"
 	BacklogBytes  Name = "backlog_bytes"
@@ -52,6 +55,9 @@ var all = [...]struct {
 	{LeftOutBytes, "Sealed bulk that a limit under [upload] kept from the store."},
 	{EvictedBulk, "Jobs whose bulk a retention limit evicted from the spool."},
 	{EvictedEvidence, "Jobs that a retention limit evicted whole."},
+	{InterimParts, "Parts that this node sealed while their job ran."},
+	{Notifications, "Times that notify.command was run."},
+	{NotifyFailures, "Times that it failed, or could not be run."},
 	{BacklogJobs, "Jobs that wait for the store."},
 	{BacklogBytes, "Their size."},
 	{BacklogOldest, "When the oldest of them ended; 0 if there is none."},

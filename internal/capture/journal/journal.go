@@ -41,7 +41,9 @@ type Launch struct {
 	Groups               []uint32
 	NodeCount, TaskCount int
 	SlurmVersion         string
-	Session              int // slurmstepd's, which tasks inherit
+	Cluster              string // as slurmstepd's own configuration names it
+	Stepd, SlurmConf     string // the paths of slurmstepd and of that configuration, if it was told one
+	Session              int    // slurmstepd's, which tasks inherit
 	Args, Env            Strings
 	Limits               []procfs.Limit
 	CoreLimit            uint64 // set by the plugin, or 0

@@ -26,9 +26,21 @@ type Outbox struct {
 }
 
 // Claim makes an outbox and moves a job's records into it, so that a requeued
-// job starts afresh. The outbox is being filled for as long as lock, or a
-// descriptor inherited from it, is open.
+// job starts afresh.
 func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, err error) {
+	if box, lock, err = s.NewOutbox(job, ended); err != nil {
+		return nil, nil, err
+	}
+	if err := os.Rename(s.JobDir(job), box.Records()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		lock.Close()
+		return nil, nil, err
+	}
+	return box, lock, nil
+}
+
+// NewOutbox makes an empty outbox. It is being filled for as long as lock, or a
+// descriptor inherited from it, is open.
+func (s Spool) NewOutbox(job uint32, ended time.Time) (box *Outbox, lock *os.File, err error) {
 	if err := s.make(); err != nil {
 		return nil, nil, err
 	}
@@ -49,10 +61,6 @@ func (s Spool) Claim(job uint32, ended time.Time) (box *Outbox, lock *os.File, e
 		return nil, nil, err
 	}
 	_ = os.Mkdir(box.sendLock(), 0o700) // now, since a full disk must not stop the sender
-	if err := os.Rename(s.JobDir(job), box.Records()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		lock.Close()
-		return nil, nil, err
-	}
 	return box, lock, nil
 }
 
@@ -68,7 +76,7 @@ func (s Spool) Outboxes() ([]*Outbox, error) {
 
 // Ended returns when the outbox's job left the node.
 func (b *Outbox) Ended() time.Time {
-	nanoseconds, _ := strconv.ParseInt(b.Dir[strings.LastIndexByte(b.Dir, '.')+1:], 10, 64) // Claim wrote it
+	nanoseconds, _ := strconv.ParseInt(b.Dir[strings.LastIndexByte(b.Dir, '.')+1:], 10, 64) // NewOutbox wrote it
 	return time.Unix(0, nanoseconds)
 }
 

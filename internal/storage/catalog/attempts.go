@@ -98,11 +98,11 @@ func (c *Catalog) mergeSplit(ctx context.Context, attempts []*Attempt) (joined [
 // continues reports whether later is really the rest of earlier. It reads a part of each only where
 // the listing leaves a doubt.
 func (c *Catalog) continues(ctx context.Context, earlier, later *Attempt) bool {
-	reported := map[string]bool{}
+	reported, running := map[string]bool{}, true // a job that runs may reach another node at any time
 	for _, item := range earlier.parts {
-		reported[spanOf(item).Node] = true
+		reported[spanOf(item).Node], running = true, running && spanOf(item).Interim
 	}
-	if spanOf(later.parts[0]).Start.Sub(earlier.End) > maxSkew ||
+	if !running && spanOf(later.parts[0]).Start.Sub(earlier.End) > maxSkew ||
 		slices.ContainsFunc(later.parts, func(item archive.Item) bool { return reported[spanOf(item).Node] }) {
 		return false
 	}

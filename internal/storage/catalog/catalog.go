@@ -20,7 +20,7 @@ import (
 // ErrNoJob means that the store has nothing under a job id.
 var ErrNoJob = errors.New("no node's report of it has arrived, which does not tell how it ended\n" +
 	"if it failed, its parts may still wait on its nodes, as they do while the store cannot be reached\n" +
-	"nothing is stored of a job that succeeded, still runs, opted out or was pruned; sacct has Slurm's word on it")
+	"nothing is stored of a job that succeeded, runs well so far, opted out or was pruned; sacct has Slurm's word on it")
 
 // Catalog is a view of a store.
 type Catalog struct {

@@ -22,7 +22,7 @@ func (c caller) folder() string { return strconv.FormatUint(uint64(c.uid), 10) }
 func (c caller) sees(key string) bool {
 	names := strings.SplitN(key, "/", 3)
 	switch {
-	case len(names) > 1 && names[1] == storekey.QuotaFolder:
+	case len(names) > 1 && (names[1] == storekey.QuotaFolder || names[1] == storekey.LooksFolder):
 		return false
 	case c.admin:
 		return true

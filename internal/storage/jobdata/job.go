@@ -66,6 +66,7 @@ type Job struct {
 	// parts may claim any.
 	Owner *uint32
 
+	running       bool
 	secrets       *secret.Set
 	exposed, slim map[archive.Item]bool
 }
@@ -96,6 +97,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	slices.SortFunc(job.Parts, func(a, b *archive.Part) int {
 		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.ID, b.ID))
 	})
+	job.endInterim()
 	job.scrub()
 	return job, nil
 }

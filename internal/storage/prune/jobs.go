@@ -100,7 +100,7 @@ func (p *Pruner) measure(ctx context.Context, cluster string, found func(usage))
 // shared bucket, backups/2026/12/db.tar is not job 12 of uid 2026.
 func inJob(path string) bool {
 	folder, _, nested := strings.Cut(path, "/")
-	return nested && slices.Contains([]string{archive.KindPart, archive.KindCore, archive.KindMemory, archive.KindFile, storekey.LeftOutFolder}, folder)
+	return nested && slices.Contains([]string{archive.KindPart, archive.KindCore, archive.KindMemory, archive.KindFile, storekey.LeftOutFolder, storekey.ToldFolder}, folder)
 }
 
 // choose returns the deletions that bring the store within its limits, oldest first. byJob has

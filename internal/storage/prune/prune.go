@@ -76,6 +76,9 @@ func (p *Pruner) run(ctx context.Context) error {
 		if err == nil {
 			err = p.noteFailure(ctx, p.pruneQuota(ctx, cluster))
 		}
+		if err == nil {
+			err = p.noteFailure(ctx, p.pruneLooks(ctx, cluster))
+		}
 	}
 	if err != nil {
 		return err
@@ -99,7 +102,30 @@ func (p *Pruner) noteFailure(ctx context.Context, err error) error {
 }
 
 func (p *Pruner) pruneQuota(ctx context.Context, cluster string) error {
-	old, err := p.find(ctx, cluster+"/quota/", func(o store.Object) bool { return o.Size == 0 && p.Now.Sub(o.Modified) > quotaAge })
+	return p.sweep(ctx, cluster+"/quota/", func(o store.Object) bool { return o.Size == 0 && p.Now.Sub(o.Modified) > quotaAge })
+}
+
+// pruneLooks removes what a node could not remove when its job ended.
+func (p *Pruner) pruneLooks(ctx context.Context, cluster string) error {
+	return p.sweep(ctx, cluster+"/"+storekey.LooksFolder+"/", func(o store.Object) bool {
+		return isLook(o.Key) && p.Now.Sub(o.Modified) > abandonedAge
+	})
+}
+
+// isLook reports whether a key has the form CLUSTER/looks/UID.JOBID/NAME.
+func isLook(key string) bool {
+	names := strings.Split(key, "/")
+	if len(names) != 4 || names[1] != storekey.LooksFolder {
+		return false
+	}
+	uid, id, _ := strings.Cut(names[2], ".")
+	_, isUser := number(uid)
+	_, isJob := number(id)
+	return isUser && isJob
+}
+
+func (p *Pruner) sweep(ctx context.Context, prefix string, isStale func(store.Object) bool) error {
+	old, err := p.find(ctx, prefix, isStale)
 	if err == nil {
 		err = p.delete(ctx, old)
 	}
@@ -134,7 +160,7 @@ func isOurKey(key string) bool {
 		return false
 	}
 	_, isUser := number(names[1])
-	return names[1] == storekey.IndexFolder || names[1] == storekey.QuotaFolder || isUser && (inJob(names[3]) || names[2] == "@index")
+	return names[1] == storekey.IndexFolder || names[1] == storekey.QuotaFolder || isLook(key) || isUser && (inJob(names[3]) || names[2] == "@index")
 }
 
 // number reads a uid or job id as it is written in a key.

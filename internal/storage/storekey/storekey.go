@@ -15,11 +15,13 @@ import (
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 )
 
-// A cluster's folder holds the first two beside its users' folders, and a job's folder the third.
+// A cluster's folder holds the first three beside its users' folders, and a job's folder the others.
 const (
 	IndexFolder   = "index"
 	QuotaFolder   = "quota"
+	LooksFolder   = "looks"
 	LeftOutFolder = "left-out"
+	ToldFolder    = "told"
 )
 
 const objectSuffix = ".zip"
@@ -69,6 +71,14 @@ func (j Job) DayQuota(t time.Time) string {
 func (j Job) ArrayQuota(array uint32) string {
 	return fmt.Sprintf("%s/%s/%d/array.%d/", j.Cluster, QuotaFolder, j.UID, array)
 }
+
+// LooksPrefix starts the keys of what the job's nodes show each other. Only there may nodes read and delete.
+func (j Job) LooksPrefix() string {
+	return fmt.Sprintf("%s/%s/%d.%d/", j.Cluster, LooksFolder, j.UID, j.ID)
+}
+
+// ToldPrefix starts the keys of the nodes' claims to tell of an event.
+func (j Job) ToldPrefix(event string) string { return j.Prefix() + ToldFolder + "/" + event + "." }
 
 // ParseKey undoes Key.
 func ParseKey(key string) (Job, archive.Item, bool) {
@@ -128,14 +138,22 @@ func ParseMarker(key string) (Marker, bool) {
 type Span struct {
 	Node       string
 	Start, End time.Time
+	// Interim means that the job was still running at End.
+	Interim bool
 }
+
+const interimMark = "interim0" // the random letters have no 0
 
 // NewPartID returns an id that no other part has.
 func (s Span) NewPartID() string {
-	return fmt.Sprintf("%s.%d.%d.%s", Clean(s.Node), s.Start.Unix(), s.End.Unix(), strings.ToLower(rand.Text()[:10]))
+	unique := strings.ToLower(rand.Text()[:10])
+	if s.Interim {
+		unique = interimMark + unique
+	}
+	return fmt.Sprintf("%s.%d.%d.%s", Clean(s.Node), s.Start.Unix(), s.End.Unix(), unique)
 }
 
-var partIDPattern = lazy.Regexp(`^(.+)\.(\d{1,12})\.(\d{1,12})\.[a-z0-9]+$`)
+var partIDPattern = lazy.Regexp(`^(.+)\.(\d{1,12})\.(\d{1,12})\.([a-z0-9]+)$`)
 
 // ParsePartID undoes NewPartID, to the second.
 func ParsePartID(id string) (Span, bool) {
@@ -145,7 +163,7 @@ func ParsePartID(id string) (Span, bool) {
 	}
 	start, _ := strconv.ParseInt(m[2], 10, 64) // twelve digits always fit
 	end, _ := strconv.ParseInt(m[3], 10, 64)
-	return Span{Node: m[1], Start: time.Unix(start, 0), End: time.Unix(end, 0)}, true
+	return Span{Node: m[1], Start: time.Unix(start, 0), End: time.Unix(end, 0), Interim: strings.HasPrefix(m[4], interimMark)}, true
 }
 
 var unsafeInKey = lazy.Regexp(`^[^A-Za-z0-9]|[^A-Za-z0-9._-]|^$`)
