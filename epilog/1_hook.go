@@ -68,7 +68,7 @@ func (n *node) hook(unfinished *atomic.Pointer[node]) error {
 	}
 	held, _ := state.save(n.spool.JobDir(job.ID)) // a job that ran no step here has no records to lose
 	unfinished.Store(n)
-	decided := state.Ending.decide(n.stopRecorder(job.ID))
+	decided := n.conclude(state.Ending)
 	box, lock, err := n.claim(state, held, decided)
 	n.ensureUploader() // it finishes the work if the collector dies
 	unfinished.Store(nil)
@@ -78,13 +78,20 @@ func (n *node) hook(unfinished *atomic.Pointer[node]) error {
 	return detach(box, lock, decided != review)
 }
 
-// stopRecorder returns the job's records, which are final once the recorder has ended.
-func (n *node) stopRecorder(job uint32) (journal.Job, observation.Summary) {
-	records := n.spool.JobDir(job)
+// conclude decides by the job's records, which are final once the recorder has ended.
+func (n *node) conclude(end ending) decision {
+	records := n.spool.JobDir(end.Job.ID)
 	if err := recorder.Stop(records); err != nil {
-		n.log.Warn("the recorder did not stop", "job", job, "error", err)
+		n.log.Warn("the recorder did not stop", "job", end.Job.ID, "error", err)
 	}
-	return journal.Read(records), observation.ReadSummary(records)
+	decided := end.decide(journal.Read(records), observation.ReadSummary(records))
+	// Only the collector can take back what the interim stage has put in the store.
+	if _, err := os.Stat(interimDir(records)); err != nil || end.Off {
+		return decided
+	} else if len(readInterim(records).Parts) > 0 {
+		return capture
+	}
+	return max(decided, review)
 }
 
 // claim moves the job's records and state into a locked outbox, or discards them if

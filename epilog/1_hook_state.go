@@ -27,6 +27,8 @@ type jobState struct {
 	Config *config.Config
 	// Parts are the ids that gatherings of this job have begun with.
 	Parts []string
+	// Told means that a gathering has set out to run the site's command.
+	Told bool
 }
 
 // ending is what Slurm tells an Epilog.

@@ -3,15 +3,20 @@
 package epilog
 
 import (
+	"context"
 	"errors"
+	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/logging"
 	"github.com/jobcrash/jobcrash/internal/base/metrics"
 	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -37,6 +42,7 @@ func collect(box *spool.Outbox) error {
 	debug.SetMemoryLimit(collectorSoftMemory)
 
 	n := newNode(state.Config)
+	defer n.meetings.Wait()
 	sending := n.startUpload(box)
 	captured, err := n.fill(box, state, sending.wake)
 	err = errors.Join(err, syscall.Close(lockDescriptor))
@@ -55,7 +61,8 @@ var errAgain = errors.New("the job is to be gathered again")
 // environment unredacted, so they must not wait for the store. It calls sealed after
 // each part, and reports whether the job turned out to have failed.
 func (n *node) fill(box *spool.Outbox, state *jobState, sealed func()) (captured bool, err error) {
-	log := n.log.With("job", state.Ending.Job.ID)
+	log, note := n.log.With("job", state.Ending.Job.ID), readInterim(box.Records())
+	n.meetings.Go(func() { n.leaveMeeting(note) })
 	err = catchPanic(func() (err error) {
 		for {
 			if captured, err = n.gatherOnce(box, state, sealed); !errors.Is(err, errAgain) {
@@ -75,25 +82,62 @@ func (n *node) fill(box *spool.Outbox, state *jobState, sealed func()) (captured
 // gatherOnce runs one worker and seals what it sends.
 func (n *node) gatherOnce(box *spool.Outbox, state *jobState, sealed func()) (captured bool, err error) {
 	n.spool.Fit(state.Config, 0)
-	request := newRequest(state, journal.Read(box.Records()), observation.ReadSummary(box.Records()))
+	request := newRequest(state, journal.Read(box.Records()), box.Records())
+	request.Final = len(readInterim(box.Records()).Parts) > 0
+	request.Failed = request.Final || state.Ending.decide(request.Journal, request.Summary) == capture
+	request.WithLook = len(n.cfg.Notify.Command) > 0 && !state.Told
 	state.Parts = append(state.Parts, request.Part.ID)
 	if err := state.store(box.Records()); err != nil {
 		return false, err
 	}
-	s := n.newSealer(box, request, sealed)
-	err = runWorker(request, credential(state.Ending, request.Journal), s)
+	s := n.newSealer(box, request)
+	s.sealed = sealed
+	var cores []*os.File
+	if request.Piped, cores, err = corepipe.Collect(box.Records(), time.Duration(request.Capture.DumpTimeout)); err != nil {
+		s.addGap("the cores in the spool could not be listed", err)
+	}
+	for _, core := range cores {
+		defer core.Close()
+	}
+	var look lookReceiver
+	tell := func() {
+		if request.WithLook && !state.Told {
+			f := &failure{node: n, end: state.Ending, job: request.Journal, look: look}
+			f.end.Start, state.Told = request.Part.Start, true
+			n.meetings.Go(f.tell)
+		}
+	}
+	err = runWorker(context.Background(), request, credential(state.Ending, request.Journal), box.Records(), cores, func(h header, body io.Reader) (bool, error) {
+		if h.Kind != kindOwnLook && h.Kind != kindLook {
+			return s.receive(h, body)
+		} else if !s.hasPart || s.done {
+			return false, errProtocol
+		} else if err := look.receive(h, body); err != nil || h.Kind == kindOwnLook {
+			return true, err
+		}
+		tell() // it does not wait for the cores
+		return true, state.store(box.Records())
+	})
 	// A site's own epilog may kill all the processes that the user has left.
 	if errors.Is(err, errKilled) && !s.done && len(state.Parts) < maxGatherings {
 		return false, errAgain
 	}
-	return s.finish(err)
+	if captured, err = s.finish(err); captured {
+		tell()
+	}
+	return captured, err
 }
 
-func newRequest(state *jobState, job journal.Job, seen observation.Summary) *gather.Request {
-	end := state.Ending
+// newRequest begins a part that replaces all the earlier ones of the job's stay on this node.
+func newRequest(state *jobState, job journal.Job, records string) *gather.Request {
+	end, note := state.Ending, readInterim(records)
 	part := archive.Part{
 		Writer: version.Version, Start: end.Start, End: end.Time, Job: end.Job, Node: archive.Node{Name: end.Node},
-		Replaces: state.Parts,
+		Replaces: slices.Concat(note.Parts, state.Parts),
+	}
+	// Readers take a node's part with another start for a new attempt.
+	if len(note.Parts) > 0 {
+		part.Start = note.Identity.Start
 	}
 	for _, step := range job.Steps {
 		if part.Start.IsZero() {
@@ -109,12 +153,12 @@ func newRequest(state *jobState, job journal.Job, seen observation.Summary) *gat
 	part.ID = newPartID(&part)
 	return &gather.Request{
 		Part: part, HetLeader: end.HetLeader, Journal: job, Capture: state.Config.Capture,
-		Summary: seen, Kernel: kernellog.Read(part.Start, part.End), Output: end.Output, Failed: end.decide(job, seen) == capture,
+		Summary: observation.ReadSummary(records), Kernel: kernellog.Read(part.Start, part.End), Output: end.Output,
 	}
 }
 
 func newPartID(p *archive.Part) string {
-	return storekey.Span{Node: p.Node.Name, Start: p.Start, End: p.End}.NewPartID()
+	return storekey.Span{Node: p.Node.Name, Start: p.Start, End: p.End, Interim: p.Ending != nil}.NewPartID()
 }
 
 // credential takes the user's groups from Slurm, since a static binary cannot

@@ -5,11 +5,13 @@ package epilog
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"strings"
@@ -18,7 +20,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/capture/spool"
@@ -32,28 +33,24 @@ const (
 
 var errKilled = errors.New("the worker was killed")
 
+func newWorker(stage string, user *syscall.Credential) *exec.Cmd {
+	cmd := self(StageVerb, stage)
+	cmd.Env, cmd.SysProcAttr.Credential = []string{"GOTRACEBACK=none"}, user
+	return cmd
+}
+
 // runWorker gathers as the user. A worker that is stuck, perhaps on a dead
 // mount where even SIGKILL does not reach it, is abandoned at the time limit.
-func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) error {
-	cmd := self(StageVerb, "gather")
-	cmd.Env = []string{"GOTRACEBACK=none"}
-	cmd.SysProcAttr.Credential = user
+func runWorker(ctx context.Context, request *gather.Request, user *syscall.Credential, records string, cores []*os.File, receive receiveFunc) error {
+	cmd := newWorker("gather", user)
 	// The recording holds only this user's own processes. Without one, the worker gets nothing to read.
-	record, err := os.Open(filepath.Join(s.box.Records(), observation.FileName))
+	record, err := os.Open(filepath.Join(records, observation.FileName))
 	if err != nil {
 		if record, err = os.Open(os.DevNull); err != nil {
 			return err
 		}
 	}
 	defer record.Close()
-	var cores []*os.File
-	request.Piped, cores, err = corepipe.Collect(s.box.Records(), time.Duration(request.Capture.DumpTimeout))
-	if err != nil {
-		s.addGap("the cores in the spool could not be listed", err)
-	}
-	for _, core := range cores {
-		defer core.Close()
-	}
 	cmd.ExtraFiles = append([]*os.File{record}, cores...)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
@@ -64,9 +61,15 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer lowerPriorityLater(cmd.Process.Pid, request.Part.End)()
+	if request.Interim != "" {
+		lowerPriority(cmd.Process.Pid, interimNice)
+	} else {
+		defer lowerPriorityLater(cmd.Process.Pid, request.Part.End)()
+	}
 	timeout := request.Capture.Timeout
-	timer := time.AfterFunc(time.Duration(timeout), func() {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout))
+	defer cancel()
+	spare := context.AfterFunc(ctx, func() {
 		_ = cmd.Process.Kill() // it may have gone
 		stdin.Close()
 		stdout.Close()
@@ -74,13 +77,13 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	})
 	err = json.NewEncoder(stdin).Encode(request)
 	if err == nil {
-		err = (&receiver{in: stdout}).serve(stdin, s.receive)
+		err = (&receiver{in: stdout}).serve(stdin, receive)
 	}
 	stdin.Close()
 	stdout.Close()
 	message, _ := io.ReadAll(io.LimitReader(stderr, 500))
 	stderr.Close()
-	if !timer.Stop() {
+	if !spare() {
 		return &spool.LimitError{Setting: "capture.timeout", Reason: fmt.Sprintf("it took longer than %s", timeout)}
 	}
 	// Its pipes are closed, so it has exited unless it is stuck or has been tampered with.
@@ -94,12 +97,15 @@ func runWorker(request *gather.Request, user *syscall.Credential, s *sealer) err
 	return err
 }
 
-// work is the worker process.
-func work(in, out *os.File) error {
+func limitWorker() {
 	debug.SetMemoryLimit(workerSoftMemory)
 	// A lower hard limit is the only way for these to fail.
 	_ = unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: workerHardMemory, Max: workerHardMemory})
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+}
+
+// work is the worker process.
+func work(in, out *os.File) error {
 	_, _ = unix.FcntlInt(out.Fd(), unix.F_SETPIPE_SZ, maxFrame) // only for speed
 	var request gather.Request
 	answers := bufio.NewReader(in) // they follow the line of the request

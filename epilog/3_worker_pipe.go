@@ -27,17 +27,25 @@ const (
 	maxFrame = 1 << 20
 )
 
-// kindDone is the kind of the last message, which has no item.
-const kindDone = "done"
+// The kinds of message that hold no item.
+const (
+	kindOwnLook = "own-look"
+	kindLook    = "look"
+	kindDone    = "done" // the last
+)
 
 var errProtocol = errors.New("the worker broke the protocol")
 
 type header struct {
-	Kind   string // of the item
-	What   string // for a gap, if it cannot be kept
-	SHA256 []byte // of a file
-	Gaps   uint16 // of a part
+	Kind            string // of the item
+	What            string // for a gap, if it cannot be kept
+	SHA256          []byte // of a file
+	Gaps            uint16 // of a part
+	gather.Standing        // of a look
 }
+
+// receiveFunc takes one message, and reports whether it is safe.
+type receiveFunc func(header, io.Reader) (bool, error)
 
 // sender is the worker's end, and the gather.Sink that hands items to the collector.
 type sender struct {
@@ -59,13 +67,30 @@ func (s *sender) Bulk(b gather.Bulk) (bool, error) {
 	return s.send(header{Kind: b.Item.Kind(), What: b.What, SHA256: b.SHA256}, b.Content)
 }
 
+func (s *sender) Look(l gather.Look) error {
+	send := func(kind string, part *archive.Part) error {
+		var body bytes.Buffer
+		err := gather.WriteItem(&body, func(w *archive.Writer) error { return w.WritePart(part) })
+		if err == nil {
+			_, err = s.send(header{Kind: kind, Standing: l.Standing}, &body)
+		}
+		return err
+	}
+	if l.Own != nil {
+		if err := send(kindOwnLook, l.Own); err != nil {
+			return err
+		}
+	}
+	return send(kindLook, l.Shared)
+}
+
 func (s *sender) Done() error {
 	_, err := s.send(header{Kind: kindDone}, strings.NewReader(""))
 	return err
 }
 
 func (s *sender) send(h header, body io.Reader) (sealed bool, err error) {
-	encoded, _ := json.Marshal(h) // it has only strings, bytes and a number
+	encoded, _ := json.Marshal(h) // it has only strings, bytes, flags and a number
 	s.frame(frameHeader, encoded)
 	for s.err == nil && err == nil {
 		var n int
@@ -101,7 +126,7 @@ type receiver struct {
 }
 
 // serve passes each message to seal and answers it, until the worker has finished.
-func (r *receiver) serve(answers io.Writer, seal func(header, io.Reader) (bool, error)) error {
+func (r *receiver) serve(answers io.Writer, seal receiveFunc) error {
 	for {
 		h, err := r.next()
 		if err == io.EOF {

@@ -49,14 +49,14 @@ type sealer struct {
 	gaps           []archive.Gap
 }
 
-func (n *node) newSealer(box *spool.Outbox, request *gather.Request, sealed func()) *sealer {
+func (n *node) newSealer(box *spool.Outbox, request *gather.Request) *sealer {
 	job, end := request.Part.Job, request.Part.End
 	nodes, _ := slurm.ExpandHosts(job.Nodes) // without them, it sends at once
 	evidence, bulk := upload.Delays(len(nodes))
 	return &sealer{
 		node: n, box: box, request: request, job: storekey.Job{Cluster: storekey.Clean(job.Cluster), UID: job.UID, ID: job.ID},
 		evictor: n.newEvictor(), room: int64(request.Capture.NodeLimit), pool: archive.NewPool(n.cfg.Upload.Threads),
-		evidenceAt: end.Add(evidence), bulkAt: end.Add(bulk), sealed: sealed,
+		evidenceAt: end.Add(evidence), bulkAt: end.Add(bulk), sealed: func() {},
 	}
 }
 

@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
@@ -53,8 +51,8 @@ func UploadUntilSent(ctx context.Context, configPath string) error {
 		return err
 	}
 	debug.SetMemoryLimit(collectorSoftMemory)
-	if session, _ := unix.Getsid(0); session == os.Getpid() { // else the session is someone's shell
-		lowerPriorityLater(session, time.Time{})
+	if isSessionLeader() { // else the session is someone's shell
+		lowerPriority(os.Getpid(), lowestNice)
 	}
 	n := newNode(cfg)
 	// An epilog that came as the uploader was leaving has started no other, so the
@@ -79,7 +77,7 @@ func UploadUntilSent(ctx context.Context, configPath string) error {
 func (n *node) hasBacklog() bool {
 	boxes, _ := n.spool.Outboxes() // nothing can be sent from a spool that cannot be listed
 	dirs, _ := n.spool.JobDirs()
-	return len(boxes) > 0 || slices.ContainsFunc(dirs, awaitsClaim)
+	return len(boxes) > 0 || slices.ContainsFunc(dirs, awaitsClaim) || slices.ContainsFunc(dirs, wasCutOff)
 }
 
 // retryUntilSent makes passes over the spool until it has no backlog.

@@ -13,7 +13,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder"
 	"github.com/jobcrash/jobcrash/internal/capture/spool"
-	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
 // recoverInterrupted finishes the epilogs and gatherings whose process died.
@@ -23,7 +22,9 @@ func (n *node) recoverInterrupted() error {
 		return err
 	}
 	for _, dir := range dirs {
-		err = errors.Join(err, n.recoverRecords(dir))
+		if err = errors.Join(err, n.recoverRecords(dir)); wasCutOff(dir) {
+			err = errors.Join(err, n.closeInterim(dir))
+		}
 	}
 	boxes, listErr := n.spool.Outboxes()
 	for _, box := range boxes {
@@ -44,7 +45,7 @@ func (n *node) recoverRecords(dir string) error {
 	}
 	n.log.Warn("taking up an epilog that was interrupted", "job", state.Ending.Job.ID)
 	state.Config = n.cfg
-	_, lock, err := n.claim(state, held, state.Ending.decide(n.stopRecorder(state.Ending.Job.ID)))
+	_, lock, err := n.claim(state, held, n.conclude(state.Ending))
 	lock.Close()
 	return err
 }
@@ -82,6 +83,8 @@ func (n *node) recoverOutbox(box *spool.Outbox) error {
 	cfg := *n.cfg
 	cfg.Capture.Notice, state.Config = false, &cfg
 	_, err = n.fill(box, state, func() {})
+	lock.Close()
+	n.meetings.Wait()
 	return err
 }
 
@@ -90,6 +93,11 @@ func awaitsClaim(records string) bool {
 	state := new(jobState)
 	text, err := os.ReadFile(statePath(records))
 	return err == nil && json.Unmarshal(text, state) == nil && !state.isOutdated(records)
+}
+
+// wasCutOff reports whether the node has restarted under a job of which the store says that it runs.
+func wasCutOff(records string) bool {
+	return spool.OfEarlierBoot(records) && readInterim(records).owesPart() && !awaitsClaim(records)
 }
 
 // isOutdated reports whether the job was requeued, and has run here again since the state was saved.
@@ -105,7 +113,7 @@ func (n *node) removeOrphans() (err error) {
 	for _, dir := range dirs {
 		if (spool.OfEarlierBoot(dir) || n.isStale(dir)) && !awaitsClaim(dir) {
 			n.log.Warn("removing the records of a job whose epilog never ran", "records", dir)
-			err = errors.Join(err, recorder.Stop(dir), discard(dir))
+			err = errors.Join(err, recorder.Stop(dir), n.closeInterim(dir), discard(dir))
 		}
 	}
 	return err
@@ -118,12 +126,5 @@ func (n *node) isStale(dir string) bool {
 	if err != nil || time.Since(info.ModTime()) < time.Duration(n.cfg.Retention.SpoolEvidenceAge) {
 		return false
 	}
-	for _, s := range journal.Read(dir).Steps {
-		for _, t := range s.Tasks {
-			if stat, err := procfs.ReadStat(t.PID); err == nil && stat.Born == t.Born {
-				return false
-			}
-		}
-	}
-	return true
+	return !slices.ContainsFunc(journal.Read(dir).Steps, func(s journal.Step) bool { return slices.ContainsFunc(s.Tasks, journal.Task.IsRunning) })
 }

@@ -22,19 +22,29 @@ import (
 // again. A program that calls Run passes the remaining arguments to Stage.
 const StageVerb = "epilog-stage"
 
-// Stage runs the collector or the worker, or prints the notice for srun or salloc.
+// Stage runs the collector, a worker or the interim stage, or prints the notice for srun or salloc.
 //
 // Four processes share the work, and the files are numbered as it flows. The hook
 // holds up the node, so it only decides. The collector, detached from Slurm, names
 // and stores things as root. The worker runs as the job's user, and is the only one
 // to open or parse anything that the user controls. The node's one uploader lives
 // while the spool has a backlog, and finishes whatever the others could not.
+//
+// The recorder runs the interim stage, which does the collector's work while the job goes on.
 func Stage(args []string) error {
 	switch {
 	case len(args) == 2 && args[0] == "collect":
 		return collect(&spool.Outbox{Dir: args[1]})
 	case len(args) == 1 && args[0] == "gather":
+		limitWorker()
 		return work(os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == "judge":
+		limitWorker()
+		return judge(os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == "announce":
+		return announce(os.Stdin)
+	case len(args) == 4 && args[0] == "interim":
+		return runInterim(args[1], args[2], args[3])
 	case len(args) == 6 && args[0] == "notice":
 		printNotice(os.Stderr, args[1], args[2:])
 		return nil
@@ -51,14 +61,23 @@ func self(args ...string) *exec.Cmd {
 // lowerPriorityLater gives a process group the lowest share of CPU and disk, from the
 // moment when the hook lets the next job onto the node. The result cancels that.
 func lowerPriorityLater(group int, ended time.Time) (stop func() bool) {
-	const lowestNice, whoGroup, bestEffortLowest = 19, 2, 2<<13 | 7
-	return time.AfterFunc(time.Until(ended.Add(hookTimeout)), func() {
-		// If these fail, the work only keeps its priority.
-		_ = unix.Setpriority(unix.PRIO_PGRP, group, lowestNice)
-		// Where the kernel schedules each session as a group, that has a nice value of its own.
-		_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", group), fmt.Append(nil, lowestNice), 0)
-		_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, whoGroup, uintptr(group), bestEffortLowest)
-	}).Stop
+	return time.AfterFunc(time.Until(ended.Add(hookTimeout)), func() { lowerPriority(group, lowestNice) }).Stop
+}
+
+const lowestNice = 19
+
+// lowerPriority also gives the group the lowest share of the disk. If it fails, the work only keeps its priority.
+func lowerPriority(group, nice int) {
+	const whoGroup, bestEffortLowest = 2, 2<<13 | 7
+	_ = unix.Setpriority(unix.PRIO_PGRP, group, nice)
+	// Where the kernel schedules each session as a group, that has a nice value of its own.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", group), fmt.Append(nil, nice), 0)
+	_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, whoGroup, uintptr(group), bestEffortLowest)
+}
+
+func isSessionLeader() bool {
+	session, _ := unix.Getsid(0)
+	return session == os.Getpid()
 }
 
 func catchPanic(f func() error) (err error) {

@@ -4,6 +4,7 @@ package epilog
 
 import (
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
@@ -19,6 +20,8 @@ type node struct {
 	spool    spool.Spool
 	log      *slog.Logger
 	counters metrics.Counters
+	// meetings are with the other nodes of a job that has ended. Nothing else waits for them.
+	meetings sync.WaitGroup
 }
 
 func newNode(cfg *config.Config) *node {

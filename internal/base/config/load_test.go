@@ -93,6 +93,7 @@ func TestDefaults(t *testing.T) {
 			Notice: true,
 		},
 		Upload:    Upload{Threads: 4, JobLimit: 256 << 30, FullPerUser: 50, FullPerArray: 5},
+		Notify:    Notify{User: "nobody", Timeout: Duration(30 * time.Second)},
 		Retention: Retention{SpoolSize: 64 << 30, SpoolMemoryPercent: 5, SpoolBulkAge: Duration(7 * day), SpoolEvidenceAge: Duration(30 * day)},
 		Recorder:  Recorder{Enabled: true, RingLimit: 256 << 20, SpoolLimit: 2 << 30, LookInterval: Duration(3 * time.Minute)},
 	}

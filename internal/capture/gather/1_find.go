@@ -50,6 +50,7 @@ func findInputs(request *Request, source Source) *inputs {
 	}
 	switch kind := corepattern.KindOf(in.pattern.Pattern); {
 	case source.WhyNoCore != "": // the source has brought all its cores
+	case request.isRunning():
 	case kind == corepattern.Systemd:
 		in.files = append(in.files, in.findSystemdCores()...)
 	case kind == corepattern.File:

@@ -30,15 +30,20 @@ func decide(e evidence) decision {
 	}
 	e.addOutput()
 	output := e.outputElsewhere()
-	v, failed := analysis.JudgeNode(e.Part, output...)
+	judge := analysis.JudgeNode
+	if e.request.isRunning() {
+		judge = judgeRunning
+	}
+	v, failed := judge(e.Part, output...)
 	if !known && failed && v.Fact.FailedStep && !e.ranScript() {
-		v, failed = analysis.JudgeNode(e.withBatchScript(), output...)
+		v, failed = judge(e.withBatchScript(), output...)
 	}
 	kind := v.Kind
 	if !dumped {
 		kind = cmp.Or(v.Ending(), kind)
 	}
-	return decision{evidence: e, verdict: v, failed: known || failed, ignored: slices.Contains(e.request.Capture.Ignore, kind)}
+	ignored := slices.Contains(e.request.Capture.Ignore, kind) && !e.request.Final && e.request.Interim != Stuck
+	return decision{evidence: e, verdict: v, failed: known || failed, ignored: ignored}
 }
 
 // IsOrigin reports whether a traced process, judged alone, caused its own end.

@@ -42,7 +42,10 @@ type planner struct {
 func planBulk(e evidence) plan {
 	p := &planner{e, int64(e.request.Capture.NodeLimit)}
 	planned := plan{draft: e.draft, images: e.images, cores: lists.Map(e.cores, func(c *core) plannedCore { return plannedCore{core: c} })}
-	if !e.request.Capture.StacksOnly {
+	if e.request.isRunning() {
+		e.AddGap("", "cores, stack memory and binaries are stored only when the job ends")
+		return planned
+	} else if !e.request.Capture.StacksOnly {
 		// A core is of little use without its binaries, so they get the room first.
 		planned.files = p.planFiles()
 		p.planCores(planned.cores)

@@ -25,6 +25,9 @@ func send(s scrubbed, v verdict.Verdict, sink Sink) (done []*core, err error) {
 	if s.request.Capture.Notice {
 		s.addNotice(v)
 	}
+	if err := s.sendLook(v, sink); err != nil {
+		return nil, err
+	}
 	if len(s.images) > 0 {
 		if _, err := stream(sink, s.Memory, "the memory of the stacks", s.writeImages); err != nil {
 			return nil, err
@@ -93,6 +96,11 @@ func (s *scrubbed) sendCore(c plannedCore, sink Sink) (done bool, err error) {
 	return stream(sink, c.item, fmt.Sprintf("the core of pid %d (%s)", c.pid, c.command), write)
 }
 
+// isUnnoticed reports whether a failure that began here may be unknown to the job's first node.
+func (d *draft) isUnnoticed(v verdict.Verdict) bool {
+	return d.Job.Status == 0 && v.Ending() == "" && !v.Hang && len(v.Origins) > 0 && (!v.Fact.FailedStep || !d.isBatch())
+}
+
 const noticeStart = "jobcrash: to see why this job failed, run: jobcrash show "
 
 // addNotice ends the script's output with the command that explains the job. The node
@@ -103,7 +111,7 @@ func (d *draft) addNotice(v verdict.Verdict) {
 	path := ""
 	if script := d.namedStep(slurm.BatchStep); script != nil && script.Step == slurm.BatchStep {
 		path = cmp.Or(string(reported(script).Stderr), string(reported(script).Stdout))
-	} else if d.Job.Status == 0 && v.Ending() == "" && !v.Hang && !v.Fact.FailedStep && len(v.Origins) > 0 {
+	} else if d.isUnnoticed(v) && !v.Fact.FailedStep {
 		path = d.scriptOutput()
 	}
 	f, info, err := openRegular(path, os.O_RDWR|os.O_APPEND)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/corepipe"
@@ -38,9 +39,25 @@ type Request struct {
 	OutputStart map[string]int64
 	// Unsaved means that the part is only to be shown, so leaving out its bulk is no gap.
 	Unsaved bool
+	// Interim is set while the job runs. No core is then read or removed.
+	Interim Interim
+	// WithLook asks for the node's Look too.
+	WithLook bool
+	// Final means that the part replaces interim ones, so that it is kept whatever capture.ignore says.
+	Final bool
 
 	source *Source
 }
+
+// Interim says what is wanted of a job that runs.
+type Interim string
+
+// The kinds of Interim.
+const (
+	LookOnly Interim = "look"   // no part
+	IfFailed Interim = "failed" // a part, if the evidence shows a failure
+	Stuck    Interim = "stuck"  // a part, since the nodes together have found the job stuck
+)
 
 // Run gathers the evidence of one source and hands the result to sink. The files
 // of each stage are numbered in the order of these calls.
@@ -48,6 +65,12 @@ func Run(request *Request, source Source, sink Sink) error {
 	request.source = &source
 	found := findInputs(request, source)
 	built := buildProcesses(found)
+	if request.isRunning() {
+		built.describeRunning()
+	}
+	if request.Interim == LookOnly {
+		return built.sendLook(verdict.Verdict{}, sink)
+	}
 	decided := decide(built)
 	if !decided.failed {
 		return nil

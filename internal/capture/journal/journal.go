@@ -29,6 +29,12 @@ type Task struct {
 	Exit *Exit
 }
 
+// IsRunning reports whether the task's process still exists.
+func (t Task) IsRunning() bool {
+	stat, err := procfs.ReadStat(t.PID)
+	return t.Exit == nil && err == nil && stat.Born == t.Born
+}
+
 // Launch describes a step as its tasks are about to run.
 type Launch struct {
 	Time                 time.Time

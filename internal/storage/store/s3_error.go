@@ -32,12 +32,13 @@ func (s *s3Store) explain(verb, key string, err error) error {
 		return nil
 	}
 	var hint string
-	var transient bool
+	var transient, denied bool
 	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		if response.Code == minio.NoSuchKey && verb == "get" {
 			return s.describe(verb, key, fs.ErrNotExist)
 		}
 		hint, transient = s.classifyResponse(verb, response)
+		denied = response.Code == minio.AccessDenied
 		// A proxy's error page comes as the message, line breaks and all.
 		err = fmt.Errorf("%.200s (%s)", strings.Join(strings.Fields(response.Error()), " "), response.Code)
 	} else {
@@ -49,9 +50,15 @@ func (s *s3Store) explain(verb, key string, err error) error {
 	err = s.describe(verb, key, fmt.Errorf("%w; %s", err, hint))
 	if transient {
 		return transientError{err}
+	} else if denied {
+		return deniedError{err}
 	}
 	return err
 }
+
+type deniedError struct{ error }
+
+func (deniedError) Is(target error) bool { return target == ErrDenied }
 
 func (s *s3Store) classifyResponse(verb string, response minio.ErrorResponse) (hint string, transient bool) {
 	switch status, hint := response.StatusCode, s.refusalHint(verb, response); {

@@ -16,6 +16,9 @@ import (
 // as opposed to a refusal.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrDenied marks a request that the bucket's policy does not allow.
+var ErrDenied = errors.New("the store's policy denies it")
+
 // Object describes one stored object.
 type Object struct {
 	Key      string
