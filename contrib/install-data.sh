@@ -18,7 +18,7 @@ place() {
 }
 
 place 644 share/jobcrash "$contrib"/*.conf "$contrib"/jobcrash.toml
-place 755 share/jobcrash "$contrib"/epilog.sh
+place 755 share/jobcrash "$contrib"/epilog.sh "$contrib"/notify-*
 place 644 lib/systemd/system "$contrib"/systemd/*
 if [ -d "$contrib"/policies ]; then place 644 share/jobcrash/policies "$contrib"/policies/*; fi
 for kind in man/man1 bash-completion/completions zsh/site-functions fish/vendor_completions.d; do

@@ -59,7 +59,7 @@ func judge(in io.Reader, out io.Writer) error {
 	r := analysis.Judge(job)
 	v := r.Verdict
 	found := judgement{
-		Stuck: agree && v.Stuck() && !slices.Contains(h.Ignore, v.Kind), Deadlock: v.Deadlock, Provisional: v.Provisional, Summary: v.Summary,
+		Stuck: agree && stuck(v) && !slices.Contains(h.Ignore, v.Kind), Provisional: v.Provisional, Summary: v.Summary,
 	}
 	if v.Launch != nil && len(v.Launch.Ranks) > 0 {
 		found.Step = v.Launch.Ranks[0].Step
@@ -105,4 +105,9 @@ func (j judgement) line(name string) string {
 		state = "is deadlocked"
 	}
 	return fmt.Sprintf("jobcrash: this job %s: %s. To see why, run: jobcrash show %s\n", state, render.Line(phrase.Shorten(j.Summary, 400)), name)
+}
+
+func stuck(v any) bool {
+	s, ok := v.(interface{ Stuck() bool })
+	return ok && s.Stuck()
 }
