@@ -27,6 +27,8 @@ type Part struct {
 	Texts     []Text    `codec:"texts,omitempty"`
 	Gaps      []Gap     `codec:"gaps,omitempty"`
 	Memory    Item      `codec:"memory,omitempty"` // holds the Image of each snapshot that has one
+	// FlightDumps are those of this node's workers.
+	FlightDumps []FlightDump `codec:"flight_dumps,omitempty"`
 
 	Modules      []Module   `codec:"modules,omitempty"`
 	ModuleSets   [][]int    `codec:"module_sets,omitempty"` // indexes into Modules

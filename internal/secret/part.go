@@ -63,9 +63,27 @@ func (v visitor) visit(p *archive.Part) {
 		lines(&p.Texts[i].Path)
 		v.text(&p.Texts[i])
 	}
+	for i := range p.FlightDumps {
+		lines(DumpTexts(&p.FlightDumps[i])...)
+	}
 	for i := range p.Gaps {
 		lines(&p.Gaps[i].Message)
 	}
+}
+
+// DumpTexts returns the fields of a dump's summary that can hold what the job's user wrote.
+func DumpTexts(d *archive.FlightDump) []*string {
+	texts := []*string{&d.Path}
+	for i := range d.Groups {
+		g := &d.Groups[i]
+		if texts = append(texts, &g.Name, &g.Description); g.Collective != nil {
+			texts = append(texts, &g.Collective.Name, &g.Collective.Input)
+			for j := range g.Collective.Frames {
+				texts = append(texts, &g.Collective.Frames[j].Function, &g.Collective.Frames[j].File)
+			}
+		}
+	}
+	return texts
 }
 
 // SiteNames returns, as patterns for NewSet, the variables that only a site's

@@ -1,8 +1,11 @@
 package backtrace
 
 import (
+	"path"
 	"slices"
 
+	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/torch"
 )
 
@@ -43,4 +46,11 @@ func (s *Stack) InTorchCall(usesNCCL bool) *Stack {
 		}
 	}
 	return &in
+}
+
+// OfPython returns the stack of Python frames that no thread of a part holds.
+func OfPython(frames []archive.Frame) *Stack {
+	return &Stack{Frames: append([]Frame{}, lists.Map(frames, func(f archive.Frame) Frame {
+		return Frame{Function: f.Function, File: path.Base(f.File), Path: f.File, Line: f.Line, Python: true}
+	})...)}
 }

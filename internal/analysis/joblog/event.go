@@ -82,6 +82,9 @@ type Event struct {
 	LastWords bool `json:"last_words,omitempty"` // it is only quoted, as what was said last
 	Unsure    bool `json:"-"`                    // the process most often goes on after it
 	Count     int  `json:"count"`                // 1, and the like events after it that were not kept
+
+	// Chorus is set in the first of the messages in which PyTorch's workers say the same of a collective.
+	Chorus *Chorus `json:"-"`
 }
 
 // EndsJob reports whether e is a notice of Slurm's that it ends the job. A step is

@@ -39,19 +39,7 @@ type Failure struct {
 // failure of a process, a lack of memory, or else the most telling sign of either.
 // A notice that ours refuses does not count, and neither do its consequences.
 func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
-	var all reports
-	var foreign *report // the latest notice of another job or attempt
-	for i := range l.reports {
-		if r := &l.reports[i]; r.EndsJob() && !ours(&r.Event) {
-			foreign = r
-		} else if r.EndsJob() || !follows(r, foreign) {
-			all = append(all, r)
-		}
-	}
-	if restart := l.restarted(all); restart != nil {
-		all = all.where(func(r *report) bool { return r != restart && !r.before(restart) })
-	}
-	notice := cmp.Or(all.first(func(r *report) bool { return r.Kind == NodeFailure }), all.first((*report).EndsJob))
+	all, notice := l.current(ours)
 	var live, survived reports
 	for _, r := range all {
 		switch {
@@ -100,6 +88,22 @@ func (l *Log) Failures(ours func(*Event) bool) (found []*Failure) {
 		f.collectEvidence()
 	}
 	return found
+}
+
+// current returns the reports of this attempt and of its last workers, and the notice with which Slurm ended it, or nil.
+func (l *Log) current(ours func(*Event) bool) (all reports, notice *report) {
+	var foreign *report // the latest notice of another job or attempt
+	for i := range l.reports {
+		if r := &l.reports[i]; r.EndsJob() && !ours(&r.Event) {
+			foreign = r
+		} else if r.EndsJob() || !follows(r, foreign) {
+			all = append(all, r)
+		}
+	}
+	if restart := l.restarted(all); restart != nil {
+		all = all.where(func(r *report) bool { return r != restart && !r.before(restart) })
+	}
+	return all, cmp.Or(all.first(func(r *report) bool { return r.Kind == NodeFailure }), all.first((*report).EndsJob))
 }
 
 func isOOM(r *report) bool  { return r.Kind == OutOfMemory }

@@ -18,7 +18,7 @@ type sample struct{ name, want, says, log string }
 func samples(t testing.TB) []sample {
 	t.Helper()
 	var all []sample
-	for _, file := range []string{"verdicts", "python", "languages", "scripts", "codes", "unknown", "healthy"} {
+	for _, file := range []string{"verdicts", "python", "languages", "scripts", "codes", "torch", "unknown", "healthy"} {
 		data, err := os.ReadFile("testdata/" + file + ".txt")
 		if err != nil {
 			t.Fatal(err)

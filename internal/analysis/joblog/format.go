@@ -79,6 +79,7 @@ type report struct {
 	latest     string // the line that a sequel matched
 	said       int    // how many lines of text sequels have read
 	local      int    // a rank in the communicator Name, or -1
+	progress   Progress
 }
 
 func (r *report) is(t trait) bool { return r.traits&t != 0 }

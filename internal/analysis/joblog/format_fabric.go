@@ -10,15 +10,12 @@ import (
 
 func init() { register(fabricFormats) }
 
-// What lies under MPI: UCX, libfabric, verbs, NCCL and shared memory.
+// What lies under MPI: UCX, libfabric, verbs and shared memory.
 var fabricFormats = []format{
 	// The number after the pid is a thread's, not a rank.
 	{source: "ucx", kind: Signal, match: "[{host}:{pid}{_}:{*}] Caught signal {signal} ({text}", more: ucxFrames, gap: 2, fix: ucxSignal},
 	{source: "ucx", kind: Assertion, match: "[{host}:{pid}{_}:{*}]{_}{file}:{line}{_}Assertion `{text}' failed", signal: signals.ABRT},
 	{source: "ucx", kind: MPIError, match: "{Transport retry count exceeded|Endpoint timeout|Connection reset by remote peer}", traits: doubtful, fix: lost},
-
-	// Those who time out are the ones that waited, and the rank may be in a group.
-	{source: "nccl", kind: MPIError, match: "Watchdog caught collective operation timeout{*}", fix: lost},
 
 	{source: "verbs", kind: MemoryLock, match: "{ulimit -l)|RLIMIT_MEMLOCK is|\"memlock\" limit|memlock limit}", fix: wholeLine},
 	{source: "verbs", kind: MemoryLock, match: "{ibv_reg_mr|ibv_create_cq|ibv_create_qp|fi_mr_reg}{*}Cannot allocate memory"},
@@ -57,6 +54,7 @@ var peerTrouble = []string{
 	"retry count exceeded", "RETRY_EXC", "UNDELIVERABLE", "Transport endpoint", "remote process exited", "ncclRemoteError",
 	"No such process", "collective operation timeout", "ead from socket", "rror occurred during collective", "ailure during collective",
 	"poll failed", "peer process",
+	"ms for recv operation", "ms for send operation", "monitoredBarrier", "clients joined", "store based barrier", "Socket Timeout", "wait timeout after",
 }
 
 var peerIndex = sync.OnceValue(func() *pattern.Index { return pattern.NewIndex(peerTrouble) })

@@ -93,6 +93,10 @@ func cutDigits(s string) (digits, rest string) {
 // spliced returns the label of a message that follows other text on its line.
 // That text may be another rank's unfinished line, whose label l is.
 func (l label) spliced(before string) label {
+	// PyTorch's logger puts [E301 10:00:00 File.cpp:7] between its label and its message.
+	if open := strings.LastIndexByte(before, '['); open > 0 && strings.HasSuffix(before, "] ") && strings.Contains(before[open:], ".cpp:") {
+		before, l.rank = before[:open], -1
+	}
 	before = before[max(0, len(before)-lookBehind):]
 	if open := strings.LastIndexByte(before, '['); open >= 0 {
 		inner := noLabel

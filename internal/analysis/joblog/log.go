@@ -34,6 +34,7 @@ type Log struct {
 	plainLines []int     // for each input, its number of ordinary lines
 	lines      []line    // those before the first message of each kind, and before each input's end
 	remarked   []*remark // see remarks
+	choruses   choruses
 }
 
 // seriesKey holds all that decides an event's part in a failure, so that a flood
@@ -68,7 +69,7 @@ func (l *Log) add(r *report) {
 		l.series[key] = s
 	}
 	w := writer{rank: r.Rank, task: r.Task, pid: r.PID}
-	if few := len(s.first) < keptFirst; few || !r.Victim && l.extra < maxExtra && (r.Tasks != "" || !s.writers[w]) {
+	if few := l.choruses.join(r) || len(s.first) < keptFirst; few || !r.Victim && l.extra < maxExtra && (r.Tasks != "" || !s.writers[w]) {
 		if !few {
 			l.extra++
 		}
@@ -113,6 +114,9 @@ func (l *Log) EditTexts(edit func(texts []*string)) {
 	for i := range l.reports {
 		r := &l.reports[i]
 		texts = append(texts, &r.Text, &r.Message, &r.Name, &r.Function, &r.Cause, new(r.Name+": "+r.Message))
+		if r.Chorus != nil {
+			texts = append(texts, &r.Chorus.Group, &r.Chorus.Call)
+		}
 		for j := range r.Frames {
 			texts = append(texts, &r.Frames[j].Function, &r.Frames[j].File)
 		}

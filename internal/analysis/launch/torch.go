@@ -51,6 +51,7 @@ func (l *Launch) readTorch() {
 			known[k] = r.Stack.InTorchCall(k.usesNCCL)
 		}
 		r.Stack, r.Frames = known[k], known[k].Frames
+		r.Pending = r.TorchCall()
 	}
 	// srun's tasks may form a process group by themselves, in a PyTorch that links an MPI library and does not use it.
 	usesMPI := func(r *Rank) bool {
@@ -60,6 +61,16 @@ func (l *Launch) readTorch() {
 		l.Noun = NounWorker
 	} else if inGroup && first.bySrun && !l.Direct && !slices.ContainsFunc(l.Ranks, usesMPI) {
 		l.MPI, l.Workers, l.Noun = false, true, NounRank
+	}
+}
+
+// KilledByWatchdog notes that the rank's abort was only NCCL's watchdog giving up. What matters is then where its main thread waited.
+func (r *Rank) KilledByWatchdog() {
+	r.How = Killed
+	if main := r.Node.threadStack(lastSnapshot(r.Process), r.PID); main != nil {
+		r.thread, r.Stack = r.PID, main.InTorchCall(true)
+		r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+		r.Pending = r.TorchCall()
 	}
 }
 

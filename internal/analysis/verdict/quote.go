@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
+	"github.com/jobcrash/jobcrash/internal/analysis/torchlag"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
@@ -147,6 +148,10 @@ func (v Verdict) Confidence() string {
 	switch f := v.Fact; {
 	case v.Kind == kinds.None:
 		return Medium
+	case f.Lag != nil && f.Lag.How >= torchlag.Silent:
+		return Medium
+	case f.Lag != nil:
+		return High
 	case f.Type == witness.Symptom && !f.Said.Victim && f.Said.Kind != joblog.Signal:
 		return Low
 	case f.Type == witness.Symptom, v.Message == "" && (f.Type == witness.Exit || f.Type == witness.Abort):

@@ -33,6 +33,8 @@ type rule struct {
 var rules = []rule{
 	// Whatever ranks do without their peers follows from this, and often they exit with 0.
 	{name: "wrong-launcher", is: all(seen, is(witness.WrongLauncher)), unless: failedInItsOwnRight, archives: true},
+	// PyTorch's workers that give up waiting raise an exception or abort, and are not the ones at fault.
+	{name: "collective-not-finished", is: lagged, say: describeLag, archives: true},
 	// The owner of a job that still runs must first hear of what keeps it from going on.
 	{name: "deadlock-while-running", is: all(is(witness.Running), deadlocked), waits: true, archives: true},
 	{name: "failure-that-strands", is: all(beganMPIFailure, strands), archives: true},

@@ -4,6 +4,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/torchlag"
 	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 )
 
@@ -76,6 +77,9 @@ type Fact struct {
 	Status      int    // of an exit
 	MemoryLimit uint64
 	Mismatch    *Mismatch // between the launch's MPI library and its launcher
+
+	// Lag is a collective of PyTorch's that did not finish. Ranks held it up, and Stack is where the others had called it.
+	Lag *torchlag.Lag
 
 	// Said is the message in which the process or the log told of it. Its Kind is ""
 	// if there is none, or if no format knows it.

@@ -22,6 +22,7 @@ func Ask(job *launch.Job, output *joblog.Log) Facts {
 	ending, ended := findEnding(job, output)
 	script := scriptFailure(job, ending)
 	printed := outputFailures(job, output, script)
+	workers := readWorkers(job, output)
 	seen := askStacks(job, output, ended, printed, script)
 	if slices.ContainsFunc(seen, isPrinted) { // the stacks tell of the same failure, and say more
 		printed = slices.DeleteFunc(printed, isPrinted)
@@ -33,7 +34,7 @@ func Ask(job *launch.Job, output *joblog.Log) Facts {
 		f.Stack = cmp.Or(f.Stack, backtrace.None)
 	}
 	addWaits(job, all)
-	return all
+	return workers.addLag(all)
 }
 
 // ReadLog scans the job's texts of one kind, after those that its parts do not hold.

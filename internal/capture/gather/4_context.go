@@ -14,12 +14,13 @@ import (
 )
 
 // addContext adds what only a job that is kept needs: the facts of the node, the
-// side logs and the kernel's messages.
+// side logs, PyTorch's dumps and the kernel's messages.
 func addContext(d decision) evidence {
 	e := d.evidence
 	describeNode(&e.Node)
 	e.addDisks(d.verdict.Origins)
 	e.addSideLogs(d.verdict.Origins)
+	e.addFlightDumps()
 	e.addKernelMessages()
 	return e
 }
