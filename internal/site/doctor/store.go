@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/storage/meeting"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
@@ -25,7 +26,7 @@ func checkStore(ctx context.Context, n *node) Result {
 	if n.cluster() == "" {
 		return say(Skip, "needs Slurm's ClusterName")
 	}
-	// A node may neither read nor delete, so it overwrites one key of its own.
+	// A node may neither read nor delete there, so it overwrites one key of its own.
 	key := n.cluster() + "/doctor/" + storekey.Clean(n.host)
 	body := fmt.Appendf(nil, "Written by jobcrash doctor at %s. It is safe to delete.\n", time.Now().UTC().Format(time.RFC3339))
 	if err := s.Put(ctx, key, bytes.NewReader(body), int64(len(body)), sha256.Sum256(body)); err != nil {
@@ -38,7 +39,17 @@ func checkStore(ctx context.Context, n *node) Result {
 	if err != nil {
 		return storeFailure(err, "list")
 	}
+	if err := tryLook(ctx, s, n); err != nil {
+		return say(Warn, "nodes cannot compare their ranks, so a deadlock across nodes is found only when its job ends: %v", err).
+			fix("let this node's keys get and delete objects under %s/%s/, as policies/node.json does", n.cluster(), storekey.LooksFolder)
+	}
 	return say(Pass, "wrote and listed %s in %s", key, n.config.Store)
+}
+
+// tryLook does with a look what nodes do, under a job id that Slurm never gives.
+func tryLook(ctx context.Context, s store.Store, n *node) error {
+	place := meeting.Place{Store: s, Job: storekey.Job{Cluster: n.cluster()}, Node: storekey.Clean(n.host)}
+	return place.Try(ctx)
 }
 
 // checkReading opens the store as the reading verbs do, which may be through the gateway.

@@ -58,6 +58,17 @@ func (p *Place) put(ctx context.Context, key string, data []byte) error {
 // Check fails if the node could not remove a look that it has posted.
 func (p *Place) Check(ctx context.Context) error { return p.Store.Delete(ctx, p.lookKey(Ended)) }
 
+// Try posts a look, reads it and removes it.
+func (p *Place) Try(ctx context.Context) error {
+	if err := p.Check(ctx); err != nil {
+		return err
+	} else if err := p.Post(ctx, Ended, []byte("a test\n")); err != nil {
+		return err
+	}
+	_, err := p.Read(ctx, []store.Object{{Key: p.lookKey(Ended)}})
+	return errors.Join(err, p.Leave(ctx, Ended))
+}
+
 // Post stores the node's look.
 func (p *Place) Post(ctx context.Context, kind string, look []byte) error {
 	if err := p.put(ctx, p.lookKey(kind), look); err != nil {

@@ -14,7 +14,10 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-const policies = "../../../contrib/policies"
+const (
+	policies = "../../../contrib/policies"
+	lookKey  = "lab/looks/1000.7/running.n1.7"
+)
 
 func TestPoliciesGiveEachRoleItsRightsAndNoMore(t *testing.T) {
 	server, cfg := startServer(t)
@@ -27,14 +30,16 @@ func TestPoliciesGiveEachRoleItsRightsAndNoMore(t *testing.T) {
 		return func(s *Whole) error { _, err := s.List(ctx, prefix); return err }
 	}
 	operations := map[string]func(*Whole) error{
-		"put":       func(s *Whole) error { return put(t, s, "lab/quota/1000/array.7/7", nil) },
-		"put-large": func(s *Whole) error { return put(t, s, partKey, noise(testPartSize+1)) },
-		"list":      list("lab/1000/7/"),
-		"quota":     list("lab/quota/1000/array.7/"),
-		"folders":   func(s *Whole) error { _, err := s.Folders(ctx, ""); return err },
-		"get":       func(s *Whole) error { _, err := get(t, s, partKey, 0, -1); return err },
-		"delete":    func(s *Whole) error { return s.Delete(ctx, partKey) },
-		"uploads":   func(s *Whole) error { _, err := s.Uploads(ctx); return err },
+		"put":         func(s *Whole) error { return put(t, s, "lab/quota/1000/array.7/7", nil) },
+		"put-large":   func(s *Whole) error { return put(t, s, partKey, noise(testPartSize+1)) },
+		"list":        list("lab/1000/7/"),
+		"quota":       list("lab/quota/1000/array.7/"),
+		"folders":     func(s *Whole) error { _, err := s.Folders(ctx, ""); return err },
+		"get":         func(s *Whole) error { _, err := get(t, s, partKey, 0, -1); return err },
+		"delete":      func(s *Whole) error { return s.Delete(ctx, partKey) },
+		"get-look":    func(s *Whole) error { _, err := get(t, s, lookKey, 0, -1); return err },
+		"delete-look": func(s *Whole) error { return s.Delete(ctx, lookKey) },
+		"uploads":     func(s *Whole) error { _, err := s.Uploads(ctx); return err },
 		"abort": func(s *Whole) error {
 			id, err := client.NewMultipartUpload(ctx, server.Bucket, "some/prefix/"+partKey, minio.PutObjectOptions{})
 			must(t, err)
@@ -42,9 +47,9 @@ func TestPoliciesGiveEachRoleItsRightsAndNoMore(t *testing.T) {
 		},
 	}
 	for file, rights := range map[string]string{
-		roles.Node:    " list quota folders put put-large ",
-		roles.Gateway: " list quota folders get ",
-		roles.Prune:   " list quota folders delete uploads abort ",
+		roles.Node:    " list quota folders put put-large get-look delete-look ",
+		roles.Gateway: " list quota folders get get-look ",
+		roles.Prune:   " list quota folders delete delete-look uploads abort ",
 	} {
 		role := *cfg
 		role.S3.CredentialsFile = file
@@ -53,6 +58,7 @@ func TestPoliciesGiveEachRoleItsRightsAndNoMore(t *testing.T) {
 		outside := mustOpenWhole(t, &role)
 		for name, operation := range operations {
 			must(t, put(t, owner, partKey, noise(9)))
+			must(t, put(t, owner, lookKey, noise(9)))
 			err := operation(inside)
 			if allowed := strings.Contains(rights, " "+name+" "); allowed && err != nil || !allowed && !denied(err) {
 				t.Errorf("%s with the rights%s: %v", name, rights, err)
@@ -68,7 +74,7 @@ func TestPoliciesGiveEachRoleItsRightsAndNoMore(t *testing.T) {
 	}
 }
 
-func denied(err error) bool { return err != nil && strings.Contains(err.Error(), "AccessDenied") }
+func denied(err error) bool { return errors.Is(err, ErrDenied) }
 
 // Each server tests one form, so they must not drift apart.
 func TestBucketPolicyIsTheRolesPolicies(t *testing.T) {
