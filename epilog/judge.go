@@ -30,10 +30,10 @@ type hearing struct {
 
 // judgement is the worker's answer, and so the user's to forge.
 type judgement struct {
-	Stuck, Provisional bool
-	Summary            string          // to follow "this job"
-	Step               string          // of the ranks that it is about
-	JSON               json.RawMessage // for the site's command
+	Stuck, Deadlock, Provisional bool
+	Summary                      string
+	Step                         string          // of the ranks that it is about
+	JSON                         json.RawMessage // for the site's command
 
 	nodes int // that took part
 }
@@ -59,7 +59,7 @@ func judge(in io.Reader, out io.Writer) error {
 	r := analysis.Judge(job)
 	v := r.Verdict
 	found := judgement{
-		Stuck: agree && v.Stuck() && !slices.Contains(h.Ignore, v.Kind), Provisional: v.Provisional, Summary: v.Outcome() + ": " + v.Summary,
+		Stuck: agree && v.Stuck() && !slices.Contains(h.Ignore, v.Kind), Deadlock: v.Deadlock, Provisional: v.Provisional, Summary: v.Summary,
 	}
 	if v.Launch != nil && len(v.Launch.Ranks) > 0 {
 		found.Step = v.Launch.Ranks[0].Step
@@ -100,5 +100,9 @@ func keepOneMoment(looks []*archive.Part, since time.Time, interval time.Duratio
 
 // line is what the job's output is told.
 func (j judgement) line(name string) string {
-	return fmt.Sprintf("jobcrash: this job %s. To see why, run: jobcrash show %s\n", render.Line(phrase.Shorten(j.Summary, 400)), name)
+	state := "stuck"
+	if j.Deadlock {
+		state = "deadlocked"
+	}
+	return fmt.Sprintf("jobcrash: this job is %s: %s. To see why, run: jobcrash show %s\n", state, render.Line(phrase.Shorten(j.Summary, 400)), name)
 }
