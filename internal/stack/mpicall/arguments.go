@@ -14,9 +14,11 @@ type arguments struct {
 	signature
 	library *mpiobject.Library
 	memory  dataflow.Memory
-	chain   *dataflow.Chain
-	levels  []level // C's comes first
-	missing error   // why the first value that says who is awaited was left out
+	// undisturbed reports whether variables that are read again can be believed.
+	undisturbed func() bool
+	chain       *dataflow.Chain
+	levels      []level // C's comes first
+	missing     error   // why the first value that says who is awaited was left out
 }
 
 var (
@@ -41,9 +43,19 @@ func (a *arguments) merged(position int, size func(level) int, convert func(data
 			if !ok {
 				continue
 			}
-			passed = convert(a.memory(address, size(l)))
+			read := a.memory(address, size(l))
+			doubtful := passed.Reread || read.Reread
+			passed = convert(read)
+			passed.Reread = doubtful
 		}
 		n = n.Merge(passed)
+	}
+	return a.believed(n)
+}
+
+func (a *arguments) believed(n dataflow.Number) dataflow.Number {
+	if _, known := n.Get(4); known && n.Reread && !a.undisturbed() {
+		return dataflow.Number{}
 	}
 	return n
 }

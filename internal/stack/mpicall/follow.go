@@ -17,6 +17,9 @@ const (
 	callees = 7
 )
 
+// fillsRequest is a function of Open MPI that writes the peer and the tag into a request, and keeps them nowhere else.
+const fillsRequest = "mca_pml_ob1_recv"
+
 // level is a frame of the chain that was entered with the call's arguments.
 type level struct {
 	frame int
@@ -66,6 +69,7 @@ func (t *thread) unfold(i int) (frames []dataflow.Frame, bindings []mpi.Binding,
 		summary, failure := t.decoded.summary(s.stretch)
 		frame := dataflow.Frame{Summary: summary, Bias: t.biasOf(s.module), Left: s.left, Guessed: s.guessed}
 		if !s.left {
+			frame.KeepsCopies = slices.Contains(f.Module.FunctionNames(s.entry), fillsRequest)
 			frame.Registers = unwind.RegistersAt(t.space, t.snapshot, t.Thread, t.frames[:i])
 		}
 		if f.CallerSP != 0 && i+1 < len(t.frames) && t.frames[i+1].Method == unwind.ByCFI {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/stack/mpicall/dataflow"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
+	"github.com/jobcrash/jobcrash/internal/stack/unwind"
 )
 
 // read is a dataflow.Memory. It takes constants from the files, since cores and samples leave them out.
@@ -31,6 +32,24 @@ func (t *thread) read(address uint64, size int) dataflow.Number {
 	n.Reread = true
 	return n
 }
+
+// undisturbed reports whether no code of the caller's modules can have run since the call whose frame is top:
+// no signal's handler is running, and no other thread is in those modules.
+func (t *thread) undisturbed(top int) bool {
+	if slices.ContainsFunc(t.frames[:top], func(f unwind.Frame) bool { return f.Trampoline }) {
+		return false
+	}
+	isCallers := func(f unwind.Frame) bool {
+		return f.Module != nil && !t.module(f.Module).isSystem() &&
+			slices.ContainsFunc(t.frames[top:], func(g unwind.Frame) bool { return g.Module == f.Module })
+	}
+	return len(t.snapshot.Threads) <= maxThreads && !slices.ContainsFunc(t.snapshot.Threads, func(other procstate.Thread) bool {
+		return other.TID != t.TID && slices.ContainsFunc(unwind.Thread(t.space, t.snapshot, other).Frames, isCallers)
+	})
+}
+
+// maxThreads bounds the threads that are unwound for that.
+const maxThreads = 512
 
 func number(data []byte, size int) dataflow.Number {
 	if len(data) != size {

@@ -71,6 +71,13 @@ func (m *module) startsFunction(address uint64) bool {
 	return ok && start == address
 }
 
+// isSystem reports whether the module is one in which the threads of libraries idle.
+func (m *module) isSystem() bool {
+	return m.runtime || slices.ContainsFunc([]string{"libc.so", "libc-", "libpthread", "libgomp", "libomp", "libiomp", "libstdc++"}, func(prefix string) bool {
+		return strings.HasPrefix(path.Base(m.Path), prefix)
+	})
+}
+
 func (m *module) isProgram() bool {
 	return slices.ContainsFunc(m.Programs(), func(p elf.ProgHeader) bool { return p.Type == elf.PT_INTERP })
 }

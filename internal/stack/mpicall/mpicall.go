@@ -5,6 +5,7 @@ package mpicall
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
@@ -62,7 +63,7 @@ func (r *Reader) Read(space *symbols.Space, s *procstate.Snapshot, state procsta
 	if err != nil {
 		return call, err
 	}
-	a := &arguments{signature: signature, library: library, memory: t.read}
+	a := &arguments{signature: signature, library: library, memory: t.read, undisturbed: sync.OnceValue(func() bool { return t.undisturbed(top) })}
 	err = t.follow(top, name, a)
 	if a.describe(call); a.missing == nil {
 		return call, nil

@@ -24,7 +24,7 @@ func (a *arguments) describeWait(call *archive.Call) {
 	}
 	position := slices.Index(a.parameters, "requests")
 	for _, l := range a.levels {
-		array, ok := a.chain.Argument(l.frame, position).Get(8)
+		array, ok := a.believed(a.chain.Argument(l.frame, position)).Get(8)
 		if !ok {
 			continue
 		}

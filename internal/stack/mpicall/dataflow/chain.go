@@ -16,6 +16,8 @@ type Frame struct {
 	Registers procstate.Registers // those that are known; none after a tail call
 	EntrySP   uint64              // where its return address lies, or 0
 	Left      bool                // by a tail call, so its slots are gone
+	// KeepsCopies says that nothing changes the objects into which the function has written its arguments.
+	KeepsCopies bool
 	// Guessed means that the next frame called through a pointer. It may have called
 	// another function, which changed the arguments and then jumped to this one.
 	Guessed bool
@@ -79,7 +81,11 @@ func (c *Chain) observe(f *frame) bool {
 			return false
 		}
 	}
-	for _, x := range f.Summary.private {
+	slots := f.Summary.private
+	if f.KeepsCopies {
+		slots = slices.Concat(slots, f.Summary.copies)
+	}
+	for _, x := range slots {
 		n := c.readSlot(f, x)
 		if n.Reread = false; !f.learn(x.value, n) {
 			return false

@@ -228,7 +228,7 @@ func (m *machine) forgetAll() {
 			m.clobber(r)
 		}
 	}
-	m.slots, m.memory = nil, m.unknown(placeMemory)
+	m.slots, m.copies, m.memory = nil, nil, m.unknown(placeMemory)
 	m.expose(m.registers[rsp])
 	if m.registers[rsp].symbol != entrySP {
 		m.exposed[locals] = math.MinInt64

@@ -163,7 +163,7 @@ func (f *Function) connect(i int) error {
 	}
 	target := in.target()
 	if _, known := f.covering(target.Address); !known {
-		if target == (Target{}) {
+		if target.Address == 0 {
 			if f.jumps[i] = f.switchTargets(i); len(f.jumps[i]) > 0 {
 				return nil
 			}

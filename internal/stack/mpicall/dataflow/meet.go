@@ -30,6 +30,7 @@ func (m *machine) meet(address uint64, paths []arrival, before *state) *state {
 			_, ok := p.find(x.at)
 			return !ok
 		})
+		s.copies = slices.DeleteFunc(s.copies, func(x slot) bool { return !slices.Contains(p.copies, x) })
 	}
 
 	var disputes []dispute

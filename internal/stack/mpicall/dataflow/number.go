@@ -21,7 +21,7 @@ func (n Number) Get(size int) (uint64, bool) {
 	return n.bits, n.size == 8
 }
 
-// Merge joins two sources of one value.
+// Merge joins two sources of one value. If only one is Reread, a difference shows that its memory has changed.
 func (n Number) Merge(o Number) Number {
 	if n.size < o.size {
 		n, o = o, n
@@ -29,12 +29,13 @@ func (n Number) Merge(o Number) Number {
 	a, _ := n.Get(int(o.size))
 	b, _ := o.Get(int(o.size))
 	switch {
-	case n.Disputed || o.Disputed || o.size > 0 && a != b:
+	case n.Disputed || o.Disputed || o.size > 0 && a != b && n.Reread == o.Reread:
 		return Number{Disputed: true}
-	case o.size == n.size:
+	case o.size == 0:
+	case a == b:
 		n.Reread = n.Reread && o.Reread
-	case o.size > 0 && n.Reread && !o.Reread:
-		n.Reread = false // it has not changed, as its lower half shows
+	case n.Reread:
+		return o
 	}
 	return n
 }

@@ -1,6 +1,10 @@
 package dataflow
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+)
 
 // address computes where an operand in memory lies. size bytes of the result count.
 func (m *machine) address(o operand, size uint8) value {
@@ -126,13 +130,15 @@ func (m *machine) store(at value, size int64, v value) {
 	m.escape(v)
 	if m.write(at, size); m.inStack(at) {
 		m.put(at, size, v)
+	} else if size == 4 && slices.Contains(argumentSymbols, v.symbol) && at.symbol > bias && len(m.copies) < Arguments {
+		m.copies = append(m.copies, slot{at: at, size: size, value: v.narrow(garbage)})
 	}
 }
 
 func (m *machine) write(at value, size int64) {
-	switch {
+	switch m.overwrite(at, size); {
 	case m.inStack(at):
-		if m.overwrite(at, size); m.isExposed(at, size) {
+		if m.isExposed(at, size) {
 			m.memory = m.unknown(placeMemory)
 		}
 	case at.symbol == bias:

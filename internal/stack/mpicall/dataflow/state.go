@@ -10,6 +10,8 @@ import (
 type state struct {
 	registers [numRegisters]value
 	slots     []slot // sorted
+	// copies are the places outside the stack where the function has written one of its arguments.
+	copies []slot
 	// memory changes with each write that a pointer could see.
 	memory value
 	// exposed has, for each area of the stack, the lowest offset whose address was taken. The size
@@ -55,12 +57,13 @@ func entryState() *state {
 
 func (s *state) clone() *state {
 	c := *s
-	c.slots = slices.Clone(s.slots)
+	c.slots, c.copies = slices.Clone(s.slots), slices.Clone(s.copies)
 	return &c
 }
 
 func (s *state) equal(t *state) bool {
-	return t != nil && s.registers == t.registers && s.memory == t.memory && s.exposed == t.exposed && slices.Equal(s.slots, t.slots)
+	return t != nil && s.registers == t.registers && s.memory == t.memory && s.exposed == t.exposed &&
+		slices.Equal(s.slots, t.slots) && slices.Equal(s.copies, t.copies)
 }
 
 func (s *state) expose(at value) {
@@ -81,9 +84,10 @@ func (s *state) find(at value) (int, bool) {
 func (s *state) forget(gone func(slot) bool) { s.slots = slices.DeleteFunc(s.slots, gone) }
 
 func (s *state) overwrite(at value, size int64) {
-	s.forget(func(x slot) bool {
+	overlaps := func(x slot) bool {
 		return x.at.symbol == at.symbol && x.at.offset < at.offset+size && at.offset < x.at.offset+x.size
-	})
+	}
+	s.slots, s.copies = slices.DeleteFunc(s.slots, overlaps), slices.DeleteFunc(s.copies, overlaps)
 }
 
 // put records a slot in the place of those that it overlaps.

@@ -12,6 +12,7 @@ type Summary struct {
 	registers [numRegisters]value
 	// No other code changes the private slots. A pointer may reach the exposed ones.
 	private, exposed []slot
+	copies           []slot
 	arguments        [Arguments]*value // if the instruction is a call or a tail call
 	memory           value
 	definitions      map[symbol]definition
@@ -144,7 +145,7 @@ func (f *Function) noteReads(m *machine) {
 }
 
 func (m *machine) summary(tailCall bool) *Summary {
-	s := &Summary{registers: m.registers, memory: m.memory, definitions: map[symbol]definition{}}
+	s := &Summary{registers: m.registers, copies: m.copies, memory: m.memory, definitions: map[symbol]definition{}}
 	for n, r := range argumentRegisters {
 		s.arguments[n] = &s.registers[r]
 	}

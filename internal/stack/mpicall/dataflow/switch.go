@@ -27,6 +27,8 @@ func (f *Function) switchTargets(jump int) []int {
 	switch in := f.instructions[at]; {
 	case (at == jump || in.op == x86asm.MOV) && o.kind == inMemory && o.base == noRegister && o.scale == 8:
 		return f.cases(uint64(o.number), 8, nil)
+	case at == jump && o.kind == inMemory && o.base == inModule && f.code.Fixed(uint64(o.number)):
+		return f.cases(uint64(o.number), 8, []uint64{uint64(o.number) + 8}) // the compiler knew the index
 	case in.op == x86asm.ADD && o.kind == inRegister:
 		return f.relativeCases(at, in.args[0].base, o.base)
 	case in.op == x86asm.LEA && o.base >= 0 && o.index >= 0:
