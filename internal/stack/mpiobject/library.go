@@ -39,29 +39,24 @@ type family interface {
 	request(handle uint64) (transfer, State)
 }
 
-// communicator is what the library's object says.
-type communicator struct {
-	context *uint64
-	inter   bool
-	// peers has the world rank of each rank that a transfer can name, or is nil.
-	peers []int
+// transfer is a pending request. Whatever is not known is nil or empty.
+type transfer struct {
+	kind     string
+	comm     *communicator
+	envelope *envelope
+	count    *int64
+	datatype string
 }
 
-// transfer is a pending request. Its peer and tag are nil if unknown, and may be archive.Any.
-type transfer struct {
-	kind      string
-	comm      uint64
-	peer, tag *int
-	count     *int64
-	datatype  string
-}
+// envelope is what a transfer is matched by. Either may be archive.Any.
+type envelope struct{ peer, tag int }
 
 // Library is the MPI library of one process at one moment.
 type Library struct {
 	family              family
 	handleSize          int
 	anySource, procNull int32
-	communicators       map[uint64]*communicator
+	memory              *memory
 }
 
 // maxRanks is far more than any job has had.
@@ -115,14 +110,10 @@ func (l *Library) Communicator(handle uint64) (*archive.Communicator, bool) {
 	if name != "" {
 		return &archive.Communicator{Name: name}, true
 	}
-	described := &archive.Communicator{Handle: handle}
-	if c := l.read(handle); c != nil {
-		described.Context = c.context
-		if !c.inter {
-			described.Members = runs(c.peers)
-		}
+	if c := l.family.communicator(handle); c != nil {
+		return c.describe(l.memory), true
 	}
-	return described, true
+	return &archive.Communicator{Handle: handle}, true
 }
 
 // WorldRank returns the world rank of a communicator's rank, which for an intercommunicator is in the remote group.
@@ -135,25 +126,38 @@ func (l *Library) WorldRank(comm uint64, rank int) (int, bool) {
 	if name == archive.CommWorld {
 		return rank, true
 	}
-	if c := l.read(comm); c != nil && rank < len(c.peers) {
-		return c.peers[rank], true
+	if c := l.family.communicator(comm); c != nil {
+		return c.translate(rank)
 	}
 	return 0, false
 }
 
-// Request returns the operation of a pending request.
+// Request returns the operation of a pending request. It has a kind, and whatever else is certain.
 func (l *Library) Request(handle uint64) (op archive.Operation, state State) {
 	t, state := l.family.request(l.narrow(handle))
 	if state != Pending {
 		return op, state
 	}
-	op = archive.Operation{Kind: t.kind, Peer: t.peer, Tag: t.tag, Count: t.count, Datatype: t.datatype}
-	op.Communicator, _ = l.Communicator(t.comm)
-	if t.peer != nil {
-		if rank, ok := l.WorldRank(t.comm, *t.peer); ok {
+	op.Kind = t.kind
+	if t.comm == nil {
+		return op, Pending
+	}
+	if e := t.envelope; e != nil {
+		least := archive.Any
+		if t.kind != archive.Receive {
+			least = 0
+		}
+		if e.peer < least || e.peer >= t.comm.size || e.tag < least {
+			return archive.Operation{}, Unreadable
+		}
+		op.Peer, op.Tag, op.Count, op.Datatype = new(e.peer), new(e.tag), t.count, t.datatype
+		if rank, ok := l.WorldRank(t.comm.handle, e.peer); ok {
 			op.WorldPeer = &rank
+		} else if e.peer == archive.Any {
+			op.WorldPeer = new(archive.Any)
 		}
 	}
+	op.Communicator, _ = l.Communicator(t.comm.handle)
 	return op, Pending
 }
 
@@ -163,29 +167,4 @@ func (l *Library) narrow(handle uint64) uint64 {
 		return handle & math.MaxUint32
 	}
 	return handle
-}
-
-func (l *Library) read(handle uint64) *communicator {
-	c, ok := l.communicators[handle]
-	if !ok {
-		c = l.family.communicator(handle)
-		l.communicators[handle] = c
-	}
-	return c
-}
-
-// runs packs ranks, keeping their order.
-func runs(ranks []int) []archive.Run {
-	var all []archive.Run
-	for len(ranks) > 0 {
-		run := archive.Run{First: ranks[0], Count: 1, Stride: 1}
-		if len(ranks) > 1 {
-			run.Stride = ranks[1] - ranks[0]
-		}
-		for run.Count < len(ranks) && ranks[run.Count] == run.First+run.Count*run.Stride {
-			run.Count++
-		}
-		all, ranks = append(all, run), ranks[run.Count:]
-	}
-	return all
 }

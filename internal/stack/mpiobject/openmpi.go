@@ -1,19 +1,26 @@
 package mpiobject
 
 import (
+	"sync"
+
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
 // openMPI reads Open MPI, whose handles are pointers.
 type openMPI struct {
+	*memory
+	space    *symbols.Space
 	library  symbols.Loaded
 	programs []symbols.Loaded
+
+	commLayout    func() *openMPICommLayout // nil if it was not found
+	communicators map[uint64]*communicator
 }
 
-func newOpenMPI(space *symbols.Space, library symbols.Loaded, _ *procstate.Snapshot) *openMPI {
-	o := &openMPI{library: library}
+func newOpenMPI(space *symbols.Space, library symbols.Loaded, memory *memory) *openMPI {
+	o := &openMPI{memory: memory, space: space, library: library, communicators: map[uint64]*communicator{}}
+	o.commLayout = sync.OnceValue(o.findCommLayout)
 	for _, m := range space.Modules() {
 		if m != library && isProgram(m) {
 			o.programs = append(o.programs, m)
@@ -37,7 +44,23 @@ func (o *openMPI) address(name string) uint64 {
 	return 0
 }
 
-func isPointer(value uint64) bool { return value >= 1<<16 && value < 1<<56 && value%8 == 0 }
+// An object begins with its class, which has its name, its parent and, further on, the size of its objects.
+const (
+	classParent = 8
+	classSize   = 56
+)
+
+// isA reports whether an object is of a class, or of one that derives from it.
+func (o *openMPI) isA(object uint64, class string) bool {
+	const maxDepth = 8
+	wanted := o.address(class + "_class")
+	for depth, c := 0, o.word(object); depth < maxDepth && isPointer(c); depth, c = depth+1, o.word(c+classParent) {
+		if c == wanted {
+			return true
+		}
+	}
+	return false
+}
 
 func (o *openMPI) predefined(handle uint64) (name string, ok bool) {
 	switch {
@@ -79,14 +102,35 @@ func (o *openMPI) fromFortran(kind Kind, handle int32) (uint64, bool) {
 			}
 		}
 	}
+	if address == 0 {
+		address = o.lookUp(kind, handle)
+	}
 	return address, address != 0
 }
 
-func (*openMPI) communicator(uint64) *communicator { return nil }
+// fortranTables has, for each kind, the table of objects by Fortran handle, its first object, and their class.
+var fortranTables = map[Kind]struct{ table, first, class string }{
+	Comm:    {"ompi_comm_f_to_c_table", "ompi_mpi_comm_world", "ompi_communicator_t"},
+	Type:    {"ompi_datatype_f_to_c_table", "ompi_mpi_datatype_null", "ompi_datatype_t"},
+	Request: {"ompi_request_f_to_c_table", "ompi_request_null", "ompi_request_t"},
+}
 
-func (o *openMPI) request(handle uint64) (transfer, State) {
-	if handle != 0 && handle == o.address("ompi_request_null") {
-		return transfer{}, Finished
+func (o *openMPI) lookUp(kind Kind, handle int32) uint64 {
+	t := fortranTables[kind]
+	if object := o.element(t.table, t.first, int(handle)); o.isA(object, t.class) {
+		return object
 	}
-	return transfer{}, Unreadable
+	return 0
+}
+
+// element returns a pointer from an opal_pointer_array_t whose first pointer is known, or 0.
+func (o *openMPI) element(table, first string, index int) uint64 {
+	const sizeFromEnd, elementsFromEnd = 32, 8
+	_, size, _ := o.library.Symbol(table)
+	array := o.read(o.address(table), int(min(size, pageSize)))
+	elements := array.word(len(array) - elementsFromEnd)
+	if index < 0 || index >= array.int(len(array)-sizeFromEnd) || o.word(elements) != o.address(first) {
+		return 0
+	}
+	return o.word(elements + 8*uint64(index))
 }

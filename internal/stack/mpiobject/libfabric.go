@@ -1,0 +1,138 @@
+package mpiobject
+
+import "math"
+
+// tcpProvider finds the receives that were posted to libfabric's tcp provider. A request has no pointer to its
+// receive, so the provider's queues are searched for one that points to the request.
+type tcpProvider struct {
+	*memory
+	// queues has the next unread entry of each queue.
+	queues  []uint64
+	entries []tcpReceive
+}
+
+// tcpReceive matches the messages from a fabric address that equal tag outside the ignored bits.
+type tcpReceive struct{ tag, ignored, source, context uint64 }
+
+const anyAddress = math.MaxUint64
+
+// The classes of libfabric's objects, which begin with their class and their owner's pointer.
+const fabricEndpoint, fabricSharedReceiver = 3, 6
+
+// findTCPProvider follows MPIDI_OFI_global to the endpoint, whose address it has twice, for sending and for receiving.
+// Intel MPI keeps that pair one step away.
+func (m *mpich) findTCPProvider() *tcpProvider {
+	const globalLength, contextLength = 1024, 72
+	for _, place := range m.code.places("MPIDI_OFI_global") {
+		global := m.read(place+m.library.Bias, globalLength)
+		holders := []block{global}
+		for at := 0; at < len(global) && m.isIntel(); at += 8 {
+			if isPointer(global.word(at)) {
+				holders = append(holders, m.read(global.word(at), contextLength))
+			}
+		}
+		for _, b := range holders {
+			for at := 0; at < len(b); at += 8 {
+				if endpoint := b.word(at); isPointer(endpoint) && endpoint == b.word(at+8) && m.word(endpoint) == fabricEndpoint {
+					return openTCPProvider(m.memory, endpoint)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func openTCPProvider(m *memory, endpoint uint64) *tcpProvider {
+	const (
+		from, to                    = 256, 512 // the provider's fields follow those that all endpoints have
+		ownerAt, anyQueueAt, listAt = 8, 104, 120
+	)
+	for at := uint64(from); at < to; at += 8 {
+		if receiver := m.word(endpoint + at); m.word(receiver) == fabricSharedReceiver && m.word(receiver+ownerAt) == endpoint {
+			return &tcpProvider{memory: m, queues: append([]uint64{m.word(receiver + anyQueueAt)}, queuesBySource(m, receiver+listAt)...)}
+		}
+	}
+	return nil
+}
+
+// queuesBySource returns the heads of the queues that are not empty. They are kept in chunks, each a head and a tail.
+func queuesBySource(m *memory, chunks uint64) (heads []uint64) {
+	const maxChunks, perChunk = 8, 1024
+	for i := range uint64(maxChunks) {
+		chunk := m.word(chunks + 8*i)
+		for at := uint64(0); chunk != 0 && at < 16*perChunk; at += 16 {
+			if head := m.word(chunk + at); isPointer(head) {
+				heads = append(heads, head)
+			}
+		}
+	}
+	return heads
+}
+
+// receiveOf returns the queued receive whose context lies in a request.
+func (p *tcpProvider) receiveOf(r mpichRequest) (tcpReceive, bool) {
+	const (
+		tagAt, ignoredAt, sourceAt, flagsAt, contextAt, length = 136, 144, 152, 160, 176, 184
+		isTaggedReceive                                        = 1<<10 | 1<<3
+		maxEntries                                             = 4096
+	)
+	for i := 0; p != nil && i < maxEntries; i++ {
+		for i == len(p.entries) && len(p.queues) > 0 {
+			e := p.read(p.queues[0], length)
+			if e.word(flagsAt)&^fabricCompletion != isTaggedReceive {
+				p.queues = p.queues[1:]
+				continue
+			}
+			p.queues[0] = e.word(0)
+			p.entries = append(p.entries, tcpReceive{e.word(tagAt), e.word(ignoredAt), e.word(sourceAt), e.word(contextAt)})
+		}
+		if i == len(p.entries) {
+			break
+		}
+		if p.entries[i].context-r.address < uint64(len(r.block)) {
+			return p.entries[i], true
+		}
+	}
+	return tcpReceive{}, false
+}
+
+const fabricCompletion = 1 << 24
+
+// readTCP reads a receive that libfabric's tcp provider matches. The ignored bits show how the match bits are divided.
+func (m *mpich) readTCP(r mpichRequest, t transfer) transfer {
+	if t.comm == nil {
+		return t
+	}
+	e, ok := m.fabric().receiveOf(r)
+	if !ok {
+		return t
+	}
+	anySource := e.source == anyAddress
+	if m.isIntel() {
+		// A source, a context and a tag have 20 bits each, unless the user chose otherwise. An address is a world rank.
+		const field, protocolBits = 1<<20 - 1, 3 << 61
+		anyTag, source := e.ignored&field == field, e.tag>>40
+		worldRank, ok := t.comm.translate(int(source))
+		if e.ignored == protocolBits|only(anyTag, field)|only(anySource, field<<40) && e.tag>>20&field == t.comm.match &&
+			(anySource || ok && uint64(worldRank) == e.source) {
+			t.envelope = &envelope{orAny(anySource, source), orAny(anyTag, e.tag&field)}
+		}
+		return t
+	}
+	// A context of 20 bits and a tag of 31 leave no room for a source, which only the address gives.
+	const tagBits, protocolBits = 1<<31 - 1, 0x1f << 51
+	anyTag := e.ignored&tagBits == tagBits
+	if e.ignored&^protocolBits != only(anyTag, tagBits) || e.tag>>31 != t.comm.match {
+		return t
+	}
+	var source int
+	if !anySource {
+		if source, ok = m.addresses().worldRankAt(e.source); ok {
+			source, ok = t.comm.rankOf(source)
+		}
+	}
+	if ok {
+		t.envelope = &envelope{orAny(anySource, uint64(source)), orAny(anyTag, e.tag&tagBits)}
+	}
+	return t
+}
