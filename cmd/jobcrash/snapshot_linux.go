@@ -54,6 +54,11 @@ func snapshotCommand() *cobra.Command {
 		if err := take(ctx, name, *pid, o, staging); err != nil {
 			return err
 		}
+		if *pid == 0 {
+			if err := joinEnded(ctx, cfg, name, staging); err != nil {
+				return err
+			}
+		}
 		job, err := staging.OpenAll()
 		if err != nil {
 			return err

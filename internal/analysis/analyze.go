@@ -27,6 +27,7 @@ func Judge(data *jobdata.Job) *Report {
 	facts := witness.Ask(job, witness.ReadLog(job, archive.TextOutput))
 	v := verdict.Judge(facts)
 	about := describeJob(data)
+	about.Running = v.Running
 	if len(about.MissingNodes) > 0 || !isComponent(data.Name, about) {
 		v = v.Qualify(job, facts, about.MissingNodes)
 	}

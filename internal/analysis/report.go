@@ -53,6 +53,8 @@ type Job struct {
 	MissingNodes []string  `json:"missing_nodes"`
 	Start        time.Time `json:"start"`
 	End          time.Time `json:"end"`
+	// Running means that the job had not ended, and End is only when it was last looked at.
+	Running bool `json:"running"`
 }
 
 // Gap is something that is missing from the evidence.

@@ -23,13 +23,21 @@ type Rank struct {
 	// OneThread leaves out the worker that each rank has beside Stack.
 	OneThread bool
 	// Stack is innermost first: "function:line" in the program, "MPI_Name" or
-	// "ucp_name" in the MPI library, "ucs_name" in UCX, "function@line" in a Python script,
+	// "ucp_name" in the MPI library, "ucs_name" in UCX, "gomp_name" in OpenMP's library,
+	// "function@line" in a Python script,
 	// "Py" names in its interpreter, and any other word in the C library. A
 	// last word of "..." marks it truncated.
 	Stack  string
 	Status archive.Status
 	After  time.Duration // Start, by its node's clock
 	Env    []string
+
+	Call *archive.Call
+	// Worker is the stack of a second thread, in place of the usual one.
+	Worker string
+	// Living means that it was only looked at. Still is for how long it had not moved by then.
+	Living, Moving, Stopped bool
+	Still                   time.Duration
 }
 
 // Victim waits in MPI until it is killed.
@@ -41,6 +49,8 @@ type Job struct {
 	Nodes, PerNode int
 	Rank           func(n int) Rank
 	Output         string
+	// Running makes each part one that was stored while the job ran.
+	Running bool
 }
 
 // Part returns what the nth node saw.
@@ -55,10 +65,14 @@ func (j Job) Part(node int) *archive.Part {
 			{Path: "/usr/lib/libmpich.so.12", BuildID: "02", MPI: &archive.MPIBuild{Vendor: "MPICH", Version: "4.0.2"}},
 			{Path: "/usr/lib/libc.so.6", BuildID: "03"},
 			{Path: "/usr/lib/libucs.so.0", BuildID: "04"},
+			{Path: "/usr/lib/libgomp.so.1", BuildID: "05"},
 		},
 	})
 	if node == 0 && j.Output != "" {
 		b.Texts = []archive.Text{{Kind: archive.TextOutput, Path: "/work/out", Size: int64(len(j.Output)), Head: []byte(j.Output)}}
+	}
+	if j.Running {
+		b.Ending = &archive.Ending{Reason: archive.EndingNone, Time: Start.Add(time.Minute)}
 	}
 	var environ []string
 	for i := range 100 {
@@ -74,10 +88,17 @@ func (j Job) Part(node int) *archive.Part {
 			Source: archive.SourceRecorder, Time: exit.Time,
 			Threads: []archive.Thread{{ID: pid, Stack: b.AddStack(stack(r.Stack))}, {ID: pid + 1, Stack: helper}},
 		}
-		if r.OneThread {
+		if snapshot.Threads[0].Call, snapshot.Moving, snapshot.Stopped = r.Call, r.Moving, r.Stopped; r.Still > 0 {
+			snapshot.StillSince = snapshot.Time.Add(-r.Still)
+		}
+		if r.Worker != "" {
+			snapshot.Threads[1].Stack = b.AddStack(stack(r.Worker))
+		} else if r.OneThread {
 			snapshot.Threads = snapshot.Threads[:1]
 		}
-		if signal := r.Status.Signal(); signal != 0 {
+		if r.Living {
+			snapshot.Live, exit = true, nil
+		} else if signal := r.Status.Signal(); signal != 0 {
 			snapshot.Signal = &archive.Signal{Number: signal, Code: 1}
 		}
 		number := strconv.Itoa(n)
@@ -105,6 +126,8 @@ func stack(text string) (s archive.Stack) {
 			f.Module = 1
 		} else if strings.HasPrefix(word, "ucs_") {
 			f.Module = 3
+		} else if strings.HasPrefix(strings.ToLower(word), "gomp_") {
+			f.Module = 4
 		} else if name, line, isPython := strings.Cut(word, "@"); isPython {
 			f = archive.Frame{Module: archive.None, Function: name, File: "/work/app.py", Python: true}
 			f.Line, _ = strconv.Atoi(line)

@@ -1,12 +1,13 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
-	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
@@ -28,23 +29,29 @@ func collectiveMismatch(j *Job) *Finding {
 		}
 	}
 	// A rank that raised is in MPI_Finalize for a reason that is already given.
-	if !j.Verdict.Hang || j.Verdict.Launch == nil || pythonException(j) != nil {
+	g := j.Verdict.Waits
+	if !j.Verdict.Hang || g == nil || pythonException(j) != nil {
 		return nil
 	}
-	// While any rank does something else, the others may just be waiting for it.
-	waits := j.Verdict.Launch.Waits()
-	other := slices.IndexFunc(waits, func(w launch.Wait) bool { return w.Call != waits[0].Call })
-	if other < 0 || slices.ContainsFunc(waits, func(w launch.Wait) bool { return !hasPrefix(w.Call, collectives...) }) {
+	f := &Finding{Advice: "All ranks of a communicator must make the same collective calls in the same order, with the same root. " +
+		"Look for a branch or an early return that only some ranks take."}
+	switch {
+	case g.Shape == waitgraph.Collectives:
+		f.Message = sentence("The ranks made different collective calls: %s", g.Difference)
+	case g.Shape == waitgraph.Finalized && len(g.Waiting) > 0 &&
+		!slices.ContainsFunc(g.Waiting, func(r *launch.Rank) bool { return !hasPrefix(r.Call.Function, collectives...) }):
+		f.Message = sentence("%s %s in %s while %s %s in %s", launch.Subject(g.Cause), verb(len(g.Cause), "was", "were"), mpi.Finalize,
+			launch.Subject(g.Waiting), verb(len(g.Waiting), "was", "were"), g.Waiting[0].Call.Function)
+	default:
 		return nil
 	}
-	most, few := waits[0], waits[other]
-	return &Finding{
-		Message: sentence("%s %s in %s while %s %s in %s", launch.Subject(few.Ranks), verb(len(few.Ranks), "was", "were"), few.Call,
-			launch.Subject(most.Ranks), verb(len(most.Ranks), "was", "were"), most.Call),
-		Advice: "All ranks of a communicator must make the same collective calls in the same order. " +
-			"Unless these are on different communicators, look for a branch or an early return that only some ranks take.",
-		Evidence: lists.Map(waits, func(w launch.Wait) string {
-			return fmt.Sprintf("%s: %s from %s", launch.Subject(w.Ranks), w.Call, place(w.Ranks[0]))
-		}),
+	if !g.Deadlock {
+		f.Advice += " It is no error if these calls are on different communicators."
 	}
+	for _, group := range g.Groups {
+		if group.Function != "" {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s from %s", launch.Numbered(group.Ranks), group.Doing, cmp.Or(group.Place, "an unknown place")))
+		}
+	}
+	return f
 }

@@ -2,22 +2,34 @@ package finding
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
+	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 )
 
 func init() { register(105, "time-limit", timeLimit) }
 
-// timeLimit is not raised where the ranks wait for each other, since more time would only be wasted.
+// mayBeSlow reports whether more time could have helped. It would only be wasted on ranks that wait for
+// each other, or that had not moved for long. Of a program without MPI, stillness says too little.
+func mayBeSlow(v verdict.Verdict) bool {
+	const long = time.Minute
+	switch {
+	case v.Moving, v.Launch == nil, !v.Launch.MPI && v.Waits == nil:
+		return true
+	case v.Deadlock, v.Still >= long:
+		return false
+	case v.Waits == nil:
+		return true
+	}
+	return v.Waits.Shape == waitgraph.Chain || v.Waits.Shape == waitgraph.Unread
+}
+
 func timeLimit(j *Job) *Finding {
 	v := j.Verdict
-	if v.Kind != kinds.Timeout || v.Provisional || v.Fact.Witness != witness.Output || len(j.Nodes) == 0 {
-		return nil
-	} else if v.Launch != nil && (len(v.Origins) > 0 || !slices.ContainsFunc(v.Launch.Waits(), func(w launch.Wait) bool { return w.Call == "" }) && v.Launch.MPI) {
+	if v.Kind != kinds.Timeout || v.Provisional || v.Fact.Witness != witness.Output || len(j.Nodes) == 0 || !mayBeSlow(v) {
 		return nil
 	}
 	// A node is not told the limit. Slurm looks at it twice a minute, and then gives the job time to end.
@@ -30,11 +42,15 @@ func timeLimit(j *Job) *Finding {
 		}
 	}
 	ran := end.Sub(start).Round(time.Second)
+	advice := "If its output shows that it was still making progress, ask"
+	if v.Moving {
+		advice = "It was slow, and not hung. Ask"
+	}
 	return &Finding{
 		Message:  sentence("%s had run for %s when its time was up", what, slurmTime(ran)),
 		Evidence: []string{quote(&v.Fact.Said)},
-		Advice: fmt.Sprintf("If its output shows that it was still making progress, ask for more, such as %s=%s, or have it save its state and resume.",
-			option, slurmTime(2*max(ran.Truncate(time.Minute), time.Minute))),
+		Advice: fmt.Sprintf("%s for more, such as %s=%s, or have it save its state and resume.",
+			advice, option, slurmTime(2*max(ran.Truncate(time.Minute), time.Minute))),
 	}
 }
 

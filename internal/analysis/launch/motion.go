@@ -54,7 +54,7 @@ func (n *Node) motionOf(p *archive.Process) Motion {
 	if !m.Moving {
 		m.StillSince = last.StillSince
 	}
-	if last.Live && !m.Moving && !m.IsStill() {
+	if last.Live && !n.storesMotion {
 		n.compareLooks(p, &m)
 	}
 	return m
@@ -64,7 +64,7 @@ func (n *Node) motionOf(p *archive.Process) Motion {
 func (n *Node) compareLooks(p *archive.Process, m *Motion) {
 	var looks []*archive.Snapshot
 	for i := range p.Snapshots {
-		if s := &p.Snapshots[i]; s.Live && !isEarlierLook(s) && len(s.Threads) > 0 {
+		if s := &p.Snapshots[i]; s.Live && len(s.Threads) > 0 {
 			looks = append(looks, s)
 		}
 	}

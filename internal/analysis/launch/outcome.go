@@ -97,23 +97,11 @@ func (n *Node) outcomeOf(p *archive.Process) Outcome {
 // is preferred to a core's for its clock.
 func lastSnapshot(p *archive.Process) (last *archive.Snapshot) {
 	for i := range p.Snapshots {
-		s := &p.Snapshots[i]
-		if s.Handled || len(s.Threads) == 0 || isEarlierLook(s) && p.Exit != nil {
-			continue
-		}
-		if last == nil || s.Source != archive.SourceCore || isEarlierLook(last) {
+		if s := &p.Snapshots[i]; !s.Handled && len(s.Threads) > 0 && (last == nil || s.Source != archive.SourceCore) {
 			last = s
 		}
 	}
 	return last
-}
-
-// isEarlierLook reports whether a snapshot is one of the recorder's looks, which may be minutes older than the process's end.
-func isEarlierLook(s *archive.Snapshot) bool { return s.Live && s.Source == archive.SourceRecorder }
-
-// isStale reports whether s is a look after which the process may have moved.
-func isStale(s, last *archive.Snapshot) bool {
-	return s != last && isEarlierLook(s) && (last == nil || last.StillSince.IsZero() || last.StillSince.After(s.Time))
 }
 
 func (n *Node) threadStack(s *archive.Snapshot, id int) *backtrace.Stack {
@@ -146,7 +134,7 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 	// A sample has no address, and after an overflow no callers. The core has both.
 	for i := range p.Snapshots {
 		s := &p.Snapshots[i]
-		if s.Handled || s.Live || len(s.Threads) == 0 || s.Threads[0].ID != first.Threads[0].ID {
+		if s.Handled || len(s.Threads) == 0 || s.Threads[0].ID != first.Threads[0].ID {
 			continue
 		}
 		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == f.Signal.Number && known.Address != nil {
@@ -198,7 +186,7 @@ func (n *Node) ledTo(p *archive.Process, fault, next *archive.Snapshot, end *Out
 // had raised the signal again and returned, and a launcher's SIGKILL overtook that.
 // A runtime that faults as a matter of course is often found there, and is not meant.
 func (n *Node) neverLeft(p *archive.Process, fault, last *archive.Snapshot) bool {
-	const fewSnapshots = 5 // one may be a look
+	const fewSnapshots = 4
 	later := n.threadStack(last, fault.Threads[0].ID)
 	return len(p.Snapshots) <= fewSnapshots && fault.Signal.Code > 0 && last.Time.Sub(fault.Time) < handlerTime &&
 		later != nil && len(later.Frames) > 0 && n.Stack(fault.Threads[0]).StartsAt(later.Frames[0])
@@ -255,7 +243,7 @@ func (n *Node) preferPython(f *Outcome, p *archive.Process) {
 	}
 	for i := range p.Snapshots {
 		other := n.threadStack(&p.Snapshots[i], f.thread)
-		if other == nil || p.Snapshots[i].Handled || !other.HasPython() || isStale(&p.Snapshots[i], lastSnapshot(p)) {
+		if other == nil || p.Snapshots[i].Handled || !other.HasPython() {
 			continue
 		}
 		if at := other.Find(f.Stack.Frames[0]); at >= 0 {

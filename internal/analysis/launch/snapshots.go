@@ -34,10 +34,9 @@ func (n *Node) threads(p *archive.Process, f *Outcome) []Thread {
 	if f.Stack != backtrace.None {
 		add(f.thread, f.Stack)
 	}
-	last := lastSnapshot(p)
-	for i, s := range p.Snapshots {
+	for _, s := range p.Snapshots {
 		for _, t := range s.Threads {
-			if !s.Handled && !isStale(&p.Snapshots[i], last) {
+			if !s.Handled {
 				add(t.ID, n.Stack(t))
 			}
 		}

@@ -71,6 +71,11 @@ func (v Verdict) addGraph(f *witness.Fact, place *backtrace.Stack) Verdict {
 	default:
 		v.Summary = v.withMotion(f) + "; " + clause
 	}
+	if g.Shape == waitgraph.Missed {
+		v.Summary += " (a mismatch: " + g.Difference + ")"
+	} else if g.Shape == waitgraph.Collectives {
+		v.Summary += " (" + g.Difference + ")"
+	}
 	if v.Moving {
 		v.Summary += ", and " + v.tense().are(len(g.Cause)) + " making progress"
 	} else if v.Still == 0 {
@@ -88,7 +93,13 @@ func (v Verdict) addGraph(f *witness.Fact, place *backtrace.Stack) Verdict {
 	return v.complete(f.Launch, origins, place)
 }
 
+// longStill is the least stillness before a job's end that says something of the job.
+const longStill = 5 * time.Second
+
 func (v *Verdict) setStill(d time.Duration) {
+	if !v.Running && d < longStill {
+		d = 0
+	}
 	v.Still, v.StillSeconds = d, d.Round(time.Millisecond).Seconds()
 }
 
@@ -100,7 +111,7 @@ func (v Verdict) withMotion(f *witness.Fact) string {
 	case v.Running || f.Type == witness.Unexplained || f.Type == witness.Unfinished:
 	case v.Moving && v.Waits == nil:
 		return v.Summary + ", while it was still making progress"
-	case v.Still >= time.Second:
+	case v.Still > 0:
 		return v.Summary + ", after " + phrase.Duration(v.Still) + " without moving"
 	}
 	return v.Summary
@@ -138,6 +149,8 @@ func describeWaits(waits []launch.Wait) string {
 		return fmt.Sprintf(" with %s running%s", count, commonPlace(most.Ranks))
 	case most.Call == "":
 		return fmt.Sprintf(" with %s outside MPI", count)
+	case len(waits) == 2 && waits[1].Call != "":
+		return fmt.Sprintf("%s, and %s%s", text, launch.Subject(waits[1].Ranks), waits[1].Ranks[0].Stack.Location(" "))
 	case len(waits) > 1:
 		return text + ", and the others elsewhere"
 	}

@@ -2,7 +2,6 @@ package verdict_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -60,10 +59,10 @@ func TestHangInPython(t *testing.T) {
 		return analyze(t, all, "slurmstepd: error: *** JOB 7 ON n0000 CANCELLED AT 2026-01-02T03:05:05 ***\n").Verdict
 	}
 	const want = "3 ranks waiting in MPI_Barrier, called from solve (app.py:12), and rank 2 on n0001 in MPI_Barrier, called from solve (app.py:15)"
-	if v := hang("solve@15"); !slices.Equal(v.Ranks, []int{2}) || !strings.HasSuffix(v.Summary, want) {
+	if v := hang("solve@15"); len(v.Ranks) > 0 || v.Deadlock || !strings.HasSuffix(v.Summary, want) {
 		t.Errorf("%v: %s", v.Ranks, v.Summary)
 	}
-	if v := hang(""); len(v.Ranks) > 0 {
+	if v := hang(""); !strings.Contains(v.Summary, "all 4 ranks waiting in MPI_Barrier") {
 		t.Errorf("a rank is odd for lacking Python frames: %s", v.Summary)
 	}
 }

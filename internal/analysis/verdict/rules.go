@@ -59,7 +59,7 @@ var rules = []rule{
 	{name: "printed-failure", is: all(printed, not(is(witness.Exit)), not(bystander))},
 	{name: "exit-before-ending", is: all(printed, not(bystander), not(seen)), given: ending},
 	{name: "ended", is: ending, waits: true, archives: true},
-	{name: "killed-mpi", is: all(is(witness.Unfinished, witness.StepCancelled), ofMPI, launched), latest: true, waits: true, archives: true},
+	{name: "killed-mpi", is: all(is(witness.Unfinished, witness.StepCancelled), ofMPI, launched, not(runsOn)), latest: true, waits: true, archives: true},
 
 	// What a program did not catch comes before the script's status, which may be 0 or that of a command that lacked its results.
 	{name: "uncaught-error", is: all(seen, uncaught, not(bystander)), soonest: true, archives: true},
@@ -120,6 +120,7 @@ func explained(f *witness.Fact) bool    { return message(f) != "" }
 func scriptFailed(f *witness.Fact) bool { return f.EndedScript && f.Witness == witness.Slurm }
 func ofMPI(f *witness.Fact) bool        { return f.Launch != nil && f.Launch.MPI }
 func unfinished(f *witness.Fact) bool   { return f.Launch != nil && f.Launch.Unfinished() }
+func runsOn(f *witness.Fact) bool       { return f.Launch != nil && f.Launch.IsRunning() }
 func launched(f *witness.Fact) bool     { return f.Launch != nil && !f.Launch.Direct }
 
 // uncaught reports whether a process exited with an error after a message that its runtime prints as it gives up.

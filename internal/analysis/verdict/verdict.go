@@ -129,7 +129,7 @@ func (v Verdict) Outcome() string {
 	case v.Kind == kinds.None:
 		return "has not ended"
 	case v.Running && v.Stuck():
-		return "is still running, but is stuck after a failure"
+		return "is still running, but stuck"
 	case v.Running:
 		return "is still running after a failure"
 	}

@@ -40,12 +40,10 @@ func describeGraph(g *waitgraph.Graph, t tense) string {
 		return fmt.Sprintf("%s %s for itself", cause, t.wait(1))
 	case g.Shape == waitgraph.Cycle && g.Cycles > 1:
 		return fmt.Sprintf("%s %s for each other in %d separate cycles", cause, t.wait(count), g.Cycles)
-	case g.Shape == waitgraph.Cycle:
+	case g.Shape == waitgraph.Cycle, g.Shape == waitgraph.Missed:
 		return fmt.Sprintf("%s %s for each other", cause, t.wait(count))
-	case g.Shape == waitgraph.Missed:
-		return fmt.Sprintf("a send and a receive %s not match (%s)", t.verb(2, "", "do", "did"), g.Difference)
 	case g.Shape == waitgraph.Collectives:
-		return fmt.Sprintf("the ranks %s in different collectives (%s)", t.are(2), g.Difference)
+		return fmt.Sprintf("the ranks %s in different collectives", t.wait(2))
 	case len(g.Waiting) == 0:
 		return fmt.Sprintf("%s %s%s for what no rank %s about to do", cause, t.wait(count), inCall(g.Cause), t.are(1))
 	}

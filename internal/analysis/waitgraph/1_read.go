@@ -19,6 +19,7 @@ type operation struct {
 	peer, tag, root int
 	comm            *communicator
 	stored          *archive.Operation
+	read            time.Time // as in archive.Call
 }
 
 var unreadOperation = operation{peer: unknown, tag: unknown, root: unknown}
@@ -43,7 +44,7 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 	}
 	running := g.launch.IsRunning()
 	stacks := stackFacts{}
-	var lastMove time.Time
+	g.allStill = len(g.launch.Ranks) == len(g.ranks)
 	for _, r := range g.launch.Ranks {
 		n := g.ranks[r.Rank]
 		twice := n.rank != nil
@@ -56,8 +57,8 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 		default:
 			g.readCalls(n, stacks)
 		}
-		if r.StillSince.After(lastMove) {
-			lastMove = r.StillSince
+		if g.allStill = g.allStill && r.IsStill(); r.StillSince.After(g.lastMove) {
+			g.lastMove = r.StillSince
 		}
 	}
 	for _, n := range g.ranks {
@@ -76,7 +77,7 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 			n.free("waits for no rank")
 		case r.Role == launch.RoleRunning && !r.IsStill():
 			n.free("was looked at only once")
-		case r.How == launch.Running && lastMove.Sub(r.Seen) > allowedLag(r):
+		case r.How == launch.Running && g.lastMove.Sub(r.Seen) > allowedLag(r):
 			n.free("was last looked at before other ranks moved")
 		}
 	}
@@ -107,8 +108,8 @@ func (known stackFacts) of(s *backtrace.Stack) (idle, inCallback bool) {
 func (g *Graph) readCalls(n *node, stacks stackFacts) {
 	r := n.rank
 	if g.launch.Workers {
-		if r.Pending != nil || r.Stack.Call != "" {
-			g.addCall(n, cmp.Or(r.Pending, &archive.Call{Function: r.Stack.Call}))
+		if call := cmp.Or(r.Pending, r.TorchCall()); call != nil {
+			g.addCall(n, call)
 		}
 		return
 	}
@@ -154,6 +155,7 @@ func (g *Graph) addCall(n *node, c *archive.Call) {
 		if o.kind == archive.Collective && f.mode != meets && f.mode != collects {
 			o = unreadOperation // a request does not say which collective it is
 		}
+		o.read = c.Read
 		n.ops = append(n.ops, o)
 	}
 	for _, kind := range f.kinds {
@@ -177,7 +179,7 @@ func (g *Graph) resolve(n *node, stored *archive.Operation) operation {
 		}
 		return *v
 	}
-	o := operation{stored.Kind, value(stored.WorldPeer), value(stored.Tag), value(stored.Root), g.comms.of(stored.Communicator, n.id), stored}
+	o := operation{stored.Kind, value(stored.WorldPeer), value(stored.Tag), value(stored.Root), g.comms.of(stored.Communicator, n.id), stored, time.Time{}}
 	switch peer := value(stored.Peer); {
 	case o.kind != archive.Send && o.kind != archive.Receive && o.kind != archive.Collective:
 		return unreadOperation

@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 )
@@ -14,7 +15,7 @@ const maxCompared = 64
 type envelopes []operation
 
 func (e *envelopes) add(o operation) {
-	o.peer, o.stored = unknown, nil
+	o = operation{kind: o.kind, peer: unknown, tag: o.tag, comm: o.comm}
 	if len(*e) <= maxCompared && !slices.Contains(*e, o) {
 		*e = append(*e, o)
 	}
@@ -81,12 +82,16 @@ func (g *Graph) link() {
 
 func (l *linker) linkRank(n *node) {
 	sure := 0
+	var doubt *freedom
 	for _, o := range n.ops {
 		w := l.waitOf(n, o)
+		if w.on != nil && w.doubt == nil && !o.read.IsZero() && !l.stillSince(w.on, o.read) {
+			w.doubt = &freedom{n.id, "may have got a message after its requests were read"}
+		}
 		if n.unread = n.unread || w.hidden; w.on != nil && !w.hidden {
 			n.waitsFor = append(n.waitsFor, w.on)
 		}
-		switch {
+		switch doubt = cmp.Or(doubt, w.doubt); {
 		case w.doubt != nil && n.mode != allOf:
 			n.freedom = cmp.Or(n.freedom, w.doubt)
 		case w.on == nil && n.mode == anyOf:
@@ -101,11 +106,24 @@ func (l *linker) linkRank(n *node) {
 	}
 	// A worker's process group may be any part of the world, and its library has threads that act for it.
 	if sure == 0 || n.unread && l.launch.Workers {
-		if n.unread || n.waitsFor != nil {
+		if n.freedom = cmp.Or(n.freedom, doubt); n.unread {
 			n.free(unreadReason)
 		}
 		n.free("is about to get what it waits for")
 	}
+}
+
+// stillSince reports whether a rank cannot have sent or received since then. For a wildcard, that is asked of all ranks.
+func (l *linker) stillSince(n *node, then time.Time) bool {
+	switch {
+	case n.state == hub:
+		return l.allStill && !l.lastMove.After(then)
+	case n.rank == nil:
+		return false
+	case n.state == ended:
+		return n.rank.Time.Before(then)
+	}
+	return n.rank.IsStill() && !n.rank.StillSince.After(then)
 }
 
 const unreadReason = "is in a call that could not be read in full"

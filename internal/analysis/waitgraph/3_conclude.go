@@ -104,14 +104,12 @@ func shapeOf(c component) Shape {
 // reached are the ranks at which the known waits end, and blocked those that can never move.
 func (g *Graph) presume(reached, blocked []*node) []*node {
 	in := func(s state) []*node { return lists.Where(g.ranks, func(n *node) bool { return n.state == s }) }
-	unread, finalizers := lists.Where(g.ranks, func(n *node) bool { return n.waits() && n.unread }), in(finalizing)
-	outside := lists.Where(in(busy), func(n *node) bool { return len(n.rank.Frames) > 0 && n.rank.How != launch.Exited })
-	// A rank in MPI_File_open, say, is as likely to be waiting as to be waited for.
-	if plain := lists.Where(outside, func(n *node) bool { return n.call == nil || !needsOthers(n.call.Function) }); len(plain) < len(outside) {
-		unread, outside = append(unread, lists.Where(outside, func(n *node) bool { return n.call != nil && needsOthers(n.call.Function) && !n.rank.Moving })...), plain
-	}
+	unread, finalizers := lists.Where(g.ranks, (*node).mayWait), in(finalizing)
+	outside := lists.Where(g.ranks, func(n *node) bool {
+		return n.state == waiting && n.rank.Moving || n.state == busy && !n.mayWait() && len(n.rank.Frames) > 0 && n.rank.How != launch.Exited
+	})
 	found := func(shape Shape, cause []*node) []*node {
-		g.Shape, g.Presumed = shape, true
+		g.Shape, g.Presumed = shape, unread != nil // MPI_Finalize surely waits for all
 		return cause
 	}
 	switch {
@@ -183,7 +181,7 @@ func (g *Graph) mark(cause []*node) {
 	}
 }
 
-// mayWait reports whether the rank waits for ranks that are not known.
+// mayWait reports whether the rank waits for ranks that are not known. One in MPI_File_open, say, may as well wait as be waited for.
 func (n *node) mayWait() bool {
 	return n.waits() && n.unread || n.state == busy && n.call != nil && needsOthers(n.call.Function) && !n.rank.Moving
 }

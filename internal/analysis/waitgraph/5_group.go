@@ -28,7 +28,7 @@ type Group struct {
 const (
 	// MaxGroups is the most that a graph has.
 	MaxGroups = 12
-	// fewRanks is how many ranks of a cause are told apart by their peers.
+	// fewRanks is how many ranks are told apart by their peers.
 	fewRanks = 6
 )
 
@@ -46,6 +46,7 @@ type likeness struct {
 func (g *Graph) group() {
 	type sight struct{ activity, place string }
 	sights := map[*backtrace.Stack]sight{}
+	transfers := len(lists.Where(g.ranks, func(n *node) bool { return n.state == waiting && !n.inCollective() }))
 	groups := lists.GroupBy(g.ranks, func(n *node) likeness {
 		k := likeness{inCause: n.inCause, behind: n.behind, state: n.state}
 		if n.rank == nil {
@@ -68,8 +69,11 @@ func (g *Graph) group() {
 		}
 		if o := n.firstOperation(); o != nil {
 			k.kind, k.tag, k.root = o.kind, o.tag, o.root
-			if n.inCause && len(g.Cause) <= fewRanks && !n.inCollective() {
+			switch {
+			case n.inCause && len(g.Cause) <= fewRanks && !n.inCollective():
 				k.peer = n.id
+			case o.peer < 0 || transfers <= fewRanks:
+				k.peer = o.peer
 			}
 			if n.inCause || o.comm == g.comms.world {
 				k.comm = o.comm // there may be as many communicators as rows of a grid

@@ -53,6 +53,9 @@ type Graph struct {
 	ranks  []*node // by world rank
 	nodes  []*node // those, and the ones that stand for collectives and wildcards
 	comms  *communicators
+	// lastMove is the latest StillSince, and allStill means that every rank has one.
+	lastMove time.Time
+	allStill bool
 }
 
 // A state is what a rank was doing.

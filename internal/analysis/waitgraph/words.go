@@ -116,7 +116,9 @@ func (g *Graph) describeOperation(o operation, peer string, withComm bool) strin
 	} else if peer != "" {
 		parts = append(parts, "from "+peer)
 	}
-	if o.tag != unknown {
+	if o.tag != unknown && parts == nil {
+		parts = append(parts, "with "+tagOf(o))
+	} else if o.tag != unknown {
 		parts = append(parts, tagOf(o))
 	}
 	if o.root >= 0 {

@@ -24,6 +24,17 @@ func addWaits(job *launch.Job, facts Facts) {
 			f.Waits = g
 		}
 	}
+	// Of steps that ran side by side, one that cannot go on matters most.
+	isStuck := func(f *Fact) bool { return f.Waits != nil && (f.Waits.Deadlock || f.Waits.Stranded) }
+	ending := lists.Find(facts, (*Fact).EndsJob)
+	if ending == nil || ending.Launch == nil || isStuck(ending) {
+		return
+	}
+	if f := lists.Find(facts, func(f *Fact) bool {
+		return isStuck(f) && f.Launch.IsRunning() == ending.Launch.IsRunning() && f.Launch.Ranks[0].Time.After(ending.Launch.Ranks[0].Process.Start)
+	}); f != nil {
+		ending.Launch, ending.Waits = f.Launch, f.Waits
+	}
 }
 
 // absentHaveEnded reports whether a snapshot looked at every node, after all ranks had started. MPI_Init waits

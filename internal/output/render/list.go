@@ -42,13 +42,14 @@ func List(w io.Writer, jobs []Listed) {
 		if j.Verdict.Deadlock {
 			cause = "(deadlock) " + cause
 		}
-		if j.Verdict.Running {
-			cause = "(still running) " + cause
+		ended := minute(j.End)
+		if j.Running {
+			ended = "running"
 		}
 		if j.Verdict.Provisional {
 			cause = "(provisional) " + cause
 		}
-		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, phrase.Shorten(j.Name, 24), minute(j.End), j.Verdict.Kind, cause)
+		printf(t, "%s\t%s\t%s\t%s\t%s\t%s", id, j.User, phrase.Shorten(j.Name, 24), ended, j.Verdict.Kind, cause)
 	}
 }
 

@@ -21,7 +21,11 @@ func Waits(w io.Writer, v verdict.Verdict) {
 	if v.Hang {
 		t := table(w)
 		for _, g := range v.Waits.Groups {
-			if g.InCause || !isAll || !v.Deadlock {
+			switch {
+			case !g.InCause && isAll && v.Waits.IsCircular():
+			case g.Place == "":
+				printf(t, "  %s\t%s", GroupName(g), phrase.Shorten(g.Doing, 100))
+			default:
 				printf(t, "  %s\t%s\t%s", GroupName(g), phrase.Shorten(g.Doing, 100), phrase.Shorten(g.Place, 80))
 			}
 		}
@@ -52,7 +56,7 @@ func WaitNotes(v verdict.Verdict) (notes []string) {
 		notes = append(notes, "They may yet move, since "+v.Waits.Doubt+".")
 	case v.Waits.Doubt != "":
 		notes = append(notes, "They might yet have moved, since "+v.Waits.Doubt+".")
-	case v.Deadlock && v.Still == 0:
+	case v.Deadlock && v.Waits.Still() == 0:
 		notes = append(notes, "This rests on one sample of each rank, which does not show a message that was on its way.")
 	}
 	switch {

@@ -22,7 +22,7 @@ import (
 var files embed.FS
 
 // scripts run in this order, as one.
-var scripts = []string{"data.js", "detail.js", "search.js", "tree.js", "map.js", "timeline.js", "output.js", "main.js"}
+var scripts = []string{"data.js", "detail.js", "search.js", "tree.js", "map.js", "timeline.js", "output.js", "waits.js", "main.js"}
 
 // pageGaps is how many gaps a page holds.
 const pageGaps = 200
@@ -39,6 +39,7 @@ type page struct {
 	Headline, Caveat, Message        string
 	Next                             render.Suggestion
 	Layout                           layout
+	Waits                            *waitPicture
 	AllVariables                     bool
 	Findings                         []finding.Finding
 	GapLines                         []string
@@ -65,7 +66,7 @@ func writePage(w io.Writer, r *analysis.Report, allVariables bool) error {
 		Duration: r.Job.End.Sub(r.Job.Start).Round(time.Second).String(),
 		Policy:   fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", digest(style), digest(script)),
 		Style:    template.CSS(style), Script: template.JS(script), Data: newPageData(r, allVariables),
-		AllVariables: allVariables, Findings: r.Findings,
+		AllVariables: allVariables, Findings: r.Findings, Waits: pictureOf(r),
 	}
 	if !allVariables {
 		p.Findings = publicFindings(r.Findings)

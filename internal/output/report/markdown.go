@@ -27,6 +27,9 @@ type outline struct {
 // argumentBytes is the room that the arguments take from the stacks of the other ranks.
 const argumentBytes = 4000
 
+// waitsBytes is the room that the wait graph takes from the stacks of the ranks that the verdict names.
+const waitsBytes = 3000
+
 // sections come to less than 60,000 bytes with their titles and notes of what was cut,
 // which every tracker takes as one comment.
 func sections(r *analysis.Report, arguments bool) []outline {
@@ -41,12 +44,17 @@ func sections(r *analysis.Report, arguments bool) []outline {
 	if arguments {
 		asked = outline{"Arguments", argumentBytes, writeArguments, "extract JOB DIR"}
 	}
+	waitsRoom := 0
+	if r.Verdict.Waits != nil {
+		waitsRoom = waitsBytes
+	}
 	return []outline{
 		{"Verdict", 2500, writeVerdict, "show JOB"},
+		{"Who waits for whom", waitsRoom, writeWaits, "show JOB"},
 		{"Findings", 4500, writeFindings, "show JOB --full"},
 		asked,
 		{"MPI library", 5000, writeMPI, "show JOB --json"},
-		{"Stacks of the " + plural(r.Noun()) + " that the verdict names", 10000, writeOrigins, "stacks JOB"},
+		{"Stacks of the " + plural(r.Noun()) + " that the verdict names", 10000 - waitsRoom, writeOrigins, "stacks JOB"},
 		{others + plural(r.Noun()), 9000 - asked.room, writeOthers, "stacks JOB"},
 		{launchers, 5500, writeLaunchers, "show JOB --json"},
 		{"Loaded modules and their build ids", 4500, writeModules, "extract JOB DIR"},
@@ -120,6 +128,13 @@ func writeVerdict(s *section, r *analysis.Report) {
 	}
 	s.add("- Ran from %s for %s", j.Start.UTC().Format(time.RFC3339), j.End.Sub(j.Start).Round(time.Second))
 	s.fact("Written by", "jobcrash "+version.Version)
+}
+
+func writeWaits(s *section, r *analysis.Report) {
+	var text strings.Builder
+	if render.Waits(&text, r.Verdict); text.Len() > 0 {
+		s.block(strings.Split(strings.TrimRight(text.String(), "\n"), "\n"))
+	}
 }
 
 func writeFindings(s *section, r *analysis.Report) {

@@ -94,7 +94,7 @@ func copySnapshot(s archive.Snapshot) archive.Snapshot {
 }
 
 func copyCall(c archive.Call) archive.Call {
-	return archive.Call{Function: c.Function, Partial: c.Partial, Operations: lists.Map(c.Operations, func(o archive.Operation) archive.Operation {
+	return archive.Call{Function: c.Function, Partial: c.Partial, Read: c.Read, Operations: lists.Map(c.Operations, func(o archive.Operation) archive.Operation {
 		return archive.Operation{
 			Kind: o.Kind, Peer: o.Peer, WorldPeer: o.WorldPeer, Root: o.Root, Tag: o.Tag, Count: o.Count, Datatype: o.Datatype,
 			Communicator: optional(o.Communicator, func(m archive.Communicator) archive.Communicator {

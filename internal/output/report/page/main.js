@@ -41,6 +41,7 @@ drawTree();
 drawMap();
 if (processes.length) choose(processes.find((p) => p.state === ORIGIN) ?? processes.find((p) => p.deed) ?? processes[0]);
 drawTimeline();
+drawWaits();
 
 // A phone also resizes the window when its address bar goes, and only the width matters.
 let drawnWidth = innerWidth;
