@@ -22,28 +22,33 @@ type output struct {
 // NoOutput says why Writes misses what is printed, or is nil.
 func (s *Session) NoOutput() error { return s.output.refusal }
 
-// attachProbe opens each call's event once and never enables it, since a program runs on all CPUs regardless.
 func attachProbe(calls map[string]choices, cpus int) (*writeprobe.Probe, error) {
 	probe, err := writeprobe.New(cpus)
 	if err != nil {
 		return nil, err
 	}
 	for call, ways := range calls {
-		err := errors.New("the kernel can probe no " + call)
-		for i := 0; i < len(ways) && err != nil; i++ {
-			var fd int
-			if fd, err = unix.PerfEventOpen(&ways[i].attr, -1, 0, -1, unix.PERF_FLAG_FD_CLOEXEC); err != nil {
-				continue
-			}
-			if err = probe.Attach(fd, call, ways[i].attr.Type != unix.PERF_TYPE_TRACEPOINT); err != nil {
-				go unix.Close(fd)
-			}
-		}
-		if err != nil {
-			return nil, fmt.Errorf("probe %s: %w", call, err)
+		if err := attach(call, ways, func(event int, kprobe bool) error { return probe.Attach(event, call, kprobe) }); err != nil {
+			return nil, err
 		}
 	}
 	return probe, nil
+}
+
+// attach opens a call's event once and never enables it, since a program runs on all CPUs regardless.
+func attach(call string, ways choices, program func(event int, kprobe bool) error) error {
+	err := errors.New("the kernel can probe no " + call)
+	for _, way := range ways {
+		var fd int
+		if fd, err = unix.PerfEventOpen(&way.attr, -1, 0, -1, unix.PERF_FLAG_FD_CLOEXEC); err != nil {
+			continue
+		}
+		if err = program(fd, way.attr.Type != unix.PERF_TYPE_TRACEPOINT); err == nil {
+			return nil
+		}
+		go unix.Close(fd)
+	}
+	return fmt.Errorf("probe %s: %w", call, err)
 }
 
 // watchOutput returns the events that it has opened, even if it then failed.
@@ -84,7 +89,7 @@ func (s *Session) openOutputRings(cpus []int) error {
 	}
 	defer s.trimClaim()
 	if s.account.Claim(s.held+int64(len(missing))*outputRingSize, s.account.Limit) != nil {
-		return errors.New("recorder.ring_limit had no room for it")
+		return errNoRoom
 	}
 	for _, cpu := range missing {
 		r, err := openOutputRing(cpu)

@@ -2,12 +2,15 @@ package writeprobe
 
 import (
 	"errors"
-	"fmt"
-	"os"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/bpf"
 )
+
+// offsets are those of the kernel's fields on the way from a task to what one of its descriptors is, and to its arguments.
+type offsets struct{ files, table, open, inode, mode, number, device, memory, argsStart, argsEnd int32 }
 
 // Probe is the maps that the programs share. It lasts as long as the process.
 type Probe struct {
@@ -21,12 +24,12 @@ type Probe struct {
 
 // New makes the maps. cpus is how many CPUs the node has.
 func New(cpus int) (*Probe, error) {
-	types, err := os.ReadFile("/sys/kernel/btf/vmlinux")
-	if err != nil {
-		return nil, fmt.Errorf("the kernel does not describe its types: %w", err)
-	}
 	p := new(Probe)
-	if p.offsets, err = findOffsets(types); err != nil {
+	if err := bpf.FindFields(map[string]*int32{
+		"task_struct.files": &p.files, "files_struct.fdt": &p.table, "fdtable.fd": &p.open, "file.f_inode": &p.inode,
+		"inode.i_mode": &p.mode, "inode.i_ino": &p.number, "inode.i_rdev": &p.device,
+		"task_struct.mm": &p.memory, "mm_struct.arg_start": &p.argsStart, "mm_struct.arg_end": &p.argsEnd,
+	}); err != nil {
 		return nil, err
 	}
 	// Before Linux 5.11 maps count as locked memory. If the limit stays too low, making them fails.
@@ -45,6 +48,9 @@ func (p *Probe) SetRing(cpu, event int) error { return p.rings.Put(uint32(cpu), 
 
 // SetGate names the perf event that is active on a CPU while a process of the cgroup runs there.
 func (p *Probe) SetGate(cpu, event int) error { return p.gates.Put(uint32(cpu), uint32(event)) }
+
+// Gates is the map of those events, for other programs.
+func (p *Probe) Gates() *ebpf.Map { return p.gates }
 
 // Attach runs the program for write, writev or exit_group whenever a perf event fires: a kprobe on the
 // call's entry, or else its tracepoint. The program stays until the event is closed.

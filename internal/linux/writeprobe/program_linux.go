@@ -7,6 +7,8 @@ import (
 
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/bpf"
 )
 
 // The program's variables. Only R6 to R9 and the stack survive a call.
@@ -26,7 +28,6 @@ const (
 	maxPieces  = 16
 	nullDevice = 1<<20 | 3
 	inactive   = -int32(unix.EOPNOTSUPP) // from sending to a gate
-	currentCPU = -1                      // in 32 bits
 )
 
 // savedArguments are the offsets of a call's first three arguments among the saved registers.
@@ -56,8 +57,8 @@ func (p *Probe) program(call string, kprobe bool) code {
 			asm.JEq.Imm(source, 0, "end").WithSymbol("standard"),
 			asm.JGT.Imm(source, 2, "end"),
 		},
-		p.leaveIfForeign(), label("admitted", p.identifyStream()), p.leaveIfNoOutput(),
-		label("copy", argument(1, kprobe)), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord)},
+		p.leaveIfForeign(), bpf.Label("admitted", p.identifyStream()), p.leaveIfNoOutput(),
+		bpf.Label("copy", argument(1, kprobe)), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord)},
 		argument(2, kprobe), code{asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord)},
 		p.startRecord(), copyAll, end(),
 	)
@@ -82,7 +83,7 @@ func (p *Probe) exitProgram() code {
 
 // startRecord sets record, and the fields of its header that are known before the copy.
 func (p *Probe) startRecord() code {
-	return slices.Concat(code{asm.StoreImm(asm.RFP, word, 0, asm.Word)}, lookUp(p.scratch.FD(), word), code{
+	return slices.Concat(code{asm.StoreImm(asm.RFP, word, 0, asm.Word)}, bpf.LookUp(p.scratch.FD(), word), code{
 		asm.JEq.Imm(asm.R0, 0, "end"),
 		asm.Mov.Reg(record, asm.R0),
 		asm.LoadMem(asm.R0, asm.RFP, stream, asm.DWord), asm.StoreMem(record, atStream, asm.R0, asm.DWord),
@@ -93,21 +94,9 @@ func (p *Probe) startRecord() code {
 // end returns 1. With 0, other users of the tracepoint would not see the call.
 func end() code { return code{asm.Mov.Imm(asm.R0, 1).WithSymbol("end"), asm.Return()} }
 
-func label(name string, c code) code {
-	c[0] = c[0].WithSymbol(name)
-	return c
-}
-
-// onStack points a register at a variable.
-func onStack(r asm.Register, variable int16) code {
-	return code{asm.Mov.Reg(r, asm.RFP), asm.Add.Imm(r, int32(variable))}
-}
-
 // load reads the kernel's memory into R0. It gives 0 where that fails.
 func load(base asm.Register, offset int32, size asm.Size) code {
-	return slices.Concat(code{asm.Mov.Reg(asm.R3, base), asm.Add.Imm(asm.R3, offset)}, onStack(asm.R1, word), code{
-		asm.Mov.Imm(asm.R2, int32(size.Sizeof())), asm.FnProbeReadKernel.Call(), asm.LoadMem(asm.R0, asm.RFP, word, size),
-	})
+	return bpf.Load(asm.FnProbeReadKernel, base, offset, size, word)
 }
 
 // argument puts an argument of the call in R0. The function under a kprobe gets only a pointer to the registers.
@@ -118,18 +107,12 @@ func argument(n int, kprobe bool) code {
 	return append(code{asm.LoadMem(asm.R0, context, savedArguments[0], asm.DWord)}, load(asm.R0, int32(savedArguments[n]), asm.DWord)...)
 }
 
-func lookUp(inMap int, key int16) code {
-	return append(onStack(asm.R2, key), asm.LoadMapPtr(asm.R1, inMap), asm.FnMapLookupElem.Call())
-}
-
 // output sends the R5 bytes at R4 to this CPU's event in a map.
-func output(events int) code {
-	return code{asm.Mov.Reg(asm.R1, context), asm.LoadMapPtr(asm.R2, events), asm.Mov.Imm32(asm.R3, currentCPU), asm.FnPerfEventOutput.Call()}
-}
+func output(events int) code { return bpf.Output(context, events) }
 
 // leaveIfForeign lets root's errors pass, since slurmstepd writes why it ends a step to a task's own output.
 func (p *Probe) leaveIfForeign() code {
-	return slices.Concat(onStack(asm.R4, descriptor), code{asm.Mov.Imm(asm.R5, 0)}, output(p.gates.FD()), code{
+	return slices.Concat(bpf.OnStack(asm.R4, descriptor), code{asm.Mov.Imm(asm.R5, 0)}, output(p.gates.FD()), code{
 		asm.JEq.Imm32(asm.R0, -int32(unix.ENOENT), "end"), // the job does not have this CPU
 		asm.StoreMem(asm.RFP, gate, asm.R0, asm.DWord),
 		asm.JNE.Imm32(asm.R0, inactive, "admitted"),
@@ -158,9 +141,9 @@ func (p *Probe) leaveIfNoOutput() code {
 		code{asm.JNE.Imm(source, unix.S_IFCHR>>12, "kept")},
 		load(inode, p.device, asm.Word), code{asm.JEq.Imm(asm.R0, nullDevice, "end")},
 		code{asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord).WithSymbol("kept"), asm.JLT.Imm(asm.R0, declaration, "written")},
-		onStack(asm.R2, stream), onStack(asm.R3, stream),
+		bpf.OnStack(asm.R2, stream), bpf.OnStack(asm.R3, stream),
 		code{asm.LoadMapPtr(asm.R1, p.declared.FD()), asm.Mov.Imm(asm.R4, 0), asm.FnMapUpdateElem.Call()},
-		label("written", lookUp(p.declared.FD(), stream)),
+		bpf.Label("written", bpf.LookUp(p.declared.FD(), stream)),
 		code{
 			asm.JEq.Imm(asm.R0, 0, "undeclared"), asm.JNE.Imm(source, unix.S_IFREG>>12, "copy"),
 			asm.LoadMem(asm.R0, asm.RFP, descriptor, asm.DWord), asm.JNE.Imm(asm.R0, 2, "end"),
@@ -194,7 +177,7 @@ func (p *Probe) sendPieces() (c code) {
 	for i := range int32(maxPieces) {
 		c = slices.Concat(c,
 			code{asm.LoadMem(asm.R0, asm.RFP, count, asm.DWord), asm.JLE.Imm(asm.R0, i, "end")},
-			onStack(asm.R1, pieceBase),
+			bpf.OnStack(asm.R1, pieceBase),
 			code{asm.Mov.Imm(asm.R2, 16), asm.LoadMem(asm.R3, asm.RFP, buffer, asm.DWord), asm.Add.Imm(asm.R3, 16*i), asm.FnProbeReadUser.Call()},
 			p.send(fmt.Sprint("piece ", i), pieceBase, pieceLength),
 		)

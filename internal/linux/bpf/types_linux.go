@@ -1,41 +1,43 @@
-package writeprobe
+package bpf
 
 import (
 	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 )
 
-// offsets are those of the kernel's fields on the way from a task to what one of its descriptors is, and to its arguments.
-type offsets struct{ files, table, open, inode, mode, number, device, memory, argsStart, argsEnd int32 }
+// FindFields sets the offsets of fields, which are named as in "inode.i_mode", from the kernel's BTF.
+// A library that indexes all of it would delay a job's first step by 27 ms.
+func FindFields(fields map[string]*int32) error {
+	data, err := os.ReadFile("/sys/kernel/btf/vmlinux")
+	if err != nil {
+		return fmt.Errorf("the kernel does not describe its types: %w", err)
+	}
+	return findFields(data, fields)
+}
 
-// findOffsets reads the kernel's BTF. A library that indexes all of it would delay a job's first step by 27 ms.
-func findOffsets(data []byte) (o offsets, err error) {
+func findFields(data []byte, fields map[string]*int32) error {
 	t, err := indexTypes(data)
 	if err != nil {
-		return o, err
+		return err
 	}
-	for _, f := range []struct {
-		into      *int32
-		of, field string
-	}{
-		{&o.files, "task_struct", "files"}, {&o.table, "files_struct", "fdt"}, {&o.open, "fdtable", "fd"}, {&o.inode, "file", "f_inode"},
-		{&o.mode, "inode", "i_mode"}, {&o.number, "inode", "i_ino"}, {&o.device, "inode", "i_rdev"},
-		{&o.memory, "task_struct", "mm"}, {&o.argsStart, "mm_struct", "arg_start"}, {&o.argsEnd, "mm_struct", "arg_end"},
-	} {
+	for field, offset := range fields {
+		of, name, _ := strings.Cut(field, ".")
 		bits, found := uint32(0), false
 		for i := 0; i < len(t.structs) && !found; i++ {
-			if id := t.structs[i]; t.isNamed(t.word(t.starts[id]), f.of) {
-				bits, found = t.member(id, f.field)
+			if id := t.structs[i]; t.isNamed(t.word(t.starts[id]), of) {
+				bits, found = t.member(id, name)
 			}
 		}
 		if !found {
-			return o, fmt.Errorf("the kernel's struct %s has no field %s", f.of, f.field)
+			return fmt.Errorf("the kernel's struct %s has no field %s", of, name)
 		}
-		*f.into = int32(bits / 8)
+		*offset = int32(bits / 8)
 	}
-	return o, nil
+	return nil
 }
 
 // types is BTF. Each type is three words, which are its name, kind and size, and then what its kind adds.

@@ -1,8 +1,9 @@
-package writeprobe
+package bpf
 
 import (
 	"bytes"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/cilium/ebpf/btf"
@@ -41,16 +42,26 @@ func TestOffsetsAreThoseThatTheLibraryFinds(t *testing.T) {
 		}
 		return within(s.Members, field)
 	}
-	want := offsets{
-		offset("task_struct", "files"), offset("files_struct", "fdt"), offset("fdtable", "fd"), offset("file", "f_inode"),
-		offset("inode", "i_mode"), offset("inode", "i_ino"), offset("inode", "i_rdev"),
-		offset("task_struct", "mm"), offset("mm_struct", "arg_start"), offset("mm_struct", "arg_end"),
+	fields := map[string]*int32{}
+	for of, names := range map[string][]string{
+		"task_struct": {"files", "mm", "thread"}, "files_struct": {"fdt"}, "fdtable": {"fd"}, "file": {"f_inode"},
+		"inode": {"i_mode", "i_ino", "i_rdev"}, "mm_struct": {"arg_start", "arg_end", "start_stack"},
+	} {
+		for _, name := range names {
+			fields[of+"."+name] = new(int32)
+		}
 	}
-	if got, err := findOffsets(data); got != want || err != nil {
-		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	if err := FindFields(fields); err != nil {
+		t.Fatal(err)
+	}
+	for field, got := range fields {
+		of, name, _ := strings.Cut(field, ".")
+		if want := offset(of, name); *got != want {
+			t.Errorf("%s is at %d, want %d", field, *got, want)
+		}
 	}
 	for _, size := range []int{0, 7, 24, len(data) / 2} {
-		if _, err := findOffsets(data[:size]); err == nil {
+		if findFields(data[:size], fields) == nil {
 			t.Errorf("the first %d bytes gave offsets", size)
 		}
 	}

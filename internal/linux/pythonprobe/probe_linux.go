@@ -1,0 +1,117 @@
+package pythonprobe
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/jobcrash/jobcrash/internal/linux/bpf"
+	"github.com/jobcrash/jobcrash/internal/stack/python"
+)
+
+// MaxPrograms is how many running programs the probe can know at once.
+const MaxPrograms = 4096
+
+// Program tells an address space by where the kernel put its stack and its code, as /proc/PID/stat gives them.
+// Unlike a pid, it is the same in every namespace, passes to a fork at once, and ends with an exec.
+type Program struct{ Stack, Code, CodeEnd uint64 }
+
+// Settings say whose frames are copied, and when.
+type Settings struct {
+	UID     uint32
+	Handled uint32    // a bit for each signal that counts when a handler takes it
+	Gates   *ebpf.Map // writeprobe's, which tell whether a thread is in the job's cgroup
+	CPUs    []int
+}
+
+// Probe is the maps that the programs share. It lasts as long as the process.
+type Probe struct {
+	Settings
+	// These are offsets in the kernel's structures.
+	memory, stack, code, codeEnd, thread, threadPointer int32
+
+	routes *ebpf.Map // by Program
+	rings  [2]*ebpf.Map
+	// A map for each CPU would be too small for a copy, and would take memory on the CPUs of other jobs.
+	slots, scratch *ebpf.Map
+}
+
+// Memory is about how much of the kernel's memory a probe takes.
+func Memory(cpus int) int64 {
+	return int64(cpus)*int64(unsafe.Sizeof(scratch{})) + MaxPrograms*int64(64+unsafe.Sizeof(Program{})+unsafe.Sizeof(python.Route{}))
+}
+
+// New makes the maps.
+func New(s Settings) (*Probe, error) {
+	p := &Probe{Settings: s}
+	pointer := map[string]string{"amd64": "fsbase", "arm64": "uw"}[runtime.GOARCH]
+	if err := bpf.FindFields(map[string]*int32{
+		"task_struct.mm": &p.memory, "mm_struct.start_stack": &p.stack, "mm_struct.start_code": &p.code, "mm_struct.end_code": &p.codeEnd,
+		"task_struct.thread": &p.thread, "thread_struct." + pointer: &p.threadPointer,
+	}); err != nil {
+		return nil, err
+	}
+	var errs []error
+	newMap := func(kind ebpf.MapType, key, value uintptr, entries int) *ebpf.Map {
+		m, err := ebpf.NewMap(&ebpf.MapSpec{Type: kind, KeySize: uint32(key), ValueSize: uint32(value), MaxEntries: uint32(entries)})
+		errs = append(errs, err)
+		return m
+	}
+	p.routes = newMap(ebpf.Hash, unsafe.Sizeof(Program{}), unsafe.Sizeof(python.Route{}), MaxPrograms)
+	p.rings = [2]*ebpf.Map{newMap(ebpf.PerfEventArray, 0, 0, 0), newMap(ebpf.PerfEventArray, 0, 0, 0)}
+	p.slots, p.scratch = newMap(ebpf.Hash, 4, 4, len(s.CPUs)), newMap(ebpf.Array, 4, unsafe.Sizeof(scratch{}), len(s.CPUs))
+	for i := 0; i < len(s.CPUs) && errors.Join(errs...) == nil; i++ {
+		errs = append(errs[:0], p.slots.Put(uint32(s.CPUs[i]), uint32(i)))
+	}
+	return p, errors.Join(errs...)
+}
+
+// SetRings names the perf events to which a CPU sends its copies of threads that end, and of those that enter a handler.
+func (p *Probe) SetRings(cpu, endings, handled int) error {
+	return errors.Join(p.rings[0].Put(uint32(cpu), uint32(endings)), p.rings[1].Put(uint32(cpu), uint32(handled)))
+}
+
+// Follow has the frames of a program's threads copied from now on.
+func (p *Probe) Follow(program Program, route python.Route) error {
+	return p.routes.Put(program, route)
+}
+
+// Forget undoes Follow.
+func (p *Probe) Forget(program Program) error { return p.routes.Delete(program) }
+
+func (p *Probe) load(kind ebpf.ProgramType) (*ebpf.Program, error) {
+	// The kernel lets only a program that declares this licence read memory.
+	return ebpf.NewProgram(&ebpf.ProgramSpec{Name: "jobcrash_python", Type: kind, License: "GPL", Instructions: p.program(kind == ebpf.RawTracepoint)})
+}
+
+// AttachToExit runs the program whenever a perf event on exit_group fires, until the event is closed.
+func (p *Probe) AttachToExit(event int, kprobe bool) error {
+	program, err := p.load(map[bool]ebpf.ProgramType{true: ebpf.Kprobe, false: ebpf.TracePoint}[kprobe])
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	return unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, program.FD())
+}
+
+// signalTracepoint is at a fixed address, which the kernel is given as a number.
+var signalTracepoint = [16]byte([]byte("signal_deliver\x00\x00"))
+
+// AttachToSignals runs the program as a thread takes a signal, after the perf events that are open have sampled it.
+// It uses a raw tracepoint: a program on a perf event can make the kernel skip those samples, and is slow to detach.
+func (p *Probe) AttachToSignals() error {
+	program, err := p.load(ebpf.RawTracepoint)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	attr := struct{ name, program uint64 }{uint64(uintptr(unsafe.Pointer(&signalTracepoint))), uint64(program.FD())}
+	if _, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_RAW_TRACEPOINT_OPEN, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr)); errno != 0 {
+		return fmt.Errorf("attach to signal_deliver: %w", errno)
+	}
+	return nil
+}
