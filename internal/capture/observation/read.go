@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/jobcrash/jobcrash/internal/linux/pythonprobe"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
@@ -119,8 +120,14 @@ func (s *stored) load(o Occasion) (*procstate.Snapshot, error) {
 		return nil, fmt.Errorf("process %d: %w", s.PID, problem)
 	}
 	for _, extent := range o.Memory {
-		if data, err := s.part(extent.Part); err == nil {
+		data, err := s.part(extent.Part)
+		if err != nil {
+			continue
+		}
+		if extent.Thread == 0 {
 			memory = append(memory, procstate.Segment{Address: extent.Address, Data: data})
+		} else if i := slices.IndexFunc(snap.Threads, func(t procstate.Thread) bool { return t.TID == extent.Thread }); i >= 0 {
+			snap.Threads[i].Python = pythonprobe.Parse(data)
 		}
 	}
 	for _, m := range s.Mappings {

@@ -14,6 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/policy"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/internal/linux/pythonprobe"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
@@ -38,13 +39,15 @@ type inspection struct {
 	pid, tid    int      // tid is a thread that lives, which the main one may not
 	wantStrings int64    // how many bytes of the arguments and of the environment
 	wantMemory  []uint64 // addresses from which to read stack
-	sample      uint32   // the part that the memory is for
+	wantProgram bool
+	sample      uint32 // the part that the memory is for
 
 	policy.Description
-	state  state
-	time   int64
-	memory []procstate.Segment
-	errors observation.Output // only its file
+	program pythonprobe.Program
+	state   state
+	time    int64
+	memory  []procstate.Segment
+	errors  observation.Output // only its file
 }
 
 // state says whether a process exists, and whether its memory may be kept.
@@ -98,6 +101,9 @@ func (i *inspection) run(uid uint32) {
 		i.memory = append(i.memory, readStack(i.tid, address)...)
 	}
 	i.Description = policy.Describe(dir, i.Status, i.wantStrings)
+	if i.wantProgram {
+		i.program = pythonprobe.ReadProgram(dir)
+	}
 	i.errors.File, i.errors.Appends = procfs.ErrorFile(dir)
 	// It may have run a setuid program meanwhile.
 	if len(i.memory) > 0 || i.wantStrings > 0 {

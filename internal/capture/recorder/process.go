@@ -47,6 +47,7 @@ type image struct {
 	handled           []handled
 	ending            *ending
 	saved             int64 // when it was last written, or 0
+	python            pythonProcess
 	lookedAt
 }
 

@@ -25,8 +25,12 @@ const (
 // handled is a signal that a handler took.
 type handled struct {
 	observation.Occasion
-	body []byte // the sample, until it is written
+	body, python []byte // the sample and the copy of its Python frames, until they are written
+	sampled      int64  // when, by the clock of the records
+	copied       bool
 }
+
+func (h *handled) held() int { return len(h.body) + len(h.python) }
 
 // ending is the end of a process, from its first thread's last sample on.
 type ending struct {
@@ -38,6 +42,10 @@ type ending struct {
 }
 
 func (t *tracker) sample(p *process, r *perf.Record) {
+	if r.Kind == perf.Copy {
+		t.copyPython(p, r)
+		return
+	}
 	if !r.Handled {
 		p.threads[r.TID] = true
 	}
@@ -68,14 +76,14 @@ func encode(r *perf.Record, into []byte) []byte {
 }
 
 func (t *tracker) handle(p *process, r *perf.Record) *observation.Occasion {
-	var h, old handled
+	h, old := handled{sampled: r.Time}, handled{}
 	h.Event = observation.Event{
 		Time: t.wallClock(r.Time), Kind: observation.KindSignal, Handled: true,
 		Signal: &procstate.Signal{Number: r.Signal, Code: r.Code},
 	}
 	p.NoteHandled(r.Signal)
 	p.handled, old = policy.TrimHandled(p.handled)
-	t.held, h.body = t.held-len(old.body), old.body[:0]
+	t.held, h.body = t.held-old.held(), old.body[:0]
 	t.store.forget(p.owner, old.Occasion)
 	if r.Registers != nil {
 		h.Samples, h.body = []observation.Sample{{TID: r.TID, Part: p.newPart().Part}}, encode(r, h.body)
@@ -127,6 +135,7 @@ func (t *tracker) end(p *process, r *perf.Record) *observation.Occasion {
 		place = 0
 	}
 	e.Samples = slices.Insert(e.Samples, place, observation.Sample{TID: r.TID, Part: key.Part})
+	t.keepEarlyCopy(p, r.TID)
 	if leads && e.Signal != nil && policy.DumpsCore(r.Signal) {
 		// Writing the core can take minutes, which the recorder may not survive.
 		t.store.summary.Faults = true
@@ -141,6 +150,7 @@ func (t *tracker) conclude(p *process) {
 	if e == nil {
 		return
 	}
+	t.concludePython(p)
 	status := uint32(e.ExitCode) << 8
 	p.Status = &status
 	summary := &t.store.summary
@@ -185,6 +195,10 @@ func (t *tracker) save(p *process, c policy.Class) {
 			t.store.put(observation.Key{Owner: p.owner, Part: h.Samples[0].Part}, h.body)
 			t.held, h.body = t.held-len(h.body), nil
 		}
+		if len(h.python) > 0 {
+			t.keepCopy(p, &h.Occasion, h.Samples[0].TID, h.python)
+			t.held, h.python = t.held-len(h.python), nil
+		}
 		entry.Occasions = append(entry.Occasions, h.Occasion)
 	}
 	if entry.Occasions = append(entry.Occasions, p.sightings...); p.ending != nil {
@@ -198,7 +212,7 @@ func (t *tracker) discard(p *process) {
 	t.stopLooking(p)
 	p.sightings, p.LastLook = nil, nil
 	for _, h := range p.handled {
-		t.held -= len(h.body)
+		t.held -= h.held()
 	}
 	p.handled, p.ending, p.argsPart, p.envPart = nil, nil, 0, 0
 	t.store.drop(p.owner)

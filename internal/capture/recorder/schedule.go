@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
+	"github.com/jobcrash/jobcrash/internal/linux/pythonprobe"
 	"github.com/jobcrash/jobcrash/internal/stack/procstate"
 )
 
@@ -58,7 +59,7 @@ func (t *tracker) inspectDue() time.Duration {
 }
 
 func newInspection(p *process) *inspection {
-	i := &inspection{process: p, owner: p.owner, pid: p.PID, tid: p.PID}
+	i := &inspection{process: p, owner: p.owner, pid: p.PID, tid: p.PID, wantProgram: p.python.Program == pythonprobe.Program{}}
 	if p.envPart == 0 && !p.launching {
 		i.wantStrings = maxStrings
 	}
@@ -140,6 +141,7 @@ func (t *tracker) applyInspection(i *inspection) {
 	case i.state == ordinary:
 		p.trusted = min(p.trusted, i.time)
 		t.keepInspection(p, i)
+		t.inspectedPython(p, i)
 		t.checkLoan(p, i.Status)
 	}
 }

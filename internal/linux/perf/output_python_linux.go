@@ -13,7 +13,7 @@ import (
 
 // ProbePython loads the program that copies Python frames on the CPUs that are watched, so only a job that
 // runs Python pays for it. Its copies come as records, next to the samples of the same threads.
-func (s *Session) ProbePython(uid, handledSignals uint32) (*pythonprobe.Probe, error) {
+func (s *Session) ProbePython(uid uint32, keepsHandled func(signal int) bool) (*pythonprobe.Probe, error) {
 	writes, err := s.output.load()
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (s *Session) ProbePython(uid, handledSignals uint32) (*pythonprobe.Probe, e
 	if err != nil {
 		return nil, err
 	}
-	probe, err := pythonprobe.New(pythonprobe.Settings{UID: uid, Handled: handledSignals, Gates: writes.Gates(), CPUs: cpus})
+	probe, err := pythonprobe.New(pythonprobe.Settings{UID: uid, KeepsHandled: keepsHandled, Gates: writes.Gates(), CPUs: cpus})
 	if err == nil {
 		err = s.connect(probe)
 	}

@@ -1,6 +1,7 @@
 package pythonprobe
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/linux/bpf"
+	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
 )
 
@@ -20,12 +22,26 @@ const MaxPrograms = 4096
 // Unlike a pid, it is the same in every namespace, passes to a fork at once, and ends with an exec.
 type Program struct{ Stack, Code, CodeEnd uint64 }
 
+// ReadProgram takes a process's folder in /proc. It returns the zero value for a process that has no program.
+func ReadProgram(dir string) (p Program) {
+	const code, state = 26, 3 // the numbers of fields; the name before them may hold spaces
+	text := procfs.Read(dir+"/stat", 4<<10)
+	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
+	if len(fields) < code-state+3 {
+		return p
+	}
+	if _, err := fmt.Sscan(string(bytes.Join(fields[code-state:][:3], []byte(" "))), &p.Code, &p.CodeEnd, &p.Stack); err != nil || p.Code == 0 || p.Stack == 0 {
+		return Program{}
+	}
+	return p
+}
+
 // Settings say whose frames are copied, and when.
 type Settings struct {
-	UID     uint32
-	Handled uint32    // a bit for each signal that counts when a handler takes it
-	Gates   *ebpf.Map // writeprobe's, which tell whether a thread is in the job's cgroup
-	CPUs    []int
+	UID          uint32
+	KeepsHandled func(signal int) bool // whether it counts when a handler takes it
+	Gates        *ebpf.Map             // writeprobe's, which tell whether a thread is in the job's cgroup
+	CPUs         []int
 }
 
 // Probe is the maps that the programs share. It lasts as long as the process.

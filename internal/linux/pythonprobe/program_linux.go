@@ -133,10 +133,16 @@ func (p *Probe) program(forSignals bool) code {
 func (p *Probe) leaveIfRoutine() code {
 	const harmless = 1<<unix.SIGCHLD | 1<<unix.SIGCONT | 1<<unix.SIGSTOP | 1<<unix.SIGTSTP | 1<<unix.SIGTTIN | 1<<unix.SIGTTOU | 1<<unix.SIGURG | 1<<unix.SIGWINCH
 	const ignored = 1
+	var kept int32
+	for signal := range 32 {
+		if p.KeepsHandled(signal) {
+			kept |= 1 << signal
+		}
+	}
 	return slices.Concat(
 		code{asm.LoadMem(b, a, 0, asm.DWord), asm.LoadMem(asm.R0, a, 16, asm.DWord)}, kernel(asm.R0, 0),
 		code{
-			asm.JEq.Imm(asm.R0, ignored, "end"), asm.Mov.Imm32(c, int32(p.Handled)), asm.JNE.Imm(asm.R0, 0, "handler"),
+			asm.JEq.Imm(asm.R0, ignored, "end"), asm.Mov.Imm32(c, kept), asm.JNE.Imm(asm.R0, 0, "handler"),
 			asm.JGT.Imm(b, 31, "counts"), asm.Mov.Imm32(c, ^int32(harmless)), asm.Ja.Label("listed"),
 			asm.JGT.Imm(b, 31, "end").WithSymbol("handler"), asm.Mov.Imm(asm.R0, 1), asm.StoreMem(asm.RFP, handled, asm.R0, asm.DWord),
 			asm.RSh.Reg(c, b).WithSymbol("listed"), asm.And.Imm(c, 1), asm.JEq.Imm(c, 0, "end"),
