@@ -14,6 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/control"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/dirwatch"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/look"
+	"github.com/jobcrash/jobcrash/internal/capture/recorder/pythonroute"
 	runner "github.com/jobcrash/jobcrash/internal/capture/run"
 	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -28,6 +29,7 @@ func captureCommands() []*cobra.Command {
 		stage(control.SearchVerb, func(args []string, out io.Writer) error { return control.Search(strings.Join(args, " "), out) }),
 		stage(dirwatch.Verb, func([]string, io.Writer) error { return dirwatch.Work(os.Stdin, os.Stdout) }),
 		stage(look.Verb, func([]string, io.Writer) error { return look.Work(os.Stdin, os.Stdout) }),
+		stage(pythonroute.Verb, func([]string, io.Writer) error { return pythonroute.Work(os.Stdin, os.Stdout) }),
 		stage(corepipe.StageVerb, func(args []string, _ io.Writer) error { return corepipe.Stage(args) }),
 		stage(epilog.StageVerb, func(args []string, _ io.Writer) error { return epilog.Stage(args) }),
 		stage(runner.StageVerb, func([]string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),

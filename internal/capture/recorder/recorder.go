@@ -77,6 +77,7 @@ func (r *recorder) run() (err error) {
 	}
 	r.tracker = newTracker(r.UID, store)
 	r.session, r.refusal = r.openSession()
+	r.python.session = r.session
 	r.startLooks()
 	callers := make(chan control.Caller)
 	go control.Serve(control.ListenerDescriptor, callers)

@@ -30,6 +30,7 @@ type tracker struct {
 	setuidUnseen bool
 	trails       *perf.Session // nil unless the recorder takes looks
 	failures     failures
+	python       pythonFrames
 	schedule
 	printing
 	rawCores
@@ -59,7 +60,8 @@ func (t *tracker) follow(task control.Request, held int64) {
 func (t *tracker) load() perf.Load {
 	l := perf.Load{Processes: len(t.processes)}
 	for _, p := range t.processes {
-		l.Threads += len(p.threads)
+		l.Threads += len(p.threads) + p.pythonLoad()
+		l.Processes += min(p.pythonLoad(), 1)
 	}
 	return l
 }
@@ -106,6 +108,7 @@ func (t *tracker) apply(r *perf.Record) {
 	case perf.Map:
 		p.loading = false
 		p.addMapping(r)
+		t.mappedPython(p, r.Path)
 		t.noteRanks(p)
 	case perf.Gone:
 		t.gone(p, r)

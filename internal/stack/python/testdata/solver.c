@@ -1,5 +1,6 @@
 // An extension that calls back into Python, waits without the GIL, and crashes.
 #include <Python.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static void pack(volatile int *edge)
@@ -35,9 +36,14 @@ static PyObject *idle(PyObject *self, PyObject *arrived)
 		pause();
 }
 
+static PyObject *hide(PyObject *self, PyObject *unused)
+{
+	return PyLong_FromLong(prctl(PR_SET_DUMPABLE, 0));
+}
+
 static PyMethodDef methods[] = {
 	{"crash", crash, METH_NOARGS}, {"crash_released", crash_released, METH_NOARGS},
-	{"call", call, METH_O}, {"idle", idle, METH_O}, {NULL},
+	{"call", call, METH_O}, {"idle", idle, METH_O}, {"hide", hide, METH_NOARGS}, {NULL},
 };
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "solver", NULL, -1, methods};
 
