@@ -39,12 +39,12 @@ func (c *code) places(variable string, functions ...string) []uint64 {
 	return c.used[key]
 }
 
-// variablesOf looks for x86-64's "lea ADDRESS(%rip)" in functions and in those that they call, nearest first.
+// variablesOf looks for x86-64's operands "ADDRESS(%rip)" in functions and in those that they call, nearest first.
 // It matches bytes and decodes nothing, since a false find does no harm.
 func (c *code) variablesOf(functions []string) (found []uint64) {
 	const (
 		maxFunctions, maxFound, maxLength, guessedLength = 16, 64, 16 << 10, 4 << 10
-		lea, call, jump                                  = 0x8d, 0xe8, 0xe9
+		lea, load, add, call, jump                       = 0x8d, 0x8b, 0x03, 0xe8, 0xe9
 	)
 	type function struct{ start, length uint64 }
 	var queue []function
@@ -58,7 +58,10 @@ func (c *code) variablesOf(functions []string) (found []uint64) {
 		for at := 0; at+4 <= len(text) && len(found) < maxFound; at++ {
 			target := queue[i].start + uint64(at+4) + uint64(int32(binary.LittleEndian.Uint32(text[at:])))
 			switch {
-			case at >= 3 && text[at-3]&0xfb == 0x48 && text[at-2] == lea && text[at-1]&0xc7 == 5:
+			case at >= 3 && text[at-3]&0xfb == 0x48 && slices.Contains([]byte{lea, load, add}, text[at-2]) && text[at-1]&0xc7 == 5:
+				if text[at-2] != lea {
+					target = block(c.module.ReadData(target, 8)).word(0) // a slot of the GOT
+				}
 				if c.isIn(elf.PF_W, target) && !slices.Contains(found, target) {
 					found = append(found, target)
 				}

@@ -34,7 +34,7 @@ func (m *mpich) findTCPProvider() *tcpProvider {
 		for _, b := range holders {
 			for at := 0; at < len(b); at += 8 {
 				if endpoint := b.word(at); isPointer(endpoint) && endpoint == b.word(at+8) && m.word(endpoint) == fabricEndpoint {
-					return openTCPProvider(m.memory, endpoint)
+					return openTCPProvider(m.memory, endpoint, m.commLayout().worldSize)
 				}
 			}
 		}
@@ -42,28 +42,29 @@ func (m *mpich) findTCPProvider() *tcpProvider {
 	return nil
 }
 
-func openTCPProvider(m *memory, endpoint uint64) *tcpProvider {
+func openTCPProvider(m *memory, endpoint uint64, ranks int) *tcpProvider {
 	const (
 		from, to                    = 256, 512 // the provider's fields follow those that all endpoints have
 		ownerAt, anyQueueAt, listAt = 8, 104, 120
 	)
 	for at := uint64(from); at < to; at += 8 {
 		if receiver := m.word(endpoint + at); m.word(receiver) == fabricSharedReceiver && m.word(receiver+ownerAt) == endpoint {
-			return &tcpProvider{memory: m, queues: append([]uint64{m.word(receiver + anyQueueAt)}, queuesBySource(m, receiver+listAt)...)}
+			return &tcpProvider{memory: m, queues: append([]uint64{m.word(receiver + anyQueueAt)}, queuesBySource(m, receiver+listAt, ranks)...)}
 		}
 	}
 	return nil
 }
 
 // queuesBySource returns the heads of the queues that are not empty. They are kept in chunks, each a head and a tail.
-func queuesBySource(m *memory, chunks uint64) (heads []uint64) {
-	const maxChunks, perChunk = 8, 1024
-	for i := range uint64(maxChunks) {
-		chunk := m.word(chunks + 8*i)
-		for at := uint64(0); chunk != 0 && at < 16*perChunk; at += 16 {
-			if head := m.word(chunk + at); isPointer(head) {
-				heads = append(heads, head)
-			}
+func queuesBySource(m *memory, chunks uint64, ranks int) (heads []uint64) {
+	const perChunk, maxSources = 1024, 16 << 10
+	list := m.word(chunks)
+	for source := range uint64(min(ranks, maxSources)) {
+		if source%perChunk == 0 {
+			list = m.word(chunks + 8*(source/perChunk))
+		}
+		if head := m.word(list + 16*(source%perChunk)); list != 0 && isPointer(head) {
+			heads = append(heads, head)
 		}
 	}
 	return heads
@@ -109,12 +110,12 @@ func (m *mpich) readTCP(r mpichRequest, t transfer) transfer {
 	}
 	anySource := e.source == anyAddress
 	if m.isIntel() {
-		// A source, a context and a tag have 20 bits each, unless the user chose otherwise. An address is a world rank.
+		// A source, a context and a tag have 20 bits each, unless the user chose otherwise. The address checks the source.
 		const field, protocolBits = 1<<20 - 1, 3 << 61
 		anyTag, source := e.ignored&field == field, e.tag>>40
 		worldRank, ok := t.comm.translate(int(source))
 		if e.ignored == protocolBits|only(anyTag, field)|only(anySource, field<<40) && e.tag>>20&field == t.comm.match &&
-			(anySource || ok && uint64(worldRank) == e.source) {
+			(anySource || ok && m.addresses().has(worldRank, e.source)) {
 			t.envelope = &envelope{orAny(anySource, source), orAny(anyTag, e.tag&field)}
 		}
 		return t

@@ -12,9 +12,15 @@ type addressTable struct {
 func (m *mpich) findAddresses() *addressTable {
 	const from, length = 4096, 512 // a name and a port come first
 	l := m.commLayout()
+	if l == nil {
+		return nil
+	}
+	if address, _, ok := m.library.Symbol("MPIDI_av_table0"); ok { // up to version 3.4, and in Intel MPI
+		return m.measureAddresses(m.word(address+m.library.Bias), l.worldSize)
+	}
 	for _, place := range m.code.places("MPIDI_global") {
 		global := m.read(place+m.library.Bias+from, length)
-		for at := 0; at < len(global) && l != nil; at += 8 {
+		for at := 0; at < len(global); at += 8 {
 			if table := global.word(at); isPointer(table) && isPointer(global.word(at+8)) && m.word(global.word(at+8)) == table {
 				return m.measureAddresses(table, l.worldSize)
 			}
@@ -49,6 +55,10 @@ func (m *mpich) measureAddresses(table uint64, size int) (found *addressTable) {
 
 func (t *addressTable) address(rank int) uint64 {
 	return t.read(t.first+uint64(rank)*t.stride, 8).word(0)
+}
+
+func (t *addressTable) has(rank int, address uint64) bool {
+	return t != nil && t.address(rank) == address
 }
 
 func (t *addressTable) isPlausible() bool {

@@ -140,12 +140,15 @@ func (m *mpich) commMatching(context uint64) *communicator {
 }
 
 func (m *mpich) searchContext(context uint64) *communicator {
-	const perBlock, maxBlocks = 1024, 16
+	const maxBlocks, maxDirect = 16, 256
 	l, p := m.commLayout(), m.commPool()
 	if l == nil {
 		return nil
 	}
-	fixed := 2 + min(p.directCount, perBlock)
+	fixed, perBlock := 2+min(p.directCount, maxDirect), 1024
+	if p.find(indirect|commKind|uint64(perBlock)) != 0 {
+		perBlock = 1 << blockShift // as in Intel MPI
+	}
 	handle := func(i int) uint64 {
 		switch {
 		case i < 2:

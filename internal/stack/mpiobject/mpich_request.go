@@ -99,13 +99,16 @@ func (m *mpich) readPosted(r mpichRequest, t transfer) transfer {
 		if r.int(links+use) != isActiveMessage || r.uint32(links+isLocal) > 1 || m.requestAt(r.word(links+previous)).block == nil {
 			continue
 		}
-		for at := len(r.block) - 8; at > links+use+32; at -= 8 {
-			const extension, count = -32, -8
-			isContext := uint64(r.uint32(at+4)&0xffff) == t.comm.match || uint64(r.uint32(at+8)) == t.comm.match
-			if isContext && isPointer(r.word(at+extension)) && m.setData(&t, r.word(at+count), r.uint32(at)) {
-				t.envelope = mpichEnvelope(r.int(sourceAt), r.int(tagAt))
-				return t
-			}
+		const extension, count = -32, -8
+		datatype := len(r.block) - 16
+		context := datatype + 4
+		if m.commLayout().hasGroups {
+			datatype, context = len(r.block)-32, len(r.block)-24
+		}
+		if m.commLayout().contextAt(r.block, context) == t.comm.match && isPointer(r.word(datatype+extension)) &&
+			m.setData(&t, r.word(datatype+count), r.uint32(datatype)) {
+			t.envelope = mpichEnvelope(r.int(sourceAt), r.int(tagAt))
+			break
 		}
 	}
 	return t
@@ -171,14 +174,12 @@ func (m *mpich) readUCX(r mpichRequest, t transfer) transfer {
 			continue
 		}
 		tries++
-		for u := range ucxReceives(m.memory, m.space, address, r.address) {
-			ignored := ^u.mask
-			anyTag, anySource := ignored&lowTagBits == lowTagBits, ignored&sourceBits == sourceBits
-			if ignored&^errorBits == only(anyTag, lowTagBits)|only(anySource, sourceBits) && u.tag&ignored == 0 {
-				t.comm = m.commMatching(u.tag >> contextShift)
-				t.envelope = &envelope{orAny(anySource, u.tag&sourceBits>>sourceShift), orAny(anyTag, u.tag&(1<<sourceShift-1))}
-				return t
-			}
+		u, ok := readUCXReceive(m.memory, m.space, m.library, address, r.address)
+		anyTag, anySource := u.ignored&lowTagBits == lowTagBits, u.ignored&sourceBits == sourceBits
+		if ok && u.ignored&^errorBits == only(anyTag, lowTagBits)|only(anySource, sourceBits) && u.tag&u.ignored == 0 {
+			t.comm = m.commMatching(u.tag >> contextShift)
+			t.envelope = &envelope{orAny(anySource, u.tag&sourceBits>>sourceShift), orAny(anyTag, u.tag&(1<<sourceShift-1))}
+			break
 		}
 	}
 	return t

@@ -4,7 +4,7 @@ import "github.com/jobcrash/jobcrash/archive"
 
 // The fields of an ompi_request_t, which are checked against MPI_REQUEST_NULL, and the values that they take.
 const (
-	ompiType, ompiComplete, ompiState, ompiPersistent, ompiComm, ompiLength = 56, 88, 96, 100, 152, 160
+	ompiType, ompiComplete, ompiState, ompiPersistent, ompiFree, ompiComm, ompiLength = 56, 88, 96, 100, 120, 152, 160
 
 	ompiTransfer, ompiCollective, ompiNull = 0, 4, 5
 	ompiCompleted                          = 1
@@ -40,7 +40,7 @@ func (o *openMPI) request(handle uint64) (transfer, State) {
 		o.readBaseRequest(handle, &t)
 	case r[ompiPersistent] == 1:
 		// UCX's persistent request is followed by the one that carries it out.
-		if started := o.word(handle + ompiLength); o.read(started, ompiLength).word(ompiComm) == t.comm.handle {
+		if started := o.word(handle + ompiLength); o.isA(started, "ompi_request_t") {
 			o.readUCXRequest(started, &t)
 		}
 	default:
@@ -89,14 +89,11 @@ func (o *openMPI) readUCXRequest(handle uint64, t *transfer) {
 		tagShift, sourceShift = 40, 20
 		tagBits, sourceBits   = (1<<23 - 1) << tagShift, (1<<20 - 1) << sourceShift
 	)
-	for r := range ucxReceives(o.memory, o.space, handle, 0) {
-		ignored := ^r.mask
-		anyTag, anySource := ignored&tagBits == tagBits, ignored&sourceBits == sourceBits
-		if r.tag&(1<<sourceShift-1) != t.comm.match || ignored != only(anyTag, tagBits)|only(anySource, sourceBits) {
-			continue
-		}
+	component, _ := o.space.Find(o.word(handle + ompiFree))
+	r, ok := readUCXReceive(o.memory, o.space, component, handle, 0)
+	anyTag, anySource := r.ignored&tagBits == tagBits, r.ignored&sourceBits == sourceBits
+	if ok && r.tag&(1<<sourceShift-1) == t.comm.match && r.ignored == only(anyTag, tagBits)|only(anySource, sourceBits) {
 		t.kind = archive.Receive
 		t.envelope = &envelope{orAny(anySource, r.tag&sourceBits>>sourceShift), orAny(anyTag, r.tag>>tagShift)}
-		return
 	}
 }

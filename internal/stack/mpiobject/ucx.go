@@ -1,40 +1,42 @@
 package mpiobject
 
 import (
-	"iter"
-
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
-// ucxReceive matches the messages that equal tag in the bits of mask.
-type ucxReceive struct{ tag, mask uint64 }
+// ucxReceive matches the messages that equal tag outside the ignored bits.
+type ucxReceive struct{ tag, ignored uint64 }
 
-// ucxReceives yields what may be the tag and mask of a pending receive, for the caller to check against its own use of
-// the bits. UCX keeps its request just before the address that it hands out. Owner is what that request must give to
-// its callback, or 0.
-func ucxReceives(m *memory, space *symbols.Space, address, owner uint64) iter.Seq[ucxReceive] {
+// readUCXReceive reads a pending receive, whose bits the caller must check against its own use of them. UCX keeps its
+// request just before the address that it hands out. Caller is the module that posted the receive, and owner is what it
+// asked UCX to give to its callback, or 0.
+func readUCXReceive(m *memory, space *symbols.Space, caller symbols.Loaded, address, owner uint64) (found ucxReceive, ok bool) {
 	const (
-		length, head = 320, 80 // the request's start, with its status and flags, is in the first bytes
+		length, head = 320, 80 // the request's flags are in the first bytes
 		isTagReceive = 1<<17 | 1<<6
 		hasEnded     = 3 // it was completed or released
 		noFlags      = 0xfff << 20
-		callbackAt   = 24 // after the tag, the mask and a sequence number
+		// The tag, the mask, a sequence number and the callback come after the description of the data.
+		dataLength, callbackAt = 152, 24
 	)
-	return func(yield func(ucxReceive) bool) {
-		r := m.read(address-length, length)
-		// Requests are reused and never cleared, so only the flags tell a receive from the remains of one.
-		posted, owned := false, owner == 0
-		for at := 0; at < head; at += 8 {
-			posted = posted || r.uint32(at) <= 1 && r.uint32(at+4)&(isTagReceive|hasEnded|noFlags) == isTagReceive
-			owned = owned || posted && r.word(at) == owner
-		}
-		for at := head; posted && owned && at+callbackAt < length; at += 8 {
-			if _, isCode := space.Find(r.word(at + callbackAt)); isCode && !yield(ucxReceive{r.word(at), r.word(at + 8)}) {
-				return
+	// Requests are reused and never cleared, so only the flags tell a receive from the remains of one.
+	r, flags := m.read(address-length, length), 0
+	for flags < head && r.uint32(flags+4)&(isTagReceive|hasEnded|noFlags) != isTagReceive {
+		flags += 8
+	}
+	if flags == head || owner != 0 && r.word(flags+16) != owner {
+		return found, false
+	}
+	for at := flags + dataLength; at+callbackAt < length; at += 8 {
+		if module, isCode := space.Find(r.word(at + callbackAt)); isCode && module == caller {
+			if ok {
+				return found, false
 			}
+			found, ok = ucxReceive{r.word(at), ^r.word(at + 8)}, true
 		}
 	}
+	return found, ok
 }
 
 func only(wanted bool, bits uint64) uint64 {
