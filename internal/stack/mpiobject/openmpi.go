@@ -16,10 +16,13 @@ type openMPI struct {
 
 	commLayout    func() *openMPICommLayout // nil if it was not found
 	communicators map[uint64]*communicator
+	addresses     map[string]uint64
 }
 
 func newOpenMPI(space *symbols.Space, library symbols.Loaded, memory *memory) *openMPI {
-	o := &openMPI{memory: memory, space: space, library: library, communicators: map[uint64]*communicator{}}
+	o := &openMPI{
+		memory: memory, space: space, library: library, communicators: map[uint64]*communicator{}, addresses: map[string]uint64{},
+	}
 	o.commLayout = sync.OnceValue(o.findCommLayout)
 	for _, m := range space.Modules() {
 		if m != library && isProgram(m) {
@@ -31,6 +34,15 @@ func newOpenMPI(space *symbols.Space, library symbols.Loaded, memory *memory) *o
 
 // address returns where a variable of the library is, or 0. The loader moves those that the program names into it.
 func (o *openMPI) address(name string) uint64 {
+	address, known := o.addresses[name]
+	if !known {
+		address = o.findAddress(name)
+		o.addresses[name] = address
+	}
+	return address
+}
+
+func (o *openMPI) findAddress(name string) uint64 {
 	for _, m := range o.programs {
 		if m.Mentions(name) {
 			if address, _, ok := m.Symbol(name); ok {
@@ -71,7 +83,9 @@ func (o *openMPI) predefined(handle uint64) (name string, ok bool) {
 	case handle == o.address("ompi_mpi_comm_self"):
 		return archive.CommSelf, true
 	}
-	return "", true
+	// All communicators begin alike, with their class.
+	start, model := o.read(handle, 8), o.read(o.address("ompi_mpi_comm_world"), 8)
+	return "", start == nil || model == nil || start.word(0) == model.word(0)
 }
 
 func (o *openMPI) datatype(handle uint64) (name string, ok bool) {

@@ -29,7 +29,8 @@ func readUCXReceive(m *memory, space *symbols.Space, caller symbols.Loaded, addr
 		return found, false
 	}
 	for at := flags + dataLength; at+callbackAt < length; at += 8 {
-		if module, isCode := space.Find(r.word(at + callbackAt)); isCode && module == caller {
+		// No library ignores the highest bit.
+		if module, isCode := space.Find(r.word(at + callbackAt)); isCode && module == caller && r.word(at+8)>>63 == 1 && r.word(at+16) < 1<<40 {
 			if ok {
 				return found, false
 			}
