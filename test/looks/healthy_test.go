@@ -13,8 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
-// In each of these jobs the last rank waits for long, or is waited for. The rank that is named
-// stays in one call, so that the nodes have reason to judge the job.
+// In each of these jobs the rank that is named stays in one call, so that the nodes have reason to judge the job.
 func TestHealthyJobsThatLookStuck(t *testing.T) {
 	launchers := []lab.Launcher{lab.MPICH.UnderMpiexec(), lab.OpenMPI.UnderSrun()}
 	for i, c := range []struct {
@@ -49,12 +48,12 @@ func TestHealthyJobsThatLookStuck(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(job.Dir, "stop"), nil, 0o644); err != nil {
 				t.Fatal(err)
 			}
-			if mode == "file" {
+			if mode == "file" || mode == "after-finalize" {
 				l.Run(lab.User1, job.Dir, "sh", "-c", ": >pipe")
 			}
 			probe.NotArchived(t, l, job)
 			result := fmt.Sprintf("ends with %d and 0 faults", c.ranks*(c.ranks-1)/2)
-			if out := job.Output(); job.Wait().State != "COMPLETED" || strings.Count(out, result) != c.ranks || strings.Count(out, "\n") != 2*c.ranks {
+			if out := job.Output(); job.Wait().State != "COMPLETED" || strings.Count(out, result) != c.ranks || strings.Contains(out, "jobcrash") {
 				t.Errorf("the job printed:\n%s", out)
 			}
 			if keys := probe.Keys(t, l); slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(key, "."+job.ID+"/") }) {

@@ -114,7 +114,7 @@ func (t *tracker) keepRound(r *round) (held bool) {
 		}
 		held = held || target.Call != "" && !target.StillSince.IsZero() && target.StillSince.Before(r.began)
 		hadSighting := len(p.sightings) > 0
-		if t.forgetSightings(p); r.err == nil && len(target.Threads) > 0 {
+		if t.forgetSightings(p); len(target.Memory) > 0 {
 			p.sightings = append(p.sightings, t.putLook(p, target))
 		}
 		if hadSighting || len(p.sightings) > 0 {

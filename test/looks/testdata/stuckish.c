@@ -133,5 +133,5 @@ int main(int argc, char **argv) {
     printf("rank %d ends with %d and %ld faults\n", rank, sum, faults);
     MPI_Finalize();
     if (!strcmp(mode, "after-finalize") && last)
-        nap();
+        read_pipe();
 }

@@ -23,6 +23,8 @@ import (
 // pause lies between the two sightings of a look.
 const pause = time.Second
 
+var errWorker = errors.New("its worker was stuck or had ended")
+
 // Subject is one program of one process, from look to look. It is safe for concurrent use.
 type Subject struct {
 	PID int
@@ -75,12 +77,13 @@ type Target struct {
 	Mappings []procstate.Mapping
 
 	motion.Look
-	// Threads and Memory are enough to tell later all that the worker could. They
-	// are set for a process that did not move, and for every one if that was asked or a rank is held.
+	// Threads and Memory are enough to tell later all that the worker could. Memory is set for
+	// a process that stayed in one call, and for every one if that was asked or a rank is held.
 	Threads []Thread
 	Memory  procstate.Segments
 
-	file *os.File
+	file  *os.File // its memory
+	index int      // of that among the worker's files
 }
 
 // Take sights each target twice. mayRead says whether a process is still the user's own, without privileges.
@@ -95,7 +98,7 @@ func Take(targets []*Target, user User, keepAll bool, mayRead func(pid int) bool
 			t.file.Close()
 			return true
 		}
-		files = append(files, t.file)
+		t.index, files = len(files), append(files, t.file)
 		return false
 	})
 	defer func() {
@@ -114,19 +117,24 @@ func Take(targets []*Target, user User, keepAll bool, mayRead func(pid int) bool
 		return fmt.Errorf("its worker did not start: %w", err)
 	}
 	defer w.stop()
-	if err := sight(w, targets, mayRead, func(*motionwatch.Watch) bool { return false }); err != nil {
-		return err
+	problem := sight(w, targets, mayRead, func(*Target, motion.Answer) bool { return false })
+	if errors.Is(problem, errWorker) {
+		return problem
 	}
 	// Those that move may be what a held rank waits for.
 	keepAll = keepAll || slices.ContainsFunc(targets, func(t *Target) bool { return t.Call != "" && !t.StillSince.IsZero() })
 	time.Sleep(pause)
-	err = sight(w, targets, mayRead, func(w *motionwatch.Watch) bool { return keepAll || w.Returned() != motion.Yes })
-	for _, t := range targets {
-		if !keepAll && t.StillSince.IsZero() && !t.Stopped {
-			t.Threads, t.Memory = nil, nil
+	unclear := slices.DeleteFunc(slices.Clone(targets), func(t *Target) (moved bool) {
+		if !keepAll && t.Call != "" {
+			t.with(func(w *motionwatch.Watch) {
+				if moved = w.Returned() == motion.Yes; moved {
+					t.Motion = w.See(t.Sighting, false)
+				}
+			})
 		}
-	}
-	return err
+		return moved
+	})
+	return sight(w, unclear, mayRead, func(t *Target, returned motion.Answer) bool { return keepAll || t.Stopped || returned == motion.No })
 }
 
 // memoryPath goes through a living thread, which the main one may not be.
@@ -140,18 +148,17 @@ func memoryPath(pid int) string {
 }
 
 // sight samples a few processes at a time, and has each read while its sample is fresh.
-func sight(w *worker, targets []*Target, mayRead func(int) bool, wantsMemory func(*motionwatch.Watch) bool) (problem error) {
+func sight(w *worker, targets []*Target, mayRead func(int) bool, keeps func(*Target, motion.Answer) bool) (problem error) {
 	const together = 16
 	mounts, _ := cgroup.ReadMounts() // without them, nothing is frozen
-	for indexes := range slices.Chunk(sequence(len(targets)), together) {
+	for some := range slices.Chunk(targets, together) {
 		var samplers sync.WaitGroup
-		errs := make([]error, len(indexes))
-		for n, i := range indexes {
-			samplers.Go(func() { targets[i].Threads, errs[n] = sampleThreads(targets[i].PID, targets[i].file) })
+		errs := make([]error, len(some))
+		for n, t := range some {
+			samplers.Go(func() { t.Threads, errs[n] = sampleThreads(t.PID, t.file) })
 		}
 		samplers.Wait()
-		for n, i := range indexes {
-			t := targets[i]
+		for n, t := range some {
 			if errs[n] != nil && !errors.Is(errs[n], errGone) {
 				problem = errs[n]
 			}
@@ -159,12 +166,12 @@ func sight(w *worker, targets []*Target, mayRead func(int) bool, wantsMemory fun
 				t.Threads, t.Look = nil, motion.Look{}
 				continue
 			}
-			q := question{File: i, PID: t.PID, Mappings: t.Mappings, Threads: t.Threads}
-			t.with(func(w *motionwatch.Watch) { q.Keep = wantsMemory(w) })
+			q := question{File: t.index, PID: t.PID, Mappings: t.Mappings, Threads: t.Threads}
+			t.with(func(w *motionwatch.Watch) { q.Keep = keeps(t, w.Returned()) })
 			t.Time = time.Now()
 			a, err := w.ask(q)
 			if err != nil {
-				return fmt.Errorf("its worker was stuck or had ended: %w", err)
+				return fmt.Errorf("%w: %w", errWorker, err)
 			}
 			if t.Position, t.Memory = a.Position, a.Memory; !slices.ContainsFunc(t.Threads, func(th Thread) bool { return th.TID == t.Thread }) {
 				t.Position = motion.Position{} // root sets a breakpoint in no other thread
@@ -174,11 +181,4 @@ func sight(w *worker, targets []*Target, mayRead func(int) bool, wantsMemory fun
 		}
 	}
 	return problem
-}
-
-func sequence(n int) (numbers []int) {
-	for i := range n {
-		numbers = append(numbers, i)
-	}
-	return numbers
 }

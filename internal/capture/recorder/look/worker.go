@@ -101,12 +101,11 @@ func Work(in io.Reader, out io.Writer) error {
 		return errors.New("only a recorder starts this stage")
 	}
 	debug.SetMemoryLimit(softMemory)
-	debug.SetGCPercent(-1) // it is short-lived, and its CPU is the job's
 	limit := unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: hardMemory, Max: hardMemory})
 	if err := errors.Join(limit, syscall.Setgroups(user.Groups), syscall.Setgid(user.GID), syscall.Setuid(user.UID)); err != nil {
 		return err
 	}
-	r := reader{modules: symbols.NewCache(symbols.Options{NoDWARF: true, DebugDirs: []string{}}), files: map[int]*os.File{}}
+	r := reader{began: time.Now(), modules: symbols.NewCache(symbols.Options{NoDWARF: true, DebugDirs: []string{}}), files: map[int]*os.File{}}
 	for {
 		var q question
 		if questions.Decode(&q) != nil {
@@ -119,6 +118,7 @@ func Work(in io.Reader, out io.Writer) error {
 }
 
 type reader struct {
+	began   time.Time // it dates every snapshot, so that each file is checked once and not once for each rank
 	modules *symbols.Cache
 	calls   mpicall.Reader
 	files   map[int]*os.File
@@ -131,7 +131,7 @@ func (r *reader) read(q question) (a answer) {
 	live := memory{r.files[q.File]}
 	both := &layers{live: live}
 	pages := &procstate.PageCache{From: both}
-	s := &procstate.Snapshot{Arch: arch, Taken: time.Now(), Mappings: q.Mappings, Memory: pages}
+	s := &procstate.Snapshot{Arch: arch, Taken: r.began, Mappings: q.Mappings, Memory: pages}
 	for _, t := range q.Threads {
 		if thread, stack, err := t.Decode(arch, t.Body); err == nil {
 			s.Threads, both.samples = append(s.Threads, thread), append(both.samples, stack)
