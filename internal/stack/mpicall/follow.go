@@ -69,7 +69,7 @@ func (t *thread) unfold(i int) (frames []dataflow.Frame, bindings []mpi.Binding,
 		summary, failure := t.decoded.summary(s.stretch)
 		frame := dataflow.Frame{Summary: summary, Bias: t.biasOf(s.module), Left: s.left, Guessed: s.guessed}
 		if !s.left {
-			frame.KeepsCopies = slices.Contains(f.Module.FunctionNames(s.entry), fillsRequest)
+			frame.KeepsCopies, frame.KeepsSpills = slices.Contains(f.Module.FunctionNames(s.entry), fillsRequest), s.module.runtime
 			frame.Registers = unwind.RegistersAt(t.space, t.snapshot, t.Thread, t.frames[:i])
 		}
 		if f.CallerSP != 0 && i+1 < len(t.frames) && t.frames[i+1].Method == unwind.ByCFI {

@@ -66,7 +66,8 @@ func (g *generator) variable() string {
 
 func (g *generator) expression() string {
 	a, b, n := g.variable(), g.variable(), fmt.Sprint(g.IntN(200)-100)
-	return g.pick(a, a, a, n, a+" + "+n, a+" "+g.pick("+", "-", "*", "^", "&", "|", "<")+" "+b, a+" % 7", "(char)"+a, a+" << 3", "("+a+" > 0 ? "+b+" : "+n+")")
+	return g.pick(a, a, a, n, a+" + "+n, a+" "+g.pick("+", "-", "*", "^", "&", "|", "<", ">=", "!=")+" "+b, a+" % 7", a+" % ("+b+" & 63 | 1)", a+" / 2", "-"+a, "!"+a, "(unsigned)"+a+" >> 2", "("+a+" % 2 ? "+b+" + 1 : "+b+" - 1)",
+		"(char)"+a, a+" << 3", "("+a+" > 0 ? "+b+" : "+n+")")
 }
 
 func (g *generator) statements(depth int) {

@@ -18,6 +18,9 @@ type Frame struct {
 	Left      bool                // by a tail call, so its slots are gone
 	// KeepsCopies says that nothing changes the objects into which the function has written its arguments.
 	KeepsCopies bool
+	// KeepsSpills says to use slots that look like the compiler's copies of the arguments, even where a
+	// pointer might reach them. clang puts those among the variables. What they hold counts as Reread.
+	KeepsSpills bool
 	// Guessed means that the next frame called through a pointer. It may have called
 	// another function, which changed the arguments and then jumped to this one.
 	Guessed bool
@@ -91,6 +94,11 @@ func (c *Chain) observe(f *frame) bool {
 			return false
 		}
 	}
+	if f.KeepsSpills {
+		for _, x := range f.Summary.spills {
+			f.learn(x.value, c.readSlot(f, x))
+		}
+	}
 	return true
 }
 
@@ -110,7 +118,7 @@ func (c *Chain) confirms(i int) (confirmed bool) {
 		}
 		c.budget = maxEvaluations
 		inner, outer := c.frames[i].known[argumentSymbol(n)], c.evaluate(i+1, *passed, false)
-		if inner.Merge(outer).Disputed {
+		if inner.Reread, outer.Reread = false, false; inner.Merge(outer).Disputed {
 			return false
 		}
 		const small = 1 << 16
@@ -164,7 +172,7 @@ func (c *Chain) evaluate(i int, v value, quiet bool) Number {
 			}
 		}
 	default:
-		n = n.Merge(calculate(d.op, c.evaluate(i, d.a, quiet), c.evaluate(i, d.b, quiet)))
+		n = n.Merge(d.calculate(c.evaluate(i, d.a, quiet), c.evaluate(i, d.b, quiet)))
 	}
 	return n.of(v)
 }

@@ -53,5 +53,6 @@ const (
 	maxEdges     = 1 << 17
 	maxBlocks    = 1 << 14 // that lead to one instruction
 	maxSteps     = 1 << 22
+	maxCopies    = 32
 	maxSlots     = 96
 )

@@ -14,6 +14,7 @@ type machine struct {
 	definitions []definition
 	read        map[value]bool // the slots that any instruction reads
 	in          *instruction
+	flags       flags // within a block
 	temporaries int32
 }
 
@@ -54,11 +55,9 @@ func (m *machine) escape(v value) value {
 	return v
 }
 
-var arithmetic = map[x86asm.Op]operation{x86asm.ADD: add, x86asm.SUB: subtract, x86asm.AND: and, x86asm.OR: or, x86asm.XOR: xor}
-
 // implicit lists the registers that instructions change without naming them.
 var implicit = map[x86asm.Op][]int32{
-	x86asm.MUL: {rax, rdx}, x86asm.DIV: {rax, rdx}, x86asm.IDIV: {rax, rdx}, x86asm.CWD: {rdx}, x86asm.CDQ: {rdx}, x86asm.CQO: {rdx},
+	x86asm.MUL: {rax, rdx}, x86asm.DIV: {rax, rdx}, x86asm.IDIV: {rax, rdx}, x86asm.CWD: {rdx}, x86asm.CQO: {rdx},
 	x86asm.CBW: {rax}, x86asm.CWDE: {rax}, x86asm.LAHF: {rax}, x86asm.XLATB: {rax}, x86asm.XBEGIN: {rax},
 	x86asm.CMPXCHG: {rax}, x86asm.CMPXCHG8B: {rax, rdx}, x86asm.CMPXCHG16B: {rax, rdx},
 	x86asm.CPUID: {rax, rbx, rcx, rdx}, x86asm.RDTSC: {rax, rdx}, x86asm.RDTSCP: {rax, rcx, rdx}, x86asm.RDPMC: {rax, rdx}, x86asm.XGETBV: {rax, rdx},
@@ -68,6 +67,9 @@ var implicit = map[x86asm.Op][]int32{
 
 func (m *machine) execute(in *instruction) {
 	m.in, m.temporaries = in, 0
+	if !in.keepsFlags() {
+		m.flags = flags{}
+	}
 	to, from := in.args[0], in.args[1]
 	switch in.op {
 	case x86asm.MOV:
@@ -77,24 +79,12 @@ func (m *machine) execute(in *instruction) {
 	case x86asm.CDQE:
 		m.registers[rax] = m.registers[rax].narrow(signs)
 	case x86asm.LEA:
-		m.set(to, m.address(from, to.size))
-	case x86asm.ADD, x86asm.SUB, x86asm.AND, x86asm.OR, x86asm.XOR:
-		if to == from && (in.op == x86asm.XOR || in.op == x86asm.SUB) {
-			m.set(to, constant(0))
+		// clang adds an array's offset in a second step. Without it, the whole frame would seem to be the array.
+		if from.index >= 0 && from.number == 0 && in.later > 0 {
+			from.number = int64(in.later)
+			m.set(to, m.address(from, to.size).plus(-from.number))
 		} else {
-			m.set(to, m.compute(arithmetic[in.op], m.get(to), m.get(from), to.size))
-		}
-	case x86asm.INC:
-		m.set(to, m.compute(add, m.get(to), constant(1), to.size))
-	case x86asm.DEC:
-		m.set(to, m.compute(add, m.get(to), constant(-1), to.size))
-	case x86asm.IMUL:
-		m.multiply()
-	case x86asm.SHL:
-		if from.kind == immediate && from.number >= 0 && from.number < 32 {
-			m.set(to, m.compute(multiply, m.get(to), constant(1<<from.number), to.size))
-		} else {
-			m.spoil(to)
+			m.set(to, m.address(from, to.size))
 		}
 	case x86asm.PUSH, x86asm.PUSHFQ:
 		v := m.get(to)
@@ -115,7 +105,9 @@ func (m *machine) execute(in *instruction) {
 		m.spoil(to)
 		m.spoil(from)
 	default:
-		m.other()
+		if !m.arithmetic() && !m.conditional() {
+			m.other()
+		}
 	}
 }
 
@@ -137,7 +129,9 @@ func (m *machine) other() {
 		}
 		m.spoil(m.in.args[0])
 	}
-	m.clobber(implicit[m.in.op]...)
+	if m.clobber(implicit[m.in.op]...); m.in.op == x86asm.IMUL && m.in.args[1].kind == absent {
+		m.clobber(rax, rdx)
+	}
 }
 
 func (in *instruction) onlyReads() bool {
@@ -146,7 +140,7 @@ func (in *instruction) onlyReads() bool {
 		x86asm.PREFETCHT0, x86asm.PREFETCHT1, x86asm.PREFETCHT2, x86asm.PREFETCHNTA, x86asm.PREFETCHW, x86asm.FLD, x86asm.FILD:
 		return true
 	}
-	return in.jumps()
+	return in.jumps() || in.op == x86asm.IMUL && in.args[1].kind == absent
 }
 
 func (in *instruction) isString() bool {
@@ -163,38 +157,6 @@ func (m *machine) clobber(registers ...int32) {
 	for _, r := range registers {
 		m.registers[r] = m.unknown(r)
 	}
-}
-
-func (m *machine) multiply() {
-	switch a := m.in.args; {
-	case a[1].kind == absent:
-		m.clobber(rax, rdx)
-	case a[2].kind == absent:
-		m.set(a[0], m.compute(multiply, m.get(a[0]), m.get(a[1]), a[0].size))
-	default:
-		m.set(a[0], m.compute(multiply, m.get(a[1]), m.get(a[2]), a[0].size))
-	}
-}
-
-// compute gives a result of which size bytes count.
-func (m *machine) compute(op operation, a, b value, size uint8) value {
-	if op == subtract && b.symbol == zero && b.upper == whole {
-		op, b = add, constant(-b.offset)
-	}
-	if op == add && b.symbol != zero {
-		a, b = b, a
-	}
-	switch exact := size == 4 || a.upper == whole && b.upper == whole; {
-	case exact && op == add && b.symbol == zero:
-		return a.plus(b.offset)
-	case exact && op == or && b == constant(0): // probes the stack
-		return a
-	case exact && op == or && b.symbol == zero && b.offset == -1:
-		return b
-	case m.in.op != x86asm.LEA && m.in.args[0].kind == inRegister && m.in.args[0].base == rsp:
-		return m.unknown(rsp)
-	}
-	return m.result(definition{op: op, a: m.escape(a), b: m.escape(b)})
 }
 
 func (m *machine) pop() value {

@@ -127,6 +127,10 @@ func (f *Function) addRange(address uint64) error {
 			f.instructions = f.instructions[:first]
 			return ErrUndecodable
 		}
+		if n := len(f.instructions); n > first && f.instructions[n-1].op == x86asm.LEA && in.op == x86asm.ADD &&
+			in.args[0] == f.instructions[n-1].args[0] && in.args[0].size == 8 && in.args[1].kind == immediate {
+			f.instructions[n-1].later = int32(in.args[1].number)
+		}
 		f.instructions, at = append(f.instructions, in), in.next()
 	}
 	f.ranges = append(f.ranges, span{start, end, first, len(f.instructions) - first})

@@ -31,6 +31,7 @@ type instruction struct {
 	length  uint8
 	size    uint8 // of the operand in memory, or 0 if that is not known
 	vague   bool  // the operand in memory may lie anywhere near its base
+	later   int32 // what the next instruction adds to the result of a LEA
 	args    [3]operand
 }
 
@@ -41,7 +42,7 @@ const (
 	inRegister
 	inMemory
 	immediate
-	other // a register that is not followed, or the second byte of one that is
+	other // a register that is not followed
 )
 
 // Bases of an address that are no general register.
@@ -94,7 +95,9 @@ func register(r x86asm.Reg) operand {
 	switch {
 	case r >= x86asm.AL && r <= x86asm.BL:
 		o.base, o.size = int8(r-x86asm.AL), 1
-	case r >= x86asm.AH && r <= x86asm.R15B:
+	case r >= x86asm.AH && r <= x86asm.BH: // it is taken for the two bytes that it ends
+		o.base, o.size = int8(r-x86asm.AH), 2
+	case r >= x86asm.SPB && r <= x86asm.R15B:
 		o.base, o.size = int8(r-x86asm.AH), 1
 	case r >= x86asm.AX && r <= x86asm.R15W:
 		o.base, o.size = int8(r-x86asm.AX), 2

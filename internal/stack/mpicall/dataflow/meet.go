@@ -30,7 +30,7 @@ func (m *machine) meet(address uint64, paths []arrival, before *state) *state {
 			_, ok := p.find(x.at)
 			return !ok
 		})
-		s.copies = slices.DeleteFunc(s.copies, func(x slot) bool { return !slices.Contains(p.copies, x) })
+		s.copies = commonCopies(s.copies, p.copies)
 	}
 
 	var disputes []dispute
@@ -76,6 +76,19 @@ func (m *machine) meet(address uint64, paths []arrival, before *state) *state {
 		}
 	}
 	return s
+}
+
+func commonCopies(copies, others []slot) []slot {
+	common := copies[:0]
+	for _, x := range copies {
+		if i := slices.IndexFunc(others, func(y slot) bool { return x.at == y.at && x.value.sameLow(y.value) }); i >= 0 {
+			if x != others[i] {
+				x.size, x.value = 4, x.value.narrow(garbage)
+			}
+			common = append(common, x)
+		}
+	}
+	return common
 }
 
 // possible leaves out the paths whose stack pointer is not what the unwind information says.

@@ -63,27 +63,54 @@ func (n Number) symbolOf(v value) Number {
 	return n
 }
 
-func calculate(op operation, a, b Number) Number {
-	n := Number{size: min(a.size, b.size), Reread: a.Reread || b.Reread}
-	switch op {
-	case add:
-		n.bits = a.bits + b.bits
-	case subtract:
-		n.bits = a.bits - b.bits
-	case multiply:
-		n.bits = a.bits * b.bits
-	case and:
-		n.bits = a.bits & b.bits
-	case or:
-		n.bits = a.bits | b.bits
-	case xor:
-		n.bits = a.bits ^ b.bits
-	}
-	return n
-}
-
 // Low forgets the upper half, which means nothing in an argument of four bytes.
 func (n Number) Low() Number {
 	n.size = min(n.size, 4)
+	return n
+}
+
+// calculate applies a definition to the numbers of its operands.
+func (d definition) calculate(a, b Number) Number {
+	n := Number{size: min(a.size, b.size), Reread: a.Reread || b.Reread}
+	x, y, unsigned := int64(a.bits), int64(b.bits), a.bits
+	if d.op >= quotient {
+		if n.size < d.size {
+			return Number{}
+		}
+		if n.size = 8; d.size == 4 {
+			x, y, unsigned = int64(int32(x)), int64(int32(y)), uint64(uint32(x))
+		}
+	}
+	var result int64
+	switch {
+	case d.op == add:
+		result = x + y
+	case d.op == subtract:
+		result = x - y
+	case d.op == multiply:
+		result = x * y
+	case d.op == and:
+		result = x & y
+	case d.op == or:
+		result = x | y
+	case d.op == xor:
+		result = x ^ y
+	case d.op == lowByte:
+		result = x&^0xff | y
+	case d.op == shiftZeros:
+		result = int64(unsigned >> b.bits)
+	case d.op == shiftSigns:
+		result = x >> b.bits
+	case d.op == equal && x == y, d.op == less && x < y:
+		result = 1
+	case d.op == equal, d.op == less:
+	case y == 0:
+		return Number{}
+	case d.op == quotient:
+		result = x / y
+	default:
+		result = x % y
+	}
+	n.bits = uint64(result)
 	return n
 }

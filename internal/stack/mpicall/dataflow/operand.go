@@ -107,6 +107,7 @@ func (m *machine) setSP(v value) {
 		}
 		return back && x.at.symbol != entrySP && x.at.symbol != m.registers[rbp].symbol
 	})
+	m.copies = slices.DeleteFunc(m.copies, func(x slot) bool { return x.at.symbol == v.symbol && x.at.offset < v.offset })
 }
 
 // spoil gives an operand a value of which nothing is known.
@@ -130,8 +131,12 @@ func (m *machine) store(at value, size int64, v value) {
 	m.escape(v)
 	if m.write(at, size); m.inStack(at) {
 		m.put(at, size, v)
-	} else if size == 4 && slices.Contains(argumentSymbols, v.symbol) && at.symbol > bias && len(m.copies) < Arguments {
-		m.copies = append(m.copies, slot{at: at, size: size, value: v.narrow(garbage)})
+	}
+	if slices.Contains(argumentSymbols, v.symbol) && at.symbol > bias && len(m.copies) < maxCopies {
+		if size == 4 {
+			v = v.narrow(garbage)
+		}
+		m.copies = append(m.copies, slot{at: at, size: size, value: v})
 	}
 }
 

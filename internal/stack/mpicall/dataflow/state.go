@@ -10,7 +10,7 @@ import (
 type state struct {
 	registers [numRegisters]value
 	slots     []slot // sorted
-	// copies are the places outside the stack where the function has written one of its arguments.
+	// copies are the places where the function has written one of its arguments, and nothing else since. Other code may have.
 	copies []slot
 	// memory changes with each write that a pointer could see.
 	memory value

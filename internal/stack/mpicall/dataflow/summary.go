@@ -1,9 +1,6 @@
 package dataflow
 
 import (
-	"maps"
-	"slices"
-
 	"golang.org/x/arch/x86/x86asm"
 )
 
@@ -12,10 +9,12 @@ type Summary struct {
 	registers [numRegisters]value
 	// No other code changes the private slots. A pointer may reach the exposed ones.
 	private, exposed []slot
-	copies           []slot
-	arguments        [Arguments]*value // if the instruction is a call or a tail call
-	memory           value
-	definitions      map[symbol]definition
+	// copies of arguments lie outside the stack. spills are exposed slots that were given an argument and look
+	// like the compiler's own: the function reads them back, and never takes their address.
+	copies, spills []slot
+	arguments      [Arguments]*value // if the instruction is a call or a tail call
+	memory         value
+	definitions    map[symbol]definition
 }
 
 // hopefulPasses is when meet stops expecting anything of loops, which in rare cases never settles.
@@ -52,8 +51,7 @@ func (f *Function) At(addresses ...uint64) (*Summary, error) {
 	if in := &f.instructions[goals[0]]; in.isString() || in.op == x86asm.SYSCALL {
 		m.execute(in) // a thread that is found there may be halfway through
 	}
-	f.noteReads(m)
-	return m.summary(f.instructions[goals[0]].jumps()), nil
+	return m.summary(f.slotUses(m), f.instructions[goals[0]].jumps()), nil
 }
 
 // run repeats the blocks until nothing changes.
@@ -75,7 +73,7 @@ func (f *Function) run(m *machine, blocks []*block) bool {
 			if b.stale = !in.equal(b.in); !b.stale {
 				continue
 			}
-			b.in, m.state, changed = in, in.clone(), true
+			b.in, m.state, m.flags, changed = in, in.clone(), flags{}, true
 			for i := b.first; i < b.end; i++ {
 				m.execute(&f.instructions[i])
 			}
@@ -118,34 +116,8 @@ func (f *Function) arrivals(m *machine, b *block) (paths []arrival) {
 	return paths
 }
 
-// noteReads adds the lowest slots that are read on other paths than those to the goal.
-func (f *Function) noteReads(m *machine) {
-	const enough = 4
-	sites := map[int64]uint64{} // by the distance from the stack pointer
-	for i := range f.instructions {
-		in := &f.instructions[i]
-		o := in.args[1]
-		if in.onlyReads() && o.kind != inMemory {
-			o = in.args[0]
-		}
-		switch {
-		case o.kind != inMemory || o.index >= 0 || in.op == x86asm.NOP:
-		case o.base == rsp:
-			sites[o.number] = in.address
-		case o.base == rbp && m.inStack(m.registers[rbp]):
-			m.read[m.registers[rbp].plus(o.number)] = true
-		}
-	}
-	distances := slices.Sorted(maps.Keys(sites))
-	for _, distance := range distances[:min(len(distances), enough)] {
-		if depth, ok := f.code.Depth(sites[distance]); ok {
-			m.read[value{symbol: entrySP, offset: distance - depth}] = true
-		}
-	}
-}
-
-func (m *machine) summary(tailCall bool) *Summary {
-	s := &Summary{registers: m.registers, copies: m.copies, memory: m.memory, definitions: map[symbol]definition{}}
+func (m *machine) summary(uses slotUses, tailCall bool) *Summary {
+	s := &Summary{registers: m.registers, memory: m.memory, definitions: map[symbol]definition{}}
 	for n, r := range argumentRegisters {
 		s.arguments[n] = &s.registers[r]
 	}
@@ -160,13 +132,21 @@ func (m *machine) summary(tailCall bool) *Summary {
 		case m.isExposed(x.at, x.size):
 			s.exposed = append(s.exposed, x)
 			continue
-		case m.isVariable(x.at):
+		case uses.isVariable(x.at):
 			s.private = append(s.private, x)
 		case x.aged:
 			continue
 		}
 		if onTop && above%8 == 0 && above < 8*stackArguments {
 			s.arguments[len(argumentRegisters)+int(above/8)] = &x.value
+		}
+	}
+	for _, x := range m.copies {
+		switch {
+		case !m.inStack(x.at):
+			s.copies = append(s.copies, x)
+		case m.isExposed(x.at, x.size) && (uses.read[x.at] || uses.likelyRead[x.at]) && !uses.taken[x.at]:
+			s.spills = append(s.spills, x)
 		}
 	}
 	for _, v := range m.registers {
@@ -178,21 +158,7 @@ func (m *machine) summary(tailCall bool) *Summary {
 	return s
 }
 
-// isVariable tells the function's own slots from the arguments that it passes on the stack, which a
-// callee may change. A function never reads those, and they lie below any slot that it does read.
-func (m *machine) isVariable(at value) bool {
-	if areaOf(at) == incoming {
-		return true
-	}
-	for read := range m.read {
-		if read.symbol == at.symbol && read.offset <= at.offset {
-			return true
-		}
-	}
-	return false
-}
-
-const maxDefinitionDepth = 8
+const maxDefinitionDepth = 16
 
 // keep copies the definitions that a value depends on.
 func (m *machine) keep(s *Summary, v value, depth int) {

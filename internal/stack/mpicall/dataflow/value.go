@@ -77,6 +77,14 @@ const (
 	and
 	or
 	xor
+	lowByte // a with the lowest byte b
+	// The following look at size bytes of their operands.
+	quotient
+	remainder
+	shiftZeros
+	shiftSigns
+	equal
+	less
 )
 
 // definition says how a symbol was computed. Whenever a symbol is still held somewhere, those from
