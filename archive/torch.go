@@ -14,6 +14,7 @@ type FlightDump struct {
 type ProcessGroup struct {
 	Name        string `codec:"name"` // the same on all members, and "0" for the default group
 	Description string `codec:"description,omitempty"`
+	Backend     string `codec:"backend,omitempty"` // "nccl" or "gloo"
 	Members     []Run  `codec:"members,omitempty"` // world ranks; none if the dump does not tell
 	// Enqueued is the last collective that the rank had begun, and Completed the last before one that was pending.
 	Enqueued  int64 `codec:"enqueued"`

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,8 @@ func explainCommand() *cobra.Command {
 		Short: "Say why a job failed, from its output alone",
 		Long: "Say why a job failed, from its output alone.\n\n" +
 			"Give all the files of one job: launchers report to standard output and programs to\n" +
-			"standard error. With no FILE, or with -, standard input is read.",
+			"standard error. With no FILE, or with -, standard input is read.\n\n" +
+			"The files may instead be the dumps of PyTorch's flight recorder, one for each rank.",
 		Example: "  jobcrash explain slurm-4711.out\n  zcat job.out.gz job.err.gz | jobcrash explain --json",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
@@ -35,6 +37,9 @@ func explainCommand() *cobra.Command {
 				return usageError{errors.New("explain needs FILE, or a job's output on standard input")}
 			}
 			paths = []string{"-"}
+		}
+		if slices.ContainsFunc(paths, isFlightDump) {
+			return explainDumps(out, paths, *asJSON)
 		}
 		// The heap is a few megabytes, so on a log full of messages the default
 		// would collect hundreds of times a gigabyte.

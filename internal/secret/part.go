@@ -76,7 +76,7 @@ func DumpTexts(d *archive.FlightDump) []*string {
 	texts := []*string{&d.Path}
 	for i := range d.Groups {
 		g := &d.Groups[i]
-		if texts = append(texts, &g.Name, &g.Description); g.Collective != nil {
+		if texts = append(texts, &g.Name, &g.Description, &g.Backend); g.Collective != nil {
 			texts = append(texts, &g.Collective.Name, &g.Collective.Input)
 			for j := range g.Collective.Frames {
 				texts = append(texts, &g.Collective.Frames[j].Function, &g.Collective.Frames[j].File)

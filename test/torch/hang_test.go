@@ -25,7 +25,7 @@ func TestTheSleeperIsNamed(t *testing.T) {
 	out := s.Exec(lab.Command{User: lab.User1, Node: "n1", Dir: s.dir, Args: []string{"jobcrash", "snapshot", "--json", "--pid", strings.TrimSpace(string(agent))}})
 	s.blamesRank1(probe.Parse(t, out.Stdout), "none", pids, s.sleeper(), "all_reduce")
 
-	job.Cancel()
+	s.cancel(job, pids)
 	s.blamesRank1(probe.Show(t, s.T, job), "cancelled", pids, s.sleeper(), "all_reduce")
 }
 
@@ -66,7 +66,7 @@ func TestHangs(t *testing.T) {
 		"monitored": {onOneNode + "monitored_barrier", 3, "monitored_barrier", "train.py", "time.sleep"},
 		"objects":   {onOneNode + "all_gather_object", 3, "all_gather_object", "train.py", "time.sleep"},
 		"async":     {onOneNode + "async", 3, "Work.wait", "train.py", "time.sleep"},
-		"recv":      {onOneNode + "recv", 3, "recv", "train.py", "time.sleep"},
+		"recv":      {onOneNode + "recv", 3, "ranks 0 and 2 wait", "train.py", "time.sleep"},
 		"init":      {onOneNode + "init", 3, "init_process_group", "train.py", "time.sleep"},
 		"new-group": {onOneNode + "new_group", 3, "new_group", "train.py", "time.sleep"},
 		"ddp":       {onOneNode + "ddp", 3, "DistributedDataParallel", "train.py", "time.sleep"},
@@ -83,7 +83,7 @@ func TestHangs(t *testing.T) {
 			job := s.submit(c.script)
 			pids := s.awaitHang(c.workers)
 			s.blamesRank1(probe.Parse(t, probe.Jobcrash(t, s.T, job, "snapshot", "--json", job.ID)), "none", pids, c.call, s.at(c.program, c.line))
-			job.Cancel()
+			s.cancel(job, pids)
 			s.blamesRank1(probe.Show(t, s.T, job), "cancelled", pids, c.call, s.at(c.program, c.line))
 		})
 	}

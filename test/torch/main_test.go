@@ -74,6 +74,11 @@ func (s stage) awaitHang(workers int) (pids []int) {
 	return pids
 }
 
+func (s stage) cancel(job *lab.TestJob, pids []int) {
+	probe.AwaitPython(s.T, pids[1])
+	job.Cancel()
+}
+
 // blamesRank1 checks that the report has just the workers, and that the verdict names the second and says the words.
 func (s stage) blamesRank1(r *probe.Report, kind string, pids []int, words ...string) {
 	s.t.Helper()

@@ -86,7 +86,7 @@ func (cs *choruses) join(r *report) (first bool) {
 // Timeout is the messages with which PyTorch's workers gave up waiting, and ended.
 type Timeout struct {
 	Said []Event // each has a Chorus
-	Lost []Event // the errors that ended them
+	Lost []Event // their errors, and those of the workers that then lost them
 	// Cut means that ranks said more than a log keeps.
 	Cut bool
 }
@@ -105,13 +105,20 @@ func (l *Log) LastTimeout(ours func(*Event) bool) *Timeout {
 		since[r.Input], t.Said = r.plainLines, append(t.Said, r.Event)
 	}
 	slices.Reverse(t.Said)
+	// A program may catch a timeout and go on. Where tracebacks are mixed up, only the launcher shows that it did not.
+	ended := false
 	for _, r := range all {
-		if start, met := since[r.Input]; r.Lost && !r.is(survivable) && (!met || start-r.plainLines <= linesWhileDying) {
-			t.Lost = append(t.Lost, r.Event)
+		start, met := since[r.Input]
+		if r.Lost && (!met || start-r.plainLines <= linesWhileDying) {
+			t.Lost, ended = append(t.Lost, r.Event), ended || !r.is(survivable)
 		}
+		ended = ended || met && r.Kind == Exit && r.plainLines >= start && r.plainLines-start <= linesWhileDying
 	}
-	if t.Lost == nil || !slices.ContainsFunc(t.Said, func(e Event) bool { return e.Chorus.Says != Status }) {
+	if !ended || !slices.ContainsFunc(t.Said, func(e Event) bool { return e.Chorus.Says != Status }) {
 		return nil
 	}
 	return t
 }
+
+// TellsOfLostPeer reports whether what a process wrote says that it lost a peer, or gave up waiting for one.
+func TellsOfLostPeer(text string) bool { return lostPeer(text) }

@@ -24,7 +24,7 @@ func FromDumps(dumps []archive.FlightDump, w *World, gaveUp bool) *Lag {
 				g = newGroup(stored.Name)
 				groups[stored.Name] = g
 			}
-			if len(g.members) == 0 {
+			if g.onGloo = g.onGloo || stored.Backend == torch.Gloo; len(g.members) == 0 {
 				for _, run := range stored.Members {
 					for i := 0; i < run.Count && room > 0; i, room = i+1, room-1 {
 						g.members[run.First+i*run.Stride] = true
@@ -41,12 +41,10 @@ func FromDumps(dumps []archive.FlightDump, w *World, gaveUp bool) *Lag {
 		}
 	}
 	all := slices.Collect(maps.Values(groups))
-	if gaveUp && !slices.ContainsFunc(all, func(g *group) bool { return g.ranks(isPending) != nil }) {
-		for _, g := range all {
+	for _, g := range all {
+		if gaveUp && g.onGloo {
 			g.reopenLast()
 		}
-	}
-	for _, g := range all {
 		if g.name == torch.DefaultGroup {
 			g.addAll(w)
 		}
@@ -66,8 +64,6 @@ func FromDumps(dumps []archive.FlightDump, w *World, gaveUp bool) *Lag {
 	return l
 }
 
-func isPending(s state) bool { return s.pending }
-
 // pendingSince returns when the first of the group's pending collectives was enqueued, or the zero time.
 func (g *group) pendingSince() (since time.Time) {
 	for _, s := range g.states {
@@ -78,7 +74,7 @@ func (g *group) pendingSince() (since time.Time) {
 	return since
 }
 
-// reopenLast takes the group's last collective for pending if its members disagree on
+// reopenLast takes the group's last collective for pending unless all its members made it and none is in
 // it. gloo counts a collective as completed once it has given up on it.
 func (g *group) reopenLast() {
 	var last archive.FlightEntry
@@ -88,13 +84,13 @@ func (g *group) reopenLast() {
 		}
 	}
 	differs := func(s state) bool {
-		return s.call.Sequence != last.Sequence || s.call.Name != last.Name || torch.NeedsEqualInputs(last.Name) && s.call.Input != last.Input
+		return s.pending || s.call.Sequence != last.Sequence || s.call.Name != last.Name || torch.NeedsEqualInputs(last.Name) && s.call.Input != last.Input
 	}
 	if g.ranks(differs) == nil {
 		return
 	}
 	for rank, s := range g.states {
-		s.pending = s.call.Sequence == last.Sequence
+		s.pending = s.pending || s.call.Sequence == last.Sequence
 		g.states[rank] = s
 	}
 }

@@ -47,6 +47,7 @@ type state struct {
 
 type group struct {
 	name    string
+	onGloo  bool
 	members map[int]bool // those that are certain
 	states  map[int]state
 }
@@ -67,8 +68,8 @@ func (g *group) lag(w *World) *Lag {
 	}
 	sequence := slices.Min(lists.Map(pending, func(rank int) int64 { return g.states[rank].call.Sequence }))
 	waiters := g.ranks(func(s state) bool { return s.pending && s.call.Sequence == sequence })
-	// A status line may be all that a waiter printed, and it names no call.
-	named := lists.Where(waiters, func(rank int) bool { return g.states[rank].call.Name != "" })
+	// A status line may be all that a waiter printed, and it names no call. One that made the wrong call may well have finished it.
+	named := g.ranks(func(s state) bool { return s.call.Sequence == sequence && s.call.Name != "" })
 	alike := lists.GroupBy(named, func(rank int) [2]string {
 		c := g.states[rank].call
 		if !torch.NeedsEqualInputs(c.Name) {

@@ -3,7 +3,6 @@ package witness
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -34,9 +33,7 @@ func readWorkers(job *launch.Job, output *joblog.Log) *workers {
 	}
 	gaveUp := func(r *launch.Rank) bool {
 		return w.timeout != nil && (r.How == launch.Exited && r.Code != 0 || r.Fault().Number == signals.ABRT) &&
-			(w.world.Waiting[r.Rank] && r.Launch.Noun == launch.NounRank || slices.ContainsFunc(w.timeout.Lost, func(e joblog.Event) bool {
-				return e.Message != "" && strings.Contains(squeeze(r.Process.Errors), squeeze(strings.TrimSuffix(e.Message, "...")))
-			}))
+			(w.world.Waiting[r.Rank] && r.Launch.Noun == launch.NounRank || joblog.TellsOfLostPeer(r.Process.Errors))
 	}
 	w.launch = cmp.Or(
 		job.Last(func(l *launch.Launch) bool { return l.Workers && slices.ContainsFunc(l.Ranks, gaveUp) }),
@@ -87,7 +84,7 @@ func (w *workers) addLag(facts Facts) Facts {
 	}
 	f := ending
 	if w.timeout != nil && (ending == nil || ending.Type != Running) {
-		f = &Fact{Witness: Output, Type: Exit, Said: joblog.Event{Message: w.timeout.Lost[0].Message}, Evidence: w.evidence(ending)}
+		f = &Fact{Witness: Output, Type: Exit, Said: joblog.Event{Message: slices.Concat(w.timeout.Lost, w.timeout.Said)[0].Message}, Evidence: w.evidence(ending)}
 		if facts = append(facts, f); lag.Ranks == nil {
 			f.Type = Symptom
 		}
@@ -120,13 +117,14 @@ func (w *workers) explains(f *Fact) bool {
 		return false
 	case f.Type == Killed:
 		return f.Origins != nil && f.Signal == signals.KILL && f.First
+	case f.Said.Kind == joblog.PythonTraceback && f.Said.Message == "": // another worker's cut it off
 	case f.Type == Fault && f.Signal != signals.ABRT, f.Said.Kind != "" && f.Said.Kind != joblog.Exit && f.Said.Kind != joblog.Signal:
 		return true
 	}
 	return slices.ContainsFunc(f.Ranks, func(rank int) bool { return !w.world.Waiting[rank] })
 }
 
-// evidence has one line of each sort.
+// evidence has the first line of each thing that the workers said.
 func (w *workers) evidence(ending *Fact) []joblog.Event {
 	const most = 6
 	all := w.timeout.Said[:min(len(w.timeout.Said), most)]

@@ -19,6 +19,9 @@ import (
 // DefaultGroup is the name of the process group that has every rank.
 const DefaultGroup = "0"
 
+// Gloo is the backend for CPUs.
+const Gloo = "gloo"
+
 // A full ring of 2,000 collectives takes about a megabyte.
 const (
 	maxDump    = 32 << 20
@@ -90,7 +93,7 @@ func readProgress(g *archive.ProcessGroup, entries []pickle.Dict, whole bool) bo
 	}
 	sequences := lists.Map(entries, func(e pickle.Dict) int64 { return cmp.Or(number(e["collective_seq_id"]), number(e["seq_id"])) })
 	// gloo spends a number on each send and receive, and records neither, so its members' numbers drift apart.
-	if strings.HasPrefix(text(entries[0]["profiling_name"]), "gloo:") {
+	if g.Backend, _, _ = strings.Cut(text(entries[0]["profiling_name"]), ":"); g.Backend == Gloo {
 		if !whole && sequences[len(entries)-1]-sequences[0] != int64(len(entries)-1) {
 			return false
 		}

@@ -47,6 +47,7 @@ func copyPart(p *archive.Part, isPublic func(name string) bool) *archive.Part {
 				CPUs: q.CPUs, Limits: lists.Map(q.Limits, copyLimit), PeakMemory: q.PeakMemory, Message: q.Message,
 			}
 		}),
+		FlightDumps:  lists.Map(p.FlightDumps, copyFlightDump),
 		Gaps:         lists.Map(p.Gaps, func(g archive.Gap) archive.Gap { return archive.Gap{Message: g.Message, Setting: g.Setting} }),
 		Modules:      lists.Map(p.Modules, copyModule),
 		ModuleSets:   p.ModuleSets,
