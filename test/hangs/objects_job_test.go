@@ -90,7 +90,7 @@ type objectsRank struct {
 	snapshot *procstate.Snapshot
 }
 
-// start returns four sleeping ranks, which end with the test.
+// start returns four sleeping ranks.
 func (s objectsSetup) start(t *testing.T) []objectsRank {
 	l := lab.Use(t)
 	if err := l.Provide(s.mpi); err != nil {
@@ -98,17 +98,12 @@ func (s objectsSetup) start(t *testing.T) []objectsRank {
 	}
 	dir := l.Dir(lab.User1)
 	program := l.Compile(lab.Program{Source: "testdata/objects.c", MPI: s.mpi, Flags: s.flags})
-	job := l.Submit(lab.User1, dir, s.mpi.UnderSrun().Command+" --kill-on-bad-exit "+program+"; touch ended",
-		fmt.Sprint("--nodes=", s.nodes), fmt.Sprint("--ntasks-per-node=", 4/s.nodes))
-	t.Cleanup(job.Cancel)
+	s.submit(t, l, dir, program)
 	ranks := make([]objectsRank, 4)
 	for i := range ranks {
 		l.Await("the ranks to make their objects", func() bool {
-			if _, err := os.Stat(dir + "/ended"); err == nil {
-				t.Fatal("the program ended")
-			}
 			_, err := os.Stat(fmt.Sprint(dir, "/done.", i))
-			return err == nil
+			return err == nil || hasEnded(t, dir)
 		})
 		ranks[i] = readTruth(t, fmt.Sprint(dir, "/truth.", i))
 	}
@@ -117,6 +112,22 @@ func (s objectsSetup) start(t *testing.T) []objectsRank {
 		ranks[i].snapshot = snapshotOf(procfs.ReadRegions(r.pid, "maps"), procfs.Memory(r.pid))
 	}
 	return ranks
+}
+
+// submit starts four ranks, which end with the test.
+func (s objectsSetup) submit(t *testing.T, l *lab.T, dir, command string) *lab.TestJob {
+	job := l.Submit(lab.User1, dir, s.mpi.UnderSrun().Command+" --kill-on-bad-exit "+command+"; touch ended",
+		fmt.Sprint("--nodes=", s.nodes), fmt.Sprint("--ntasks-per-node=", 4/s.nodes))
+	t.Cleanup(job.Cancel)
+	return job
+}
+
+// hasEnded fails the test, or returns false.
+func hasEnded(t *testing.T, dir string) bool {
+	if _, err := os.Stat(dir + "/ended"); err == nil {
+		t.Fatal("the program ended")
+	}
+	return false
 }
 
 func readTruth(t *testing.T, path string) (rank objectsRank) {

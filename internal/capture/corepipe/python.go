@@ -11,9 +11,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
 )
 
-// pythonTimeout is short because it delays the slim core, and a launcher may kill the process meanwhile.
-const pythonTimeout = 250 * time.Millisecond
-
 // pythonPages returns the pages that hold a process's Python frames. They are
 // scattered over the heap, which a slim core leaves out.
 func pythonPages(s *procstate.Snapshot, timeout time.Duration) []uint64 {

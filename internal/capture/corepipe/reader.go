@@ -22,6 +22,8 @@ const (
 	readerMemory = 2 << 30
 	// unwindTimeout allows for binaries on a slow or dead mount.
 	unwindTimeout = 5 * time.Second
+	// heapTimeout is short because it delays the slim core, and a launcher may kill the process meanwhile.
+	heapTimeout = 250 * time.Millisecond
 )
 
 // The reader sends an opening, the slim core, a summary, and then the whole core
@@ -50,7 +52,9 @@ func read(limitText string, stream, memory, out *os.File) error {
 		return errors.New("the program is privileged")
 	}
 	widen(out)
-	slim := core.Slim(limit, pythonPages(core.Snapshot, pythonTimeout)...)
+	objects := make(chan []uint64, 1)
+	go func() { objects <- mpiPages(core.Snapshot, heapTimeout) }()
+	slim := core.Slim(limit, append(pythonPages(core.Snapshot, heapTimeout), <-objects...)...)
 	if err := binary.Write(out, binary.LittleEndian, opening{slim.Size, core.Size}); err != nil {
 		return err
 	}
