@@ -33,7 +33,7 @@ type specimen struct {
 }
 
 func specimens(t testing.TB) (all []specimen) {
-	for _, version := range versions {
+	for _, version := range some() {
 		c := crashIn(t, version, "", "threads")
 		s, words := specimen{crash: c, copier: &copier{from: c.Snapshot.Memory}}, map[uint64]bool{}
 		if stacks := s.read(s.copier); stacks.Missing != nil || !reflect.DeepEqual(stacks, s.read(s.copied)) {
@@ -95,9 +95,9 @@ func (s specimen) damaged(t *testing.T, words map[uint64]uint64) error {
 func TestCycles(t *testing.T) {
 	t.Parallel()
 	for i, s := range specimens(t) {
-		t.Logf("%s: %d reads of %d bytes", versions[i], s.reads, s.bytes)
+		t.Logf("%s: %d reads of %d bytes", some()[i], s.reads, s.bytes)
 		if s.reads > 200 || s.bytes > 16<<10 {
-			t.Errorf("%s: three threads took %d reads of %d bytes", versions[i], s.reads, s.bytes)
+			t.Errorf("%s: three threads took %d reads of %d bytes", some()[i], s.reads, s.bytes)
 		}
 		noticed := 0
 		for _, segment := range s.copied {
@@ -108,7 +108,7 @@ func TestCycles(t *testing.T) {
 			}
 		}
 		if noticed < 20 {
-			t.Errorf("%s: only %d cycles were noticed", versions[i], noticed)
+			t.Errorf("%s: only %d cycles were noticed", some()[i], noticed)
 		}
 	}
 }

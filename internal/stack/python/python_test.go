@@ -153,8 +153,16 @@ func TestAgreesWithFaulthandler(t *testing.T) {
 	}
 }
 
+// some returns the versions for slow tests. Those that a short run leaves out differ from a neighbour only in numbers.
+func some() []string {
+	if testing.Short() {
+		return []string{"3.9", "3.11", "3.14"}
+	}
+	return versions
+}
+
 func TestScenes(t *testing.T) {
-	for _, version := range versions {
+	for _, version := range some() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			c := crashIn(t, version, "", "released")

@@ -1,6 +1,5 @@
 // An extension that calls back into Python, waits without the GIL, and crashes.
 #include <Python.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 static void pack(volatile int *edge)
@@ -35,6 +34,8 @@ static PyObject *idle(PyObject *self, PyObject *arrived)
 	for (;;)
 		pause();
 }
+
+#include <sys/prctl.h>
 
 static PyObject *hide(PyObject *self, PyObject *unused)
 {
