@@ -32,6 +32,7 @@ type Case struct {
 	Kind, Signal string   // a job of no kind must not be archived
 	Words        []string // in the summary
 	AnyRanks     bool     // every rank tries to fail, and whichever got there are the origin
+	Cycle        bool     // all ranks wait for each other, so the verdict names them all
 	Function     string   // on the origin's stack, at the line marked "FAULT Function"
 	Calls        []string // on the origin's stack, at any line
 	Others       []string // on every other stack; wait_in_mpi unless set
@@ -57,6 +58,25 @@ func (c Case) perNode() int   { return cmp.Or(c.PerNode, 2) }
 func (c Case) nodes() int     { return cmp.Or(c.Nodes, 2) }
 func (c Case) size() int      { return c.nodes() * c.perNode() }
 func (c Case) hangs() bool    { return c.End >= Cancel }
+
+// Named returns the ranks that the verdict must name.
+func (c Case) Named() (ranks []int) {
+	if !c.Cycle {
+		return c.Ranks
+	}
+	for rank := range c.size() {
+		ranks = append(ranks, rank)
+	}
+	return ranks
+}
+
+// RoleOfOthers returns that of the ranks that are not among Ranks.
+func (c Case) RoleOfOthers() string {
+	if c.Cycle {
+		return "origin"
+	}
+	return cmp.Or(c.OthersRole, "victim")
+}
 
 func (c Case) host(rank int) string { return lab.Nodes[rank/c.perNode()] }
 

@@ -31,11 +31,11 @@ true`
 // and 3 on n2. The slowest case is first, so that it runs beside the rest.
 var Cases = []Case{
 	{Name: "deadlock-time-limit", Source: plots, Fault: "odd-one", Ranks: []int{2}, End: TimeLimit,
-		Kind: "timeout", Words: []string{"time limit"}, Function: "enter_lonely_barrier"},
+		Kind: "timeout", Words: []string{"waited for each other", "time limit"}, Cycle: true, Function: "enter_lonely_barrier"},
 	{Name: "deadlock-scancel", Source: plots, Fault: "odd-one", Ranks: []int{1}, End: Cancel,
-		Kind: "cancelled", Words: []string{"cancelled"}, Function: "enter_lonely_barrier"},
+		Kind: "cancelled", Words: []string{"waited for each other", "cancelled"}, Cycle: true, Function: "enter_lonely_barrier"},
 	{Name: "deadlock-all-alike", Source: plots, Fault: "ring", End: Cancel,
-		Kind: "cancelled", Words: []string{"cancelled"}},
+		Kind: "cancelled", Words: []string{"waited for each other", "cancelled"}, Cycle: true},
 
 	{Name: "segv", Ranks: []int{2}, Kind: "signal", Signal: "SIGSEGV", Function: "write_through_null", Calls: []string{"main"}},
 	{Name: "thread", Ranks: []int{1}, Kind: "signal", Signal: "SIGSEGV", Function: "fault_in_worker"},
@@ -103,4 +103,4 @@ var OutOfMemory = Case{Name: "oom", Ranks: []int{2}, Memory: "300M", Kind: "oom"
 
 // Burst has 256 threads die at once on one node.
 var Burst = Case{Name: "burst", Source: plots, Fault: "threads", Nodes: 1, PerNode: 64, End: Cancel,
-	Kind: "cancelled", Others: []string{"wait_with_threads"}}
+	Kind: "cancelled", Cycle: true, Others: []string{"wait_with_threads"}}

@@ -74,8 +74,8 @@ func (k *checker) verdict() {
 		k.want(len(v.Ranks) > 0, "some rank should be the origin")
 		k.Ranks = slices.DeleteFunc(slices.Clone(v.Ranks), func(rank int) bool { return rank < 0 || rank >= k.size() })
 	}
-	k.want(slices.Equal(v.Ranks, k.Ranks), "the ranks should be %v", k.Ranks)
-	k.want(slices.Equal(v.Hosts, k.hosts(k.Ranks)), "the hosts should be %v", k.hosts(k.Ranks))
+	k.want(slices.Equal(v.Ranks, k.Named()), "the ranks should be %v", k.Named())
+	k.want(slices.Equal(v.Hosts, k.hosts(k.Named())), "the hosts should be %v", k.hosts(k.Named()))
 	for _, word := range k.Words {
 		k.want(strings.Contains(v.Summary, word), "the summary should hold %q", word)
 	}
@@ -104,7 +104,7 @@ func (k *checker) ranks() {
 		if slices.Contains(k.Ranks, r.Rank) {
 			k.origin(r)
 		} else {
-			role := cmp.Or(k.OthersRole, "victim")
+			role := k.RoleOfOthers()
 			k.want(r.Role == role, "the role of rank %d should be %s", r.Rank, role)
 			k.calls(r, k.others())
 		}

@@ -31,7 +31,7 @@ func TestReplayRanks(t *testing.T) {
 			t.Fatalf("%d processes are the ranks %v", len(r.Ranks), numbers)
 		}
 		for _, k := range r.Ranks {
-			role, function := cmp.Or(m.OthersRole, launch.RoleVictim), append(m.Others, "wait_in_mpi")[0]
+			role, function := m.RoleOfOthers(), append(m.Others, "wait_in_mpi")[0]
 			if slices.Contains(m.Ranks, k.Rank) {
 				role, function = launch.RoleOrigin, m.Function
 			}
