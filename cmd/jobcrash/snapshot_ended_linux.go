@@ -117,18 +117,21 @@ func addEnded(b *archive.Builder, earlier *archive.Part) {
 			b.Processes = append(b.Processes, p)
 		}
 	}
-	addSteps(b, earlier)
-	if len(b.Texts) == 0 {
-		b.Texts = earlier.Texts
-	}
+	addSteps(b, earlier, at)
+	b.Texts = append(b.Texts, lists.Where(earlier.Texts, func(t archive.Text) bool {
+		return !slices.ContainsFunc(b.Texts, func(own archive.Text) bool { return own.Kind == t.Kind && own.Path == t.Path })
+	})...)
 }
 
-// addSteps adds the steps that have ended, and to the others the tasks that have.
-func addSteps(b *archive.Builder, earlier *archive.Part) {
+// addSteps takes the plugin's record of each step, which says more than a snapshot can. A task that has gone since is left out.
+func addSteps(b *archive.Builder, earlier *archive.Part, living map[int]int) {
 	for _, s := range earlier.Steps {
-		s.Env, s.Tasks = b.AddEnv(earlier.Environ(s.Env)), lists.Where(s.Tasks, func(t archive.Task) bool { return t.Exit != nil })
+		s.Env, s.Tasks = b.AddEnv(earlier.Environ(s.Env)), lists.Where(s.Tasks, func(t archive.Task) bool {
+			_, lives := living[t.PID]
+			return t.Exit != nil || lives
+		})
 		if i := slices.IndexFunc(b.Steps, func(t archive.Step) bool { return t.ID == s.ID }); i >= 0 {
-			b.Steps[i].Tasks = append(b.Steps[i].Tasks, s.Tasks...)
+			b.Steps[i] = s
 		} else {
 			b.Steps = append(b.Steps, s)
 		}

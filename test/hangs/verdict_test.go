@@ -39,8 +39,8 @@ var verdictCases = []verdictCase{
 	{"slow", false, []int{3}, "[[3] [3] [3] []]", "which is computing in relax ... and is making progress", false},
 	{"stopped", false, []int{3}, "[[3] [3] [3] []]", "which is stopped", true},
 	{"thread", false, []int{1, 3}, "[[1 3] [3] [1 3] [1]]", "wait for each other ... has another thread that could call MPI", false},
-	{"exit", false, []int{3}, "[[3] [3] [3] []]", "rank 3 ... for ... in MPI_Allreduce", false},
-	{"crash", false, []int{3}, "[[3] [3] [3] []]", "rank 3 ... for ... in MPI_Allreduce", false},
+	{"exit", false, []int{3}, "[[3] [3] [3]]", "is stuck: 3 ranks wait in MPI_Allreduce for rank 3, which has ended", false},
+	{"crash", false, []int{3}, "[[3] [3] [3] []]", "rank 3 on n2 died of SIGSEGV ... The other 3 ranks wait for it in MPI_Allreduce.", false},
 }
 
 func (c verdictCase) rankEnds() bool { return c.name == "exit" || c.name == "crash" }
@@ -86,7 +86,8 @@ func (c verdictCase) check(t *testing.T, r *probe.Report) (w waitsReport) {
 }
 
 func (c verdictCase) checkRunning(t *testing.T, l *lab.T, job *lab.TestJob) {
-	if c.rankEnds() {
+	// An exit with 0 is no failure to store. The snapshot must see that the rank is gone.
+	if c.name == "crash" {
 		l.Await("the failure to be stored", func() bool { return l.Run(job.User, job.Dir, "jobcrash", "show", job.ID).Status == 0 })
 	}
 	w := c.check(t, probe.Parse(t, probe.Jobcrash(t, l, job, "snapshot", "--json", "-o", "s.zip", job.ID)))

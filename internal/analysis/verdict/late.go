@@ -37,8 +37,11 @@ func (j *partialJob) awaitsPart(v Verdict, missing []string) bool {
 	if len(missing) == 0 && !j.stepExceedsParts() {
 		return j.ranksReportApart() && slices.ContainsFunc(j.Launches, func(l *launch.Launch) bool { return j.partial(l) && brokenMPI(l) })
 	}
-	// In a job that still runs, a node on which nothing has gone wrong stores no part.
-	endedFromOutside := j.ending != nil && (!v.Running || v.Kind == kinds.None)
+	// While a job runs, a node stores a part only if something is wrong there.
+	if l := v.Launch; v.Running && l != nil && (v.Kind != kinds.None || !l.Direct) {
+		return j.partial(l) && (l.MPI || l.Workers || v.Kind == kinds.None)
+	}
+	endedFromOutside := j.ending != nil
 	return j.slurmToldAllNodes() ||
 		v.Kind == kinds.Unknown ||
 		v.Fact.FailedStep && v.Launch == nil && j.Nodes[0].Job.StepStatus != 0 ||

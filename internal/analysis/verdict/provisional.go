@@ -48,8 +48,12 @@ func (j *partialJob) provisional(v Verdict) Verdict {
 	}
 	// The late part may have the cause, and the waits show whose it is.
 	if g := v.Waits; g != nil && g.Shape == waitgraph.Absent {
-		open.Waits, open.Ranks, open.Hang = g, g.Absent, true
+		open.Waits, open.Hang = g, true
 		open.Summary += "; " + describeGraph(g, v.tense())
+		// A launcher kills ranks because one has failed, and only one is left that can have. Its node may have seen only an exit with 0.
+		if v.Fact.Type == witness.Unfinished && len(v.Absent) == 1 {
+			open.Ranks, open.Summary = g.Absent, describeGraph(g, v.tense())+"; it probably ended early, since the others were killed"
+		}
 	}
 	return open.complete(v.Launch, nil, backtrace.None)
 }

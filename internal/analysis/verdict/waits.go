@@ -71,6 +71,9 @@ func describeEnd(g *waitgraph.Graph, t tense, count int) string {
 	}
 	first := g.Cause[0]
 	doing, where := waitgraph.Activity(first), first.Stack.Location(" ")
+	if s := first.Stack; s.Call == "" && s.Culprit() >= 0 && s.Frames[s.Culprit()].Python && !s.Raised {
+		where = " in " + s.Frames[s.PythonCaller()].String() // and not in a package's file
+	}
 	if slices.ContainsFunc(g.Cause, func(r *launch.Rank) bool { return r.Stack != first.Stack && !launch.Alike(r, first) }) {
 		where = ""
 	}

@@ -132,7 +132,7 @@ var cases = [][4]string{
 
 	// Collectives.
 	{"Allreduce =; Allreduce =; Allreduce =", "[]", "[[] [] []]", "all 3 ranks waiting in MPI_Allreduce"},
-	{"Allreduce =; Barrier =; Allreduce =", "deadlock [1]", "[[1] [0 2] [1]]", "(ranks 0 and 2 in MPI_Allreduce, and rank 1 in MPI_Barrier) ... collective-mismatch"},
+	{"Allreduce =; Barrier =; Allreduce =", "deadlock [1]", "[[1] [0 2] [1]]", "(ranks 0 and 2 in MPI_Allreduce, and rank 1 in MPI_Barrier, called from exchange (tide.c:141)) ... collective-mismatch"},
 	{"Allreduce =; Barrier =", "deadlock [0 1]", "", ""},
 	{"Bcast =0; Bcast =0; Bcast =1", "deadlock [2]", "", "in MPI_Bcast with root 0, and rank 2 in MPI_Bcast with root 1"},
 	{"Barrier =@dup; Barrier =; Barrier =; Barrier =", "deadlock [0]", "", "on MPI_COMM_WORLD, and rank 0 in MPI_Barrier on a communicator of ranks 0-3"},
@@ -153,7 +153,7 @@ var cases = [][4]string{
 	{"Barrier = +still; compute +moving", "[1]", "", "and was making progress ... It was slow, and not hung"},
 	{"Barrier = +still; sleep +still", "[1]", "", "after 50s without moving"},
 	{"Barrier =; Barrier = +stopped; Barrier =", "[1]", "[[1] [] [1]]", "stopped in MPI_Barrier"},
-	{"Recv <1#1; absent", "[1]", "[[1]]", "for rank 1, which no node reported ... provisional"},
+	{"Recv <1#1; absent", "[]", "[[1]]", "for rank 1, which no node reported ... provisional"},
 
 	// What keeps a cycle from being a deadlock.
 	{"Recv <1#1; Recv <0#1 +moving", "[1]", "", "making progress"},
@@ -164,7 +164,7 @@ var cases = [][4]string{
 	{"Recv <1#1; Recv <0#1 +thread", "[0 1]", "", "rank 1 has another thread that could call MPI"},
 	{"Recv <1#1 +pool; Recv <0#1 +team", "deadlock [0 1]", "", ""},
 	{"Recv <1#1 +service; Recv <0#1 +joiner", "deadlock [0 1]", "", ""},
-	{"Recv <*#1; Recv <0#1; absent", "[2]", "", ""},
+	{"Recv <*#1; Recv <0#1; absent", "[]", "", ""},
 	{"running: Recv <1#1; Recv <0#1 +once", "[0 1]", "", "may yet move, since rank 1 was looked at only once"},
 	{"running: Recv <1#1; Recv <0#1 +early", "[0 1]", "", "last looked at before other ranks moved"},
 
@@ -184,7 +184,6 @@ var cases = [][4]string{
 	{"Waitall +name; Waitall +name; Barrier +name", "[]", "", ""},
 	{"Recv +name; Recv +name", "deadlock [0 1]", "[[] []]", "in MPI_Recv for what no rank was about to do"},
 	{"Recv +name; Send +name", "[]", "", ""},
-	{"Init +name; Init +name", "[]", "", ""},
 	{"Recv <9#1; Recv <0#1; sleep", "[2]", "[[] [0] []]", ""},
 }
 

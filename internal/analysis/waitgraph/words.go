@@ -196,6 +196,9 @@ func (g *Graph) describeCollectives(groups [][]*node) string {
 		} else if byComm && o.comm != nil {
 			text += " on " + g.commOf(o)
 		}
+		if place := placeOf(n.rank.Stack); i > 0 && place != "" && len(same) == 1 {
+			text += ", called from " + place
+		}
 		parts = append(parts, text)
 	}
 	if len(groups) > shown {

@@ -70,6 +70,9 @@ func (o Options) FullCores(job *jobdata.Job) (n int) {
 
 // complete reports whether nothing that is wanted can still arrive.
 func (o Options) complete(job *jobdata.Job) bool {
+	if job.AwaitsFinalParts() {
+		return false
+	}
 	if len(job.MissingNodes()) > 0 {
 		return false
 	}

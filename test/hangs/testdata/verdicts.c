@@ -35,7 +35,9 @@ static __attribute__((noinline)) void relax(void)
 		;
 }
 
-static __attribute__((noinline)) void crash(void) { *(volatile int *)0 = 0; }
+static int *volatile nowhere;
+
+static __attribute__((noinline)) void crash(void) { *nowhere = 0; }
 
 static void wait_for_both(void)
 {
