@@ -14,31 +14,36 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/journal"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
 )
 
-// announcement is a line for the output of a running job. It goes to the standard error of one of the
-// job's tasks, since Slurm carries that to the job's output file or terminal from any node.
+// announcement is a line for the output of a running job. It goes to the standard error of one of the job's
+// processes, since Slurm or a launcher carries that to the job's output file or terminal from any node.
 type announcement struct {
-	Line  string
-	Tasks []journal.Task // to try, in this order
+	Line string
+	PIDs []int // to try, in this order
 }
 
-// tasksByOutput lists the running tasks: the script, which has the job's own output, then those of a step, then the rest.
-func tasksByOutput(job journal.Job, step string) (tasks []journal.Task) {
-	steps := slices.Clone(job.Steps)
-	order := func(s journal.Step) int { return -slices.Index([]string{step, slurm.BatchStep}, s.Step) }
-	slices.SortStableFunc(steps, func(a, b journal.Step) int { return order(a) - order(b) })
-	for _, s := range steps {
-		for _, t := range s.Tasks {
-			if t.Exit == nil {
-				tasks = append(tasks, t)
-			}
+// outputHolders lists first the script, which has the job's own output, and then the step that is stuck.
+// Some launchers' proxies discard their own errors, so their ranks come before them.
+func outputHolders(job journal.Job, stuck judgement) []int {
+	var script, step, rest []int
+	for _, s := range job.Steps {
+		list := &rest
+		if s.Step == slurm.BatchStep {
+			list = &script
+		} else if s.Step == stuck.Step && len(s.Args) > 0 && !mpi.IsProxy(s.Args[0]) {
+			list = &step
+		}
+		for _, t := range lists.Where(s.Tasks, journal.Task.IsRunning) {
+			*list = append(*list, t.PID)
 		}
 	}
-	return tasks
+	return slices.Concat(script, step, stuck.RanksHere, rest)
 }
 
 func runAnnouncer(ctx context.Context, user *syscall.Credential, a announcement) error {
@@ -55,11 +60,9 @@ func announce(in io.Reader) error {
 		return err
 	}
 	err := errors.New("no task is running")
-	for _, t := range a.Tasks {
-		if t.IsRunning() {
-			if err = appendLine(procfs.Path(t.PID, "fd/2"), a.Line); err == nil {
-				break
-			}
+	for _, pid := range a.PIDs {
+		if err = appendLine(procfs.Path(pid, "fd/2"), a.Line); err == nil {
+			break
 		}
 	}
 	return err

@@ -19,8 +19,6 @@ import (
 const (
 	// arrivalTime is the longest that a node waits for the others' looks or parts.
 	arrivalTime = 10 * time.Second
-	// lookSlack is by how much the times of the nodes' looks may differ, for their clocks and their load.
-	lookSlack = 5 * time.Second
 	// judgingTime is the longest that a node waits for another's verdict.
 	judgingTime = 90 * time.Second
 )
@@ -28,7 +26,7 @@ const (
 // examineStillness finds out whether the job is stuck, and if so stores its evidence and tells of it.
 func (r *interim) examineStillness(ctx context.Context) error {
 	if r.note.Told {
-		return nil
+		return r.storeStuck(ctx)
 	}
 	look, err := r.gather(ctx, gather.LookOnly)
 	if look == nil {
@@ -61,6 +59,11 @@ func (r *interim) examineStillness(ctx context.Context) error {
 	return errors.Join(meetErr, err)
 }
 
+func (r *interim) interval() time.Duration { return time.Duration(r.cfg.Recorder.LookInterval) }
+
+// since is the earliest time of another node's look that goes with this one. Their clocks and their loads differ.
+func (r *interim) since() time.Time { return r.began.Add(-max(r.interval()/3, 5*time.Second)) }
+
 // post stores the node's look, unless the store would keep it for good.
 func (r *interim) post(ctx context.Context, look []byte) (*meeting.Place, error) {
 	place, err := r.meetingPlace(r.note.Identity)
@@ -82,7 +85,7 @@ func (r *interim) post(ctx context.Context, look []byte) (*meeting.Place, error)
 
 // meet waits for another node's verdict, or else judges. It returns a verdict only in the second case.
 func (r *interim) meet(ctx context.Context, place *meeting.Place, look []byte) (found judgement, err error) {
-	since := r.began.Add(-lookSlack)
+	since := r.since()
 	// The first node has the script's output, so it gets a start. The others take turns at random.
 	turn := time.Now()
 	if !r.note.Identity.isFirst(r.job) {
@@ -102,7 +105,7 @@ func (r *interim) meet(ctx context.Context, place *meeting.Place, look []byte) (
 		return found, err
 	}
 	// A node whose ranks all move sends no look, so not all may come.
-	patience := min(arrivalTime, max(time.Duration(r.cfg.Recorder.LookInterval)/2, 2*time.Second))
+	patience := min(arrivalTime, max(r.interval()/2, 2*time.Second))
 	for judged := -1; !found.Stuck; patience = 0 {
 		var others []store.Object
 		var fresh int
@@ -125,19 +128,18 @@ func (r *interim) meet(ctx context.Context, place *meeting.Place, look []byte) (
 
 func (r *interim) judge(ctx context.Context, looks [][]byte) (judgement, error) {
 	return runJudge(ctx, r.user(), hearing{
-		Name: jobName(r.note.Identity, r.job), Parts: looks, Ignore: r.cfg.Capture.Ignore,
-		Since: r.began.Add(-lookSlack), Interval: time.Duration(r.cfg.Recorder.LookInterval),
+		Name: jobName(r.note.Identity, r.job), Node: r.note.Identity.Node, Parts: looks, Ignore: r.cfg.Capture.Ignore,
+		Since: r.since(), Interval: r.interval(),
 	})
 }
 
+// storeStuck stores the node's evidence once. If that fails, the next look tries again.
 func (r *interim) storeStuck(ctx context.Context) (err error) {
-	if !r.note.Stuck {
-		if _, err = r.gather(ctx, gather.Stuck); err != nil {
-			return err
-		}
+	if before := len(r.note.Parts); !r.note.Stuck {
+		_, err = r.gather(ctx, gather.Stuck)
+		r.note.Stuck = len(r.note.Parts) > before
 	}
-	r.note.Stuck = true
-	return r.saveNote()
+	return errors.Join(err, r.saveNote())
 }
 
 // tellStuck stores the evidence and then tells, unless another node does. A job on one node has no place.
@@ -151,15 +153,23 @@ func (r *interim) tellStuck(ctx context.Context, place *meeting.Place, found jud
 		mine, place = r.note.Identity.isFirst(r.job), nil
 	}
 	r.note.Told = mine || err == nil
-	if err = errors.Join(err, r.storeStuck(ctx)); !mine || r.hasEnded() {
+	if err = errors.Join(err, r.storeStuck(ctx)); !mine {
 		return err
 	}
-	// The line names a command, which should then have the whole answer.
-	poll(ctx, arrivalTime, func() bool { return place == nil || r.countParts(ctx, place) >= found.nodes })
+	// The line names a command, which should then have the whole answer. A node that had
+	// given up waiting for this one stores its part at its next look.
+	patience := arrivalTime
+	if r.note.Identity.HetLeader == 0 { // each component has a folder of its own
+		patience += min(r.interval(), interimTimeout/2)
+	}
+	poll(ctx, patience, func() bool { return place == nil || r.countParts(ctx, place) >= found.nodes })
+	if r.hasEnded() {
+		return err
+	}
 	r.log.Warn("the job is stuck", "job", r.note.Identity.Job.ID)
 	name := jobName(r.note.Identity, r.job)
 	if r.cfg.Capture.Notice {
-		err = errors.Join(err, runAnnouncer(ctx, r.user(), announcement{Line: found.line(name), Tasks: tasksByOutput(r.job, found.Step)}))
+		err = errors.Join(err, runAnnouncer(ctx, r.user(), announcement{Line: found.line(name), PIDs: outputHolders(r.job, found)}))
 	}
 	r.notify(meeting.Stuck, r.note.Identity, name, found.JSON)
 	return errors.Join(err, r.saveNote())
@@ -171,6 +181,6 @@ func (r *interim) countParts(ctx context.Context, place *meeting.Place) int {
 	return len(lists.Where(listed, func(o store.Object) bool {
 		_, item, _ := storekey.ParseKey(o.Key)
 		span, ok := storekey.ParsePartID(item.Name())
-		return ok && span.End.After(r.began.Add(-lookSlack))
+		return ok && span.End.After(r.since())
 	}))
 }

@@ -3,6 +3,7 @@
 package epilog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,14 +14,17 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
 // hearing is what a worker is given to judge a whole job.
 type hearing struct {
 	Name   string
+	Node   string   // that judges, as its part's id has it
 	Parts  [][]byte // an archive for each node
 	Ignore []string
 	// These are set while the job runs. A look from before Since is of an earlier moment.
@@ -33,6 +37,7 @@ type judgement struct {
 	Stuck, Deadlock, Provisional bool
 	Summary                      string
 	Step                         string          // of the ranks that it is about
+	RanksHere                    []int           // the pids of those that live on this node
 	JSON                         json.RawMessage // for the site's command
 
 	nodes int // that took part
@@ -61,8 +66,10 @@ func judge(in io.Reader, out io.Writer) error {
 	found := judgement{
 		Stuck: agree && v.Stuck() && !slices.Contains(h.Ignore, v.Kind), Deadlock: v.Deadlock, Provisional: v.Provisional, Summary: v.Summary,
 	}
-	if v.Launch != nil && len(v.Launch.Ranks) > 0 {
-		found.Step = v.Launch.Ranks[0].Step
+	for _, k := range cmp.Or(v.Launch, new(launch.Launch)).Ranks {
+		if span, _ := storekey.ParsePartID(k.Node.ID); span.Node == storekey.Clean(h.Node) && k.How == launch.Running {
+			found.Step, found.RanksHere = k.Step, append(found.RanksHere, k.PID)
+		}
 	}
 	if found.JSON, err = json.Marshal(map[string]any{"schema": r.Schema, "job": r.Job, "verdict": v}); err != nil {
 		return err

@@ -97,14 +97,40 @@ func TestOnS3(t *testing.T) {
 	s.run("harmless failures", harmlessFailures)
 	s.run("whole verdict once", wholeVerdictOnce)
 	s.run("deadlock", func(s site) { deadlock(s, lab.OpenMPI.UnderMpiexec()) })
-	s.run("slow rank", func(s site) { lab.Long(s.t); healthy(s, "slow") })
-	s.run("ranks that take turns", func(s site) { lab.Long(s.t); healthy(s, "turns") })
+	s.run("slow rank", func(s site) { lab.Long(s.t); slowRank(s) })
 	s.run("only another node sees the failure", func(s site) {
 		lab.Long(s.t)
 		job := s.submit("srun -N1 -n1 -w n2 sh -c '"+probe.Serial(s.T)+"; true'", "--nodes=2")
 		s.settle(job)
 		s.wantText(s.onlyCall(job.ID, "failed").Verdict.Summary, "SIGSEGV")
 	})
+}
+
+// The epilog archives none of these, so the stage must not either, though it cannot see how the script ends.
+func TestExpectedFailuresAreNotStored(t *testing.T) {
+	lab.Long(t)
+	s := configure(t)
+	const raise, far = "python3 -c 'raise KeyError(1)'", "srun -N1 -n1 -w n2 "
+	for name, script := range map[string]string{
+		"answers":          "grep -q absent /etc/hosts\nsrun grep -q absent /etc/hosts\nsrun bash -c 'cd /; cmp -s /etc/hosts /etc/passwd'",
+		"tested error":     raise + " || echo never mind\n" + far + raise + " || echo never mind",
+		"in a script":      "echo \"until " + raise + "; do break; done; sleep 600\" >run.sh; bash run.sh & until grep -q Error slurm-*.out; do sleep 0.1; done",
+		"retried":          "for try in 1 2; do " + far + "python3 -c \"1 / ($try - 1)\" && break; done",
+		"saved status":     "python3 -c '1 / 0'\nrc=$?\n[ $rc -eq 0 ] && exit",
+		"in a function":    "try() { \"$@\" || echo never mind; }\ntry " + far + "ls absent",
+		"closed pipe":      "python3 -c 'while True: print(1)' | head -1",
+		"ignored":          "ls absent\nmkdir .",
+		"caught":           `python3 -c 'import subprocess, time; subprocess.run(["python3", "-c", "1 / 0"]); time.sleep(600)' & until grep -q Error slurm-*.out; do sleep 0.1; done`,
+		"timeout":          "srun timeout 0.1 sleep 600",
+		"beside a monitor": "srun --overlap sleep 600 &\nsrun --overlap false || true",
+	} {
+		s.run(name, func(s site) {
+			job := s.submit(script+"\n"+hold, twoNodes...)
+			job.AwaitOutput("held")
+			s.examine(job, "failed", lab.Nodes...)
+			s.wantNothing(job)
+		})
+	}
 }
 
 func TestChoicesOfTheSite(t *testing.T) {

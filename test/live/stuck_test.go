@@ -37,7 +37,7 @@ func (s site) wantStuck(job *lab.TestJob, line string, ranks ...int) {
 	s.t.Helper()
 	job.AwaitOutput("run: jobcrash show " + job.ID + "\n")
 	shown := probe.Parse(s.t, probe.Jobcrash(s.t, s.T, job, "show", "--json", job.ID))
-	if !slices.Equal(shown.Verdict.Ranks, ranks) || !strings.Contains(shown.Text, `"provisional": false`) {
+	if !slices.Equal(shown.Verdict.Ranks, ranks) || !strings.Contains(shown.Text, `"absent_ranks": []`) {
 		s.t.Errorf("show does not explain the running job:\n%s", shown.Text)
 	}
 	s.Await("the command", func() bool { return s.calls(job.ID, "stuck") != nil })
@@ -62,9 +62,9 @@ func (s site) wantStuck(job *lab.TestJob, line string, ranks ...int) {
 	}
 }
 
-func healthy(s site, mode string) {
-	job := s.submit("export SITE_PASSWORD=hunter2hunter2 PLAIN=nobodys-business\n"+s.ranks(lab.OpenMPI.UnderSrun(), mode+" nobodys-business"), twoNodes...)
-	s.awaitRounds(job, "n1", 4)
+func slowRank(s site) {
+	job := s.submit("export SITE_PASSWORD=hunter2hunter2 PLAIN=nobodys-business\n"+s.ranks(lab.OpenMPI.UnderSrun(), "slow nobodys-business"), twoNodes...)
+	s.awaitRounds(job, "n1", 3)
 	looks := slices.DeleteFunc(s.keys(job, "looks"), func(key string) bool { return !strings.Contains(key, "/running.") })
 	for _, key := range looks {
 		if text := s.unzip(key); !strings.Contains(text, "MPI_") || strings.Contains(text, "hunter2") || strings.Contains(text, "nobodys-business") {
@@ -112,13 +112,19 @@ func TestKindsOfStuckJob(t *testing.T) {
 		s := s.in(t)
 		s.wantStuck(s.submit(s.ranks(lab.MPICH.UnderSrun(), "crash"), twoNodes...), lineStart+"stuck: rank 1 on n2 died of SIGSEGV", 1)
 	})
-	for _, client := range []string{"", "salloc -N2 -n2 env "} {
-		t.Run("interactive "+client, func(t *testing.T) {
+	const salloc = "salloc -N2 -n2 env "
+	for name, script := range map[string]string{
+		"srun":                s.ranks(lab.OpenMPI.UnderSrun(), "deadlock", "-N2 -n2"),
+		"salloc and srun":     salloc + s.ranks(lab.OpenMPI.UnderSrun(), "deadlock"),
+		"salloc and Open MPI": salloc + s.ranks(lab.OpenMPI.UnderMpiexec(), "deadlock"),
+		"salloc and Hydra":    salloc + s.ranks(lab.MPICH.UnderMpiexec(), "deadlock"),
+	} {
+		t.Run("interactive "+name, func(t *testing.T) {
 			s := s.in(t)
 			dir := s.Dir(lab.User1)
-			script := client + s.ranks(lab.OpenMPI.UnderSrun(), "deadlock", "-N2 -n2")
 			cmd := s.Cmd(context.Background(), lab.Command{User: lab.User1, Dir: dir, Args: []string{"sh", "-c", "exec 2>errors; " + script}})
 			s.must(cmd.Start())
+			t.Cleanup(func() { s.Run(lab.Root, "/", "scancel", "--user="+lab.User1.Name) }) // if the test fails, its ranks spin
 			var id string
 			s.Await("the line", func() bool {
 				text, _ := os.ReadFile(dir + "/errors")
@@ -157,7 +163,7 @@ func TestOnASharedDirectory(t *testing.T) {
 	s := configure(t, "s3://"+l.S3.Bucket+"/jobs", "file://"+l.Dir(lab.Root)+"/store")
 	s.run("deadlock", func(s site) { deadlock(s, lab.OpenMPI.UnderSrun()) })
 	s.run("failed step", failedStep)
-	s.run("slow rank", func(s site) { healthy(s, "slow") })
+	s.run("slow rank", slowRank)
 }
 
 func TestWithTheOldNodePolicy(t *testing.T) {

@@ -63,12 +63,7 @@ func regularFile(link string) string {
 // judgeRunning is analysis.JudgeNode for a job that goes on, which is in itself no failure.
 func judgeRunning(p *archive.Part, output ...archive.Text) (v verdict.Verdict, failed bool) {
 	job := launch.NewJob([]*archive.Part{p})
-	facts := lists.Where(witness.Ask(job, witness.ReadLog(job, archive.TextOutput, output...)), func(f *witness.Fact) bool {
-		return f.Type != witness.Running && (f.Type != witness.Unfinished || !stillRuns(f.Launch))
-	})
+	facts := witness.Ask(job, witness.ReadLog(job, archive.TextOutput, output...))
+	facts = lists.Where(facts, func(f *witness.Fact) bool { return f.Type != witness.Running })
 	return verdict.Judge(facts), verdict.Archives(facts)
-}
-
-func stillRuns(l *launch.Launch) bool {
-	return l != nil && slices.ContainsFunc(l.Ranks, func(r *launch.Rank) bool { return r.How == launch.Running })
 }
