@@ -10,6 +10,7 @@ import (
 )
 
 // FindFields sets the offsets of fields, which are named as in "inode.i_mode", from the kernel's BTF.
+// A name that ends in "?" may be missing, and its offset then stays as it was.
 // A library that indexes all of it would delay a job's first step by 27 ms.
 func FindFields(fields map[string]*int32) error {
 	data, err := os.ReadFile("/sys/kernel/btf/vmlinux")
@@ -25,6 +26,7 @@ func findFields(data []byte, fields map[string]*int32) error {
 		return err
 	}
 	for field, offset := range fields {
+		field, optional := strings.CutSuffix(field, "?")
 		of, name, _ := strings.Cut(field, ".")
 		bits, found := uint32(0), false
 		for i := 0; i < len(t.structs) && !found; i++ {
@@ -32,10 +34,11 @@ func findFields(data []byte, fields map[string]*int32) error {
 				bits, found = t.member(id, name)
 			}
 		}
-		if !found {
+		if found {
+			*offset = int32(bits / 8)
+		} else if !optional {
 			return fmt.Errorf("the kernel's struct %s has no field %s", of, name)
 		}
-		*offset = int32(bits / 8)
 	}
 	return nil
 }

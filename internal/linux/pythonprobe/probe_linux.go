@@ -49,6 +49,8 @@ type Probe struct {
 	Settings
 	// These are offsets in the kernel's structures.
 	memory, stack, code, codeEnd, thread, threadPointer int32
+	// A task points to a structure that says in two bits whether it is dumpable.
+	dumpableHolder, dumpable int32
 
 	routes *ebpf.Map // by Program
 	rings  [2]*ebpf.Map
@@ -63,13 +65,17 @@ func Memory(cpus int) int64 {
 
 // New makes the maps.
 func New(s Settings) (*Probe, error) {
-	p := &Probe{Settings: s}
+	p, flags := &Probe{Settings: s, dumpable: -1}, int32(0)
 	pointer := map[string]string{"amd64": "fsbase", "arm64": "uw"}[runtime.GOARCH]
 	if err := bpf.FindFields(map[string]*int32{
 		"task_struct.mm": &p.memory, "mm_struct.start_stack": &p.stack, "mm_struct.start_code": &p.code, "mm_struct.end_code": &p.codeEnd,
 		"task_struct.thread": &p.thread, "thread_struct." + pointer: &p.threadPointer,
+		"task_struct.exec_state?": &p.dumpableHolder, "task_exec_state.dumpable?": &p.dumpable, "mm_struct.flags": &flags,
 	}); err != nil {
 		return nil, err
+	}
+	if p.dumpable < 0 { // only the newest kernels have a field for it
+		p.dumpableHolder, p.dumpable = p.memory, flags
 	}
 	var errs []error
 	newMap := func(kind ebpf.MapType, key, value uintptr, entries int) *ebpf.Map {

@@ -150,7 +150,8 @@ func (p *Probe) leaveIfRoutine() code {
 	)
 }
 
-// leaveIfForeign reads nothing of a process that is not the user's, not followed, or not in the job. It points c at the route.
+// leaveIfForeign reads nothing of a process that is not the user's, not followed, not dumpable or not in the job.
+// It points c at the route.
 func (p *Probe) leaveIfForeign() code {
 	key := func(field int32, at uintptr) code {
 		return append(kernel(b, field), asm.StoreMem(asm.RFP, program+int16(at), asm.R0, asm.DWord))
@@ -159,7 +160,9 @@ func (p *Probe) leaveIfForeign() code {
 		code{asm.FnGetCurrentUidGid.Call(), asm.JNE.Imm32(asm.R0, int32(p.UID), "end"), asm.FnGetCurrentTask.Call()},
 		kernel(asm.R0, p.memory), code{asm.Mov.Reg(b, asm.R0)},
 		key(p.stack, unsafe.Offsetof(Program{}.Stack)), key(p.code, unsafe.Offsetof(Program{}.Code)), key(p.codeEnd, unsafe.Offsetof(Program{}.CodeEnd)),
-		bpf.LookUp(p.routes.FD(), program), code{asm.JEq.Imm(asm.R0, 0, "end"), asm.Mov.Reg(c, asm.R0)},
+		bpf.LookUp(p.routes.FD(), program), code{asm.JEq.Imm(asm.R0, 0, "end"), asm.Mov.Reg(c, asm.R0), asm.FnGetCurrentTask.Call()},
+		kernel(asm.R0, p.dumpableHolder), bpf.Load(asm.FnProbeReadKernel, asm.R0, p.dumpable, asm.Word, word),
+		code{asm.And.Imm(asm.R0, 3), asm.JNE.Imm(asm.R0, 1, "end")},
 		bpf.OnStack(asm.R4, word), code{asm.Mov.Imm(asm.R5, 0)}, bpf.Output(a, p.Gates.FD()),
 		code{asm.JEq.Imm32(asm.R0, -int32(unix.ENOENT), "end"), asm.JEq.Imm32(asm.R0, -int32(unix.EOPNOTSUPP), "end")},
 	)
