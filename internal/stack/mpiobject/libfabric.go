@@ -1,6 +1,9 @@
 package mpiobject
 
-import "math"
+import (
+	"debug/elf"
+	"math"
+)
 
 // tcpProvider finds the receives that were posted to libfabric's tcp provider. A request has no pointer to its
 // receive, so the provider's queues are searched for one that points to the request.
@@ -22,12 +25,13 @@ const fabricEndpoint, fabricSharedReceiver = 3, 6
 // findTCPProvider follows MPIDI_OFI_global to the endpoint, whose address it has twice, for sending and for receiving.
 // Intel MPI keeps that pair one step away.
 func (m *mpich) findTCPProvider() *tcpProvider {
-	const globalLength, contextLength = 1024, 72
-	for _, place := range m.code.places("MPIDI_OFI_global") {
+	const globalLength, contextLength, maxContexts = 1024, 72, 1024
+	for _, place := range m.fabricPlaces() {
 		global := m.read(place+m.library.Bias, globalLength)
 		holders := []block{global}
 		for at := 0; at < len(global) && m.isIntel(); at += 8 {
-			if isPointer(global.word(at)) {
+			// A count of contexts follows the pointer to them.
+			if count := global.int(at + 8); isPointer(global.word(at)) && count > 0 && count <= maxContexts {
 				holders = append(holders, m.read(global.word(at), contextLength))
 			}
 		}
@@ -40,6 +44,22 @@ func (m *mpich) findTCPProvider() *tcpProvider {
 		}
 	}
 	return nil
+}
+
+// fabricPlaces returns the places where MPIDI_OFI_global may be. A library with several transports calls
+// the chosen one through a table, which begins with the function that sends.
+func (m *mpich) fabricPlaces() []uint64 {
+	const maxTables = 3
+	places, tables := m.code.places("MPIDI_OFI_global", "PMPI_Iprobe"), 0
+	var first []uint64
+	for i := 0; len(places) > 1 && !m.isIntel() && i < len(places) && tables < maxTables; i++ {
+		if table := m.word(places[i]+m.library.Bias) - m.library.Bias; m.code.isIn(elf.PF_W, table) {
+			if send := m.word(table+m.library.Bias) - m.library.Bias; m.code.isIn(elf.PF_X, send) {
+				first, tables = append(first, m.code.usedBy(function{send, guessedLength})...), tables+1
+			}
+		}
+	}
+	return append(first, places...)
 }
 
 func openTCPProvider(m *memory, endpoint uint64, ranks int) *tcpProvider {

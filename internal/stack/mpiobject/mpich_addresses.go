@@ -9,20 +9,25 @@ type addressTable struct {
 }
 
 // findAddresses finds the table in MPIDI_global, where it comes before a list that begins with it.
+// Intel MPI has a variable for it.
 func (m *mpich) findAddresses() *addressTable {
 	const from, length = 4096, 512 // a name and a port come first
-	l := m.commLayout()
-	if l == nil {
+	size := m.commLayout().worldSize
+	if m.isIntel() {
+		for _, place := range m.code.places("MPIDI_av_table0", "PMPI_Iprobe") {
+			if t := m.measureAddresses(m.word(place+m.library.Bias), size); t != nil {
+				return t
+			}
+		}
 		return nil
 	}
-	if address, _, ok := m.library.Symbol("MPIDI_av_table0"); ok { // up to version 3.4, and in Intel MPI
-		return m.measureAddresses(m.word(address+m.library.Bias), l.worldSize)
-	}
-	for _, place := range m.code.places("MPIDI_global") {
+	for _, place := range m.code.places("MPIDI_global", "PMPI_Iprobe") {
 		global := m.read(place+m.library.Bias+from, length)
 		for at := 0; at < len(global); at += 8 {
 			if table := global.word(at); isPointer(table) && isPointer(global.word(at+8)) && m.word(global.word(at+8)) == table {
-				return m.measureAddresses(table, l.worldSize)
+				if t := m.measureAddresses(table, size); t != nil {
+					return t
+				}
 			}
 		}
 	}
