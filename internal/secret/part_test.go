@@ -1,6 +1,7 @@
 package secret_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -63,5 +64,18 @@ func TestFingerprints(t *testing.T) {
 	s.Learn([]byte(text))
 	if got := s.ScrubString(text, secret.Cut{}); got != strings.Replace(text, token, archive.Redacted, 1) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestFlightDumpsAreScrubbed(t *testing.T) {
+	text := "/work/" + token + "/train.py"
+	entry := &archive.FlightEntry{Name: text, Input: text, Frames: []archive.Frame{{Function: text, File: text}}}
+	group := archive.ProcessGroup{Name: text, Description: text, Backend: text, Collective: entry}
+	p := &archive.Part{Environments: [][]string{{"A_TOKEN=" + token}}, FlightDumps: []archive.FlightDump{{Path: text, Groups: []archive.ProcessGroup{group}}}}
+	s := secret.NewSet(nil)
+	s.LearnPart(p)
+	s.ScrubPart(p)
+	if got := fmt.Sprint(p.FlightDumps, *entry); strings.Contains(got, token) || strings.Count(got, archive.Redacted) != 8 {
+		t.Errorf("got %s", got)
 	}
 }

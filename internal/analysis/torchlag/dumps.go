@@ -26,7 +26,7 @@ func FromDumps(dumps []archive.FlightDump, w *World, gaveUp bool) *Lag {
 			}
 			if g.onGloo = g.onGloo || stored.Backend == torch.Gloo; len(g.members) == 0 {
 				for _, run := range stored.Members {
-					for i := 0; i < run.Count && room > 0; i, room = i+1, room-1 {
+					for i := 0; i < run.Count && room > 0 && run.First+i*run.Stride >= 0; i, room = i+1, room-1 {
 						g.members[run.First+i*run.Stride] = true
 					}
 				}
