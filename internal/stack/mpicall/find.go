@@ -24,10 +24,12 @@ func (t *thread) findCall() (top int, name string) {
 		if call == "" && name == "" && m.runtime && i+1 < len(t.frames) && !t.inRuntime(i+1) {
 			call = t.jumpedThrough(i)
 		}
+		// A profiler wraps the library's call in one of its own. Anything else outside the library is the program.
+		if _, wraps := signatures[call]; name != "" && !m.runtime && t.inRuntime(top) && !wraps {
+			break
+		}
 		if call != "" {
 			top, name = i, call
-		} else if name != "" && !m.runtime && t.inRuntime(top) {
-			break
 		}
 	}
 	return top, name

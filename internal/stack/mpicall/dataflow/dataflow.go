@@ -52,6 +52,7 @@ const (
 	maxRanges    = 16
 	maxEdges     = 1 << 17
 	maxBlocks    = 1 << 14 // that lead to one instruction
+	maxSearched  = 1 << 23
 	maxSteps     = 1 << 22
 	maxCopies    = 32
 	maxSlots     = 96

@@ -19,6 +19,8 @@ type Function struct {
 	strays []int
 	exits  []Exit
 	edges  int
+	// searched counts the instructions and entries that were looked at for the sake of jump tables.
+	searched int
 }
 
 // span is a decoded Range.
@@ -145,7 +147,7 @@ func (f *Function) explore(from int, reached map[int]bool) error {
 			if err := f.connect(i); err != nil {
 				return err
 			}
-			if f.edges += len(f.jumps[i]); f.edges > maxEdges {
+			if f.edges += len(f.jumps[i]); f.edges > maxEdges || f.searched > maxSearched {
 				return ErrTooLarge
 			}
 			if work = append(work, f.jumps[i]...); !f.fallsThrough(i) {

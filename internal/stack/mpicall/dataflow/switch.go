@@ -50,6 +50,7 @@ func (f *Function) lastWrite(i int, register int8) int {
 // relativeCases reads a table of distances from its own start. The instruction at sum adds the two from registers.
 func (f *Function) relativeCases(sum int, registers ...int8) []int {
 	var named []uint64
+	f.searched += len(f.instructions)
 	for i := range f.instructions {
 		if address, ok := f.instructions[i].takesAddress(); ok {
 			named = append(named, address)
@@ -87,7 +88,7 @@ func (f *Function) cases(table uint64, size int, named []uint64) (targets []int)
 		length = min(length, named[i]-table)
 	}
 	for entry := range slices.Chunk(f.code.Read(table, int(length)), size) {
-		if len(entry) < size {
+		if f.searched++; len(entry) < size {
 			break
 		}
 		address := table + uint64(int32(binary.LittleEndian.Uint32(entry)))

@@ -33,7 +33,7 @@ func decodeVector(code []byte, address uint64) (instruction, bool) {
 	in := instruction{address: address, op: opVector}
 	var p [5]byte
 	copy(p[:], code)
-	at := 0
+	var at int
 	switch p[0] {
 	case 0xc5: // the short form of 0xc4
 		p[1], p[2], at = p[1]&0x80|0x61, p[1]&0x7f, 2
