@@ -140,11 +140,11 @@ func (r *recorded) wantTracebacks(dir, scene string, events int) {
 func TestPythonFramesAgreeWithFaulthandler(t *testing.T) {
 	for _, version := range []string{"3.9", "3.10", "3.11", "3.12", "3.13", "3.14"} {
 		t.Run(version, func(t *testing.T) {
-			if vm.Inside() && version != "3.11" {
-				t.Skip("one version shows that the kernel takes the program")
+			if vm.Inside() && (version != "3.11" || testing.Short()) {
+				t.Skip("in the long run, one version shows that this kernel takes the program")
 			}
 			t.Parallel()
-			l := useEach(t)
+			l := lab.Use(t)
 			program, include := interpreter(t, l, version)
 			r, dir := recordScenes(t, l, program, include, "threads", "exit", "fork")
 			r.wantTracebacks(dir, "threads", 2)
