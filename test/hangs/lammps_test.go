@@ -34,6 +34,8 @@ pair_style lj/cut 2.5
 pair_coeff 1 1 1 1
 neigh_modify every 1 delay 0 check yes
 fix step all nve
+run 10
+print ready file ready
 run 100000000
 `
 
@@ -54,8 +56,11 @@ func measureLAMMPS(t *testing.T, s objectsSetup, program string) {
 				t.Fatal(err)
 			}
 			shim := l.Compile(lab.Program{Source: "testdata/lammps_truth.c", MPI: s.mpi, Flags: []string{"-O2", "-shared", "-fPIC"}})
-			job := s.submit(t, l, dir, "env OMP_NUM_THREADS=1 LD_PRELOAD="+shim+" "+program+" -nonbuf -in in")
-			job.AwaitOutput("Step ")
+			job := s.submit(t, l, dir, "env OMP_NUM_THREADS=1 LD_PRELOAD="+shim+" "+program+" -in in")
+			l.Await("LAMMPS to run", func() bool {
+				_, err := os.Stat(dir + "/ready")
+				return err == nil || hasEnded(t, dir)
+			})
 			pids := lammpsPIDs(t, dir)
 			for stop := range stops {
 				// The victim's CPU time is the clock that ends a random run.

@@ -47,6 +47,9 @@ var openMPIOverUCX = []string{
 
 var openMPIOverLibfabric = []string{"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp,tcp\\;ofi_rxm", "FI_TCP_IFACE=lo"}
 
+// members is an entry of objectsSetup.unread beside the kinds.
+const members = "members"
+
 var sends, transfers = []string{archive.Send}, []string{archive.Send, archive.Receive}
 
 var objectsSetups = []objectsSetup{
@@ -88,6 +91,8 @@ type objectsRank struct {
 	types    []trueType
 	requests []trueRequest
 	snapshot *procstate.Snapshot
+
+	lacksMembers bool
 }
 
 // start returns four sleeping ranks.

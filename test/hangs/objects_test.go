@@ -33,6 +33,7 @@ func (s objectsSetup) check(t *testing.T, ranks []objectsRank) {
 	var cache mpiobject.Cache
 	contexts, found, all, mostPages := map[string]uint64{}, map[string]int{}, map[string]int{}, 0
 	for _, rank := range ranks {
+		rank.lacksMembers = slices.Contains(s.unread, members)
 		space := modules.Space(rank.snapshot)
 		open := func(cache *mpiobject.Cache, memory procstate.Memory) *mpiobject.Library {
 			library, err := cache.Open(space, &procstate.Snapshot{Arch: rank.snapshot.Arch, Memory: memory})
@@ -59,7 +60,7 @@ func (s objectsSetup) check(t *testing.T, ranks []objectsRank) {
 			if handle, ok := library.FromFortran(mpiobject.Request, r.Fortran); !ok || handle != r.Handle {
 				t.Errorf("the Fortran handle gives %#x, %v for %+v", handle, ok, r)
 			}
-			if r.Kind != "" && len(rank.comm(r).Peers) == 1 && !whole {
+			if r.Kind != "" && len(rank.comm(r.Comm).Peers) == 1 && !whole {
 				continue // MPICH keeps no source for a communicator of one rank
 			}
 			all[r.Kind]++
@@ -96,6 +97,9 @@ func checkCommunicators(t *testing.T, library *mpiobject.Library, rank objectsRa
 		if handle, ok := library.FromFortran(mpiobject.Comm, want.Fortran); !ok || handle != want.Handle {
 			t.Errorf("the Fortran handle gives %#x, %v for %+v", handle, ok, want)
 		}
+		if rank.lacksMembers {
+			want.Peers = nil
+		}
 		for i, peer := range append(slices.Clone(want.Peers), -1) {
 			if got, ok := library.WorldRank(want.Handle, i); want.Name != "world" && (ok != (peer >= 0) || ok && got != peer) {
 				t.Errorf("rank %d is %d, %v in %+v", i, got, ok, want)
@@ -115,7 +119,7 @@ func checkCommunicators(t *testing.T, library *mpiobject.Library, rank objectsRa
 			t.Errorf("got %+v for %+v", c, want)
 			continue
 		}
-		name := fmt.Sprint(want.Name, want.Peers)
+		name := fmt.Sprint(want.Name, rank.comm(want.Handle).Peers)
 		if other, seen := contexts[name]; seen && other != *c.Context || owners[*c.Context] != "" {
 			t.Errorf("%s has context %d, which is %d on another rank or that of %q", name, *c.Context, other, owners[*c.Context])
 		}
@@ -156,13 +160,13 @@ func checkWithoutMemory(t *testing.T, library *mpiobject.Library, rank objectsRa
 	}
 }
 
-func (rank objectsRank) comm(r trueRequest) trueComm {
-	return rank.comms[slices.IndexFunc(rank.comms, func(c trueComm) bool { return c.Handle == r.Comm })]
+func (rank objectsRank) comm(handle uint64) trueComm {
+	return rank.comms[slices.IndexFunc(rank.comms, func(c trueComm) bool { return c.Handle == handle })]
 }
 
 // judge names a value that is wrong, and reports whether the peer, tag and communicator are all there.
 func (rank objectsRank) judge(r trueRequest, op archive.Operation, state mpiobject.State) (wrong string, whole bool) {
-	comm := rank.comm(r)
+	comm := rank.comm(r.Comm)
 	worldPeer := archive.Any
 	if r.Peer >= 0 {
 		worldPeer = comm.Peers[r.Peer]
@@ -184,7 +188,7 @@ func (rank objectsRank) judge(r trueRequest, op archive.Operation, state mpiobje
 	case c != nil && (c.Name != predefinedComms[comm.Name] || c.Name == "" && c.Handle != r.Comm):
 		return "the communicator", false
 	}
-	return "", op.Communicator != nil && (r.Kind == archive.Collective || op.Peer != nil && op.WorldPeer != nil && op.Tag != nil)
+	return "", op.Communicator != nil && (r.Kind == archive.Collective || op.Peer != nil && (op.WorldPeer != nil || r.Peer < 0 || rank.lacksMembers) && op.Tag != nil)
 }
 
 func describeRequest(op archive.Operation, state mpiobject.State) string {

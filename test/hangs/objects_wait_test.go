@@ -44,7 +44,7 @@ func shownRanks(t *testing.T, text string) []shownRank {
 func TestWaitedRequests(t *testing.T) {
 	for _, s := range objectsSetups {
 		for _, language := range []string{"c", "f90", "py"} {
-			if slices.Contains(s.unread, archive.Receive) || language != "c" && s.flags != nil || language == "py" && s.mpi.Python == "" {
+			if slices.Contains(s.unread, archive.Receive) || slices.Contains(s.unread, members) || language != "c" && s.flags != nil || language == "py" && s.mpi.Python == "" {
 				continue
 			}
 			t.Run(s.name+"/"+language, func(t *testing.T) {

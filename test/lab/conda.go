@@ -47,6 +47,12 @@ var (
 	}
 )
 
+// Older builds, whose objects are laid out differently. Only the tests of those use them. MPICH40 has the ch3 device.
+var (
+	MPICH40 = condaBuild("mpich40", "MPICH", "pmi2", "", MPICH.Env)
+	MPICH42 = condaBuild("mpich42", "MPICH", "pmi2", "", MPICH.Env)
+)
+
 // CondaMPIs are the builds that only the whole matrix runs on.
 var CondaMPIs = []MPI{MVAPICH, MPICH5, OpenMPI5, IntelMPI}
 

@@ -15,3 +15,5 @@ install_build mvapich mvapich=4.1
 install_build mpich5 mpich=5 mpi4py
 install_build openmpi5 openmpi=5 mpi4py
 install_build intel impi_rt=2021 mpi4py
+install_build mpich40 'mpich=4.0.*=h*'
+install_build mpich42 'mpich=4.2.*=h*'

@@ -153,8 +153,6 @@ func (l *Library) Request(handle uint64) (op archive.Operation, state State) {
 		op.Peer, op.Tag, op.Count, op.Datatype = new(e.peer), new(e.tag), t.count, t.datatype
 		if rank, ok := l.WorldRank(t.comm.handle, e.peer); ok {
 			op.WorldPeer = &rank
-		} else if e.peer == archive.Any {
-			op.WorldPeer = new(archive.Any)
 		}
 	}
 	op.Communicator, _ = l.Communicator(t.comm.handle)

@@ -1,8 +1,6 @@
 package mpiobject
 
-import (
-	"github.com/jobcrash/jobcrash/archive"
-)
+import "github.com/jobcrash/jobcrash/archive"
 
 // The first fields of a request. Its counter is its own, or for a persistent one that of the request which carries it out.
 const (
@@ -78,109 +76,10 @@ func (m *mpich) commOf(r mpichRequest) *communicator {
 // readReceive asks each transport. Requests are reused and not cleared, so what an earlier transport left is still
 // there, and each reader needs a sign that the request is in its hands now.
 func (m *mpich) readReceive(r mpichRequest, t *transfer) {
-	for _, read := range []func(mpichRequest, transfer) transfer{m.readPosted, m.readIntelPosted, m.readUCX, m.readTCP} {
+	for _, read := range []func(mpichRequest, transfer) transfer{m.readPosted, m.readIntelPosted, m.readCH3, m.readUCX, m.readTCP} {
 		if found := read(r, *t); found.envelope != nil && found.comm != nil && (t.comm == nil || t.comm == found.comm) {
 			*t = found
 			return
 		}
 	}
-}
-
-// readPosted reads a receive that MPICH 4.2 or later matches itself, as it does over shared memory.
-// The status holds what is asked for, and the object ends with the buffer, count, datatype and context.
-func (m *mpich) readPosted(r mpichRequest, t transfer) transfer {
-	const sourceAt, tagAt = newCommAt + 16, newCommAt + 20
-	if t.comm == nil || m.commAt(r.word(newCommAt)) != t.comm {
-		return t
-	}
-	// The links of its queue come later in a build for debuggers. The device's fields follow them.
-	for _, links := range []int{128, 152} {
-		const previous, isLocal, use, isActiveMessage = 8, 80, 96, 1
-		if r.int(links+use) != isActiveMessage || r.uint32(links+isLocal) > 1 || m.requestAt(r.word(links+previous)).block == nil {
-			continue
-		}
-		const extension, count = -32, -8
-		datatype := len(r.block) - 16
-		context := datatype + 4
-		if m.commLayout().hasGroups {
-			datatype, context = len(r.block)-32, len(r.block)-24
-		}
-		if m.commLayout().contextAt(r.block, context) == t.comm.match && isPointer(r.word(datatype+extension)) &&
-			m.setData(&t, r.word(datatype+count), r.uint32(datatype)) {
-			t.envelope = mpichEnvelope(r.int(sourceAt), r.int(tagAt))
-			break
-		}
-	}
-	return t
-}
-
-// readIntelPosted reads a receive that Intel MPI matches itself. While it does, the fields begin with a pointer to
-// an extension which follows them.
-func (m *mpich) readIntelPosted(r mpichRequest, t transfer) transfer {
-	const countAt, sourceAt, tagAt, contextAt, datatypeAt, extensionAt = 16, 24, 28, 32, 36, 48
-	for at := oldCommAt; at+extensionAt < len(r.block) && m.isIntel(); at += 8 {
-		if r.word(at) == r.address+uint64(at+extensionAt) && m.setData(&t, r.word(at+countAt), r.uint32(at+datatypeAt)) {
-			t.comm, t.envelope = m.commMatching(uint64(r.uint32(at+contextAt))), mpichEnvelope(r.int(at+sourceAt), r.int(at+tagAt))
-			break
-		}
-	}
-	return t
-}
-
-func mpichEnvelope(source, tag int) *envelope {
-	switch source {
-	case mpichAnySource:
-		return &envelope{archive.Any, tag}
-	case mpichProcNull:
-		return nil
-	}
-	return &envelope{source, tag}
-}
-
-// setData reports whether the values can be a count and a datatype.
-func (m *mpich) setData(t *transfer, count uint64, datatype uint32) bool {
-	name, ok := m.datatype(uint64(datatype))
-	// MPICH 5 replaces a predefined type with one of its own, which keeps the first one's number in its low byte.
-	if isInternal := datatype>>23 == (builtin|typeKind)>>23|1; isInternal {
-		ok = true
-		for _, d := range datatypes {
-			if d.mpich&placeMask == builtin && d.mpich&0xffff == datatype&0xffff {
-				name = d.name
-			}
-		}
-	}
-	if !ok || count >= 1<<48 {
-		return false
-	}
-	t.count, t.datatype = new(int64(count)), name
-	return true
-}
-
-// readUCX reads a receive that UCX matches. MPICH gives it a context of 16 bits, a source of 16 and a tag.
-func (m *mpich) readUCX(r mpichRequest, t transfer) transfer {
-	const (
-		deviceAt                  = 128 // no version has its device's fields earlier
-		contextShift, sourceShift = 48, 32
-		sourceBits                = 0xffff << sourceShift
-		lowTagBits, errorBits     = 1<<24 - 1, 0x7f << 24 // versions use the high bits of a tag for themselves
-	)
-	if !m.library.Mentions("ucp_tag_recv_nbx") {
-		return t
-	}
-	// The pointer to UCX's request is among the first, and each one that is followed may cost a page.
-	for at, tries := deviceAt, 0; at < len(r.block) && tries < 8; at += 8 {
-		address := r.word(at)
-		if !isPointer(address) {
-			continue
-		}
-		tries++
-		u, ok := readUCXReceive(m.memory, m.space, m.library, address, r.address)
-		anyTag, anySource := u.ignored&lowTagBits == lowTagBits, u.ignored&sourceBits == sourceBits
-		if ok && u.ignored&^errorBits == only(anyTag, lowTagBits)|only(anySource, sourceBits) && u.tag&u.ignored == 0 {
-			t.comm = m.commMatching(u.tag >> contextShift)
-			t.envelope = &envelope{orAny(anySource, u.tag&sourceBits>>sourceShift), orAny(anyTag, u.tag&(1<<sourceShift-1))}
-			break
-		}
-	}
-	return t
 }

@@ -53,3 +53,32 @@ func orAny(isAny bool, value uint64) int {
 	}
 	return int(value)
 }
+
+// readUCX reads a receive that UCX matches. MPICH gives it a context of 16 bits, a source of 16 and a tag.
+func (m *mpich) readUCX(r mpichRequest, t transfer) transfer {
+	const (
+		deviceAt                  = 128 // no version has its device's fields earlier
+		contextShift, sourceShift = 48, 32
+		sourceBits                = 0xffff << sourceShift
+		lowTagBits, errorBits     = 1<<24 - 1, 0x7f << 24 // versions use the high bits of a tag for themselves
+	)
+	if !m.library.Mentions("ucp_tag_recv_nbx") {
+		return t
+	}
+	// The pointer to UCX's request is among the first, and each one that is followed may cost a page.
+	for at, tries := deviceAt, 0; at < len(r.block) && tries < 8; at += 8 {
+		address := r.word(at)
+		if !isPointer(address) {
+			continue
+		}
+		tries++
+		u, ok := readUCXReceive(m.memory, m.space, m.library, address, r.address)
+		anyTag, anySource := u.ignored&lowTagBits == lowTagBits, u.ignored&sourceBits == sourceBits
+		if ok && u.ignored&^errorBits == only(anyTag, lowTagBits)|only(anySource, sourceBits) && u.tag&u.ignored == 0 {
+			t.comm = m.commMatching(u.tag >> contextShift)
+			t.envelope = &envelope{orAny(anySource, u.tag&sourceBits>>sourceShift), orAny(anyTag, u.tag&(1<<sourceShift-1))}
+			break
+		}
+	}
+	return t
+}
