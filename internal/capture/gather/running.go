@@ -64,6 +64,25 @@ func regularFile(link string) string {
 func judgeRunning(p *archive.Part, output ...archive.Text) (v verdict.Verdict, failed bool) {
 	job := launch.NewJob([]*archive.Part{p})
 	facts := witness.Ask(job, witness.ReadLog(job, archive.TextOutput, output...))
-	facts = lists.Where(facts, func(f *witness.Fact) bool { return f.Type != witness.Running })
+	isExpected := expectedIfAllSucceed(p)
+	facts = lists.Where(facts, func(f *witness.Fact) bool {
+		if f.Type != witness.Exit || f.Command == nil || f.Command.Process == nil || f.First {
+			return f.Type != witness.Running
+		} else if f.Launch != nil && job.StarterOf(f.Launch) != nil && isExpected(job.StarterOf(f.Launch).Process) {
+			return false
+		}
+		return !isExpected(f.Command.Process)
+	})
 	return verdict.Judge(facts), verdict.Archives(facts)
+}
+
+// expectedIfAllSucceed tells which exits the epilog would pass over if what still runs went on to succeed,
+// such as an error at a prompt. A job with an interim part is archived for good, so those must wait for its end.
+func expectedIfAllSucceed(p *archive.Part) func(*archive.Process) bool {
+	ended := *p
+	ended.Processes = slices.Clone(p.Processes)
+	for i := range ended.Processes {
+		ended.Processes[i].Exit = cmp.Or(ended.Processes[i].Exit, &archive.Exit{Time: p.End})
+	}
+	return launch.NewNode(&ended).Expected
 }

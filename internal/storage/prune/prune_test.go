@@ -114,6 +114,17 @@ func TestByAge(t *testing.T) {
 	}
 }
 
+func TestLooksAndClaims(t *testing.T) {
+	f := inFolder(t)
+	f.put(2*day, 9, "lab/looks/1000.7/running.n1.7", "lab/looks/1000.7/judge.done")
+	job := append(f.attempt(2*day, 1000, 7), f.put(2*day, 0, "lab/1000/7/told/stuck.1.n1.7")...)
+	kept := append(f.put(time.Hour, 9, "lab/looks/1000.8/running.n1.8"), f.put(2*day, 9, "backups/looks/summer/beach.jpg")...)
+	f.prune(Pruner{}, "stale markers: 2")
+	f.holds(job, kept)
+	f.prune(Pruner{Age: config.Duration(day)}, "jobs: 1,")
+	f.holds(kept)
+}
+
 func TestBySizeOldestFirst(t *testing.T) {
 	f := inFolder(t)
 	oldest, middle, newest := f.attempt(3*day, 1001, 9), f.attempt(2*day, 1000, 1), f.attempt(day, 1002, 5)
