@@ -131,8 +131,36 @@ func TestExpectedFailuresAreNotStored(t *testing.T) {
 		s.run(name, func(s site) {
 			job := s.submit(script+"\n"+hold, twoNodes...)
 			job.AwaitOutput("held")
+			// Only before a run of its own does the recorder save the processes that live.
+			s.Run(job.User, job.Dir, "srun", "--jobid="+job.ID, "--overlap", "-N2", "grep", "-q", "absent", "/etc/hosts")
+			for _, node := range lab.Nodes {
+				s.Await("the recorder to run the stage", func() bool {
+					_, err := os.Stat(s.Spool(node) + "/job." + node + "." + job.ID + "/interim")
+					return err == nil
+				})
+			}
 			s.examine(job, "failed", lab.Nodes...)
 			s.wantNothing(job)
+		})
+	}
+}
+
+func TestFailuresThatAreStoredAtOnce(t *testing.T) {
+	lab.Long(t)
+	s := configure(t)
+	for name, c := range map[string]struct{ script, says string }{
+		"the script's own command":     {"python3 -c 'import time; time.sleep(1.5); {}[1]'", "KeyError"},
+		"a step whose status is saved": {"srun -N1 -n1 -w n2 python3 -c '{}[1]'\nstatus=$?", "KeyError"},
+		"a step's bare status":         {"srun -N1 -n1 -w n2 sh -c 'exit 3'", "3"},
+		"a rank under mpiexec":         {s.ranks(lab.MPICH.UnderMpiexec(), "crash"), "rank 1 on n2 died of SIGSEGV"},
+	} {
+		s.run(name, func(s site) {
+			job := s.submit(c.script+"\n"+hold, twoNodes...)
+			s.Await("show to explain the job", func() bool { return strings.Contains(s.awaitShow(job).Verdict.Summary, c.says) })
+			s.release(job)
+			s.settle(job)
+			s.wantText(probe.Show(s.t, s.T, job).Verdict.Summary, c.says)
+			s.wantText(s.onlyCall(job.ID, "failed").Verdict.Summary, c.says)
 		})
 	}
 }
