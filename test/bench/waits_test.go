@@ -2,7 +2,9 @@ package bench_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
@@ -43,11 +45,21 @@ func BenchmarkWaitGraph(b *testing.B) {
 			}
 			l := launch.NewJob(parts).Launches[0]
 			b.ReportAllocs()
+			before := ownCPUTime(b)
 			for b.Loop() {
 				if !waitgraph.New(l, nil, false).Deadlock {
 					b.Fatal("it is not found to be a deadlock")
 				}
 			}
+			b.ReportMetric((ownCPUTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
 		})
 	}
+}
+
+func ownCPUTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

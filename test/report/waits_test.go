@@ -33,7 +33,7 @@ func TestPageDrawsWhoWaitsForWhom(t *testing.T) {
 		}}
 		inBrowser(t, browser, save(t, analysis.Analyze(replay.Open(t, job.Part(0)))), func(p *page) {
 			p.texts("#graph b", "ranks 0-99|ranks 103-199|rank 100|rank 101|rank 102")
-			p.shows("#graph", "MPI_Recv from rank r+1, tag 1")
+			p.shows("#graph", "MPI_Recv from ranks 0-99, tag 1")
 			p.is(`document.querySelectorAll("#graph .head").length`, "8")
 		})
 	})

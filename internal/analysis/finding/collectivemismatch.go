@@ -3,7 +3,6 @@ package finding
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/joblog"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
@@ -29,19 +28,19 @@ func collectiveMismatch(j *Job) *Finding {
 		}
 	}
 	// A rank that raised is in MPI_Finalize for a reason that is already given.
-	g := j.Verdict.Waits
-	if !j.Verdict.Hang || g == nil || pythonException(j) != nil {
+	g := j.Verdict.Fact.Waits
+	if !j.Verdict.Hang || j.Verdict.Undecided() || g == nil || pythonException(j) != nil {
 		return nil
 	}
 	f := &Finding{Advice: "All ranks of a communicator must make the same collective calls in the same order, with the same root. " +
 		"Look for a branch or an early return that only some ranks take."}
+	few, most := launch.CommonCall(g.Cause), launch.CommonCall(g.Waiting)
 	switch {
+	case (g.Shape == waitgraph.Collectives || g.Shape == waitgraph.Finalized) && few != "" && few != most && hasPrefix(most, collectives...):
+		f.Message = sentence("%s %s in %s while %s %s in %s", launch.Subject(g.Cause), verb(len(g.Cause), "was", "were"), few,
+			launch.Subject(g.Waiting), verb(len(g.Waiting), "was", "were"), most)
 	case g.Shape == waitgraph.Collectives:
 		f.Message = sentence("The ranks made different collective calls: %s", g.Difference)
-	case g.Shape == waitgraph.Finalized && len(g.Waiting) > 0 &&
-		!slices.ContainsFunc(g.Waiting, func(r *launch.Rank) bool { return !hasPrefix(r.Call.Function, collectives...) }):
-		f.Message = sentence("%s %s in %s while %s %s in %s", launch.Subject(g.Cause), verb(len(g.Cause), "was", "were"), mpi.Finalize,
-			launch.Subject(g.Waiting), verb(len(g.Waiting), "was", "were"), g.Waiting[0].Call.Function)
 	default:
 		return nil
 	}

@@ -2,8 +2,10 @@ package finding
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/analysis/verdict"
 	"github.com/jobcrash/jobcrash/internal/analysis/waitgraph"
 	"github.com/jobcrash/jobcrash/internal/analysis/witness"
@@ -21,10 +23,12 @@ func mayBeSlow(v verdict.Verdict) bool {
 		return true
 	case v.Deadlock, v.Still >= long:
 		return false
-	case v.Waits == nil:
-		return true
+	case v.Waits != nil && v.Waits.Shape != waitgraph.Chain:
+		return false
 	}
-	return v.Waits.Shape == waitgraph.Chain || v.Waits.Shape == waitgraph.Unread
+	// Ranks that are all in MPI calls, or that only presumably wait for a few, are as likely to be hung.
+	return v.Waits != nil && !v.Waits.Presumed ||
+		len(v.Origins) == 0 && slices.ContainsFunc(v.Launch.Waits(), func(w launch.Wait) bool { return w.Call == "" })
 }
 
 func timeLimit(j *Job) *Finding {

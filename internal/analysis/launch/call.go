@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
@@ -34,13 +35,13 @@ type Operation struct {
 
 // ShowCall sets r.Call.
 func (r *Rank) ShowCall(c *archive.Call) {
-	all := lists.Map(c.Operations, func(o archive.Operation) Operation {
-		shown := Operation{o.Kind, o.Peer, o.WorldPeer, o.Root, o.Tag, o.Count, o.Datatype, CommunicatorName(o.Communicator)}
-		if r.Launch.Workers && shown.Communicator == archive.CommWorld {
-			shown.Communicator = ""
+	all := make([]Operation, len(c.Operations))
+	for i, o := range c.Operations {
+		all[i] = Operation{o.Kind, o.Peer, o.WorldPeer, o.Root, o.Tag, o.Count, o.Datatype, CommunicatorName(o.Communicator)}
+		if r.Launch.Workers && all[i].Communicator == archive.CommWorld {
+			all[i].Communicator = ""
 		}
-		return shown
-	})
+	}
 	r.Call = &Call{Function: c.Function, Partial: c.Partial}
 	if len(all) > 0 {
 		r.Call.Operation = cmp.Or(lists.Find(all, func(o Operation) bool { return o.Kind == archive.Receive }), all[0])
@@ -48,6 +49,14 @@ func (r *Rank) ShowCall(c *archive.Call) {
 	if len(all) > 1 {
 		r.Call.Operations = all
 	}
+}
+
+// CommonCall returns the function that all the ranks were in, or "".
+func CommonCall(ranks []*Rank) string {
+	if len(ranks) == 0 || slices.ContainsFunc(ranks, func(r *Rank) bool { return r.Call == nil || r.Call.Function != ranks[0].Call.Function }) {
+		return ""
+	}
+	return ranks[0].Call.Function
 }
 
 // CommunicatorName returns the name of a predefined communicator, the handle of another, or "".

@@ -26,7 +26,7 @@ var anonymous = map[string]string{
 // provisional returns what can be said of a verdict while a part is late.
 func (j *partialJob) provisional(v Verdict) Verdict {
 	blamesNobody := !v.Hang && len(v.Origins)+len(v.Ranks)+len(v.Hosts) == 0 && v.Kind != kinds.None
-	if blamesNobody || v.Kind == kinds.NodeFailure || j.stands(&v) || v.Stuck() {
+	if blamesNobody || v.Kind == kinds.NodeFailure || j.stands(&v) || staysStuck(v) {
 		v.Provisional = true
 		return v
 	}
@@ -56,6 +56,12 @@ func (j *partialJob) provisional(v Verdict) Verdict {
 		}
 	}
 	return open.complete(v.Launch, nil, backtrace.None)
+}
+
+// staysStuck reports whether the waits decide, whatever a late part holds. Ranks that were killed for
+// a failure elsewhere may have been caught in what only looks like a cycle.
+func staysStuck(v Verdict) bool {
+	return v.Stuck() && (v.Fact.Type != witness.Unfinished || v.Still > 0)
 }
 
 // stands reports whether the origins of a verdict remain so, whatever a late part holds.

@@ -96,7 +96,7 @@ func describeEnd(g *waitgraph.Graph, t tense, count int) string {
 // keptWaiting reports whether ranks waited for one that had failed, and were not just ended by the launcher at once.
 func keptWaiting(g *waitgraph.Graph) bool {
 	const noticeable = 3 * time.Second
-	return len(g.Cause) > 0 && slices.ContainsFunc(g.Waiting, func(r *launch.Rank) bool { return r.Time.Sub(g.Cause[0].Time) > noticeable })
+	return len(g.Cause) > 0 && !g.Presumed && slices.ContainsFunc(g.Waiting, func(r *launch.Rank) bool { return r.Time.Sub(g.Cause[0].Time) > noticeable })
 }
 
 // causeOf returns the numbers of the ranks that a graph names, sorted.
@@ -106,11 +106,10 @@ func causeOf(g *waitgraph.Graph) []int {
 
 // inCall names the call that all the ranks are in, after a space, or returns "".
 func inCall(ranks []*launch.Rank) string {
-	first := ranks[0].Call
-	if slices.ContainsFunc(ranks, func(r *launch.Rank) bool { return r.Call == nil || r.Call.Function != first.Function }) {
-		return ""
+	if function := launch.CommonCall(ranks); function != "" {
+		return " in " + function
 	}
-	return " in " + first.Function
+	return ""
 }
 
 // Others says that the ranks which the verdict does not name wait for those that it does, or returns "".

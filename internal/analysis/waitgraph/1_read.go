@@ -19,7 +19,7 @@ type operation struct {
 	peer, tag, root int
 	comm            *communicator
 	stored          *archive.Operation
-	read            time.Time // as in archive.Call
+	read            *time.Time // archive.Call.Read, if that is set
 }
 
 var unreadOperation = operation{peer: unknown, tag: unknown, root: unknown}
@@ -150,12 +150,15 @@ func (g *Graph) addCall(n *node, c *archive.Call) {
 	}
 	n.state = waiting
 	first := len(n.ops)
+	n.ops = slices.Grow(n.ops, len(c.Operations))
 	for i := range c.Operations {
 		o := g.resolve(n, &c.Operations[i])
 		if o.kind == archive.Collective && f.mode != meets && f.mode != collects {
 			o = unreadOperation // a request does not say which collective it is
 		}
-		o.read = c.Read
+		if !c.Read.IsZero() {
+			o.read = &c.Read
+		}
 		n.ops = append(n.ops, o)
 	}
 	for _, kind := range f.kinds {
@@ -179,7 +182,7 @@ func (g *Graph) resolve(n *node, stored *archive.Operation) operation {
 		}
 		return *v
 	}
-	o := operation{stored.Kind, value(stored.WorldPeer), value(stored.Tag), value(stored.Root), g.comms.of(stored.Communicator, n.id), stored, time.Time{}}
+	o := operation{stored.Kind, value(stored.WorldPeer), value(stored.Tag), value(stored.Root), g.comms.of(stored.Communicator, n.id), stored, nil}
 	switch peer := value(stored.Peer); {
 	case o.kind != archive.Send && o.kind != archive.Receive && o.kind != archive.Collective:
 		return unreadOperation

@@ -3,6 +3,7 @@ package waitgraph
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -33,11 +34,12 @@ func sameTag(o, p operation) bool  { return o.tag < 0 || p.tag < 0 || o.tag == p
 
 // with returns the rank's operations that have this peer.
 func (n *node) with(peer int) []operation {
-	find := func(peer int) int {
-		i, _ := slices.BinarySearchFunc(n.ops, peer, func(o operation, peer int) int { return cmp.Compare(o.peer, peer) })
-		return i
+	if len(n.ops) == 0 || peer < n.ops[0].peer {
+		return nil
 	}
-	return n.ops[find(peer):find(peer+1)]
+	first := sort.Search(len(n.ops), func(i int) bool { return n.ops[i].peer >= peer })
+	rest := n.ops[first:]
+	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].peer > peer })]
 }
 
 // A wait is what one operation needs.
@@ -68,7 +70,13 @@ func (g *Graph) link() {
 				l.wildcards.add(o)
 			case o.peer == unknown:
 				l.unaddressed.add(o)
-			default:
+			}
+		}
+	}
+	// Only an operation that names no peer is compared with those that name its rank.
+	for _, n := range g.ranks {
+		for _, o := range n.ops {
+			if o.peer >= 0 && len(l.wildcards)+len(l.unaddressed) > 0 {
 				g.ranks[o.peer].incoming.add(o)
 			}
 		}
@@ -83,9 +91,10 @@ func (g *Graph) link() {
 func (l *linker) linkRank(n *node) {
 	sure := 0
 	var doubt *freedom
+	n.waitsFor = make([]*node, 0, len(n.ops))
 	for _, o := range n.ops {
 		w := l.waitOf(n, o)
-		if w.on != nil && w.doubt == nil && !o.read.IsZero() && !l.stillSince(w.on, o.read) {
+		if w.on != nil && w.doubt == nil && o.read != nil && !l.stillSince(w.on, *o.read) {
 			w.doubt = &freedom{n.id, "may have got a message after its requests were read"}
 		}
 		if n.unread = n.unread || w.hidden; w.on != nil && !w.hidden {
@@ -129,10 +138,9 @@ func (l *linker) stillSince(n *node, then time.Time) bool {
 const unreadReason = "is in a call that could not be read in full"
 
 func (l *linker) waitOf(n *node, o operation) wait {
-	self := &freedom{n.id, unreadReason}
 	switch {
 	case o.kind == "":
-		return wait{hidden: true, doubt: self}
+		return wait{hidden: true, doubt: &freedom{n.id, unreadReason}}
 	case o.kind == archive.Collective:
 		return l.waitInCollective(n, o)
 	case o.peer >= 0:
@@ -149,7 +157,7 @@ func (l *linker) waitOf(n *node, o operation) wait {
 	case mayMatch(n.incoming, o) && o.peer == archive.Any:
 		return wait{}
 	case mayMatch(n.incoming, o), mayMatch(l.wildcards, o):
-		w.doubt = self
+		w.doubt = &freedom{n.id, unreadReason}
 	case mayMatch(l.unaddressed, o):
 		w.doubt = &freedom{-1, unreadReason}
 	}

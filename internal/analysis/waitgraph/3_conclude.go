@@ -30,7 +30,7 @@ func (g *Graph) conclude() {
 	if blocked != nil {
 		cause = g.follow(blocked, (*node).isBlocked)
 	} else {
-		cause = g.follow(lists.Where(g.ranks, func(n *node) bool { return n.edges() != nil }), func(*node) bool { return true })
+		cause = g.follow(lists.Where(g.ranks, func(n *node) bool { return len(n.edges()) > 0 }), func(*node) bool { return true })
 	}
 	if g.Shape == None || g.Shape == Unread {
 		cause = g.presume(cause, blocked)

@@ -15,6 +15,7 @@ func (g *Graph) findMiss(cause []*node) []*node {
 	for _, n := range cause {
 		inCause[n.id] = true
 	}
+	var others []operation
 	for _, n := range g.ranks {
 		for _, o := range n.ops {
 			if o.peer < 0 || !inCause[o.peer] || o.peer == n.id || !inCause[n.id] && g.Shape == Cycle {
@@ -22,10 +23,11 @@ func (g *Graph) findMiss(cause []*node) []*node {
 			}
 			peer := g.ranks[o.peer]
 			named, wild, unread := peer.with(n.id), peer.with(archive.Any), peer.with(unknown)
-			if mayMatch(named, o) || mayMatch(wild, o) || mayMatch(unread, o) {
+			if len(named)+len(wild)+len(unread) == 0 || mayMatch(named, o) || mayMatch(wild, o) || mayMatch(unread, o) {
 				continue
 			}
-			for _, p := range slices.Concat(named, wild, unread) {
+			others = append(append(append(others[:0], named...), wild...), unread...)
+			for _, p := range others {
 				// Without its peer, only a like tag suggests that an operation was meant for this one.
 				if !opposite(o, p) || p.peer == unknown && !sameTag(o, p) {
 					continue

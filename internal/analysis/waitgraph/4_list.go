@@ -60,14 +60,18 @@ func (n *node) isWildcard(to *node, numbers func(*node) []int) bool {
 // mergeWaits returns the first ranks that n waits for. Where it cuts a wildcard's short, count is a lower bound.
 func (n *node) mergeWaits(numbers func(*node) []int, most int) (list []int, count int) {
 	var previous *node
+	list = make([]int, 0, len(n.waitsFor))
 	for _, to := range n.waitsFor {
 		if to == previous {
 			continue
 		}
-		previous = to
+		if previous = to; to.state != hub {
+			list = append(list, to.id)
+			continue
+		}
 		all := numbers(to)
 		for _, rank := range all[:min(len(all), most+1)] {
-			if rank != n.id || to == n {
+			if rank != n.id {
 				list = append(list, rank)
 			}
 		}

@@ -103,7 +103,7 @@ var cases = [][4]string{
 	{"Ssend >1#1@dup; Recv <0#1; Finalize; Finalize", "deadlock [0 1]", "", "on a communicator of ranks 0-3, but rank 1 receives on MPI_COMM_WORLD"},
 	{"Ssend >1#1@dup; Recv <0#1@dup2; sleep; sleep", "deadlock [0 1]", "", "on another communicator of the same ranks"},
 	{"Ssend >1#1@handle; Recv <0#1", "deadlock [0 1]", "[[] [0]]", "rank 0 sends on communicator 0x84000003, but rank 1 receives from rank 0 on MPI_COMM_WORLD"},
-	{"Ssend >1#1; Recv <0#1", "[]", "[[] []]", "time-limit"},
+	{"Ssend >1#1; Recv <0#1", "[]", "[[] []]", ""},
 	{"Ssend >1#1; Recv <*#*", "[]", "[[] []]", ""},
 	{"Ssend >1; Recv <0#2", "[]", "[[] []]", ""},
 	{"Ssend >1#1@handle; Recv <0#1@handle", "[]", "[[] []]", ""},

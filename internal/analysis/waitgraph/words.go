@@ -78,7 +78,7 @@ func (g *Graph) describeCommon(same []*node, first operation) string {
 	for _, n := range same {
 		o := n.firstOperation()
 		oneComm = oneComm && o.comm == first.comm && (o.comm.hasMembers() || n.rank.Call.Communicator == same[0].rank.Call.Communicator)
-		onePeer, known = onePeer && peerOf(*o) == peerOf(first), known && o.peer >= 0
+		onePeer, known = onePeer && o.peer == first.peer && (o.peer != unknown || peerOf(*o) == peerOf(first)), known && o.peer >= 0
 		oneOffset, peers = oneOffset && (o.peer-n.id+size)%size == offset, append(peers, o.peer)
 	}
 	peer := ""

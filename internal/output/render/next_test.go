@@ -18,8 +18,8 @@ func TestReplayNext(t *testing.T) {
 		{"scenarios/TestScript/command", "4711", "jobcrash report 4711"},
 		{"scenarios/TestScript/exit", "4711", "jobcrash report 4711"},
 		{"scenarios/TestCrashedLauncher", "4711", "jobcrash report 4711"},
-		{"matrix/TestMatrix/deadlock-scancel/mpich-srun -n2", "4711", "jobcrash show 4711"},
-		{"matrix/TestMatrix/deadlock-scancel/mpich-srun -n2", "early.zip", ""},
+		{"hangs/TestVerdict/cycle/cancelled -n2", "4711", "jobcrash show 4711"},
+		{"hangs/TestVerdict/cycle/cancelled -n2", "early.zip", ""},
 		{"matrix/TestMatrix/segv/mpich-srun", "", ""},
 	} {
 		r := replay.Report(t, c[0])

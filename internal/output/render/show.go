@@ -103,7 +103,7 @@ func describeOthers(v verdict.Verdict) string {
 	noun := v.Launch.Noun
 	others := fmt.Sprintf("The other %d %ss", victims+finished, noun)
 	switch {
-	case v.Hang || len(v.Origins) == 0:
+	case v.Hang || len(v.Origins) == 0 || v.Waits != nil && len(v.Waits.Waiting) == len(v.Launch.Ranks)-len(v.Origins):
 		return ""
 	case counts[launch.RoleRunning] > 0 && (v.Waits == nil || len(v.Waits.Waiting) < counts[launch.RoleRunning]):
 		return fmt.Sprintf("%d of the %d %ss still run.", counts[launch.RoleRunning], len(v.Launch.Ranks), noun)
