@@ -15,7 +15,7 @@ type collective struct {
 
 // maxGroups is how many different collectives on one communicator get edges of their own.
 // Were each rank to name itself as the root, there would be as many as ranks.
-const maxGroups = 8
+const maxGroups = 4
 
 func collectiveOf(n *node, o operation) collective {
 	return collective{n.call.Function, o.comm, o.root}
