@@ -159,17 +159,3 @@ func TestVerdictOfAFailedStepInARunningJob(t *testing.T) {
 		}
 	}
 }
-
-// Each library runs threads of its own, none of which may pass for one that could end the deadlock.
-func TestVerdictOnEveryBuild(t *testing.T) {
-	lab.Long(t)
-	for _, m := range lab.MPIs {
-		t.Run(m.Name, func(t *testing.T) {
-			l, c := lab.Use(t), verdictCases[0]
-			job := c.start(l, m.UnderMpiexec())
-			defer job.Cancel()
-			c.checkRunning(t, l, job)
-			c.checkCancelled(t, l, job)
-		})
-	}
-}

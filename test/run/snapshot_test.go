@@ -27,8 +27,8 @@ func TestSnapshotOfADeadlock(t *testing.T) {
 			job := startSteps(s, launcher, 2)
 			defer job.Cancel()
 			line := probe.Line(t, "testdata/steps.c", "ODD")
-			s.want("jobcrash snapshot -o s.zip "+job.ID, 0, "did not move", "3 ranks waiting in MPI_Allreduce",
-				fmt.Sprintf("rank 2 on n2 in MPI_Recv, called from wait_for_nobody (steps.c:%d)", line))
+			s.want("jobcrash snapshot -o s.zip "+job.ID, 0, "is deadlocked", "have not moved", "The other 3 ranks wait for it in MPI_Allreduce",
+				fmt.Sprintf("rank 2  MPI_Recv from any rank, tag 7  wait_for_nobody (steps.c:%d)", line))
 			r := s.show("s.zip")
 			if !slices.Equal(r.Verdict.Ranks, []int{2}) || len(r.Ranks) != 4 || strings.Count(r.Text, `"progress": "stuck"`) != 4 || len(r.Gaps) > 0 {
 				t.Errorf("wrong report:\n%s", r.Text)

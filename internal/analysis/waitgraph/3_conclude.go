@@ -36,6 +36,9 @@ func (g *Graph) conclude() {
 		cause = g.presume(cause, blocked)
 	}
 	g.Deadlock = blocked != nil && g.Shape != Ended
+	if g.Shape == Cycle {
+		cause = g.withoutOnlookers(cause)
+	}
 	if g.Shape == Cycle || g.Shape == Unread {
 		cause = g.findMiss(cause)
 	}
@@ -80,6 +83,23 @@ func (g *Graph) follow(starts []*node, counts func(*node) bool) (cause []*node) 
 		}
 	}
 	return cause
+}
+
+// withoutOnlookers leaves out of a cycle the ranks in a collective that only a wildcard ties to it.
+// One rank that waits for any other would otherwise make a member of every rank of the job.
+func (g *Graph) withoutOnlookers(cycle []*node) []*node {
+	awaited := make([]bool, len(g.nodes))
+	for _, n := range cycle {
+		for _, to := range n.waitsFor {
+			if to.state == hub && !awaited[to.id] && n.inCollective() {
+				for _, member := range to.waitsFor {
+					awaited[member.id] = true
+				}
+			}
+			awaited[to.id] = awaited[to.id] || to.state != hub || n.inCollective()
+		}
+	}
+	return lists.Where(cycle, func(n *node) bool { return awaited[n.id] || !n.inCollective() })
 }
 
 func shapeOf(c component) Shape {

@@ -117,6 +117,7 @@ var cases = [][4]string{
 	// Wildcards and waits.
 	{"Recv <*#1; Recv <0#1; sleep", "[2]", "[[1 2] [0] []]", ""},
 	{"Recv <*#1; Recv <0#1; Recv <*#*", "deadlock [0 1 2]", "[[1 2] [0] [0 1]]", "from any rank, any tag"},
+	{"Barrier =; Recv <*#1; Barrier =", "deadlock [1]", "[[1] [0 2] [1]]", "rank 1 waited for any of the ranks that waited for it ... The other 2 ranks waited for it in MPI_Barrier"},
 	{"Recv <*#1@even; sleep; Recv <0#1@even; sleep", "deadlock [0 2]", "[[2] [] [0] []]", ""},
 	{"Recv <*#1@handle; Recv <0#1; sleep", "[2]", "[[] [0] []]", "presumably"},
 	{"Recv <*#1; Finalize; Finalize", "deadlock [1 2]", "", "which were in MPI_Finalize"},

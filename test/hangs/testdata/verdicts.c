@@ -31,8 +31,9 @@ static __attribute__((noinline)) void *nap(void *unused)
 
 static __attribute__((noinline)) void relax(void)
 {
-	for (volatile double x = 0;; x += 1)
-		;
+	static volatile long steps;
+	for (;;)
+		steps++;
 }
 
 static int *volatile nowhere;
