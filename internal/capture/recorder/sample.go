@@ -76,7 +76,8 @@ func encode(r *perf.Record, into []byte) []byte {
 }
 
 func (t *tracker) handle(p *process, r *perf.Record) *observation.Occasion {
-	h, old := handled{sampled: r.Time}, handled{}
+	var h, old handled
+	h.sampled = r.Time
 	h.Event = observation.Event{
 		Time: t.wallClock(r.Time), Kind: observation.KindSignal, Handled: true,
 		Signal: &procstate.Signal{Number: r.Signal, Code: r.Code},
