@@ -51,7 +51,7 @@ func FromDumps(dumps []archive.FlightDump, w *World, gaveUp bool) *Lag {
 		// A member whose dump is too early to tell, or has lost the group's entries, is neither absent nor silent.
 		since := g.pendingSince()
 		for rank, s := range g.states {
-			if at := written[rank]; !at.IsZero() && at.Before(since.Add(patience)) && !(gaveUp && s.pending) {
+			if at := written[rank]; !at.IsZero() && at.Before(since.Add(patience)) && (!gaveUp || !s.pending) {
 				delete(g.states, rank)
 			}
 		}

@@ -33,7 +33,8 @@ func describeLag(f *witness.Fact) string {
 		}
 		waiters += waited
 	}
-	call, text := callName(l.Awaited)+numbering(l)+calledFrom(l.Awaited), ""
+	call := callName(l.Awaited)+numbering(l)+calledFrom(l.Awaited)
+	var text string
 	switch l.How {
 	case torchlag.Differ:
 		odd := lists.Where(l.Ranks, func(rank int) bool { _, waits := slices.BinarySearch(l.Waiters, rank); return !waits })
