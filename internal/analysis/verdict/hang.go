@@ -73,7 +73,7 @@ func (v Verdict) addGraph(f *witness.Fact, place *backtrace.Stack) Verdict {
 	}
 	if g.Shape == waitgraph.Missed {
 		v.Summary += " (a mismatch: " + g.Difference + ")"
-	} else if g.Shape == waitgraph.Collectives {
+	} else if g.Difference != "" {
 		v.Summary += " (" + g.Difference + ")"
 	}
 	if v.Moving {

@@ -32,7 +32,7 @@ func (g *Graph) listWaits() {
 	}
 	for _, n := range g.ranks {
 		var list []int
-		count := 0
+		var count int
 		switch {
 		case n.state == finalizing:
 			list, count = unfinalized, len(unfinalized)

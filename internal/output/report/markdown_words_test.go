@@ -10,6 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/output/report"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/test/madeup"
+	"github.com/jobcrash/jobcrash/test/replay"
 )
 
 func markdownOf(t *testing.T, path string, with report.Extras) string {
@@ -66,5 +67,17 @@ func TestArgumentsOnlyOnRequest(t *testing.T) {
 	}
 	if _, err := report.Choose("", "job.html", report.Extras{Arguments: true}); err == nil {
 		t.Error("a page ignores the request")
+	}
+}
+
+func TestMarkdownSaysWhoWaitsForWhom(t *testing.T) {
+	var out strings.Builder
+	if err := report.Markdown(&out, replay.Report(t, "hangs/TestVerdict/tag/cancelled")); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"was deadlocked: cancelled", "## Who waits for whom\n\n```text\n  rank 0  MPI_Ssend to rank 2, tag 5 ", "The other 2 ranks waited for them in MPI_Allreduce."} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("it lacks %q:\n%.1500s", want, &out)
+		}
 	}
 }
