@@ -175,6 +175,9 @@ time.sleep(1e6)`)+
 		"--nodelist=n1,n2", "--ntasks-per-node=1")
 	s.awaitPython(job, 4)
 	s.open(job)
+	// torchrun ends the other worker of that node, and then waits for the other node.
+	job.AwaitOutput("failed (exitcode")
+	job.Cancel()
 	report := probe.Show(t, s.T, job)
 	s.wantLines(report, "train.py", 3, 1)
 	s.wantLines(report, "train.py", 4, 0, 2, 3)
