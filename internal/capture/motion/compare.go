@@ -51,7 +51,7 @@ func HasMoved(a, b *Position, returned Answer) Answer {
 		return No
 	case (a.Call != "" || b.Call != "") && (!sameCall || returned == Yes), !sameState(&a.State, &b.State), differ(a.Statics, b.Statics):
 		return Yes
-	case a.Interpreted && returned == Yes: // Python counts on the heap
+	case a.Works, b.Works, a.Interpreted && returned == Yes: // these may count on the heap
 		return Unknown
 	}
 	return No
@@ -99,14 +99,14 @@ func fromTrail(end Sighting, trail []Sighting) (m Motion) {
 	trail = slices.DeleteFunc(slices.Clone(trail), func(s Sighting) bool {
 		return s.Thread != end.Thread || s.Thread == 0 || s.Call == mpi.Init || s.Time.After(end.Time)
 	})
-	moved := func(a, b Sighting) bool {
+	moved := func(a, b Sighting) Answer {
 		a.Others, a.Python = 0, 0 // a trail has one thread
-		return HasMoved(&a.Position, &b.Position, Unknown) == Yes
+		return HasMoved(&a.Position, &b.Position, Unknown)
 	}
 	n := len(trail)
-	for i := n - 1; i >= 0 && !moved(trail[i], end); i-- {
+	for i := n - 1; i >= 0 && moved(trail[i], end) == No; i-- {
 		m.StillSince = trail[i].Time
 	}
-	m.Moving = m.StillSince.IsZero() && n > 1 && end.Time.Sub(trail[n-1].Time) < recent && moved(trail[n-2], trail[n-1])
+	m.Moving = m.StillSince.IsZero() && n > 1 && end.Time.Sub(trail[n-1].Time) < recent && moved(trail[n-2], trail[n-1]) == Yes
 	return m
 }

@@ -36,6 +36,7 @@ func TestHasMoved(t *testing.T) {
 		"polling for a file":           {at("sleep", 1), at("sleep", 1), Yes, No},
 		"spinning":                     {at("own", 1), at("own", 1), Unknown, No},
 		"computing":                    {at("own", 1), at("own", 2), Unknown, Yes},
+		"computing out of sight":       {at("own", 1), with(at("own", 1), func(p *Position) { p.Works = true }), Unknown, Unknown},
 		"a Python loop":                {python, python, Yes, Unknown},
 		"another thread works":         {at("MPI_Recv", 1), with(at("MPI_Recv", 1), func(p *Position) { p.Others = 2 }), No, Yes},
 		"a shorter sample":             {at("own", 1), with(at("own", 1), func(p *Position) { p.Stack = p.Stack[:1] }), Unknown, No},

@@ -33,6 +33,8 @@ type Position struct {
 	Return uint64
 	// Call is the MPI call, unless it is one that never waits.
 	Call string
+	// Works means that the thread runs the application's code, and does more there than spin.
+	Works bool
 	State
 	// These digest the other threads that run the user's own native code, the Python frames, and
 	// the program's static variables. The last two are 0 where the memory was not to be had.
@@ -63,7 +65,7 @@ func Locate(space *symbols.Space, s *procstate.Snapshot, pid int, live procstate
 		return p
 	}
 	interpreted := python.Read(space, s)
-	p = Position{Thread: threads[leader].id, Return: threads[leader].returnTo, State: threads[leader].State, Interpreted: interpreted != nil}
+	p = Position{Thread: threads[leader].id, Return: threads[leader].returnTo, Works: threads[leader].works, State: threads[leader].State, Interpreted: interpreted != nil}
 	if call := threads[leader].call; !returnsAtOnce(call) {
 		p.Call = call
 	}

@@ -22,6 +22,7 @@ type thread struct {
 	stack    unwind.Stack
 	call     string
 	returnTo uint64
+	works    bool
 }
 
 func readThread(space *symbols.Space, s *procstate.Snapshot, t procstate.Thread) thread {
@@ -35,6 +36,8 @@ func readThread(space *symbols.Space, s *procstate.Snapshot, t procstate.Thread)
 	found.call, found.SP, found.Function = call, own.SP, own.Offset
 	if own.Method != unwind.ByRegisters && own.Method != unwind.BySignal {
 		found.returnTo = own.PC
+	} else {
+		found.works = s.Arch != procstate.AMD64 || !spins(own.Module.ReadData, own.Offset)
 	}
 	if row := own.Module.CallFrame(own.Offset); row != nil {
 		found.Function = row.Start // a loop that only spins stays in its function
