@@ -167,7 +167,7 @@ END
 
 func TestPythonWorkersThatTorchrunEnds(t *testing.T) {
 	s := replayed(t)
-	job := s.submit("mkfifo gate; export PYTHONUNBUFFERED=1\n"+here("train.py", `import os, time, torch.distributed as dist
+	job := s.submit("mkfifo gate; ulimit -c 0; export PYTHONUNBUFFERED=1\n"+here("train.py", `import os, time, torch.distributed as dist
 dist.init_process_group("gloo"); dist.barrier(); `+announce+`
 if dist.get_rank() == 1: open("gate").read(); os.abort()
 time.sleep(1e6)`)+
