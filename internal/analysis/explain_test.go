@@ -41,7 +41,7 @@ func TestReplayShowAgreesWithExplain(t *testing.T) {
 		if len(c.Without) > 0 || c.Added != "" || len(said.Fact.Evidence) == 0 {
 			continue
 		}
-		c.Without = []string{"stacks", "slurm"}
+		c.Without = []string{"stacks", "slurm", "dumps"}
 		if v := analysis.Judge(c.Job(t)).Verdict; !v.Provisional && (replay.Brief(v) != replay.Brief(said) || asRanks.Replace(v.Summary) != asRanks.Replace(said.Summary) || v.Signature != said.Signature) {
 			t.Errorf("%s:\n   show %s\nexplain %s", c, v.Summary, said.Summary)
 		}

@@ -109,13 +109,15 @@ func remove(t testing.TB, p *archive.Part, what string) {
 		p.Steps, p.Job.Status, p.Job.StepStatus, p.Ending = nil, 0, 0, nil
 	case "output":
 		p.Texts = slices.DeleteFunc(p.Texts, func(t archive.Text) bool { return t.Kind == archive.TextOutput })
+	case "dumps":
+		p.FlightDumps = nil
 	case "authors":
 		for i := range p.Processes {
 			p.Processes[i].Errors = ""
 		}
 	case "n1", "n2":
 	default:
-		t.Fatalf("cases.txt: -%s is not one of -stacks, -slurm, -output, -authors, -n1 and -n2", what)
+		t.Fatalf("cases.txt: -%s is not one of -stacks, -slurm, -output, -dumps, -authors, -n1 and -n2", what)
 	}
 }
 
