@@ -83,8 +83,8 @@ type Snapshot struct {
 	FaultFrame int     `codec:"fault_frame,omitempty"`
 	// Handled means that a handler took Signal, so the process may have lived on.
 	Handled bool `codec:"handled,omitempty"`
-	// Live means that the process was only looked at. State is then a digest of its own
-	// code's registers and stack frames, which stays the same for as long as it is stuck.
+	// Live means that the process was only looked at. Where the three fields below are absent, State
+	// may be a digest of its own code's frames, which stays the same for as long as it is stuck.
 	Live  bool   `codec:"live,omitempty"`
 	State uint64 `codec:"state,omitempty"`
 	// StillSince is a time from which the process is known not to have moved: it had not left the

@@ -54,7 +54,7 @@ func (n *Node) motionOf(p *archive.Process) Motion {
 	if !m.Moving {
 		m.StillSince = last.StillSince
 	}
-	if last.Live && !n.storesMotion {
+	if last.State != 0 && m.progress() == "" {
 		n.compareLooks(p, &m)
 	}
 	return m

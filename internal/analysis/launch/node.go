@@ -21,9 +21,6 @@ type Node struct {
 	Host string
 	sets []moduleSet // by Process.Modules, plus one for archive.None
 
-	// storesMotion means that the part's writer measured it, so a snapshot without it says that it is not known.
-	storesMotion bool
-
 	byPID          map[int]*archive.Process
 	failedChildren map[int][]*archive.Process // by their parent, the last to end first
 	scripts        map[[2]string]*script.Script
@@ -50,9 +47,6 @@ func NewNode(p *archive.Part) *Node {
 	n.byPID, n.failedChildren, n.scripts = make(map[int]*archive.Process, len(p.Processes)), map[int][]*archive.Process{}, map[[2]string]*script.Script{}
 	for i := range p.Processes {
 		n.byPID[p.Processes[i].PID] = &p.Processes[i]
-		n.storesMotion = n.storesMotion || slices.ContainsFunc(p.Processes[i].Snapshots, func(s archive.Snapshot) bool {
-			return s.Moving || s.Stopped || !s.StillSince.IsZero()
-		})
 	}
 	for i := range p.Processes {
 		if q := &p.Processes[i]; shellStatus(q) != 0 && n.byPID[q.PID] == q {

@@ -33,7 +33,7 @@ func describeLag(f *witness.Fact) string {
 		}
 		waiters += waited
 	}
-	call := callName(l.Awaited)+numbering(l)+calledFrom(l.Awaited)
+	call := callName(l.Awaited) + numbering(l) + calledFrom(l.Awaited)
 	var text string
 	switch l.How {
 	case torchlag.Differ:

@@ -79,6 +79,8 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 			n.free("was looked at only once")
 		case r.How == launch.Running && g.lastMove.Sub(r.Seen) > allowedLag(r):
 			n.free("was last looked at before other ranks moved")
+		case n.mayBeTransferring():
+			n.free("may be in the middle of a large transfer")
 		}
 	}
 }

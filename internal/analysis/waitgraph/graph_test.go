@@ -52,6 +52,8 @@ func rank(text string, running bool) madeup.Rank {
 			r.Still = 50 * time.Second
 		case "early":
 			r.After, r.Still = 20*time.Second, 10*time.Second
+		case "large":
+			r.Call.Operations[0].Count = new(int64(1 << 27))
 		case "name":
 			r.Call = nil
 		case "read":
@@ -96,6 +98,8 @@ var cases = [][4]string{
 	{"Barrier =; Barrier =; Recv <0#1; Barrier =", "deadlock [0 2]", "[[2] [2] [0] [2]]", ""},
 	{"Recv <1#1@even; sleep; Recv <0#1@even; sleep", "deadlock [0 2]", "[[2] [] [0] []]", "from rank 2, tag 1, on a communicator of ranks 0,2"},
 	{"running: Recv <1#1; Recv <0#1; absent; absent", "deadlock [0 1]", "", "provisional"},
+	{"Recv <1#1 +large; Recv <0#1 +large", "[0 1]", "", "large transfer"},
+	{"running: Recv <1#1 +large; Recv <0#1 +large", "deadlock [0 1]", "", ""},
 
 	// Sends and receives that miss each other, and those that do not.
 	{"Ssend >1#1; Recv <0#2", "deadlock [0 1]", "[[1] [0]]", "rank 0 sends to rank 1 with tag 1, but rank 1 receives with tag 2"},

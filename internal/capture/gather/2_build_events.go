@@ -42,7 +42,7 @@ func (b *builder) addEvents(p *archive.Process, r *observation.Process) {
 		}
 		s.Taken, s.Signal = e.Time, e.Signal
 		added, space := b.addSnapshot(p, b.source.Name, s)
-		added.Handled, added.Live, added.State = e.Handled, e.Kind == observation.KindLive, e.State
+		added.Handled, added.Live = e.Handled, e.Kind == observation.KindLive
 		if !added.Live && (r.LastLook != nil || trail != nil) {
 			end := motion.Sighting{Position: motion.Locate(space, s, r.PID, nil), Time: e.Time}
 			if e.Handled {

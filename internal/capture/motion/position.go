@@ -90,9 +90,6 @@ func Locate(space *symbols.Space, s *procstate.Snapshot, pid int, live procstate
 	return p
 }
 
-// Digest is the same for positions that one source has found of a process that does not move.
-func (p *Position) Digest() uint64 { return digest([]any{p.State, p.Others, p.Python}) }
-
 func digest(values []any) uint64 {
 	h := fnv.New64a()
 	fmt.Fprint(h, values...)

@@ -66,9 +66,7 @@ type Event struct {
 	Signal   *procstate.Signal // never with an address: the kernel's event has none
 	Handled  bool
 	ExitCode int
-	// These are set for KindLive, and State is as archive.Snapshot has it.
-	Motion motion.Motion
-	State  uint64
+	Motion   motion.Motion // of KindLive
 	// Load reads the samples. The thread that took the signal or called exit
 	// comes first, or else the main thread.
 	Load func() (*procstate.Snapshot, error)

@@ -125,7 +125,7 @@ func (t *tracker) keepRound(r *round) (held bool) {
 }
 
 func (t *tracker) putLook(p *process, target *look.Target) observation.Occasion {
-	o := observation.Occasion{Event: observation.Event{Time: target.Time.Round(0), Kind: observation.KindLive, Motion: target.Motion, State: target.Digest()}}
+	o := observation.Occasion{Event: observation.Event{Time: target.Time.Round(0), Kind: observation.KindLive, Motion: target.Motion}}
 	for _, thread := range target.Threads { // their stacks are among the memory
 		if key := p.newPart(); t.store.put(key, thread.Body[:observation.RegistersSize]) {
 			thread.Part = key.Part

@@ -49,7 +49,7 @@ func (p *process) look(modules *symbols.Cache, w *motionwatch.Watch, stopped boo
 		next.apply(tid)
 	}
 	position := motion.Locate(builder.space, &builder.Snapshot, p.PID, builder.memory.From)
-	e := observation.Event{Time: time.Now(), Kind: observation.KindLive, State: position.Digest()}
+	e := observation.Event{Time: time.Now(), Kind: observation.KindLive}
 	e.Motion = w.See(motion.Sighting{Position: position, Time: e.Time}, stopped)
 	p.LostThreads, p.held = max(len(p.threads)-len(builder.Threads), 0), nil
 	// Over so short a time, one that has moved at all is moving.

@@ -47,7 +47,9 @@ def dump(entries, status={}, **groups):
     return dict(version="2.4", entries=entries, pg_status=status, pg_config={k[1:]: dict(ranks=str(v)) for k, v in groups.items()})
 sys.stdout.buffer.write(pickle.dumps(eval(sys.argv[1]), 2))`
 	type group = archive.ProcessGroup
-	call := func(sequence int64, name string) *archive.FlightEntry { return &archive.FlightEntry{Sequence: sequence, Name: name} }
+	call := func(sequence int64, name string) *archive.FlightEntry {
+		return &archive.FlightEntry{Sequence: sequence, Name: name}
+	}
 	for name, c := range map[string]struct {
 		dump string
 		want []group
