@@ -10,10 +10,11 @@ import (
 // slotUses is what a function does with its slots anywhere, and not only on the paths to the goal.
 type slotUses struct{ read, likelyRead, taken map[value]bool }
 
-// slotUses needs the stack pointer at each instruction. It asks the unwind information for the lowest
-// slots, which isVariable relies on. For the others it expects the one at the goal, which m is at.
+// slotUses needs the stack pointer at each instruction. It asks the unwind information where an address is taken, and
+// for the lowest slots, which isVariable relies on. Elsewhere it expects the one at the goal, which m is at.
 func (f *Function) slotUses(m *machine) slotUses {
-	const exactly = 4
+	const exactly, maxLookups = 4, 128
+	lookups := 0
 	u := slotUses{read: m.read, likelyRead: map[value]bool{}, taken: map[value]bool{}}
 	sites := map[int64]uint64{} // by the distance from the stack pointer
 	for i := range f.instructions {
@@ -27,7 +28,13 @@ func (f *Function) slotUses(m *machine) slotUses {
 			u.taken[m.registers[rsp]] = true
 		case o.kind != inMemory || o.base != rsp && o.base != rbp || in.op == x86asm.NOP || !m.inStack(m.registers[o.base]):
 		case in.op == x86asm.LEA || o.index >= 0:
-			u.taken[m.registers[o.base].plus(o.number)] = true
+			base := m.registers[o.base]
+			if lookups++; o.base == rsp && lookups <= maxLookups {
+				if depth, ok := f.code.Depth(in.address); ok {
+					base = value{symbol: entrySP, offset: -depth}
+				}
+			}
+			u.taken[base.plus(o.number)] = true
 		case o.base == rbp:
 			u.read[m.registers[rbp].plus(o.number)] = true
 		default:
