@@ -51,7 +51,7 @@ func TestFirstArgument(t *testing.T) {
 		if caller.Summary, err = f.At(site); err != nil {
 			t.Fatal(c.name, err)
 		}
-		chain := NewChain([]Frame{{}, caller}, func(_ uint64, size int) Number { return Number{bits: 9, size: uint8(size), Reread: true} })
+		chain := NewChain([]Frame{{}, caller}, holdsNine)
 		if got, ok := chain.Argument(0, 0).Get(4); ok != (c.want != unknown) || ok && int64(got) != c.want {
 			t.Errorf("%s: got %d (known: %v), want %d", c.name, got, ok, c.want)
 		}
@@ -97,3 +97,24 @@ func TestGuessedCaller(t *testing.T) {
 		}
 	}
 }
+
+// The function spills its first argument above a variable whose address it passes on, and reads it back between two calls.
+func TestSpill(t *testing.T) {
+	code := flat(fromHex(t, "4883ec18 897c2408 4889e7 ffd0 8b442408 ffd0"))
+	f, err := Decode(code, flatStart)
+	if err != nil {
+		t.Fatal(err)
+	}
+	summary, err := f.At(flatStart + uint64(len(code)) - 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, trusted := range []bool{true, false} {
+		n := NewChain([]Frame{{Summary: summary, EntrySP: 0x7000, KeepsSpills: trusted}}, holdsNine).Argument(0, 0)
+		if got, ok := n.Get(4); ok != trusted || ok && (got != 9 || !n.Reread) {
+			t.Errorf("with KeepsSpills %v, got %+v", trusted, n)
+		}
+	}
+}
+
+func holdsNine(_ uint64, size int) Number { return Number{bits: 9, size: uint8(size), Reread: true} }

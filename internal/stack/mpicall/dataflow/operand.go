@@ -141,7 +141,9 @@ func (m *machine) store(at value, size int64, v value) {
 }
 
 func (m *machine) write(at value, size int64) {
-	switch m.overwrite(at, size); {
+	m.forget(overlapping(at, size))
+	m.copies = slices.DeleteFunc(m.copies, overlapping(at, size))
+	switch {
 	case m.inStack(at):
 		if m.isExposed(at, size) {
 			m.memory = m.unknown(placeMemory)

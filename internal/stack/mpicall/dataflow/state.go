@@ -83,16 +83,15 @@ func (s *state) find(at value) (int, bool) {
 
 func (s *state) forget(gone func(slot) bool) { s.slots = slices.DeleteFunc(s.slots, gone) }
 
-func (s *state) overwrite(at value, size int64) {
-	overlaps := func(x slot) bool {
+func overlapping(at value, size int64) func(slot) bool {
+	return func(x slot) bool {
 		return x.at.symbol == at.symbol && x.at.offset < at.offset+size && at.offset < x.at.offset+x.size
 	}
-	s.slots, s.copies = slices.DeleteFunc(s.slots, overlaps), slices.DeleteFunc(s.copies, overlaps)
 }
 
 // put records a slot in the place of those that it overlaps.
 func (s *state) put(at value, size int64, v value) {
-	s.overwrite(at, size)
+	s.forget(overlapping(at, size))
 	if size == 4 {
 		v = v.narrow(garbage)
 	}
