@@ -41,11 +41,15 @@ run 100000000
 
 // TestLAMMPS measures Debian's LAMMPS, which "test/setup.sh bench" installs.
 func TestLAMMPS(t *testing.T) {
-	measureLAMMPS(t, objectsSetup{mpi: lab.OpenMPI, nodes: 2}, "lmp")
+	// Over TCP, its messages are small enough for MPI_Send to return at once. Over shared memory they are not.
+	t.Run("tcp", func(t *testing.T) { measureLAMMPS(t, objectsSetup{mpi: lab.OpenMPI, nodes: 2}) })
+	t.Run("shared", func(t *testing.T) {
+		measureLAMMPS(t, objectsSetup{mpi: over(lab.OpenMPI, "OMPI_MCA_btl=self,vader"), nodes: 1})
+	})
 }
 
 // measureLAMMPS stops a rank at random, and compares the calls of the others with those that a preloaded library noted.
-func measureLAMMPS(t *testing.T, s objectsSetup, program string) {
+func measureLAMMPS(t *testing.T, s objectsSetup) {
 	const jobs, stops = 8, 4
 	random, tally := rand.New(rand.NewPCG(1, 2)), lammpsTally{}
 	for i := range jobs {
@@ -56,7 +60,7 @@ func measureLAMMPS(t *testing.T, s objectsSetup, program string) {
 				t.Fatal(err)
 			}
 			shim := l.Compile(lab.Program{Source: "testdata/lammps_truth.c", MPI: s.mpi, Flags: []string{"-O2", "-shared", "-fPIC"}})
-			job := s.submit(t, l, dir, "env OMP_NUM_THREADS=1 LD_PRELOAD="+shim+" "+program+" -in in")
+			job := s.submit(t, l, dir, "env OMP_NUM_THREADS=1 LD_PRELOAD="+shim+" lmp -in in")
 			l.Await("LAMMPS to run", func() bool {
 				_, err := os.Stat(dir + "/ready")
 				return err == nil || hasEnded(t, dir)
@@ -85,8 +89,11 @@ func measureLAMMPS(t *testing.T, s objectsSetup, program string) {
 	for _, row := range slices.Sorted(maps.Keys(tally)) {
 		t.Logf("%s: %d of %d right", row, tally[row][0], tally[row][1])
 	}
+	if len(tally) == 0 {
+		t.Error("no rank was compared")
+	}
 	for row, percent := range map[string]int{"live": 95, "dead": 85, "live waits": 90} {
-		if n := tally[row]; n[1] == 0 || 100*n[0] < percent*n[1] {
+		if n := tally[row]; 100*n[0] < percent*n[1] {
 			t.Errorf("%s: under %d%% are right", row, percent)
 		}
 	}

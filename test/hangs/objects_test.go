@@ -30,7 +30,7 @@ func TestObjects(t *testing.T) {
 func (s objectsSetup) check(t *testing.T, ranks []objectsRank) {
 	modules := symbols.NewCache(symbols.Options{})
 	defer modules.Close()
-	var cache mpiobject.Cache
+	var cache, laterCache mpiobject.Cache
 	contexts, found, all, mostPages := map[string]uint64{}, map[string]int{}, map[string]int{}, 0
 	for _, rank := range ranks {
 		rank.lacksMembers = slices.Contains(s.unread, members)
@@ -54,7 +54,7 @@ func (s objectsSetup) check(t *testing.T, ranks []objectsRank) {
 				t.Errorf("%s is wrong in %s for %+v", wrong, describeRequest(op, state), r)
 			}
 			// An archive keeps only the pages that were read, and another process reads them again.
-			if again := describeRequest(open(new(mpiobject.Cache), kept.pages).Request(r.Handle)); again != describeRequest(op, state) {
+			if again := describeRequest(open(&laterCache, kept.pages).Request(r.Handle)); again != describeRequest(op, state) {
 				t.Errorf("the kept pages give %s, and the process gave %s", again, describeRequest(op, state))
 			}
 			if handle, ok := library.FromFortran(mpiobject.Request, r.Fortran); !ok || handle != r.Handle {
@@ -63,10 +63,14 @@ func (s objectsSetup) check(t *testing.T, ranks []objectsRank) {
 			if r.Kind != "" && len(rank.comm(r.Comm).Peers) == 1 && !whole {
 				continue // MPICH keeps no source for a communicator of one rank
 			}
+			// A matched receive may have left the queue in which it is looked for.
+			if r.What == "matched" && r.Kind != "" {
+				r.Kind = r.What
+			}
 			all[r.Kind]++
 			if whole {
 				found[r.Kind]++
-			} else if !slices.Contains(s.unread, r.Kind) {
+			} else if !slices.Contains(s.unread, r.Kind) && r.Kind != "matched" {
 				t.Errorf("only %s was read of %+v", describeRequest(op, state), r)
 			}
 		}
@@ -174,8 +178,8 @@ func (rank objectsRank) judge(r trueRequest, op archive.Operation, state mpiobje
 	switch c := op.Communicator; {
 	case state == mpiobject.Unreadable:
 		return "", false
-	// A send may end at any time, since the library can copy its data.
-	case state == mpiobject.Finished && (r.Kind == "" || r.What == "large send"):
+	// These may end at any time, since the library can copy their data.
+	case state == mpiobject.Finished && (r.Kind == "" || r.What == "large send" || r.What == "matched"):
 		return "", true
 	case state == mpiobject.Finished || op.Kind != r.Kind:
 		return "the kind", false

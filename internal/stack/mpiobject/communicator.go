@@ -16,8 +16,8 @@ type communicator struct {
 	described *archive.Communicator
 }
 
-// maxMembers bounds the time spent on one communicator's members.
-const maxMembers = 1 << 21
+// These bound the work on one communicator's members. Every rank of a job keeps the pages that it has read.
+const maxMembers, maxMemberPages = 1 << 21, 48
 
 func (c *communicator) translate(rank int) (int, bool) {
 	if c.worldRank == nil || rank < 0 || rank >= c.size {
@@ -63,7 +63,7 @@ func (c *communicator) members(m *memory) (runs []archive.Run) {
 	seen, before := make([]bool, 0, c.size), len(m.pages)
 	for rank := range c.size {
 		member, ok := c.translate(rank)
-		if !ok || member >= maxMembers || member < len(seen) && seen[member] || len(m.pages) > before && !m.ample() {
+		if !ok || member >= maxMembers || member < len(seen) && seen[member] || len(m.pages) > before+maxMemberPages {
 			return nil
 		}
 		seen = append(seen, make([]bool, max(0, member+1-len(seen)))...)

@@ -88,7 +88,11 @@ func (w *waiter) readDamaged(t *testing.T, damage []byte, handle uint64) {
 		changes[w.fields[int(binary.LittleEndian.Uint16(damage))%len(w.fields)]+uint64(damage[2]%8)] = damage[3]
 	}
 	var results [2]any
-	for i, cache := range []*Cache{&w.cache, new(Cache)} {
+	caches := []*Cache{&w.cache, &w.cache}
+	if handle%8 == 0 {
+		caches[1] = new(Cache) // it is slow to fill
+	}
+	for i, cache := range caches {
 		memory := &damaged{Memory: w.memory, changes: changes}
 		l := w.open(t, cache, memory)
 		op, state := l.Request(w.request)

@@ -18,7 +18,7 @@ type memory struct {
 	pages  map[uint64][]byte
 }
 
-// ample reports whether pages are left for what is merely useful, such as all the members of a communicator.
+// ample reports whether pages are left for a search that may find nothing.
 func (m *memory) ample() bool { return len(m.pages) < maxPages/2 }
 
 // read returns n bytes, or nil. A source may hold part of a page, as of a stack, and then the page counts as missing.

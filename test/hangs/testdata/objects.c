@@ -186,6 +186,37 @@ static void make_requests(void) {
 	}
 }
 
+static void announce(const char *what) {
+	char name[32];
+	snprintf(name, sizeof name, "%s.%d", what, me);
+	fclose(fopen(name, "w"));
+}
+
+// The library goes on working meanwhile.
+static void await(const char *what, int rank) {
+	char name[32];
+	snprintf(name, sizeof name, "%s.%d", what, rank);
+	for (int flag, after = 0; after < 200; after += !access(name, F_OK)) MPI_Iprobe(MPI_ANY_SOURCE, 999, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+}
+
+// The odd ranks begin large messages and then leave MPI, so that their receives are matched and may never end.
+static void half_send(void) {
+	MPI_Request requests[4];
+	struct operation operations[4];
+	for (int i = 0; i < 4; i++) {
+		struct operation o = operations[i] = (struct operation){"matched", comms[2], i % 2 * 2 + !(me % 2), 1300 + i / 2, LARGE, MPI_DOUBLE};
+		if (me % 2) MPI_Isend(buffer, LARGE - 8, o.type, o.peer, o.tag, o.comm, &requests[i]);
+		else MPI_Irecv(buffer, o.count, o.type, o.peer, o.tag, o.comm, &requests[i]);
+		if (me % 2 == 0 && i == 1) await("done", 1), await("done", 3);
+	}
+	if (me % 2) return;
+	await("done", 1);
+	int done[4];
+	for (int round = 0; round < 2; round++)
+		for (int i = 0; i < 4; i++) MPI_Request_get_status(requests[i], &done[i], MPI_STATUS_IGNORE);
+	for (int i = 0; i < 4; i++) note(done[i] ? "" : "receive", operations[i], requests[i]);
+}
+
 int main(int argc, char **argv) {
 	alarm(90); // a library that hangs must not spin for ever
 	MPI_Init(&argc, &argv);
@@ -197,15 +228,13 @@ int main(int argc, char **argv) {
 	make_communicators();
 	make_requests();
 	MPI_Barrier(MPI_COMM_WORLD);
+	// A rank that slept at once could hold back what another needs to leave the barrier.
+	announce("passed");
+	for (int rank = 0; rank < 4; rank++) await("passed", rank);
+	half_send();
 	fprintf(truth, "{\"PID\":%d}\n", getpid());
 	fclose(truth);
-	// A rank that slept at once could hold back what another needs to leave the barrier.
-	for (int rank = 0, flag; rank < 4; rank++) {
-		snprintf(name, sizeof name, "done.%d", me);
-		fclose(fopen(name, "w"));
-		snprintf(name, sizeof name, "done.%d", rank);
-		while (access(name, F_OK)) MPI_Iprobe(MPI_ANY_SOURCE, 999, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
-	}
+	announce("done");
 	alarm(0);
 	for (;;) pause();
 }
