@@ -85,7 +85,7 @@ clean:
 
 # Checks and the demo. docs/testing.md describes them.
 
-.PHONY: setup lint cross test test-long test-packages matrix replay record minio soak fuzz bench demo
+.PHONY: setup lint cross test test-long test-packages matrix hangs replay record minio soak fuzz bench demo
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
@@ -137,11 +137,19 @@ matrix: setup
 		JOBCRASH_MATRIX=all $(GO) -C $$part test -tags conda -timeout 12h -parallel 4 $(TESTFLAGS) || status=1; \
 	done; exit $$status
 
+# The tests of hangs that need conda's MPI libraries or its PyTorch. test-long runs them with Debian's.
+hangs: setup
+	@test/lab/conda.sh
+	@test/torch/conda.sh
+	@$(MAKE) --no-print-directory all
+	$(GO) test -count=1 -tags conda -timeout 3h -p 1 -parallel 2 $(TESTFLAGS) ./test/hangs ./test/torch
+
 replay:
 	@test/replay/cover.sh $(BUILD)/test/replay.cover
 
 record: setup
 	@test/lab/conda.sh
+	@test/torch/conda.sh
 	@$(MAKE) --no-print-directory all
 	$(GO) run ./test/replay/record '$(RECORD)'
 

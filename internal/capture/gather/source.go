@@ -13,6 +13,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/version"
+	"github.com/jobcrash/jobcrash/internal/capture/journal"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/symbols"
@@ -44,8 +45,18 @@ func Recorded(request *Request, recording *io.SectionReader, cores []*os.File, s
 			source.addGap("the recording is damaged, so some processes may be missing: %v", err)
 		}
 	}
+	request.Journal.Steps = slices.DeleteFunc(slices.Clone(request.Journal.Steps), func(s journal.Step) bool {
+		isSnapshot := len(s.Args) > 1 && s.Args[1] == SnapshotVerb
+		if isSnapshot {
+			source.Processes = slices.DeleteFunc(source.Processes, func(p *observation.Process) bool { return p.Step == s.Step })
+		}
+		return isSnapshot
+	})
 	return Run(request, source, sink)
 }
+
+// SnapshotVerb is the first argument of the tasks that "jobcrash snapshot" adds to a job. They are no evidence of it.
+const SnapshotVerb = "snapshot-stage"
 
 const whyTracerMissed = "too many processes had crashed, or it was killed at once"
 

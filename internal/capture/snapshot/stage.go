@@ -21,7 +21,7 @@ import (
 )
 
 // StageVerb is the first argument with which Job runs its own executable on each node.
-const StageVerb = "snapshot-stage"
+const StageVerb = gather.SnapshotVerb
 
 // stageArgs is the second argument, as JSON.
 type stageArgs struct {
