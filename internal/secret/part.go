@@ -54,6 +54,14 @@ func (v visitor) visit(p *archive.Part) {
 			}
 		}
 	}
+	// Python's names are read from the process's memory, so they can be any text.
+	for _, stack := range p.Stacks {
+		for i := range stack.Frames {
+			if f := &stack.Frames[i]; f.Python {
+				lines(&f.Function, &f.File)
+			}
+		}
+	}
 	for _, m := range p.Modules {
 		if m.MPI != nil {
 			lines(&m.MPI.Configure, &m.MPI.Compilers)

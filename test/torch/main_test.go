@@ -85,7 +85,7 @@ func (s stage) blamesRank1(r *probe.Report, kind string, pids []int, words ...st
 	s.t.Log(r.Verdict.Summary)
 	var listed []int
 	for _, k := range r.Ranks {
-		if k.Role != "finished" { // as are the tasks of an earlier snapshot
+		{
 			listed = append(listed, k.PID)
 		}
 	}

@@ -128,10 +128,9 @@ func (r *recorder) lookDue() time.Duration {
 // applyRound has the epilog's stage judge the job if there may be something to tell.
 func (r *recorder) applyRound(done *round) {
 	r.catchUp() // a process may have run a setuid program
-	held, reason := r.keepRound(done), ""
+	held, reason := r.keepRound(done), "failed"
 	switch {
 	case done.purpose == afterFailure:
-		reason = "failed"
 	case done.purpose == routine && (held || r.failures.looksLeft > 0):
 		reason = "still"
 		r.failures.looksLeft = max(0, r.failures.looksLeft-1)
