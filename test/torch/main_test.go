@@ -85,9 +85,7 @@ func (s stage) blamesRank1(r *probe.Report, kind string, pids []int, words ...st
 	s.t.Log(r.Verdict.Summary)
 	var listed []int
 	for _, k := range r.Ranks {
-		{
-			listed = append(listed, k.PID)
-		}
+		listed = append(listed, k.PID)
 	}
 	if r.Verdict.Kind != kind || !slices.Equal(r.Verdict.Ranks, []int{1}) || !slices.Equal(listed, pids) {
 		s.t.Errorf("got %s for the ranks %v of %v, want %s for [1] of %v", r.Verdict.Kind, r.Verdict.Ranks, listed, kind, pids)
