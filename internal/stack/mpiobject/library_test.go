@@ -33,24 +33,27 @@ func TestMembers(t *testing.T) {
 	}
 }
 
-// The lab has too few ranks to show that a large table of addresses is not read whole.
+// The lab has too few ranks to show that a large table of addresses is measured rightly, and not read whole.
 func TestAddressesOfALargeJob(t *testing.T) {
-	const nodes, perNode, stride, start = 16, 64, 4096 + 16, 1 << 20
-	table, next := make([]byte, 8+nodes*perNode*stride), uint64(nodes)
-	binary.LittleEndian.PutUint32(table, nodes*perNode)
-	var addresses []uint64
-	for rank := range uint64(nodes * perNode) {
-		address := rank / perNode
-		if rank%perNode != 0 {
-			address, next = next, next+1
+	const nodes, perNode, start = 16, 64, 1 << 20
+	const size = nodes * perNode
+	for stride, header := range map[uint64][]uint32{40: {size, 0}, 520: {0, size, size, 0}, 2064: {1, size}, 4112: {size, 0}} {
+		table, _ := binary.Append(nil, binary.LittleEndian, header) // its size is fixed
+		var addresses []uint64
+		for rank, next := uint64(0), uint64(nodes); rank < size; rank++ {
+			address := rank / perNode
+			if rank%perNode != 0 {
+				address, next = next, next+1
+			}
+			table = append(binary.LittleEndian.AppendUint64(table, address), make([]byte, stride-8)...)
+			addresses = append(addresses, address)
 		}
-		binary.LittleEndian.PutUint64(table[8+rank*stride:], address)
-		addresses = append(addresses, address)
-	}
-	for rank := 0; rank < len(addresses); rank += 8 {
-		m := &mpich{memory: &memory{procstate.Segments{{Address: start, Data: table}}, map[uint64][]byte{}}}
-		if got, ok := m.measureAddresses(start, len(addresses)).worldRankAt(addresses[rank]); !ok || got != rank || len(m.pages) > 16 {
-			t.Fatalf("rank %d gives %d, %v after %d pages", rank, got, ok, len(m.pages))
+		table = append(table, make([]byte, pageSize)...)
+		for rank := 0; rank < size; rank += 7 {
+			m := &mpich{memory: &memory{procstate.Segments{{Address: start, Data: table}}, map[uint64][]byte{}}}
+			if got, ok := m.measureAddresses(start, size).worldRankAt(addresses[rank]); !ok || got != rank || len(m.pages) > 16 {
+				t.Fatalf("with entries of %d bytes, rank %d gives %d, %v after %d pages", stride, rank, got, ok, len(m.pages))
+			}
 		}
 	}
 }

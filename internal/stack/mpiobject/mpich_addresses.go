@@ -34,14 +34,15 @@ func (m *mpich) findAddresses() *addressTable {
 	return nil
 }
 
-// measureAddresses finds the size of an entry, which is the only one at which the first addresses make sense.
+// measureAddresses finds the size of an entry, which is the least at which the first addresses make sense.
 // An entry has an array of addresses or three words, and then one or two more words.
 func (m *mpich) measureAddresses(table uint64, size int) (found *addressTable) {
 	first, header := table+8, m.read(table, 12)
-	if header.int(0) != size && header.int(4) != size {
-		if first += 8; header.int(8) != size {
-			return nil
-		}
+	// Some versions put a handle and a count of references before the size, and that count may equal it.
+	if header.int(0) == 0 && header.int(8) == size {
+		first += 8
+	} else if header.int(0) != size && header.int(4) != size {
+		return nil
 	}
 	for _, addresses := range []uint64{24, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768} {
 		for _, rest := range []uint64{8, 16} {
@@ -49,8 +50,8 @@ func (m *mpich) measureAddresses(table uint64, size int) (found *addressTable) {
 			case !t.isPlausible():
 			case found == nil:
 				found = t
-			// Two ranks have one order, and otherwise a second size that fits leaves doubt.
-			case size > 2 && found.stride != t.stride:
+			// A multiple of the true size fits too, and two ranks have only one order. Any other size leaves doubt.
+			case size > 2 && t.stride%found.stride != 0:
 				return nil
 			}
 		}
