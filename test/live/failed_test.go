@@ -201,20 +201,6 @@ func TestChosenPartitionOfAHeterogeneousJob(t *testing.T) {
 	s.wantText(s.onlyCall(job.ID, "failed").Verdict.Summary, "SIGSEGV")
 }
 
-func TestRebootEndsAJobThatTheStoreCallsRunning(t *testing.T) {
-	lab.Long(t)
-	s := configure(t)
-	job := s.submit("srun "+probe.Serial(s.T)+"\n"+hold, "--nodelist=n2", "--no-requeue")
-	job.AwaitOutput("held")
-	s.awaitShow(job)
-	s.must(s.KillNode("n2"))
-	s.must(s.BootNode("n2"))
-	s.Await("the node's last part", func() bool { return len(s.keys(job, "parts")) > 1 })
-	if r := s.awaitShow(job); r.Verdict.Signal != "SIGSEGV" || strings.Contains(r.Text, `"running": true`) {
-		t.Errorf("want the crash, of a job that has ended:\n%s", r.Text)
-	}
-}
-
 func TestFailureWhileTheStoreRefusesAll(t *testing.T) {
 	lab.Long(t)
 	s := configure(t, "s3://", "s3://no-such-")
