@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -37,9 +36,6 @@ const (
 	// the lowest priority the stage would take minutes.
 	interimNice = 10
 )
-
-// recorderDied starts the gap that a running recorder keeps in its summary, in case it is killed.
-const recorderDied = "the recorder died before the job ended"
 
 var errEnded = errors.New("the job has ended")
 
@@ -159,7 +155,7 @@ func (r *interim) gather(ctx context.Context, what gather.Interim) (look []byte,
 	}
 	request := newRequest(state, r.job, r.records)
 	request.Interim, request.WithLook, request.Capture.Notice, request.Capture.StacksOnly = what, true, false, true
-	request.Summary.Gaps = slices.DeleteFunc(request.Summary.Gaps, func(g observation.Gap) bool { return strings.HasPrefix(g.Message, recorderDied) })
+	request.Summary.Gaps = slices.DeleteFunc(request.Summary.Gaps, func(g observation.Gap) bool { return g.Message == observation.RecorderDied })
 	request.Failed = state.Ending.decide(r.job, request.Summary) == capture || what == gather.Stuck
 	request.Part.Ending = &archive.Ending{Reason: archive.EndingNone, Time: request.Part.End}
 	request.Part.ID = newPartID(&request.Part)

@@ -25,6 +25,9 @@ type Summary struct {
 	Gaps     []Gap
 }
 
+// RecorderDied is the gap that a running recorder keeps in its summary, in case it is killed.
+const RecorderDied = "the recorder died before the job ended, so stacks from then on are missing"
+
 // Gap is something that was not recorded, and the setting that would change it.
 type Gap struct {
 	Message, Setting string

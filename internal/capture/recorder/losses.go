@@ -35,7 +35,7 @@ func (s *store) report(finished bool) observation.Summary {
 		}
 	}
 	if !finished {
-		gap(true, "", "the recorder died before the job ended, so stacks from then on are missing")
+		gap(true, "", observation.RecorderDied)
 	}
 	if lost := max(s.lost, uint64(s.lostThreads)); lost > 0 {
 		gap(true, "recorder.ring_limit", "at least %d samples were lost because the recorder's buffers were full", lost)
