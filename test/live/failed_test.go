@@ -216,6 +216,18 @@ func TestFailureWhileTheStoreRefusesAll(t *testing.T) {
 	}
 }
 
+// The node that tells has not run the script, and reads the script's output only to judge.
+func TestCommandHearsNoSecret(t *testing.T) {
+	lab.Long(t)
+	s := configure(t)
+	job := s.submit(`export SITE_PASSWORD=hunter2hunter2
+srun -N1 -n1 -w n2 /usr/bin/python3 -c 'import os; raise OSError("refused " + os.environ["SITE_PASSWORD"])'; true`, twoNodes...)
+	s.settle(job)
+	if told := s.onlyCall(job.ID, "failed"); !strings.Contains(told.Text, "refused") || strings.Contains(told.Text, "hunter2") {
+		t.Errorf("the command heard:\n%s", told.Text)
+	}
+}
+
 func TestCommandThatHangsIsKilled(t *testing.T) {
 	lab.Long(t)
 	s := configure(t, "'-c', ", "'-c', 'echo no answer; sleep 600', ", "[notify]", "[notify]\ntimeout = '1s'")

@@ -63,7 +63,8 @@ func (s site) wantStuck(job *lab.TestJob, line string, ranks ...int) {
 }
 
 func slowRank(s site) {
-	job := s.submit("export SITE_PASSWORD=hunter2hunter2 PLAIN=nobodys-business\n"+s.ranks(lab.OpenMPI.UnderSrun(), "slow nobodys-business"), twoNodes...)
+	job := s.submit("export SITE_PASSWORD=hunter2hunter2 PLAIN=nobodys-business\n"+s.ranks(lab.OpenMPI.UnderSrun(), "slow nobodys-business"),
+		append(twoNodes, "--job-name=as-hunter2hunter2")...)
 	s.awaitRounds(job, "n1", 3)
 	looks := slices.DeleteFunc(s.keys(job, "looks"), func(key string) bool { return !strings.Contains(key, "/running.") })
 	for _, key := range looks {
@@ -111,6 +112,10 @@ func TestKindsOfStuckJob(t *testing.T) {
 	t.Run("on a rank that has died", func(t *testing.T) {
 		s := s.in(t)
 		s.wantStuck(s.submit(s.ranks(lab.MPICH.UnderSrun(), "crash"), twoNodes...), lineStart+"stuck: rank 1 on n2 died of SIGSEGV", 1)
+	})
+	t.Run("on a rank that has left its node", func(t *testing.T) {
+		s := s.in(t)
+		s.wantStuck(s.submit(s.ranks(lab.MPICH.UnderSrun(), "leave"), twoNodes...), lineStart+"stuck: rank 1 on n2", 1)
 	})
 	const salloc = "salloc -N2 -n2 env "
 	for name, script := range map[string]string{

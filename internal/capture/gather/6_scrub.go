@@ -57,6 +57,14 @@ func scrub(p plan) scrubbed {
 	return scrubbed{p, secrets}
 }
 
+// scrubLook is scrub for a part that has no texts and no bulk, and so needs no file to be read.
+func scrubLook(e evidence) *scrubbed {
+	secrets := secret.NewSet(e.request.Capture.Redact)
+	secrets.LearnPart(e.Part)
+	secrets.ScrubPart(e.Part)
+	return &scrubbed{plan{draft: e.draft}, secrets}
+}
+
 // learnFile reads up to most bytes from each end of a file, if it is there.
 func learnFile(secrets *secret.Set, path string, most int64) {
 	f, info, err := openRegular(path, os.O_RDONLY)

@@ -69,7 +69,7 @@ func Run(request *Request, source Source, sink Sink) error {
 		built.describeRunning()
 	}
 	if request.Interim == LookOnly {
-		return built.sendLook(verdict.Verdict{}, sink)
+		return scrubLook(built).sendLook(verdict.Verdict{}, sink)
 	}
 	decided := decide(built)
 	if !decided.failed {

@@ -34,15 +34,16 @@ type LookSink interface {
 }
 
 // sendLook does nothing unless the request asks for a look.
-func (d *draft) sendLook(v verdict.Verdict, sink Sink) error {
+func (d *scrubbed) sendLook(v verdict.Verdict, sink Sink) error {
 	to, ok := sink.(LookSink)
 	if !ok || !d.request.WithLook {
 		return nil
 	}
 	look := Look{Shared: stacksOf(d.Part)}
 	if !d.request.isRunning() {
-		own := *d.Part
-		own.Texts = slices.Concat(own.Texts, d.outputElsewhere())
+		own, elsewhere := *d.Part, archive.Part{Texts: d.outputElsewhere()}
+		d.secrets.ScrubPart(&elsewhere)
+		own.Texts = slices.Concat(own.Texts, elsewhere.Texts)
 		look.Own, look.Standing = &own, Standing{Origin: len(v.Origins) > 0, Unnoticed: d.isUnnoticed(v)}
 	}
 	return to.Look(look)

@@ -35,7 +35,12 @@ type Source struct {
 
 // Recorded gathers from the recorder's file, which may be empty.
 func Recorded(request *Request, recording *io.SectionReader, cores []*os.File, sink Sink) error {
-	source := Source{Name: archive.SourceRecorder, Symbols: symbols.NewCache(symbols.Options{}), Cores: cores}
+	var options symbols.Options
+	// A healthy job with one slow rank pays for a look again and again, and judging it needs no source lines.
+	if request.Interim == LookOnly {
+		options = symbols.Options{NoDWARF: true, DebugDirs: []string{}}
+	}
+	source := Source{Name: archive.SourceRecorder, Symbols: symbols.NewCache(options), Cores: cores}
 	defer source.Symbols.Close()
 	// Where no step ran, it is no gap that nothing was recorded.
 	if len(request.Journal.Steps)+request.Journal.Dropped > 0 {

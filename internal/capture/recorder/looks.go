@@ -40,6 +40,7 @@ type round struct {
 func (t *tracker) startTrail(p *process) {
 	if t.trails != nil && p.subject == nil && p.LinksMPI && p.trusted != never && p.envPart != 0 {
 		p.subject = &look.Subject{PID: p.PID}
+		t.failures.rankLeft = false // it is of a new launch
 		go p.subject.StartTrail(t.trails)
 	}
 }
@@ -127,7 +128,7 @@ func (t *tracker) keepRound(r *round) (held bool) {
 func (t *tracker) putLook(p *process, target *look.Target) observation.Occasion {
 	o := observation.Occasion{Event: observation.Event{Time: target.Time.Round(0), Kind: observation.KindLive, Motion: target.Motion}}
 	for _, thread := range target.Threads { // their stacks are among the memory
-		if key := p.newPart(); t.store.put(key, thread.Body[:observation.RegistersSize]) {
+		if key := p.newPart(); t.store.put(key, thread.Body) {
 			thread.Part = key.Part
 			o.Samples = append(o.Samples, thread.Sample)
 		}

@@ -55,5 +55,6 @@ func (p *Place) Claim(ctx context.Context, event string, at time.Time) (won bool
 	// S3 counts whole seconds, so a claim that is still to come may sort ahead.
 	time.Sleep(1100 * time.Millisecond)
 	claims, err := p.claims(ctx, event)
-	return len(claims) > 0 && claims[0].Key == own, err
+	// The claim keeps the others silent, so without an answer this node must tell, even if another does too.
+	return err != nil || len(claims) > 0 && claims[0].Key == own, nil
 }

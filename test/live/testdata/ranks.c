@@ -3,6 +3,7 @@
  *   deadlock  each of the first two receives from the other
  *   slow      the last waits for the file "release", while the others wait for it
  *   crash     the last segfaults, while the others wait for it
+ *   leave     the last exits with 0, while the others wait for it
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -29,7 +30,9 @@ int main(int argc, char **argv) {
         usleep(50000);
     if (!strcmp(argv[1], "crash") && rank == size - 1)
         store(NULL);
-    else if (!strcmp(argv[1], "crash"))
+    else if (!strcmp(argv[1], "leave") && rank == size - 1)
+        _exit(0);
+    else if (!strcmp(argv[1], "crash") || !strcmp(argv[1], "leave"))
         receive(&value, size - 1);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

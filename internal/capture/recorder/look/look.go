@@ -10,10 +10,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/capture/motion"
 	"github.com/jobcrash/jobcrash/internal/capture/motion/motionwatch"
+	"github.com/jobcrash/jobcrash/internal/capture/observation"
 	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
@@ -28,6 +31,8 @@ var errWorker = errors.New("its worker was stuck or had ended")
 // Subject is one program of one process, from look to look. It is safe for concurrent use.
 type Subject struct {
 	PID int
+
+	sampling atomic.Bool
 
 	mu    sync.Mutex
 	watch motionwatch.Watch
@@ -77,8 +82,8 @@ type Target struct {
 	Mappings []procstate.Mapping
 
 	motion.Look
-	// Threads and Memory are enough to tell later all that the worker could. Memory is set for
-	// a process that stayed in one call, and for every one if that was asked or a rank is held.
+	// Threads, of which only the registers are left, and Memory are enough to tell later all that the worker could.
+	// Memory is set for a process that stayed in one call, and for every one if that was asked or a rank is held.
 	Threads []Thread
 	Memory  procstate.Segments
 
@@ -149,20 +154,16 @@ func memoryPath(pid int) string {
 
 // sight samples a few processes at a time, and has each read while its sample is fresh.
 func sight(w *worker, targets []*Target, mayRead func(int) bool, keeps func(*Target, motion.Answer) bool) (problem error) {
-	const together = 16
+	const together = 8
 	mounts, _ := cgroup.ReadMounts() // without them, nothing is frozen
 	for some := range slices.Chunk(targets, together) {
-		var samplers sync.WaitGroup
-		errs := make([]error, len(some))
-		for n, t := range some {
-			samplers.Go(func() { t.Threads, errs[n] = sampleThreads(t.PID, t.file) })
-		}
-		samplers.Wait()
-		for n, t := range some {
-			if errs[n] != nil && !errors.Is(errs[n], errGone) {
-				problem = errs[n]
+		for n, wait := range lists.Map(some, (*Target).startSampling) {
+			t := some[n]
+			threads, err := wait()
+			if err != nil && !errors.Is(err, errGone) {
+				problem = err
 			}
-			if errs[n] != nil || !mayRead(t.PID) {
+			if t.Threads = threads; err != nil || !mayRead(t.PID) {
 				t.Threads, t.Look = nil, motion.Look{}
 				continue
 			}
@@ -175,6 +176,9 @@ func sight(w *worker, targets []*Target, mayRead func(int) bool, keeps func(*Tar
 			}
 			if t.Position, t.Memory = a.Position, a.Memory; !slices.ContainsFunc(t.Threads, func(th Thread) bool { return th.TID == t.Thread }) {
 				t.Position = motion.Position{} // root sets a breakpoint in no other thread
+			}
+			for i, thread := range t.Threads { // a node's stacks together could be gigabytes
+				t.Threads[i].Body = slices.Clone(thread.Body[:observation.RegistersSize])
 			}
 			stopped := mounts.IsStopped(t.PID)
 			t.with(func(w *motionwatch.Watch) { t.Motion = w.See(t.Sighting, stopped) })

@@ -27,10 +27,15 @@ const (
 	maxSamplers = 8
 	// runTimeout is how long a runnable thread may wait for a CPU.
 	runTimeout = 5 * time.Second
-	arch       = procstate.Arch(runtime.GOARCH)
+	// sampleTimeout is how long all the threads of a process may take.
+	sampleTimeout = 20 * time.Second
+	arch          = procstate.Arch(runtime.GOARCH)
 )
 
-var errGone = errors.New("the process has ended")
+var (
+	errGone   = errors.New("the process has ended")
+	errLocked = errors.New("a process's memory could not be read in time")
+)
 
 // Thread is a sample with its body, as a recording stores them.
 type Thread struct {
@@ -44,6 +49,30 @@ type memory struct{ *os.File }
 func (m memory) ReadMemory(address uint64, p []byte) int {
 	n, _ := m.ReadAt(p, int64(address)) // the count shows any failure
 	return n
+}
+
+// startSampling samples in the background, since a page fault on a dead mount can lock a process's memory for good.
+// Such a process is left out until that read has returned.
+func (t *Target) startSampling() (wait func() ([]Thread, error)) {
+	if !t.sampling.CompareAndSwap(false, true) {
+		return func() ([]Thread, error) { return nil, errLocked }
+	}
+	var threads []Thread
+	done, deadline := make(chan error, 1), time.Now().Add(sampleTimeout)
+	go func() {
+		var err error
+		threads, err = sampleThreads(t.PID, t.file)
+		t.sampling.Store(false)
+		done <- err
+	}()
+	return func() ([]Thread, error) {
+		select {
+		case err := <-done:
+			return threads, err
+		case <-time.After(max(time.Until(deadline), time.Millisecond)):
+			return nil, errLocked
+		}
+	}
 }
 
 // sampleThreads returns the main thread first. A thread that is left out could release the

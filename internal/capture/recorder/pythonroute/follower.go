@@ -46,6 +46,7 @@ type Follower struct {
 	refusal   atomic.Pointer[error]
 
 	answers map[string]*answer // by the files; nil where they have no interpreter that can be read
+	workers int
 	named   map[pythonprobe.Program]int
 	turn    int // counts the processes, so that named tells which was named longest ago
 }
@@ -86,9 +87,12 @@ func (f *Follower) follow(probe *pythonprobe.Probe, p Process) error {
 		fmt.Fprintf(&files, "%q %d %d\n", m.Path, m.Inode, m.Offset)
 	}
 	a, asked := f.answers[files.String()]
-	if !asked && len(f.answers) < maxWorkers {
-		a = ask(question{f.uid, p})
-		f.answers[files.String()] = a
+	if !asked && f.workers < maxWorkers {
+		var final bool
+		f.workers++
+		if a, final = ask(question{f.uid, p}); final {
+			f.answers[files.String()] = a
+		}
 	}
 	// The user can forge an answer, but the probe only ever reads the process's own memory.
 	if a == nil || a.Mapping < 0 || a.Mapping >= len(p.Files) {
@@ -122,23 +126,24 @@ func (f *Follower) forgetOlderHalf(probe *pythonprobe.Probe) error {
 }
 
 // ask returns nil for any failure. Gathering reads the same files, and reports what is wrong with them.
-func ask(q question) *answer {
+// A worker that did not start or was too slow may do better next time, so its failure is not final.
+func ask(q question) (a *answer, final bool) {
 	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"jobcrash", Verb}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}}
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	if errors.Join(inErr, outErr) != nil || cmd.Start() != nil {
-		return nil
+		return nil, false
 	}
 	stop := func() {
 		_ = cmd.Process.Kill() // it may have gone
 		out.Close()            // it may be unable to die
 	}
-	overdue, a := time.AfterFunc(workerTimeout, stop), new(answer)
-	if gob.NewEncoder(in).Encode(q) != nil || json.NewDecoder(io.LimitReader(out, maxAnswer)).Decode(a) != nil {
+	overdue := time.AfterFunc(workerTimeout, stop)
+	if a = new(answer); gob.NewEncoder(in).Encode(q) != nil || json.NewDecoder(io.LimitReader(out, maxAnswer)).Decode(a) != nil {
 		a = nil
 	}
-	overdue.Stop()
+	final = overdue.Stop() || a != nil
 	stop()
 	go func() { _ = cmd.Wait() }() // why it ended makes no difference
-	return a
+	return a, final
 }
