@@ -230,12 +230,12 @@ srun -N1 -n1 -w n2 /usr/bin/python3 -c 'import os; raise OSError("refused " + os
 
 func TestCommandThatHangsIsKilled(t *testing.T) {
 	lab.Long(t)
-	s := configure(t, "'-c', ", "'-c', 'echo no answer; sleep 600', ", "[notify]", "[notify]\ntimeout = '1s'")
+	s := configure(t, "'-c', ", "'-c', 'echo no answer; sleep 654', ", "[notify]", "[notify]\ntimeout = '1s'")
 	job := s.submit("exit 3", "--nodelist=n1")
 	s.settle(job)
 	s.wantText(s.EpilogLog("n1"), "it took longer than notify.timeout, 1s no answer")
 	s.wantText(probe.Show(t, s.T, job).Verdict.Summary, "3")
 	s.Await("its child to end", func() bool {
-		return !slices.ContainsFunc(s.Processes("n1"), func(p lab.Process) bool { return slices.Contains(p.Args, "600") })
+		return !slices.ContainsFunc(s.Processes("n1"), func(p lab.Process) bool { return slices.Contains(p.Args, "654") })
 	})
 }

@@ -40,7 +40,7 @@ type round struct {
 func (t *tracker) startTrail(p *process) {
 	if t.trails != nil && p.subject == nil && p.LinksMPI && p.trusted != never && p.envPart != 0 {
 		p.subject = &look.Subject{PID: p.PID}
-		t.failures.rankLeft = false // it is of a new launch
+		t.failures.looksLeft = 0 // the job has gone on to another launch
 		go p.subject.StartTrail(t.trails)
 	}
 }

@@ -43,9 +43,7 @@ type lookSchedule struct {
 type failures struct {
 	// A command that exits with an error is far more often harmless than the rest, and must not delay those.
 	grave, slight failureClock
-	looksLeft     int // at which the other nodes should hear of a dead rank
-	// rankLeft means that an MPI rank has exited with 0 since the last look. It may have done so alone.
-	rankLeft bool
+	looksLeft     int // at which the other nodes should hear of a rank that has ended
 }
 
 type failureClock struct {
@@ -69,8 +67,8 @@ func (c *failureClock) clear() {
 // noteEnd takes a process that has ended. The script's own end is the job's.
 func (f *failures) noteEnd(p *process) {
 	switch failed := p.Status != nil && *p.Status != 0; {
-	case !failed && p.LinksMPI:
-		f.rankLeft = true
+	case !failed && p.LinksMPI: // it may have left alone
+		f.looksLeft = looksAfterFailure
 	case !failed || p.Task && p.Step == slurm.BatchStep:
 	case p.LinksMPI:
 		f.looksLeft = looksAfterFailure
@@ -135,9 +133,9 @@ func (r *recorder) applyRound(done *round) {
 	held, reason := r.keepRound(done), "failed"
 	switch {
 	case done.purpose == afterFailure:
-	case done.purpose == routine && (held || r.failures.looksLeft > 0 || r.failures.rankLeft):
+	case done.purpose == routine && (held || r.failures.looksLeft > 0):
 		reason = "still"
-		r.failures.looksLeft, r.failures.rankLeft = max(0, r.failures.looksLeft-1), false
+		r.failures.looksLeft = max(0, r.failures.looksLeft-1)
 	default:
 		r.busy = false
 		return

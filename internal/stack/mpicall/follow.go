@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/stack/mpicall/dataflow"
+	"github.com/jobcrash/jobcrash/internal/stack/python"
 	"github.com/jobcrash/jobcrash/internal/stack/unwind"
 )
 
@@ -33,7 +34,7 @@ func (t *thread) follow(top int, name string, a *arguments) (failure error) {
 	for first > max(0, top-callees) && !interrupted(t.frames[first]) {
 		first--
 	}
-	for last < min(len(t.frames)-1, top+callers) && t.frames[last+1].Module != nil && !t.frames[last+1].Trampoline {
+	for last < min(len(t.frames)-1, top+callers) && mayHoldArguments(t.frames[last+1]) {
 		last++
 	}
 	var chain []dataflow.Frame
@@ -56,6 +57,11 @@ func (t *thread) follow(top int, name string, a *arguments) (failure error) {
 	}
 	a.chain, a.levels = dataflow.NewChain(chain, t.read), slices.Concat(inC, inFortran)
 	return failure
+}
+
+// mayHoldArguments is false of Python's interpreter, which has them only as objects, and whose functions are the slowest to decode.
+func mayHoldArguments(caller unwind.Frame) bool {
+	return caller.Module != nil && !caller.Trampoline && !python.IsInterpreter(caller.Module.Path)
 }
 
 // unfold returns frame i and then the functions that left by a tail call on the way to it, with the MPI call that each is.

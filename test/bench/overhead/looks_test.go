@@ -33,13 +33,14 @@ func BenchmarkLooks(b *testing.B) {
 		{"mpich", lab.MPICH.UnderMpiexec().Command + " " + exchange(lab.MPICH), 2},
 		{"openmpi", lab.OpenMPI.UnderSrun().Command + " " + exchange(lab.OpenMPI), 2},
 		{"eight-ranks", lab.OpenMPI.UnderSrun().Command + " " + exchange(lab.OpenMPI), 8},
-		{"one-slow-rank", lab.OpenMPI.UnderSrun().Command + " /usr/bin/python3 -uc 'from mpi4py import MPI" +
+		{"one-slow-rank", lab.MPICH.UnderMpiexec().Command + " " + l.Compile(lab.Program{Source: "../../looks/testdata/stuckish.c", MPI: lab.MPICH, Flags: []string{"-O2"}}) + " compute", 2},
+		{"one-slow-python-rank", lab.OpenMPI.UnderSrun().Command + " /usr/bin/python3 -uc 'from mpi4py import MPI" +
 			"\nprint(\"rank 0 is going\")\nwhile MPI.COMM_WORLD.rank: sum(range(1000))\nMPI.COMM_WORLD.Barrier()'", 2},
 		{"python", `/usr/bin/python3 -uc 'print("rank 0 is going")` + "\nwhile True: sum(range(1000))'", 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			job := l.Submit(lab.User1, l.Dir(lab.User1), c.command, "--nodelist=n1", fmt.Sprint("--ntasks=", c.ranks))
-			job.AwaitOutput("rank 0 is going")
+			job.AwaitOutput("rank 0 is ")
 			recorder := procfs.Status(recorderStatus(job.ID)).Number("Pid")
 			time.Sleep(2 * interval)
 			before := cpuTime(b, recorder)
