@@ -142,7 +142,7 @@ hangs: setup
 	@test/lab/conda.sh
 	@test/torch/conda.sh
 	@$(MAKE) --no-print-directory all
-	$(GO) test -count=1 -tags conda -timeout 3h -p 1 -parallel 2 $(TESTFLAGS) ./test/hangs ./test/torch
+	JOBCRASH_MATRIX=all $(GO) test -count=1 -tags conda -timeout 3h -p 1 -parallel 2 $(TESTFLAGS) ./test/hangs ./test/torch
 
 replay:
 	@test/replay/cover.sh $(BUILD)/test/replay.cover

@@ -119,6 +119,9 @@ func chiefThread(r *launch.Rank) int {
 
 func (f *Folder) nothingToDebug(r *launch.Rank) error {
 	why := "no stack of it was recorded; 'jobcrash show' says why"
+	if r.Node.Ending != nil && r.Node.Ending.Reason == archive.EndingNone && r.Recorded {
+		why = "its memory is stored only when the job ends; 'jobcrash snapshot -o FILE' saves that of a running job"
+	}
 	for _, s := range r.Process.Snapshots {
 		if s.Core != "" {
 			why = "its core is not here: " + f.job.Absence(s.Core)

@@ -75,8 +75,10 @@ static void play(const char *hang)
 		nap(NULL);
 	if (rank == 3 && IS("slow"))
 		relax();
-	if (rank == 3 && IS("stopped"))
+	if (rank == 3 && IS("stopped")) {
 		raise(SIGSTOP);
+		pause(); /* Slurm continues a job before it ends it. */
+	}
 	if (rank == 3 && IS("finalize"))
 		MPI_Finalize();
 	if (rank == 3 && IS("exit"))
