@@ -115,7 +115,7 @@ func takeState(records string) (*jobState, io.Closer, error) {
 		return nil, nil, err
 	}
 	state := new(jobState)
-	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+	if err = lockInPlace(f); err == nil {
 		err = json.NewDecoder(f).Decode(state)
 	}
 	if err != nil {
@@ -123,6 +123,19 @@ func takeState(records string) (*jobState, io.Closer, error) {
 		return nil, nil, err
 	}
 	return state, f, nil
+}
+
+// lockInPlace fails if the file has moved since it was opened, as it does when a hook claims the records and lets go of its lock.
+func lockInPlace(f *os.File) error {
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return err
+	}
+	opened, openedErr := f.Stat()
+	named, err := os.Stat(f.Name())
+	if err = errors.Join(openedErr, err); err == nil && !os.SameFile(opened, named) {
+		err = errors.New("the job's state has been replaced")
+	}
+	return err
 }
 
 // discard removes records. The state goes first, so that records that are only

@@ -15,7 +15,7 @@ import (
 
 // In each of these jobs the rank that is named stays in one call, so that the nodes have reason to judge the job.
 func TestHealthyJobsThatLookStuck(t *testing.T) {
-	launchers := []lab.Launcher{lab.MPICH.UnderMpiexec(), lab.OpenMPI.UnderSrun()}
+	launchers := []lab.Launcher{lab.MPICH.UnderMpiexec().Finishing(), lab.OpenMPI.UnderSrun()}
 	for i, c := range []struct {
 		mode        string
 		ranks, held int

@@ -66,7 +66,7 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 		case n.state == ended:
 		case r == nil:
 			n.free("was not reported")
-		case n.state == finalizing && !r.Stopped:
+		case n.state == finalizing && !r.Stopped && !r.Moving:
 			n.freedom = nil // whatever it does next, it is done with MPI
 		case r.Stopped:
 			n.state, n.ops = stopped, nil

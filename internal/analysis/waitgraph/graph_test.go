@@ -98,6 +98,7 @@ var cases = [][4]string{
 	{"Barrier =; Barrier =; Recv <0#1; Barrier =", "deadlock [0 2]", "[[2] [2] [0] [2]]", ""},
 	{"Recv <1#1@even; sleep; Recv <0#1@even; sleep", "deadlock [0 2]", "[[2] [] [0] []]", "from rank 2, tag 1, on a communicator of ranks 0,2"},
 	{"running: Recv <1#1; Recv <0#1; absent; absent", "deadlock [0 1]", "", "provisional"},
+	{"running: Finalize +moving; Allreduce =", "[0]", "", ""},
 	{"Recv <1#1 +large; Recv <0#1 +large", "[0 1]", "", "large transfer"},
 	{"running: Recv <1#1 +large; Recv <0#1 +large", "deadlock [0 1]", "", ""},
 
