@@ -87,6 +87,7 @@ clean:
 
 PACKAGES  ?= ./...
 TESTFLAGS ?=
+BENCH     ?= ^BenchmarkTarget
 MATRIX    ?= internal/hpc/mpi test/matrix test/run test/matrix/cgroups
 VMEXEC    := $(BUILD)/test/vmexec
 GO_TEST   := $(GO) test -count=1 -vet=off -timeout 2h -exec "'$(abspath $(VMEXEC))' -test"
@@ -178,7 +179,8 @@ fuzz: setup
 
 bench: $(VMEXEC)
 	@test/setup.sh bench
-	$(GO_TEST) -p 1 -run '^$$' -bench . $(TESTFLAGS) ./test/bench/...
+	@$(MAKE) --no-print-directory all
+	test/bench/run.sh $(BUILD)/test/bench $(GO_TEST) -v -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x $(TESTFLAGS) ./test/bench/...
 
 demo:
 	@test/setup.sh demo

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -45,14 +46,14 @@ func step(b *testing.B, l *lab.T, id string) (start, whole float64) {
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// BenchmarkJobStart times a job's first step, which starts the recorder, up to
+// BenchmarkTargetJobStart times a job's first step, which starts the recorder, up to
 // when its task runs. The kernel is slower to open the node's first perf event,
 // and counts one as open for a second after it has closed.
-func BenchmarkJobStart(b *testing.B) {
+func BenchmarkTargetJobStart(b *testing.B) {
 	l := lab.Use(b)
-	var p pairs
+	var p measure.Pairs
 	for range launches {
-		p.add(func(on bool) float64 {
+		p.Add(func(on bool) float64 {
 			check(b, l.Cluster.SetPlugin(on))
 			id := allocate(b, l)
 			defer release(l, id)
@@ -64,25 +65,25 @@ func BenchmarkJobStart(b *testing.B) {
 		})
 	}
 	check(b, l.Cluster.SetPlugin(true))
-	p.reportAdded(b)
+	p.Added(b, measure.Row{Work: "a job's first step", Baseline: "no plugin", Unit: "ms", Target: 10})
 }
 
-// BenchmarkStep times the whole of a later step.
-func BenchmarkStep(b *testing.B) {
+// BenchmarkTargetStep times the whole of a later step.
+func BenchmarkTargetStep(b *testing.B) {
 	l := lab.Use(b)
 	id := allocate(b, l)
 	defer release(l, id)
 	step(b, l, id)
-	var p pairs
+	var p measure.Pairs
 	for range 3 * launches {
-		p.add(func(on bool) float64 {
+		p.Add(func(on bool) float64 {
 			check(b, l.Cluster.SetPlugin(on))
 			_, whole := step(b, l, id)
 			return whole
 		})
 	}
 	check(b, l.Cluster.SetPlugin(true))
-	p.reportAdded(b)
+	p.Added(b, measure.Row{Work: "a later step", Baseline: "no plugin", Unit: "ms", Target: 2})
 }
 
 // BenchmarkCleanEpilog times the hook on a job that has run one step, against an
@@ -92,11 +93,11 @@ func BenchmarkCleanEpilog(b *testing.B) {
 	// The hook runs here, under the node's name, so that nothing but it is timed.
 	config := filepath.Join(b.TempDir(), "jobcrash.toml")
 	check(b, os.WriteFile(config, []byte(strings.Replace(l.Config(), lab.NodeSpool, l.Spool("n1"), 1)), 0o600))
-	var p pairs
+	var p measure.Pairs
 	for range launches {
 		id := allocate(b, l)
 		step(b, l, id)
-		p.add(func(on bool) float64 {
+		p.Add(func(on bool) float64 {
 			hook := "true"
 			if on {
 				hook = lab.Prefix + "/bin/jobcrash epilog --config " + config
@@ -114,5 +115,5 @@ func BenchmarkCleanEpilog(b *testing.B) {
 		}
 		release(l, id)
 	}
-	p.reportAdded(b)
+	p.Added(b, measure.Row{Unit: "ms"})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/linux/procfs"
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -72,9 +73,9 @@ func BenchmarkTrail(b *testing.B) {
 	const faster = 200
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var p pairs
+	var p measure.Pairs
 	for range 200 {
-		p.add(func(on bool) float64 {
+		p.Add(func(on bool) float64 {
 			if on {
 				s, err := perf.SampleEvery(unix.Gettid(), perf.TrailPeriod/faster)
 				check(b, err)
@@ -88,5 +89,8 @@ func BenchmarkTrail(b *testing.B) {
 			return float64(time.Since(start))
 		})
 	}
-	p.report(b, "ns", "percent", func(with, without float64) float64 { return 100 * (with/without - 1) / faster })
+	for i, with := range p.With {
+		p.With[i], p.Without[i] = 100+100*(with/p.Without[i]-1)/faster, 100
+	}
+	p.Added(b, measure.Row{Unit: "percent"})
 }

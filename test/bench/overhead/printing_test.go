@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 )
 
@@ -28,9 +29,9 @@ func BenchmarkPrinting(b *testing.B) {
 		{"batch", "", ""}, {"srun", "srun ", ""}, {"tee", "", " 2>&1 | tee log"}, {"file", "", " >log 2>&1"}, {"run", "", " 2>&1 | tee log"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			var p pairs
+			var p measure.Pairs
 			for range 7 {
-				p.add(func(on bool) float64 {
+				p.Add(func(on bool) float64 {
 					check(b, l.Cluster.SetPlugin(on && c.name != "run"))
 					script := c.before + printer + c.after
 					if on && c.name == "run" {
@@ -45,7 +46,7 @@ func BenchmarkPrinting(b *testing.B) {
 				})
 			}
 			check(b, l.Cluster.SetPlugin(true))
-			p.report(b, "ns", "ns-added", func(with, without float64) float64 { return with - without })
+			p.Added(b, measure.Row{Unit: "ns"})
 		})
 	}
 }

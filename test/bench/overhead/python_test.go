@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/internal/capture/recorder"
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
@@ -32,10 +33,10 @@ func recorderCPU(b *testing.B, job string) (total float64) {
 // CPU time until it follows that Python, and the time that the epilog waits for the recorder to stop.
 func BenchmarkPython(b *testing.B) {
 	l := lab.Use(b)
-	var start, stop pairs
+	var start, stop measure.Pairs
 	for range launches / 2 {
 		stops := map[bool]float64{}
-		start.add(func(python bool) float64 {
+		start.Add(func(python bool) float64 {
 			script := map[bool]string{false: `echo $$ up; exec sleep 1000`, true: `exec /usr/bin/python3 -uc 'import os, time; print(os.getpid(), "up"); time.sleep(1000)'`}
 			job := l.Submit(lab.User1, l.Dir(lab.User1), script[python], "--nodelist=n1")
 			defer release(l, job.ID)
@@ -51,8 +52,8 @@ func BenchmarkPython(b *testing.B) {
 			check(b, os.RemoveAll(dir))
 			return used
 		})
-		stop.add(func(python bool) float64 { return stops[python] })
+		stop.Add(func(python bool) float64 { return stops[python] })
 	}
-	b.Run("recorder", start.reportAdded)
-	b.Run("stop", stop.reportAdded)
+	b.Run("recorder", func(b *testing.B) { start.Added(b, measure.Row{Unit: "ms"}) })
+	b.Run("stop", func(b *testing.B) { stop.Added(b, measure.Row{Unit: "ms"}) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/lab/vm"
 )
@@ -41,7 +42,7 @@ func startWorker(b *testing.B, l *lab.T, on bool, command string, ranks int) *wo
 	}
 	w.answers = bufio.NewReader(fifo("answers"))
 	w.job = l.Submit(lab.User1, dir, command, "--nodelist=n1", "--ntasks="+strconv.Itoa(ranks))
-	w.measure("syscall", 1)
+	w.time("syscall", 1)
 	check(b, l.Cluster.SetPlugin(true))
 	return w
 }
@@ -53,7 +54,7 @@ func (w *worker) ask(work string, count int) {
 	}
 }
 
-func (w *worker) measure(work string, count int) float64 {
+func (w *worker) time(work string, count int) float64 {
 	w.ask(work, count)
 	line, err := w.answers.ReadString('\n')
 	check(w.b, err)
@@ -84,18 +85,19 @@ func recorderStatus(job string) string {
 
 // compare times some work in two jobs that exist at once, which brings the rounds
 // within milliseconds of each other.
-func compare(b *testing.B, work string, count, jobs int, start func(on bool) *worker) {
-	var p pairs
+func compare(b *testing.B, row measure.Row, work string, count, jobs int, start func(on bool) *worker) {
+	var p measure.Pairs
 	// Each pair of jobs has its own luck with addresses and caches.
 	for range jobs {
 		workers := map[bool]*worker{false: start(false), true: start(true)}
 		for range 200 / max(jobs, 4) {
-			p.add(func(on bool) float64 { return workers[on].measure(work, count) })
+			p.Add(func(on bool) float64 { return workers[on].time(work, count) })
 		}
 		workers[true].stop()
 		workers[false].stop()
 	}
-	p.reportRatio(b)
+	row.Unit = "ns"
+	p.Ratio(b, row)
 }
 
 func serialWork(l *lab.T) string {
@@ -108,8 +110,8 @@ func parallelWork(l *lab.T, m lab.MPI) string {
 
 var twoCPUs = lab.MPICH.UnderMpiexec().Command + " -bind-to user:0,1 -genv UCX_TLS self,sm "
 
-// BenchmarkRunning times work inside jobs.
-func BenchmarkRunning(b *testing.B) {
+// BenchmarkTargetRunning times work inside jobs.
+func BenchmarkTargetRunning(b *testing.B) {
 	l := lab.Use(b)
 	serial, parallel := serialWork(l), twoCPUs+parallelWork(l, lab.MPICH)
 	scale := 1
@@ -117,36 +119,40 @@ func BenchmarkRunning(b *testing.B) {
 		scale = 20
 	}
 	for _, work := range []struct {
-		name, command string
-		ranks, count  int
+		name, what, command string
+		ranks, count        int
+		target              float64
 	}{
-		{"latency", parallel, 2, 4000}, {"compute", serial, 1, 100}, {"thread", serial, 1, 400}, {"command", serial, 1, 40},
+		{"latency", "MPI latency, shared memory", parallel, 2, 4000, 1.005},
+		{"compute", "arithmetic", serial, 1, 100, 0},
+		{"thread", "creating a thread", serial, 1, 400, 1.03},
+		{"command", "fork and exec", serial, 1, 40, 1.03},
 	} {
 		// Nothing here makes many system calls, so both jobs may exist at once.
 		b.Run(work.name, func(b *testing.B) {
-			compare(b, work.name, work.count/scale, max(1, 20/scale), func(on bool) *worker { return startWorker(b, l, on, work.command, work.ranks) })
+			compare(b, measure.Row{Work: work.what, Baseline: "no plugin", Target: work.target}, work.name, work.count/scale, max(1, 20/scale), func(on bool) *worker { return startWorker(b, l, on, work.command, work.ranks) })
 		})
 	}
 	// A syscall tracepoint costs the whole node, so here no recorder may exist in the rounds without.
 	b.Run("syscall", func(b *testing.B) {
-		var p pairs
+		var p measure.Pairs
 		plain := startWorker(b, l, false, serial, 1)
 		for range 15 {
-			p.add(func(on bool) float64 {
+			p.Add(func(on bool) float64 {
 				w := plain
 				if on {
 					w = startWorker(b, l, true, serial, 1)
 					defer w.stop()
 				}
 				// The best of several, since these rounds are a second apart.
-				best := w.measure("syscall", 10000/scale)
+				best := w.time("syscall", 10000/scale)
 				for range 50 {
-					best = min(best, w.measure("syscall", 10000/scale))
+					best = min(best, w.time("syscall", 10000/scale))
 				}
 				return best
 			})
 		}
 		plain.stop()
-		p.reportRatio(b)
+		p.Ratio(b, measure.Row{Work: "a null system call", Baseline: "no recorder on the node", Unit: "ns", Target: 1.01})
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
@@ -19,20 +20,20 @@ func BenchmarkRun(b *testing.B) {
 	l := lab.Use(b)
 	prefix := map[bool]string{true: "jobcrash run -- "}
 	b.Run("latency", func(b *testing.B) {
-		compare(b, "latency", 4000, 20, func(on bool) *worker {
+		compare(b, measure.Row{}, "latency", 4000, 20, func(on bool) *worker {
 			return startWorker(b, l, false, twoCPUs+prefix[on]+parallelWork(l, lab.MPICH), 2)
 		})
 	})
 	for work, count := range map[string]int{"compute": 100, "thread": 100, "command": 20} {
 		b.Run(work, func(b *testing.B) {
-			compare(b, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, prefix[on]+serialWork(l), 1) })
+			compare(b, measure.Row{}, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, prefix[on]+serialWork(l), 1) })
 		})
 	}
 	// dd uses up all the calls at which the tracer may stop a program whose errors go to a pipe.
 	b.Run("pipe", func(b *testing.B) {
-		var p pairs
+		var p measure.Pairs
 		for range launches {
-			p.add(func(on bool) float64 {
+			p.Add(func(on bool) float64 {
 				args := []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000"}
 				if on {
 					args = append([]string{lab.Prefix + "/bin/jobcrash", "run", "-o", b.TempDir(), "--"}, args...)
@@ -43,12 +44,12 @@ func BenchmarkRun(b *testing.B) {
 				return milliseconds(time.Since(began))
 			})
 		}
-		p.reportAdded(b)
+		p.Added(b, measure.Row{Unit: "ms"})
 	})
 	b.Run("start", func(b *testing.B) {
-		var p pairs
+		var p measure.Pairs
 		for range 3 * launches {
-			p.add(func(on bool) float64 {
+			p.Add(func(on bool) float64 {
 				cmd := exec.Command("date", "+%s%N")
 				if on {
 					cmd = exec.Command(lab.Prefix+"/bin/jobcrash", "run", "-o", b.TempDir(), "--", "date", "+%s%N")
@@ -61,7 +62,7 @@ func BenchmarkRun(b *testing.B) {
 				return milliseconds(time.Unix(0, ran).Sub(began))
 			})
 		}
-		p.reportAdded(b)
+		p.Added(b, measure.Row{Unit: "ms"})
 	})
 }
 
@@ -82,10 +83,10 @@ func BenchmarkSnapshotPause(b *testing.B) {
 	for range 21 {
 		snapshot := l.Cmd(b.Context(), lab.Command{User: lab.User1, Args: []string{"taskset", "-c", "1", "jobcrash", "snapshot", "--pid", script}})
 		check(b, snapshot.Start())
-		pauses = append(pauses, w.measure("pause", 800)/1e6)
+		pauses = append(pauses, w.time("pause", 800)/1e6)
 		check(b, snapshot.Wait())
 	}
-	middle, _ := median(pauses)
+	middle, _ := measure.Median(pauses)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(middle, "ms-median")
 	b.ReportMetric(slices.Max(pauses), "ms-longest")
