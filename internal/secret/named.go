@@ -21,7 +21,7 @@ func (s *scanner) named(word span) int {
 	}
 	r := s.names.rate(name)
 	inQuery := (lead == '?' || lead == '&' || s.has(max(word.start-len("&amp;"), 0), "&amp;")) && s.at(word.end) == '='
-	if inQuery && (r == doubtful || parameters[strings.ToUpper(string(name))]) {
+	if inQuery && (r == doubtful || parameters()[strings.ToUpper(string(name))]) {
 		v := s.valueAt(word.end+1, unenclosed, true)
 		if bytes.EqualFold(name, []byte("token")) || v.end-v.start >= 12 {
 			return s.accept(v, certain)
@@ -171,7 +171,7 @@ func (s *scanner) afterSpace(word span, r rating) int {
 	if at == 0 {
 		return 0
 	}
-	if name[0] == '-' || setters[string(s.previous)] {
+	if name[0] == '-' || setters()[string(s.previous)] {
 		v := s.valueAt(at, s.wholeArgument(at), false).asVariable(name)
 		text := s.bytes(v.span)
 		isUsage := strings.ReplaceAll(strings.ToUpper(strings.TrimLeft(string(name), "-")), "-", "_") == string(text)

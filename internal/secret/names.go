@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
@@ -19,12 +20,14 @@ const (
 	certain
 )
 
-func wordSet(list string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(list) {
-		set[word] = true
-	}
-	return set
+func wordSet(list string) func() map[string]bool {
+	return sync.OnceValue(func() map[string]bool {
+		set := map[string]bool{}
+		for word := range strings.FieldsSeq(list) {
+			set[word] = true
+		}
+		return set
+	})
 }
 
 // The tables that rate a name. A name is split into words, in upper case.
@@ -109,7 +112,7 @@ func holdsAny(word string, parts []string) bool {
 // letter case, for a name such as Db_PaSs.
 func rateName(name string) rating {
 	words := splitName(name)
-	if r := rateWords(name, words); r != unrelated || slices.ContainsFunc(words, func(word string) bool { return ordinaryBefore[word] || lookalikes[word] }) {
+	if r := rateWords(name, words); r != unrelated || slices.ContainsFunc(words, func(word string) bool { return ordinaryBefore()[word] || lookalikes()[word] }) {
 		return r
 	}
 	return rateWords(name, splitName(strings.ToUpper(name)))
@@ -128,9 +131,9 @@ func rateWords(name string, words []string) (r rating) {
 	case r <= incidental:
 	case slices.Contains(words, "WEBHOOK") && (words[len(words)-1] == "URL" || words[len(words)-1] == "WEBHOOK"):
 		return certain // whoever has the address can post
-	case attributes[words[len(words)-1]]:
+	case attributes()[words[len(words)-1]]:
 		return related
-	case words[len(words)-1] == "ID", isOption && switches[words[0]]:
+	case words[len(words)-1] == "ID", isOption && switches()[words[0]]:
 		return doubtful
 	case len(words) == 1 && !isOption && name != words[0] && (words[0] == "TOKEN" || words[0] == "PAT"):
 		return doubtful // in a program, these are a parser's token and a pattern
@@ -139,15 +142,15 @@ func rateWords(name string, words []string) (r rating) {
 }
 
 func rateWord(before, word string, isLast bool) rating {
-	abbreviated := abbreviations[word] || strings.HasSuffix(word, "PASS") || strings.HasSuffix(word, "PWD")
+	abbreviated := abbreviations()[word] || strings.HasSuffix(word, "PASS") || strings.HasSuffix(word, "PWD")
 	switch {
-	case lookalikes[word]:
+	case lookalikes()[word]:
 		return unrelated
 	case holdsAny(word, certainWithin):
 		return certain
-	case ordinaryBefore[before] && (abbreviated || word == "KEY" || word == "KEYS" || word == "TOKEN" || word == "TOKENS"):
+	case ordinaryBefore()[before] && (abbreviated || word == "KEY" || word == "KEYS" || word == "TOKEN" || word == "TOKENS"):
 		return incidental
-	case strings.HasSuffix(word, "TOKEN"), keyKinds[before] && (word == "KEY" || word == "KEYS" || word == "TOKENS"), abbreviated && isLast:
+	case strings.HasSuffix(word, "TOKEN"), keyKinds()[before] && (word == "KEY" || word == "KEYS" || word == "TOKENS"), abbreviated && isLast:
 		return certain
 	case word == "TOKENS":
 		return incidental

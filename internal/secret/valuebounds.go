@@ -46,7 +46,7 @@ func (s *scanner) afterScheme(i int) int {
 	if s.at(end) == '\\' {
 		blank++
 	}
-	if s.at(blank) != ' ' || !schemes[strings.ToLower(string(s.text[i:end]))] {
+	if s.at(blank) != ' ' || !schemes()[strings.ToLower(string(s.text[i:end]))] {
 		return 0
 	}
 	return s.skip(blank, isBlank)

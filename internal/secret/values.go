@@ -104,7 +104,7 @@ func isHarmless(value string, r rating) bool {
 	const shortestPIN = 4
 	isPIN := r == certain && len(value) >= shortestPIN && all(value, isDigit)
 	isLongNumber := len(value) >= 16 && all(value, isDigit)
-	return isNumber(value) && !isPIN && !isLongNumber || isPath(value) || nonValues[strings.ToLower(value)] ||
+	return isNumber(value) && !isPIN && !isLongNumber || isPath(value) || nonValues()[strings.ToLower(value)] ||
 		value == archive.Redacted || all(value, oneOf("*.|>[]{}() "))
 }
 
@@ -112,7 +112,7 @@ func isHarmless(value string, r rating) bool {
 func isDistinctive(value string) bool {
 	const shortestPlain = 8
 	switch {
-	case len(value) < gramSize, variety(value) < leastVariety, isHarmless(value, certain), commonWords[strings.ToLower(value)]:
+	case len(value) < gramSize, variety(value) < leastVariety, isHarmless(value, certain), commonWords()[strings.ToLower(value)]:
 		return false
 	case strings.HasPrefix(value, "-----"): // the frame of a PEM block
 		return false

@@ -60,7 +60,7 @@ type Verdict struct {
 
 // Judge returns the verdict of the first rule that finds its fact.
 func Judge(facts witness.Facts) Verdict {
-	for _, r := range rules {
+	for _, r := range rules() {
 		if f := r.find(facts); f != nil {
 			v := r.conclude(f, slices.ContainsFunc(facts, is(witness.Running)))
 			later, words := sequel(f, facts)
@@ -74,7 +74,7 @@ func Judge(facts witness.Facts) Verdict {
 
 // Archives reports whether the facts that one node has show by themselves that the job failed.
 func Archives(facts witness.Facts) bool {
-	return slices.ContainsFunc(rules, func(r rule) bool { return r.archives && r.find(facts) != nil })
+	return slices.ContainsFunc(rules(), func(r rule) bool { return r.archives && r.find(facts) != nil })
 }
 
 func (r rule) conclude(f *witness.Fact, running bool) Verdict {

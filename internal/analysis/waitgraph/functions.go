@@ -2,6 +2,7 @@ package waitgraph
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
@@ -31,9 +32,8 @@ type function struct {
 	kinds []string
 }
 
-var functions = map[string]function{}
-
-func init() {
+var functions = sync.OnceValue(func() map[string]function {
+	table := map[string]function{}
 	receive, send, collective := []string{archive.Receive}, []string{archive.Send}, []string{archive.Collective}
 	for _, row := range []struct {
 		function
@@ -51,17 +51,18 @@ func init() {
 			"Win_create Win_allocate Win_allocate_shared Win_create_dynamic"},
 	} {
 		for name := range strings.FieldsSeq(row.names) {
-			functions["MPI_"+name] = row.function
+			table["MPI_"+name] = row.function
 		}
 	}
-	functions[mpi.Init], functions[mpi.Finalize] = function{mode: starts}, function{mode: finalizes}
-}
+	table[mpi.Init], table[mpi.Finalize] = function{mode: starts}, function{mode: finalizes}
+	return table
+})
 
 // functionOf also knows the calls of a library that is not MPI, by their operations.
 func functionOf(c *archive.Call) function {
 	switch {
 	case strings.HasPrefix(c.Function, "MPI_"):
-		return functions[c.Function]
+		return functions()[c.Function]
 	case len(c.Operations) != 1 || c.Operations[0].Kind != archive.Collective:
 		return function{mode: allOf}
 	case c.Operations[0].Root != nil:

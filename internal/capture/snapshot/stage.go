@@ -64,6 +64,6 @@ func Stage(ctx context.Context, text string) error {
 		}
 	}
 	slices.SortFunc(processes, func(a, b *observation.Process) int { return a.PID - b.PID })
-	defer fmt.Print(padding)
+	defer fmt.Print(padding())
 	return look(ctx, processes, o.Job, o.Options, sender(storekey.Clean(gather.Hostname()), os.Stdin, os.Stdout))
 }

@@ -41,7 +41,7 @@ func (l lines) Write(p []byte) (int, error) {
 
 // padding ends a node's output. Once that is closed, slurmstepd sends the 4 KiB that
 // it still holds without regard to lines, and they would mix with another node's.
-var padding = strings.Repeat("\n", 8<<10)
+func padding() string { return strings.Repeat("\n", 8<<10) }
 
 func sender(node string, answers io.Reader, out io.Writer) Put {
 	l, scanner, senders := lines{bufio.NewWriter(out), node}, bufio.NewScanner(answers), map[archive.Item]string{}

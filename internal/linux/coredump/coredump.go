@@ -9,10 +9,11 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
 // Setting is a value of coredump.conf.
@@ -94,14 +95,14 @@ func Read(root fs.FS) Config {
 	return c
 }
 
-var libraryName = regexp.MustCompile(`libsystemd-shared-(\d+)`)
+var libraryName = lazy.Regexp(`libsystemd-shared-(\d+)`)
 
 // installedRelease returns systemd's version, or 0.
 func installedRelease(root fs.FS) (release int) {
 	for _, folder := range []string{"usr/lib/systemd", "usr/lib64/systemd", "usr/lib/*-linux-*/systemd", "lib/systemd"} {
 		files, _ := fs.Glob(root, folder+"/libsystemd-shared-*.so") // the pattern is sound
 		for _, file := range files {
-			if match := libraryName.FindStringSubmatch(file); match != nil {
+			if match := libraryName().FindStringSubmatch(file); match != nil {
 				number, _ := strconv.Atoi(match[1])
 				release = max(release, number)
 			}
@@ -151,7 +152,7 @@ func (c *Config) apply(root fs.FS, file string) bool {
 
 const infinity = "infinity"
 
-var sizeTerm = regexp.MustCompile(`^\+?(\d+(?:\.\d*)?)\s*([BKMGTPE]?)\s*`)
+var sizeTerm = lazy.Regexp(`^\+?(\d+(?:\.\d*)?)\s*([BKMGTPE]?)\s*`)
 
 // parseSize reads a sum such as "1G 512M", in powers of 1024. Each unit must be smaller than the one before.
 func parseSize(text string) (uint64, bool) {
@@ -160,7 +161,7 @@ func parseSize(text string) (uint64, bool) {
 	}
 	var sum float64
 	for rest, units := text, "BKMGTPE"; rest != ""; {
-		term := sizeTerm.FindStringSubmatch(rest)
+		term := sizeTerm().FindStringSubmatch(rest)
 		if term == nil || units == "" || !strings.Contains(units, term[2]) {
 			return 0, false
 		}

@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/corepattern"
+	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 	longestPattern = 127
 )
 
-var sysctlLine = regexp.MustCompile(`(?m)^[ \t]*-?(kernel[./]\w+)[ \t]*=[ \t]*(.*)$`)
+var sysctlLine = lazy.Regexp(`(?m)^[ \t]*-?(kernel[./]\w+)[ \t]*=[ \t]*(.*)$`)
 
 func (h Host) sysctlFile() string { return filepath.Join(h.Root, "etc/sysctl.d", sysctlName) }
 
@@ -48,7 +48,7 @@ func (h Host) handleCores() error {
 	if h.Config.Path != config.DefaultPath {
 		text = strings.Replace(text, " core %P", " core --config="+h.Config.Path+" %P", 1)
 	}
-	settings := sysctlLine.FindAllStringSubmatch(text, -1)
+	settings := sysctlLine().FindAllStringSubmatch(text, -1)
 	for _, s := range settings {
 		if len(s[2]) > longestPattern {
 			return fmt.Errorf("the kernel would cut %q at %d bytes; give jobcrash or its configuration a shorter path", s[2], longestPattern)
@@ -103,8 +103,8 @@ func (h Host) rememberPattern(present string) error {
 }
 
 var (
-	captureTable = regexp.MustCompile(`(?im)^[ \t]*\[[ \t]*capture[ \t]*\].*\n`)
-	captureKey   = regexp.MustCompile(`(?im)^[ \t]*capture[ \t]*\..*\n`)
+	captureTable = lazy.Regexp(`(?im)^[ \t]*\[[ \t]*capture[ \t]*\].*\n`)
+	captureKey   = lazy.Regexp(`(?im)^[ \t]*capture[ \t]*\..*\n`)
 )
 
 // withEarlierPattern adds the key in the way that the file already writes its table.
@@ -113,9 +113,9 @@ func withEarlierPattern(text, pattern string) string {
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	if at := captureTable.FindStringIndex(text); at != nil {
+	if at := captureTable().FindStringIndex(text); at != nil {
 		return text[:at[1]] + line + text[at[1]:]
-	} else if at := captureKey.FindStringIndex(text); at != nil {
+	} else if at := captureKey().FindStringIndex(text); at != nil {
 		return text[:at[0]] + "capture." + line + text[at[0]:]
 	}
 	return text + "\n[capture]\n" + line
@@ -130,7 +130,7 @@ func (h Host) overriders(present string) (found []string) {
 		files, _ := filepath.Glob(filepath.Join(h.Root, glob)) // the patterns are sound
 		for _, file := range files {
 			text, _ := os.ReadFile(file) // nor can sysctl read it
-			for _, s := range sysctlLine.FindAllStringSubmatch(string(text), -1) {
+			for _, s := range sysctlLine().FindAllStringSubmatch(string(text), -1) {
 				if strings.ReplaceAll(s[1], "/", ".") == patternKey && filepath.Base(file) > sysctlName {
 					found = append(found, file)
 				}

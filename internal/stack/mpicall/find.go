@@ -25,7 +25,7 @@ func (t *thread) findCall() (top int, name string) {
 			call = t.jumpedThrough(i)
 		}
 		// A profiler wraps the library's call in one of its own. Anything else outside the library is the program.
-		if _, wraps := signatures[call]; name != "" && !m.runtime && t.inRuntime(top) && !wraps {
+		if _, wraps := signatures()[call]; name != "" && !m.runtime && t.inRuntime(top) && !wraps {
 			break
 		}
 		if call != "" {

@@ -52,7 +52,7 @@ func (r *Reader) Read(space *symbols.Space, s *procstate.Snapshot, state procsta
 		call.Partial = false
 		call.Operations = []archive.Operation{{Kind: archive.Collective, Communicator: &archive.Communicator{Name: archive.CommWorld}}}
 	}
-	signature, ok := signatures[name]
+	signature, ok := signatures()[name]
 	if !ok {
 		return call, nil
 	}

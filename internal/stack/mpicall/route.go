@@ -143,7 +143,7 @@ func (m *module) thunkTo(address uint64) (uint64, bool) {
 	}
 	if m.thunks == nil {
 		m.thunks = map[uint64]uint64{}
-		for name := range signatures {
+		for name := range signatures() {
 			if entry, ok := m.exports(name); ok {
 				to := dataflow.JumpAt(m, entry)
 				if _, shared := m.thunks[to]; shared {

@@ -2,6 +2,7 @@ package mpicall
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/jobcrash/jobcrash/archive"
 )
@@ -15,17 +16,15 @@ type signature struct {
 
 type operation struct{ kind, prefix string }
 
-var signatures = map[string]signature{}
-
-func declare(names, parameters string, operations ...operation) {
-	for name := range strings.FieldsSeq(names) {
-		signatures["MPI_"+name] = signature{strings.Fields(parameters), operations}
-	}
-}
-
 // A parameter that is named twice counts only if both agree. A collective's send and receive
 // sides then say the same, and neither is one that the call ignores.
-func init() {
+var signatures = sync.OnceValue(func() map[string]signature {
+	table := map[string]signature{}
+	declare := func(names, parameters string, operations ...operation) {
+		for name := range strings.FieldsSeq(names) {
+			table["MPI_"+name] = signature{strings.Fields(parameters), operations}
+		}
+	}
 	send, receive, collective := operation{archive.Send, ""}, operation{archive.Receive, ""}, operation{archive.Collective, ""}
 	declare("Send Ssend Bsend Rsend", "_ count type peer tag comm", send)
 	declare("Recv", "_ count type peer tag comm", receive)
@@ -53,4 +52,5 @@ func init() {
 
 	declare("Wait", "requests")
 	declare("Waitall Waitany Waitsome", "length requests")
-}
+	return table
+})
