@@ -2,10 +2,11 @@ package overhead_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,18 +16,75 @@ import (
 	"github.com/jobcrash/jobcrash/test/probe"
 )
 
+// BenchmarkTargetStart times whole commands, against true alone.
+func BenchmarkTargetStart(b *testing.B) {
+	lab.Use(b)
+	for _, c := range []struct {
+		args, prints string
+		target       float64
+	}{{"version", "jobcrash ", 6}, {"run -- true", "", 15}} {
+		b.Run(strings.Fields(c.args)[0], func(b *testing.B) {
+			var p measure.Pairs
+			dir := b.TempDir()
+			for range 10 * launches {
+				p.Add(func(on bool) float64 {
+					cmd := exec.Command("true")
+					if on {
+						cmd = exec.Command(lab.Prefix+"/bin/jobcrash", strings.Fields(c.args)...)
+					}
+					took, printed := timeCommand(b, cmd, dir)
+					// run would warn if it could not trace.
+					if on && (!strings.HasPrefix(printed, c.prints) || c.prints == "" && printed != "") {
+						b.Fatalf("jobcrash %s printed %q", c.args, printed)
+					}
+					return took
+				})
+			}
+			p.Ratio(b, measure.Row{Work: "jobcrash " + c.args, Baseline: "true", Unit: "ms", Target: c.target})
+		})
+	}
+}
+
+// timeCommand sends the output to a file, since reading a pipe would add to both sides of a ratio.
+func timeCommand(b *testing.B, cmd *exec.Cmd, dir string) (took float64, printed string) {
+	out, err := os.Create(filepath.Join(dir, "output"))
+	check(b, err)
+	defer out.Close()
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, out, out
+	began := time.Now()
+	check(b, cmd.Run())
+	took = milliseconds(time.Since(began))
+	text, err := os.ReadFile(out.Name())
+	check(b, err)
+	return took, string(text)
+}
+
+// BenchmarkTargetRunThreads times a program that does nothing but create and join threads.
+func BenchmarkTargetRunThreads(b *testing.B) {
+	l := lab.Use(b)
+	row := measure.Row{Work: "creating a thread under run", Baseline: "no run", Target: 2}
+	compare(b, row, "thread", 100, 4, func(on bool) *worker {
+		w := startWorker(b, l, false, underRun[on]+serialWork(l), 1)
+		if out := w.job.Output(); out != "" {
+			b.Fatalf("run has warned: %s", out)
+		}
+		return w
+	})
+}
+
+var underRun = map[bool]string{true: "jobcrash run -- "}
+
 // BenchmarkRun times work under jobcrash run, with no plugin.
 func BenchmarkRun(b *testing.B) {
 	l := lab.Use(b)
-	prefix := map[bool]string{true: "jobcrash run -- "}
 	b.Run("latency", func(b *testing.B) {
 		compare(b, measure.Row{}, "latency", 4000, 20, func(on bool) *worker {
-			return startWorker(b, l, false, twoCPUs+prefix[on]+parallelWork(l, lab.MPICH), 2)
+			return startWorker(b, l, false, twoCPUs+underRun[on]+parallelWork(l, lab.MPICH), 2)
 		})
 	})
-	for work, count := range map[string]int{"compute": 100, "thread": 100, "command": 20} {
+	for work, count := range map[string]int{"compute": 100, "command": 20} {
 		b.Run(work, func(b *testing.B) {
-			compare(b, measure.Row{}, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, prefix[on]+serialWork(l), 1) })
+			compare(b, measure.Row{}, work, count, 4, func(on bool) *worker { return startWorker(b, l, false, underRun[on]+serialWork(l), 1) })
 		})
 	}
 	// dd uses up all the calls at which the tracer may stop a program whose errors go to a pipe.
@@ -42,24 +100,6 @@ func BenchmarkRun(b *testing.B) {
 				_, err := exec.Command(args[0], args[1:]...).CombinedOutput()
 				check(b, err)
 				return milliseconds(time.Since(began))
-			})
-		}
-		p.Added(b, measure.Row{Unit: "ms"})
-	})
-	b.Run("start", func(b *testing.B) {
-		var p measure.Pairs
-		for range 3 * launches {
-			p.Add(func(on bool) float64 {
-				cmd := exec.Command("date", "+%s%N")
-				if on {
-					cmd = exec.Command(lab.Prefix+"/bin/jobcrash", "run", "-o", b.TempDir(), "--", "date", "+%s%N")
-				}
-				began := time.Now()
-				out, err := cmd.Output()
-				check(b, err)
-				ran, err := strconv.ParseInt(strings.TrimSpace(string(out)), 10, 64)
-				check(b, err)
-				return milliseconds(time.Unix(0, ran).Sub(began))
 			})
 		}
 		p.Added(b, measure.Row{Unit: "ms"})
