@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/kinds"
 	"github.com/jobcrash/jobcrash/internal/output/render"
+	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 )
 
 func listCommand() *cobra.Command {
@@ -39,29 +41,23 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		attempts, err := c.List(cmd.Context())
-		if err != nil {
-			return err
-		}
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		attempts, failure := c.List(ctx, catalog.Period{Since: time.Time(since), Until: time.Time(until)})
 		jobs := []render.Listed{}
-		for _, a := range attempts {
-			if a.End.Before(time.Time(since)) || cmd.Flag("until").Changed && !a.End.Before(time.Time(until)) {
-				continue
-			}
+		for j := range judgeEach(ctx, c, attempts) {
 			if *limit > 0 && uint(len(jobs)) == *limit {
 				warn("earlier jobs are left out (see --limit)")
+				stop()
 				break
+			} else if j.err != nil {
+				warn("job %d: %v", j.attempt.Job.ID, j.err)
+			} else if (len(*wanted) == 0 || slices.Contains(*wanted, j.Verdict.Kind)) && strings.HasPrefix(j.Verdict.Signature, *signature) {
+				jobs = append(jobs, j.Listed)
 			}
-			job, err := c.Load(cmd.Context(), "", a)
-			if err != nil {
-				warn("job %d: %v", a.Job.ID, err)
-				continue
-			}
-			listed := render.NewListed(analysis.Judge(job), a.Number)
-			job.Close()
-			if (len(*wanted) == 0 || slices.Contains(*wanted, listed.Verdict.Kind)) && strings.HasPrefix(listed.Verdict.Signature, *signature) {
-				jobs = append(jobs, listed)
-			}
+		}
+		if err := failure(); err != nil {
+			return err
 		}
 		switch {
 		case *group && *asJSON:

@@ -43,7 +43,7 @@ func run(args []string) int {
 	root.PersistentFlags().String("config", "", "configuration `file` (default $JOBCRASH_CONFIG or "+config.DefaultPath+")")
 	root.AddCommand(showCommand(), stacksCommand(), debugCommand(), envCommand(), explainCommand(), listCommand())
 	root.AddCommand(fetchCommand(), reportCommand(), extractCommand(), verifyCommand())
-	root.AddCommand(doctorCommand(), serveCommand(), pruneCommand(), versionCommand())
+	root.AddCommand(doctorCommand(), serveCommand(), pruneCommand(), reindexCommand(), versionCommand())
 	root.AddCommand(buildCommands...)
 	root.AddCommand(captureCommands()...)
 	root.SetArgs(args)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/probe"
 )
@@ -122,6 +123,9 @@ func TestFalseVariablesDecideNoKey(t *testing.T) {
 	}
 	own := []string{fmt.Sprintf("lab/%d/%s/", job.User.UID, job.ID), "lab/index/" + job.ID + "/", fmt.Sprintf("lab/quota/%d/", job.User.UID)}
 	for _, key := range probe.Keys(t, l) {
+		if entry, ok := storekey.ParseEntry(key); ok && entry.Job.Prefix() == own[0] {
+			continue
+		}
 		if !slices.Contains(before, key) && !slices.ContainsFunc(own, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			t.Errorf("the job wrote %s", key)
 		}

@@ -28,6 +28,14 @@ type Attempt struct {
 // Parts returns the attempt's parts.
 func (a *Attempt) Parts() []archive.Item { return a.parts }
 
+// Size returns how many bytes the attempt's parts take in the store.
+func (a *Attempt) Size() (size int64) {
+	for _, part := range a.parts {
+		size += a.objects[part].Size
+	}
+	return size
+}
+
 // Attempts sorts parts into attempts, oldest first. Slurm's restart counts do not tell attempts
 // apart, so it goes by the parts' times: every part of an attempt spans the moment that it ended,
 // and the next attempt starts only after every epilog.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -73,8 +74,9 @@ func TestTimesAloneDoNotSplitAnAttempt(t *testing.T) {
 			t.Fatal(err)
 		}
 		job.Close()
-		listed, err := c.List(t.Context())
-		if err != nil || attempts != want.attempts || len(listed) != attempts || len(job.Parts) != 3-attempts {
+		all, failure := c.List(t.Context(), Period{})
+		listed := slices.Collect(all)
+		if err := failure(); err != nil || attempts != want.attempts || len(listed) != attempts || len(job.Parts) != 3-attempts {
 			t.Errorf("%s: %d attempts, %d listed, %d parts in the latest: %v", name, attempts, len(listed), len(job.Parts), err)
 		}
 	}

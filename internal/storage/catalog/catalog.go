@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
@@ -94,58 +93,6 @@ func (c *Catalog) hasAlias(ctx context.Context, a *Attempt, name slurm.JobName) 
 		alias, ok := aliasOf(p)
 		return ok && alias.Base == name.Base
 	})
-}
-
-// List returns every attempt in view, latest first.
-func (c *Catalog) List(ctx context.Context) ([]*Attempt, error) {
-	prefixes, err := c.userPrefixes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var attempts []*Attempt
-	for _, prefix := range prefixes {
-		objects, err := c.Store.List(ctx, prefix)
-		if err != nil {
-			return nil, err
-		}
-		byJob := map[storekey.Job][]store.Object{}
-		for _, o := range objects {
-			if job, _, ok := storekey.ParseKey(o.Key); ok {
-				byJob[job] = append(byJob[job], o)
-			}
-		}
-		for _, objects := range byJob {
-			attempts = append(attempts, c.mergeSplit(ctx, Attempts(objects))...)
-		}
-	}
-	slices.SortFunc(attempts, func(a, b *Attempt) int {
-		return cmp.Or(b.End.Compare(a.End), cmp.Compare(b.Job.ID, a.Job.ID), cmp.Compare(b.Number, a.Number))
-	})
-	return attempts, nil
-}
-
-func (c *Catalog) userPrefixes(ctx context.Context) ([]string, error) {
-	clusters, err := c.clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var prefixes []string
-	for _, cluster := range clusters {
-		if c.UID != nil {
-			prefixes = append(prefixes, storekey.UserPrefix(cluster, *c.UID))
-			continue
-		}
-		folders, err := c.Store.Folders(ctx, cluster)
-		if err != nil {
-			return nil, err
-		}
-		for _, folder := range folders {
-			if uid, err := strconv.ParseUint(folder, 10, 32); err == nil {
-				prefixes = append(prefixes, storekey.UserPrefix(cluster, uint32(uid)))
-			}
-		}
-	}
-	return prefixes, nil
 }
 
 func (c *Catalog) clusters(ctx context.Context) ([]string, error) {

@@ -54,7 +54,9 @@ func (s *Server) list(x *exchange) error {
 	}
 	x.Header().Set("Content-Type", "application/jsonl")
 	if searches, err := x.caller.searches(prefix); !searches {
-		x.denied = true
+		// Each user's list asks whether the timeline is theirs to read.
+		cluster, _, _ := strings.Cut(prefix, "/")
+		x.denied = prefix != storekey.CompleteKey(cluster)
 		return err
 	}
 	lines := json.NewEncoder(x)

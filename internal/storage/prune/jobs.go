@@ -33,7 +33,17 @@ type deletion struct {
 func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
 	var usages []usage
 	for _, cluster := range clusters {
-		if err := p.measure(ctx, cluster, func(u usage) { usages = append(usages, u) }); err != nil {
+		entries := map[storekey.Entry]bool{}
+		err := p.measure(ctx, cluster, func(job storekey.Job, a *attempt) {
+			usages = append(usages, usage{job, a.stored, a.size})
+			for _, entry := range a.entries() {
+				entries[entry] = true
+			}
+		})
+		if err == nil {
+			err = p.noteFailure(ctx, p.checkTimeline(ctx, cluster, entries))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -63,21 +73,20 @@ func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
 	return nil
 }
 
-// measure reports the usage of each attempt in a cluster, holding the listing of one job at a time.
-func (p *Pruner) measure(ctx context.Context, cluster string, found func(usage)) error {
+// measure reports each attempt in a cluster, holding the listing of one job at a time.
+func (p *Pruner) measure(ctx context.Context, cluster string, found func(storekey.Job, *attempt)) error {
 	var job storekey.Job
 	var objects []store.Object
 	flush := func() {
 		for _, a := range split(objects) {
-			found(usage{job, a.stored, a.size})
+			found(job, a)
 		}
 		objects = objects[:0]
 	}
-	users, err := p.Store.Folders(ctx, cluster)
-	for _, user := range users {
-		uid, ok := number(user)
-		if !ok || err != nil {
-			continue
+	users, err := store.Users(ctx, p.Store, cluster)
+	for _, uid := range users {
+		if err != nil {
+			break
 		}
 		prefix := storekey.UserPrefix(cluster, uid)
 		err = p.Store.Walk(ctx, prefix, func(o store.Object) error {
@@ -135,6 +144,7 @@ func (p *Pruner) deleteJob(ctx context.Context, d *deletion) error {
 	}
 	attempts, markers := split(objects), d.markers
 	what := fmt.Sprintf("job %d", d.job.ID)
+	var left []*attempt
 	if kept := slices.IndexFunc(attempts, func(a *attempt) bool { return a.stored.After(d.until) }); kept >= 0 {
 		// Each attempt writes its markers anew, so an older alias marker is not that of an attempt
 		// that is kept.
@@ -143,13 +153,13 @@ func (p *Pruner) deleteJob(ctx context.Context, d *deletion) error {
 			return m.Name.Separator == "" || o.Modified.After(attempts[kept].ended.Add(-clockSlack))
 		})
 		what = fmt.Sprintf("%d of %d attempts of %s", kept, len(attempts), what)
-		attempts = attempts[:kept]
+		attempts, left = attempts[:kept], attempts[kept:]
 	}
 	var all attempt
 	for _, a := range attempts {
 		all = attempt{parts: append(all.parts, a.parts...), rest: append(all.rest, a.rest...), size: all.size + a.size, stored: a.stored}
 	}
-	for _, objects := range [][]store.Object{markers, all.parts, all.rest} {
+	for _, objects := range [][]store.Object{markers, all.parts, all.rest, all.entriesNotOf(left)} {
 		if err := p.delete(ctx, objects); err != nil {
 			return err
 		}

@@ -163,7 +163,8 @@ func isOurKey(key string) bool {
 		return false
 	}
 	_, isUser := number(names[1])
-	return names[1] == storekey.IndexFolder || names[1] == storekey.QuotaFolder || isLook(key) || isUser && (inJob(names[3]) || names[2] == "@index")
+	return slices.Contains([]string{storekey.IndexFolder, storekey.QuotaFolder, storekey.TimelineFolder}, names[1]) ||
+		isLook(key) || isUser && (inJob(names[3]) || names[2] == "@index")
 }
 
 // number reads a uid or job id as it is written in a key.

@@ -26,7 +26,10 @@ import (
 	"github.com/jobcrash/jobcrash/test/s3server"
 )
 
-const day = 24 * time.Hour
+const (
+	day      = 24 * time.Hour
+	complete = "lab/timeline/complete"
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -85,15 +88,24 @@ func (f fixture) prune(p Pruner, want ...string) {
 	}
 }
 
+// holds checks that the store has only these keys, and the entries of the parts among them.
 func (f fixture) holds(groups ...[]string) {
 	f.t.Helper()
 	objects, err := f.List(f.t.Context(), "")
 	must(f.t, err)
 	var got []string
 	for _, o := range objects {
-		got = append(got, o.Key)
+		if o.Key != complete {
+			got = append(got, o.Key)
+		}
 	}
-	if diff := cmp.Diff(slices.Compact(slices.Sorted(slices.Values(slices.Concat(groups...)))), got); diff != "" {
+	want := slices.Concat(groups...)
+	for _, key := range want {
+		if entry, ok := storekey.EntryOf(key); ok {
+			want = append(want, entry.Key())
+		}
+	}
+	if diff := cmp.Diff(slices.Compact(slices.Sorted(slices.Values(want))), got); diff != "" {
 		f.t.Errorf("the store (-want +got):\n%s", diff)
 	}
 }
@@ -111,6 +123,7 @@ func TestByAge(t *testing.T) {
 	f.holds(sameID, recent, late)
 
 	f.prune(Pruner{Age: config.Duration(time.Hour)}, "jobs: 3,")
+	must(t, f.Delete(t.Context(), complete))
 	if left, err := os.ReadDir(f.dir); err != nil || len(left) > 0 {
 		t.Errorf("an empty store has %v, %v", left, err)
 	}
@@ -158,6 +171,30 @@ func TestLeftovers(t *testing.T) {
 	foreign := f.put(400*day, 9000, "backups/2026/12/db.tar", "backups/2026/12/daily/db.tar", "backups/quota/report", "notes")
 	f.prune(Pruner{Age: config.Duration(30 * day), Size: 100}, "jobs: 1,", "stale markers: 3")
 	f.holds(kept, foreign)
+}
+
+func TestTimelineIsCheckedAgainstTheParts(t *testing.T) {
+	f := inFolder(t)
+	wantComplete := func(want bool) {
+		t.Helper()
+		if got, err := store.HasTimeline(t.Context(), f, "lab"); err != nil || got != want {
+			t.Errorf("the timeline is complete: %v, %v", got, err)
+		}
+	}
+	job, year := f.attempt(3*day, 1000, 7), config.Duration(365*day)
+	f.put(2*day, 0, "lab/timeline/0/60.1000.3")
+	awaitsItsPart := f.put(time.Hour, 0, "lab/timeline/0/60.1000.4")
+	foreign := f.put(400*day, 0, "lab/timeline/2026/1.2.3", "backups/timeline/complete")
+	f.prune(Pruner{Age: year}, "jobs: 0,", "stale markers: 1")
+	f.holds(job, awaitsItsPart, foreign)
+	wantComplete(true)
+
+	entry, _ := storekey.EntryOf(job[0])
+	must(t, f.Delete(t.Context(), entry.Key()))
+	f.prune(Pruner{Age: year, DryRun: true}, "would delete "+complete)
+	wantComplete(true)
+	f.prune(Pruner{Age: year}, "deleted "+complete, "jobcrash reindex")
+	wantComplete(false)
 }
 
 func TestAbandonedFiles(t *testing.T) {

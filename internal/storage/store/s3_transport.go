@@ -19,6 +19,7 @@ func newTransport(secure bool, caFile string, t tuning) (http.RoundTripper, erro
 		return nil, err
 	}
 	transport.DialContext = (&net.Dialer{Timeout: t.dialTimeout}).DialContext
+	transport.MaxIdleConnsPerHost = 128 // a list has more requests under way than the 16 that minio-go keeps
 	transport.ResponseHeaderTimeout = 0 // idleTransport covers it
 	if secure && caFile != "" {
 		if transport.TLSClientConfig.RootCAs, err = Authorities(caFile); err != nil {

@@ -34,7 +34,7 @@ type Object struct {
 type Store interface {
 	// Put stores the first size bytes of src, replacing any object at key. It
 	// changes nothing if src is shorter or the bytes do not have that SHA-256.
-	// It needs no right to read.
+	// It needs no right to read. A part also gets its storekey.Entry.
 	Put(ctx context.Context, key string, src io.ReaderAt, size int64, sha256 [32]byte) error
 
 	// Get reads length bytes from offset, or to the end if length is -1. A
@@ -118,7 +118,7 @@ func openWhole(cfg *config.Config, t tuning) (*Whole, error) {
 			return nil, err
 		}
 	}
-	return &Whole{checked{b, t.backoff}, b}, nil
+	return &Whole{timelined{checked{b, t.backoff}}, b}, nil
 }
 
 // Walk is List without holding the listing in memory. It visits each object, those of one folder in
