@@ -57,6 +57,7 @@ func Follow(join func(context.Context, rundir.Folder, string) error) error {
 			signal.Ignore(s)
 		}
 	}
+	setAction(syscall.SIGCHLD, new(action)) // each stop would otherwise run Go's handler
 	f := &follower{front: newLink(os.NewFile(socket, "front")), start: time.Now(), join: join}
 	if err := f.front.Decode(&f.order); err != nil {
 		return err

@@ -24,14 +24,17 @@ type ending struct {
 // kernel's own core dump waiting. The last still has the whole address space.
 func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 	delete(p.threads, e.tid)
+	if r := new(registers); !status.Signaled() && len(p.threads) > 0 && r.read(e.tid) && r.call().number == unix.SYS_EXIT {
+		return // only the thread ends
+	}
 	raw, ok := readThread(e.tid)
 	if !ok && !p.frozen {
 		p.LostThreads++ // a second SIGKILL has ended its stop
 	}
-	if !ok || p.frozen || systemCall(raw) == unix.SYS_EXIT && !status.Signaled() && len(p.threads) > 0 {
+	if !ok || p.frozen {
 		return
 	}
-	if p.ending == nil {
+	if t.stopPolling(); p.ending == nil {
 		regions := p.describe(e.tid)
 		p.ending = &ending{Event: observation.Event{Time: e.time, Kind: observation.KindExit}}
 		if t.Ranks = t.Ranks || p.LinksMPI; p.KeepsEnd(status == 0) {

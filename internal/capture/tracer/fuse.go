@@ -18,6 +18,7 @@ const serverTimeout = 30 * time.Second
 // releaseServers lets go of the processes that serve FUSE file systems, before the tracer reads the files
 // or the memory of p. A server that stopped during such a read would wait for the tracer, and the tracer for it.
 func (t *Tracer) releaseServers(p *process, regions []procfs.Region) {
+	t.stopPolling()
 	known := len(p.devices)
 	for _, r := range regions {
 		// FUSE has no major number, and neither has an overlay above it. Shared memory shows as deleted.

@@ -44,6 +44,15 @@ func ptrace(request, tid int, data uintptr) error {
 	return nil
 }
 
+// ask is for the requests to a stopped thread that each stop needs. They return at once, so Go's scheduler need
+// not know of them. It would hand the tracer's work to another thread whenever the resumed one took the CPU.
+//
+//go:uintptrescapes
+func ask(request, tid int, address, data uintptr) bool {
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), address, data, 0, 0)
+	return errno == 0
+}
+
 // seize names the cause of a refusal. Unlike PTRACE_ATTACH it sends no signal,
 // so a tracer that dies leaves nothing stopped.
 func seize(tid, options int) error {
@@ -100,7 +109,7 @@ type siginfo [128]byte
 func readSiginfo(tid int) *siginfo {
 	info := new(siginfo)
 	// If the thread was killed meanwhile, it stays zero.
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(info)), 0, 0)
+	ask(unix.PTRACE_GETSIGINFO, tid, 0, uintptr(unsafe.Pointer(info)))
 	return info
 }
 

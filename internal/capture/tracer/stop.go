@@ -31,7 +31,7 @@ func (r resumption) apply(tid int) {
 	// A thread that was killed meanwhile moves on to its last stop, which is the next event.
 	// Resuming it would end that stop unseen, so nothing may come between the question and the request.
 	if r.last || r.request == unix.PTRACE_DETACH || !wasKilled(tid) {
-		_ = ptrace(r.request, tid, uintptr(r.signal))
+		ask(r.request, tid, 0, uintptr(r.signal))
 	}
 }
 
@@ -56,6 +56,7 @@ func (t *Tracer) handle(e event) {
 	case kind == unix.PTRACE_EVENT_STOP:
 		restart(e.tid, 0, 0, nil)
 	case kind == unix.PTRACE_EVENT_FORK, kind == unix.PTRACE_EVENT_VFORK, kind == unix.PTRACE_EVENT_CLONE:
+		t.threaded = p
 		t.processOf(message(), e.time)
 	case kind == 0 && signal == atCall:
 		awaited = t.called(p, e)

@@ -45,8 +45,6 @@ type Tracer struct {
 	front      int
 	starter    int // the front's thread that starts the command
 	threads    map[int]*process
-	events     chan event
-	postponed  []event // taken from events, and not handled yet
 	doomed     doomed
 	root       *process
 	needs      map[fileVersion]need
@@ -56,13 +54,9 @@ type Tracer struct {
 	leaving    bool
 	watching   bool // for which processes move
 	survey     survey
+	threaded   *process // the last to have started a thread
+	waiter
 	listener
-}
-
-type event struct {
-	tid    int
-	status unix.WaitStatus
-	time   time.Time
 }
 
 // following are the options of a thread that is traced to its end.
@@ -80,55 +74,6 @@ func (t *Tracer) Follow(front, tid int) error {
 	t.Modules = t.Files.Cache(symbols.Options{})
 	t.listen()
 	return nil
-}
-
-// listen fills t.events until nothing is traced.
-func (t *Tracer) listen() {
-	events := make(chan event, 4096)
-	t.events = events
-	// Events get their times in a goroutine of their own, so that writing a core does not delay them.
-	go func() {
-		defer close(events)
-		for {
-			var e event
-			var err error
-			if e.tid, err = unix.Wait4(-1, &e.status, unix.WALL, nil); err == nil {
-				e.time = time.Now()
-				events <- e
-			} else if err != unix.EINTR {
-				return
-			}
-		}
-	}()
-}
-
-// Until handles events until done says so, nothing is left to wait for, or stop is ready.
-func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped bool) {
-	for !done() {
-		if len(t.postponed) > 0 {
-			e := t.postponed[0]
-			t.postponed = t.postponed[1:]
-			t.handle(e)
-			continue
-		}
-		if t.events == nil && (t.Ended || !t.RootIsUntraced()) {
-			break
-		}
-		select {
-		case e, open := <-t.events:
-			if open {
-				t.handle(e)
-			} else if t.events = nil; t.reattached {
-				t.reattached = false
-				t.listen()
-			}
-		case <-t.doomed.reprieve:
-			t.reprieve()
-		case value = <-stop:
-			return value, true
-		}
-	}
-	return value, false
 }
 
 // Living lists the pids that are being traced.
@@ -155,6 +100,10 @@ func (t *Tracer) HasJobLeft() bool {
 // whichever comes first. It returns nil for the front, and for what has already gone.
 func (t *Tracer) processOf(tid int, now time.Time) *process {
 	if p := t.threads[tid]; p != nil {
+		return p
+	}
+	if p := t.threaded; p != nil && t.threads[p.PID] == p && p.detachment == nil && !t.leaving && unix.Tgkill(p.PID, tid, 0) == nil {
+		t.threads[tid], p.threads[tid] = p, true
 		return p
 	}
 	status := procfs.ReadStatus(tid)
