@@ -17,6 +17,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/look"
 	"github.com/jobcrash/jobcrash/internal/capture/recorder/pythonroute"
 	runner "github.com/jobcrash/jobcrash/internal/capture/run"
+	"github.com/jobcrash/jobcrash/internal/capture/run/early"
 	"github.com/jobcrash/jobcrash/internal/capture/snapshot"
 	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/internal/output/fetch"
@@ -36,7 +37,7 @@ func captureCommands() []*cobra.Command {
 		stage(perf.CloserVerb, func(args []string, _ io.Writer) error { return perf.CloseProbes(strings.Join(args, " ")) }),
 		stage(corepipe.StageVerb, func(args []string, _ io.Writer) error { return corepipe.Stage(args) }),
 		stage(epilog.StageVerb, func(args []string, _ io.Writer) error { return epilog.Stage(args) }),
-		stage(runner.StageVerb, func([]string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),
+		stage(early.StageVerb, func([]string, io.Writer) error { return runner.Follow(fetch.JoinFolder) }),
 		stage(snapshot.StageVerb, func(args []string, _ io.Writer) error {
 			return snapshot.Stage(context.Background(), strings.Join(args, " "))
 		}),

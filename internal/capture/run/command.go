@@ -60,11 +60,12 @@ func lookPath(name string) (string, error) {
 	return path, nil
 }
 
-func (f *Front) start() (*relay, error) {
+// start calls attach when the command's process may be traced, and has not yet executed anything.
+func (f *Front) start(attach func(pid int)) (*relay, error) {
 	r := new(relay)
 	err := spawn(f.path, f.Command, f.environ(), f.inherited, func(pid int) {
 		r.command, r.monitor = pid, newMonitor(pid, len(f.Command))
-	})
+	}, attach)
 	if err != nil {
 		r.monitor.close()
 	}

@@ -19,9 +19,6 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/rundir"
 )
 
-// StageVerb is the argument with which the front runs its own executable as the follower.
-const StageVerb = "run-stage"
-
 // endTimeout is how long processes get to end after the command: Hydra's mpiexec
 // exits before its ranks are killed.
 const endTimeout = 2 * time.Second
@@ -81,7 +78,7 @@ func Follow(join func(context.Context, rundir.Folder, string) error) error {
 }
 
 func (f *follower) follow() (err error) {
-	if err := f.Follow(f.PID, f.TID); err != nil {
+	if err := f.Follow(f.PID, f.Child); err != nil {
 		return err
 	}
 	if f.rank != nil {

@@ -25,9 +25,9 @@ func raw(number, a, b, c, d uintptr) (uintptr, syscall.Errno) {
 //
 //go:nosplit
 //go:norace
-func fork(flags uintptr) (int, syscall.Errno) {
+func fork() (int, syscall.Errno) {
 	mask := changeMask(unix.SIG_SETMASK, allSignals)
-	pid, errno := raw(unix.SYS_CLONE, flags, 0, 0, 0)
+	pid, errno := raw(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0)
 	if pid != 0 {
 		changeMask(unix.SIG_SETMASK, mask)
 	}
@@ -40,14 +40,15 @@ type child struct {
 	path, shell     *byte
 	args, shellArgs []*byte
 	env             []*byte
-	// The child executes when the front has shut its end for writing, and writes an error to its own.
+	// The child writes a byte to its own end when it may be traced, and later any error.
+	// It executes when the front has shut its end for writing.
 	frontEnd, ownEnd uintptr
 	errno            syscall.Errno
 }
 
-// spawn starts a command with every descriptor that the front was given. It calls
-// forked when the process exists and has not yet executed anything.
-func spawn(path string, args, env []string, i inherited, forked func(pid int)) error {
+// spawn starts a command with every descriptor that the front was given. Before the process executes
+// anything, spawn calls forked at once, and traceable when a tracer may attach.
+func spawn(path string, args, env []string, i inherited, forked, traceable func(pid int)) error {
 	c := &child{inherited: i}
 	var errs [5]error
 	c.path, errs[0] = syscall.BytePtrFromString(path)
@@ -70,7 +71,9 @@ func spawn(path string, args, env []string, i inherited, forked func(pid int)) e
 		return errno
 	}
 	forked(pid)
-	_ = unix.Shutdown(pair[0], unix.SHUT_WR) // the child may have been killed
+	_, _ = end.Read(make([]byte, 1)) // the child may have been killed
+	traceable(pid)
+	_ = unix.Shutdown(pair[0], unix.SHUT_WR)
 	if n, _ := end.Read(bytesOf(&errno)); n > 0 {
 		wait(pid)
 		return errno
@@ -81,11 +84,15 @@ func spawn(path string, args, env []string, i inherited, forked func(pid int)) e
 //go:nosplit
 //go:norace
 func (c *child) start() (int, syscall.Errno) {
-	if pid, errno := fork(uintptr(unix.SIGCHLD)); pid != 0 {
+	if pid, errno := fork(); pid != 0 {
 		return pid, errno
 	}
 	_, _ = raw(unix.SYS_CLOSE, c.frontEnd, 0, 0, 0)
+	// Under Yama only an ancestor may attach unasked. Without Yama this fails, and is not needed.
+	_, _ = raw(unix.SYS_PRCTL, unix.PR_SET_PTRACER, ^uintptr(0), 0, 0)
+	_, _ = raw(unix.SYS_WRITE, c.ownEnd, uintptr(unsafe.Pointer(&c.errno)), 1, 0)
 	_, _ = raw(unix.SYS_READ, c.ownEnd, uintptr(unsafe.Pointer(&c.errno)), 1, 0)
+	_, _ = raw(unix.SYS_PRCTL, unix.PR_SET_PTRACER, 0, 0, 0)
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		setAction(s, &action{handler: uintptr(c.ignored >> (s - 1) & ignore)})
 	}

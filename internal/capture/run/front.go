@@ -78,12 +78,15 @@ func (f *Front) Run() (r Result, err error) {
 	var reported bool
 	// The thread lasts as long as the command, for which its end is the parent's death (PR_SET_PDEATHSIG).
 	tracer.OnOwnThread(func() {
-		if follower, err = f.startFollower(); err != nil {
-			f.warned.Do(func() { f.Warn("the command runs untraced, so a failure will not be captured: %v", err) })
-		}
 		defer f.catch(stopSignals)()
 		var relay *relay
-		if relay, err = f.start(); err == nil {
+		relay, err = f.start(func(pid int) {
+			var refusal error
+			if follower, refusal = f.attach(pid); refusal != nil {
+				f.warned.Do(func() { f.Warn("the command runs untraced, so a failure will not be captured: %v", refusal) })
+			}
+		})
+		if err == nil {
 			defer relay.monitor.close()
 			reported = f.supervise(relay, follower, &r)
 		}

@@ -70,9 +70,10 @@ func readRuntimeVariables(variables map[string][]byte) bool {
 	defer func() { _ = unix.Munmap(image) }()
 	symbols, names := image[table.Offset:][:table.Size], image[strings.Offset:][:strings.Size]
 	find := func(name string) (address, size uint64) {
-		at := bytes.Index(names, []byte("\x00"+name+"\x00")) + 1
-		for s := symbols; at > 0 && len(s) >= elf.Sym64Size; s = s[elf.Sym64Size:] {
-			if int(binary.LittleEndian.Uint32(s)) == at {
+		// Variables come last, so most of the table is never paged in.
+		terminated := []byte(name + "\x00")
+		for at := len(symbols) - elf.Sym64Size; at >= 0; at -= elf.Sym64Size {
+			if s := symbols[at:]; bytes.HasPrefix(names[binary.LittleEndian.Uint32(s):], terminated) {
 				return binary.LittleEndian.Uint64(s[8:]), binary.LittleEndian.Uint64(s[16:])
 			}
 		}

@@ -9,15 +9,14 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/capture/run/early"
 )
 
 // order is the front's first message. Each later one is a notice.
 type order struct {
 	Options
-	PID, TID int
+	PID, Child int // the front, and its child that is to become the command
 }
 
 // notice says why the command is ending, or how it has ended.
@@ -55,34 +54,18 @@ func (l *link) tell(reason string) bool {
 	return l != nil && l.Encode(notice{Ending: &archive.Ending{Reason: reason, Time: time.Now()}}) == nil
 }
 
-// startFollower returns once the calling thread is traced.
-func (f *Front) startFollower() (*link, error) {
-	if f.untraceable != nil {
-		return nil, f.untraceable
-	}
-	self, err := os.Executable()
+// attach returns once the follower traces a child that has not yet executed the command.
+func (f *Front) attach(child int) (*link, error) {
+	follower, err := early.Start()
 	if err != nil {
 		return nil, err
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	l := newLink(os.NewFile(uintptr(pair[0]), "follower"))
-	// Under Yama only an ancestor may attach unasked. Without Yama this fails, and is not needed.
-	_ = unix.Prctl(unix.PR_SET_PTRACER, ^uintptr(0), 0, 0, 0)
-	defer func() { _ = unix.Prctl(unix.PR_SET_PTRACER, 0, 0, 0, 0) }()
-	// It gets none of the streams, since a launcher waits for those to close.
-	shell, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", `"$@" >/dev/null 2>&1 &`, "sh", self, StageVerb}, &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{^uintptr(0), ^uintptr(0), ^uintptr(0), uintptr(pair[1])}, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	unix.Close(pair[1])
+	l := newLink(os.NewFile(uintptr(follower.Socket), "follower"))
 	var attached report
-	if err == nil {
-		err = errors.Join(l.Encode(order{f.Options, os.Getpid(), unix.Gettid()}), l.Decode(&attached))
-		wait(shell)
+	if err = f.untraceable; err == nil {
+		err = errors.Join(l.Encode(order{f.Options, os.Getpid(), child}), l.Decode(&attached))
 	}
-	if err == nil && attached.Problem != "" {
+	if wait(follower.Shell); err == nil && attached.Problem != "" {
 		err = errors.New(attached.Problem)
 	}
 	if err != nil {

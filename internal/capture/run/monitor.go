@@ -111,7 +111,7 @@ func (w *monitor) ask(q question) (answer siginfo, ok bool) {
 //go:nosplit
 //go:norace
 func (w *monitor) start() (int, syscall.Errno) {
-	if pid, errno := fork(unix.CLONE_UNTRACED | uintptr(unix.SIGCHLD)); pid != 0 {
+	if pid, errno := fork(); pid != 0 {
 		return pid, errno
 	}
 	for _, fd := range w.others {

@@ -37,7 +37,7 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 	if t.stopPolling(); p.ending == nil {
 		regions := p.describe(e.tid)
 		p.ending = &ending{Event: observation.Event{Time: e.time, Kind: observation.KindExit}}
-		if t.Ranks = t.Ranks || p.LinksMPI; p.KeepsEnd(status == 0) {
+		if t.Ranks = t.Ranks || p.LinksMPI; !t.endsWell(p, status) && p.KeepsEnd(status == 0) {
 			t.releaseServers(p, regions)
 			p.ending.builder = newBuilder(e.tid, e.time, regions, t.Modules)
 			t.keepFiles(p.ending.builder, status != 0 && p != t.root) // nothing runs after the root that could change them
@@ -62,6 +62,11 @@ func (t *Tracer) exiting(p *process, e event, status unix.WaitStatus) {
 		}
 		t.Ending(&p.Process, t.standsForRoot(p), func() *io.SectionReader { return builder.dump(&p.Process, fatal) })
 	}
+}
+
+// endsWell reports whether the run succeeds with this end, whatever the stacks may show.
+func (t *Tracer) endsWell(p *process, status unix.WaitStatus) bool {
+	return p == t.root && status == 0 && !t.Ranks && !t.Errors && !t.watching && len(t.Processes) == 0 && len(t.Living()) == 1
 }
 
 func (t *Tracer) conclude(p *process, e event, status unix.WaitStatus) {

@@ -89,7 +89,7 @@ func (t *Tracer) resume(p *process, e event, next resumption, awaited *process) 
 		next.request = p.runFreely(e, next.signal)
 	}
 	switch {
-	case t.leaving, p == nil && tid == t.starter && t.Root != nil, p != nil && p.detachment != nil:
+	case t.leaving, p != nil && p.detachment != nil:
 		next.request = unix.PTRACE_DETACH
 		delete(t.restarted, tid)
 	case p != nil && p.held != nil && p.threads[tid]:
@@ -153,7 +153,6 @@ func (t *Tracer) executed(p *process, formerTID int, now time.Time) {
 	p.NoteEnv(env)
 	if t.Root == nil && p.Parent == t.front {
 		t.Root, t.root = &p.Process, p
-		_ = ptrace(unix.PTRACE_INTERRUPT, t.starter, 0) // to let it go; it may have been killed
 	}
 	if container.IsServer(p.Executable) { // releaseServers would find it too, but only once it is in use
 		t.releaseForGood(p, p.PID)

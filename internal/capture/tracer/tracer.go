@@ -43,7 +43,6 @@ type Tracer struct {
 	Kept policy.Retention[*observation.Process]
 
 	front      int
-	starter    int // the front's thread that starts the command
 	threads    map[int]*process
 	doomed     doomed
 	root       *process
@@ -63,15 +62,16 @@ type Tracer struct {
 const following = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
 	unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACESYSGOOD
 
-// Follow traces the command that a thread of the process front is about to start.
-func (t *Tracer) Follow(front, tid int) error {
-	if err := seize(tid, following); err != nil {
+// Follow traces a child of the process front, which is about to execute the command.
+func (t *Tracer) Follow(front, child int) error {
+	if err := seize(child, following); err != nil {
 		return err
 	}
-	t.front, t.starter, t.Kept.Drop = front, tid, t.drop
+	t.front, t.Kept.Drop = front, t.drop
 	t.threads, t.needs, t.restarted = map[int]*process{}, map[fileVersion]need{}, map[int]time.Time{}
 	t.Files = &mapped.Store{InJob: true, Mounts: procfs.Mounts(front)}
 	t.Modules = t.Files.Cache(symbols.Options{})
+	t.processOf(child, time.Now())
 	t.listen()
 	return nil
 }
@@ -97,7 +97,7 @@ func (t *Tracer) HasJobLeft() bool {
 }
 
 // processOf knows a new thread from its own first stop or from its parent's,
-// whichever comes first. It returns nil for the front, and for what has already gone.
+// whichever comes first. It returns nil for what has already gone.
 func (t *Tracer) processOf(tid int, now time.Time) *process {
 	if p := t.threads[tid]; p != nil {
 		return p
@@ -108,7 +108,7 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 	}
 	status := procfs.ReadStatus(tid)
 	pid := status.Number("Tgid")
-	if pid == t.front || status.Number("TracerPid") != unix.Gettid() {
+	if status.Number("TracerPid") != unix.Gettid() {
 		return nil
 	}
 	p := t.threads[pid]
