@@ -25,6 +25,7 @@ type Report struct {
 	}
 	Verdict struct {
 		Kind, Signal, Summary, Signature string
+		Provisional                      bool
 		Ranks                            []int
 		Hosts                            []string
 	}
