@@ -41,12 +41,13 @@ func collect(box *spool.Outbox) error {
 	held.Close()
 	n := newNode(state.Config)
 	n.leaveSlurm()
-	lowerPriorityLater(os.Getpid(), state.Ending.Time)
+	governSelf()
 	debug.SetMemoryLimit(collectorSoftMemory)
 
 	defer n.meetings.Wait()
-	sending := n.startUpload(box)
-	captured, err := n.fill(box, state, sending.wake)
+	sending, released := &outboxUpload{node: n, box: box}, ownPace.holdsNode(state.Ending.Time)
+	captured, err := n.fill(box, state, sending.sendEvidence)
+	released()
 	err = errors.Join(err, syscall.Close(lockDescriptor))
 	if !captured {
 		err = errors.Join(err, box.RemoveIfDone())
@@ -61,8 +62,8 @@ var errAgain = errors.New("the job is to be gathered again")
 
 // fill gathers the records in a locked outbox, and then removes them: they hold the
 // environment unredacted, so they must not wait for the store. It calls sealed after
-// each part, and reports whether the job turned out to have failed.
-func (n *node) fill(box *spool.Outbox, state *jobState, sealed func()) (captured bool, err error) {
+// each part, with the time at which that may be sent, and reports whether the job turned out to have failed.
+func (n *node) fill(box *spool.Outbox, state *jobState, sealed func(due time.Time)) (captured bool, err error) {
 	log, note := n.log.With("job", state.Ending.Job.ID), readInterim(box.Records())
 	n.meetings.Go(func() { n.leaveMeeting(note) })
 	err = catchPanic(func() (err error) {
@@ -91,7 +92,7 @@ func (n *node) fill(box *spool.Outbox, state *jobState, sealed func()) (captured
 }
 
 // gatherOnce runs one worker and seals what it sends. unanswered is why the job's statuses are unknown, if they are.
-func (n *node) gatherOnce(box *spool.Outbox, state *jobState, unanswered error, sealed func()) (captured bool, err error) {
+func (n *node) gatherOnce(box *spool.Outbox, state *jobState, unanswered error, sealed func(due time.Time)) (captured bool, err error) {
 	n.spool.Fit(state.Config, 0)
 	request := newRequest(state, journal.Read(box.Records()), box.Records())
 	request.Final = len(readInterim(box.Records()).Parts) > 0
@@ -107,7 +108,13 @@ func (n *node) gatherOnce(box *spool.Outbox, state *jobState, unanswered error, 
 		return false, err
 	}
 	s := n.newSealer(box, request)
-	s.sealed = sealed
+	gathered := ownPace.evidence()
+	defer gathered()
+	defer ownPace.bulk()()
+	s.sealed = func() {
+		sealed(s.evidenceAt)
+		gathered()
+	}
 	var cores []*os.File
 	if request.Piped, cores, err = corepipe.Collect(box.Records(), time.Duration(request.Capture.DumpTimeout)); err != nil {
 		s.addGap("the cores in the spool could not be listed", err)

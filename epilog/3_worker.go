@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/capture/gather"
 	"github.com/jobcrash/jobcrash/internal/capture/holder"
 	"github.com/jobcrash/jobcrash/internal/capture/observation"
@@ -67,10 +68,15 @@ func runWorker(ctx context.Context, request *gather.Request, user *syscall.Crede
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	var pace pacer
+	gathered := func() {}
 	if request.Interim != "" {
-		lowerPriority(cmd.Process.Pid, interimNice)
+		besideJob.set(cmd.Process.Pid)
 	} else {
-		defer lowerPriorityLater(cmd.Process.Pid, request.Part.End)()
+		pace.holdsNode(request.Part.End)
+		gathered = pace.evidence()
+		pace.bulk()
+		pace.govern(cmd.Process.Pid)
 	}
 	timeout := request.Capture.Timeout
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeout))
@@ -83,8 +89,14 @@ func runWorker(ctx context.Context, request *gather.Request, user *syscall.Crede
 	})
 	err = json.NewEncoder(stdin).Encode(request)
 	if err == nil {
-		err = (&receiver{in: stdout}).serve(stdin, receive)
+		err = (&receiver{in: stdout}).serve(stdin, func(h header, body io.Reader) (bool, error) {
+			if h.Kind != archive.KindPart {
+				gathered()
+			}
+			return receive(h, body)
+		})
 	}
+	pace.stop()
 	stdin.Close()
 	stdout.Close()
 	message, _ := io.ReadAll(io.LimitReader(stderr, 500))

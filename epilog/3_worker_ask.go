@@ -30,7 +30,7 @@ func ask(ctx context.Context, user *syscall.Credential, stage string, question, 
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	lowerPriority(cmd.Process.Pid, interimNice)
+	besideJob.set(cmd.Process.Pid)
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	select {

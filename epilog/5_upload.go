@@ -7,6 +7,7 @@ import (
 	"errors"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/base/metrics"
@@ -18,47 +19,33 @@ import (
 // bulk is still being packed.
 type outboxUpload struct {
 	*node
-	box      *spool.Outbox
-	uploader func() (*upload.Uploader, error) // opens the store only if there is something to send
-	more     chan struct{}
-	early    sync.WaitGroup
+	box   *spool.Outbox
+	early sync.WaitGroup
 }
 
-func (n *node) startUpload(box *spool.Outbox) *outboxUpload {
-	o := &outboxUpload{node: n, box: box, uploader: sync.OnceValues(n.newUploader), more: make(chan struct{}, 1)}
+// sendEvidence does not wait for the store.
+func (o *outboxUpload) sendEvidence(due time.Time) {
+	sent := func() {}
+	if !due.After(time.Now()) {
+		sent = ownPace.evidence() // at once, since a lowered process is slow to raise itself
+	}
 	o.early.Go(func() {
-		for range o.more {
-			if _, err := o.send(); err != nil {
-				return // finish tries again, and logs the error
-			}
+		defer sent()
+		if u, err := o.newUploader(); err == nil {
+			_ = u.Evidence(context.Background(), o.box) // finish tries again, and logs the error
 		}
 	})
-	return o
-}
-
-// wake says that more has been sealed.
-func (o *outboxUpload) wake() {
-	select {
-	case o.more <- struct{}{}:
-	default:
-	}
-}
-
-func (o *outboxUpload) send() (*upload.Uploader, error) {
-	u, err := o.uploader()
-	if err == nil {
-		err = u.Outbox(context.Background(), o.box)
-	}
-	return u, err
 }
 
 // finish sends the rest. It leaves the job to the node's uploader if that fails, or
 // if err says that the outbox was not closed properly.
 func (o *outboxUpload) finish(job uint32, captured bool, err error) error {
-	close(o.more)
 	o.early.Wait()
 	if captured {
-		u, sendErr := o.send()
+		u, sendErr := o.newUploader()
+		if sendErr == nil {
+			sendErr = u.Outbox(context.Background(), o.box)
+		}
 		if sendErr == nil {
 			o.log.Info("uploaded", "job", job)
 			// Now that the store is known to answer, send what earlier jobs left.
@@ -87,6 +74,7 @@ func Upload(ctx context.Context, configPath string) (objects int, bytes int64, e
 		return 0, 0, err
 	}
 	debug.SetMemoryLimit(collectorSoftMemory)
+	governSelf()
 	n := newNode(cfg)
 	u, err := n.newUploader()
 	if err == nil {
@@ -97,10 +85,14 @@ func Upload(ctx context.Context, configPath string) (objects int, bytes int64, e
 
 // catchUp takes up the work of processes that died, and empties the spool.
 func (n *node) catchUp(ctx context.Context, u *upload.Uploader) error {
-	return errors.Join(n.recoverInterrupted(), n.removeOrphans(), u.Spool(ctx, n.spool))
+	return errors.Join(n.recoverHooks(), n.recoverGatherings(), n.removeOrphans(), u.Spool(ctx, n.spool))
 }
 
-func (n *node) newUploader() (*upload.Uploader, error) { return upload.New(n.cfg, n.log, &n.counters) }
+func (n *node) newUploader() (*upload.Uploader, error) {
+	u, err := upload.New(n.cfg, n.log, &n.counters)
+	u.BeginEvidence, u.BeginBulk = ownPace.evidence, ownPace.bulk
+	return u, err
+}
 
 // endPass counts the error of a pass over the spool, and evicts what is past a limit.
 func (n *node) endPass(err error) error {

@@ -6,10 +6,11 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -56,9 +57,7 @@ func UploadUntilSent(ctx context.Context, configPath string, fromSlurmd bool) er
 	if fromSlurmd && n.hasBacklog() {
 		n.leaveSlurm()
 	}
-	if isSessionLeader() { // else the session is someone's shell
-		lowerPriority(os.Getpid(), lowestNice)
-	}
+	governSelf()
 	// An epilog that came as the uploader was leaving has started no other, so the
 	// spool is looked at again once the lock is free.
 	for n.hasBacklog() {
@@ -86,12 +85,9 @@ func (n *node) hasBacklog() bool {
 
 // retryUntilSent makes passes over the spool until it has no backlog.
 func (n *node) retryUntilSent(ctx context.Context) error {
-	// A gathering may hang on the user's files, and what is sealed must not wait for it.
-	recovery := make(chan error, 1)
-	recovery <- nil
+	var work errands
 	var logged time.Time
-	// The first pause leaves a job that has just failed to its collector, which has
-	// the higher priority.
+	// The first pause leaves a job that has just failed to its collector.
 	for pause := firstPause; ; {
 		// The jitter keeps the nodes from all calling a store that has just returned.
 		select {
@@ -100,10 +96,10 @@ func (n *node) retryUntilSent(ctx context.Context) error {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 		if !n.hasBacklog() {
-			<-recovery // it has nothing left to do
+			work.Wait() // they have nothing left to do
 			return nil
 		}
-		err := n.pass(ctx, recovery)
+		err := n.pass(ctx, &work)
 		if err == nil {
 			pause = min(2*pause, watchPause)
 			continue
@@ -116,9 +112,35 @@ func (n *node) retryUntilSent(ctx context.Context) error {
 	}
 }
 
-// pass reads the configuration anew, since the fault may have been in it. It starts
-// a recovery unless the last one, whose result arrives in recovery, is still at work.
-func (n *node) pass(ctx context.Context, recovery chan error) (err error) {
+// errands are the uploader's work that outlasts a pass. A gathering may hang on the user's
+// files and bulk may take hours, and no other job's evidence must wait for either.
+type errands struct {
+	sync.WaitGroup
+	sending atomic.Bool // bulk goes one object at a time, within upload.bandwidth
+
+	mu  sync.Mutex
+	err error
+}
+
+func (e *errands) start(errand func() error) {
+	e.Go(func() {
+		err := errand()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.err = errors.Join(e.err, err)
+	})
+}
+
+// failures returns the errors of the errands that have ended since it was last called.
+func (e *errands) failures() (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	err, e.err = e.err, nil
+	return err
+}
+
+// pass reads the configuration anew, since the fault may have been in it.
+func (n *node) pass(ctx context.Context, work *errands) error {
 	if config.IsOff(n.cfg.Path) {
 		return errors.New(config.OffFile(n.cfg.Path) + " exists")
 	}
@@ -128,19 +150,21 @@ func (n *node) pass(ctx context.Context, recovery chan error) (err error) {
 	}
 	cfg.Spool = n.cfg.Spool
 	now := newNode(cfg)
-	select {
-	case err = <-recovery:
-		go func() {
-			err := now.recoverInterrupted()
-			now.publish()
-			recovery <- err
-		}()
-	default:
+	err = errors.Join(work.failures(), now.recoverHooks())
+	work.start(func() error {
+		defer now.publish()
+		return now.recoverGatherings()
+	})
+	u, openErr := now.newUploader()
+	if openErr != nil {
+		return errors.Join(err, now.endPass(openErr))
 	}
-	u, sendErr := now.newUploader()
-	if sendErr == nil {
-		u.Wait = false
-		sendErr = u.Spool(ctx, now.spool)
+	if u.Wait = false; work.sending.Swap(true) {
+		return errors.Join(err, now.endPass(u.SpoolEvidence(ctx, now.spool)))
 	}
-	return errors.Join(err, now.endPass(sendErr))
+	work.start(func() error {
+		defer work.sending.Store(false)
+		return now.endPass(u.Spool(ctx, now.spool))
+	})
+	return err
 }

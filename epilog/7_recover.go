@@ -15,8 +15,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/spool"
 )
 
-// recoverInterrupted finishes the epilogs and gatherings whose process died.
-func (n *node) recoverInterrupted() error {
+// recoverHooks finishes the hooks whose process died, or that never ran.
+func (n *node) recoverHooks() error {
 	dirs, err := n.spool.JobDirs()
 	if err != nil {
 		return err
@@ -26,11 +26,16 @@ func (n *node) recoverInterrupted() error {
 			err = errors.Join(err, n.closeInterim(dir))
 		}
 	}
-	boxes, listErr := n.spool.Outboxes()
+	return err
+}
+
+// recoverGatherings finishes the gatherings that no process is at.
+func (n *node) recoverGatherings() error {
+	boxes, err := n.spool.Outboxes()
 	for _, box := range boxes {
 		err = errors.Join(err, n.recoverOutbox(box))
 	}
-	return errors.Join(err, listErr)
+	return err
 }
 
 // recoverRecords repeats an interrupted hook up to its claim. recoverOutbox goes on from there.
@@ -43,6 +48,7 @@ func (n *node) recoverRecords(dir string) error {
 	if state.isOutdated(dir) {
 		return nil
 	}
+	defer ownPace.evidence()()
 	n.log.Warn("taking up an epilog that was interrupted", "job", state.Ending.Job.ID)
 	state.Config = n.cfg
 	_, lock, err := n.claim(state, held, n.conclude(state.Ending))
@@ -82,7 +88,7 @@ func (n *node) recoverOutbox(box *spool.Outbox) error {
 	// The next job may be running, and the next attempt writing to the same output.
 	cfg := *n.cfg
 	cfg.Capture.Notice, state.Config = false, &cfg
-	_, err = n.fill(box, state, func() {})
+	_, err = n.fill(box, state, func(time.Time) {})
 	lock.Close()
 	n.meetings.Wait()
 	return err
@@ -109,7 +115,7 @@ func (s *jobState) isOutdated(records string) bool {
 // variables there is no key to store them under. The uploader does not call it, because
 // it starts with slurmd, and Slurm may still run the epilog of a job that a reboot ended.
 func (n *node) removeOrphans() (err error) {
-	dirs, _ := n.spool.JobDirs() // recoverInterrupted reports it
+	dirs, _ := n.spool.JobDirs() // recoverHooks reports it
 	for _, dir := range dirs {
 		if (spool.OfEarlierBoot(dir) || n.isStale(dir)) && !awaitsClaim(dir) {
 			n.log.Warn("removing the records of a job whose epilog never ran", "records", dir)

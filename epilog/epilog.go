@@ -11,12 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/jobcrash/jobcrash/internal/capture/spool"
-	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
 )
 
 // StageVerb is the first argument with which the epilog runs its own executable
@@ -57,31 +53,6 @@ func Stage(args []string) error {
 // replaced the file or the job's user cannot reach its directory.
 func self(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{"jobcrash"}, args...), Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-}
-
-// lowerPriorityLater gives a process group the lowest share of CPU and disk, from the
-// moment when the hook lets the next job onto the node. The result cancels that.
-func lowerPriorityLater(group int, ended time.Time) (stop func() bool) {
-	return time.AfterFunc(time.Until(ended.Add(hookTimeout)), func() { lowerPriority(group, lowestNice) }).Stop
-}
-
-const lowestNice = 19
-
-// lowerPriority also gives the group the lowest share of the disk. If it fails, the work only keeps its priority.
-func lowerPriority(group, nice int) {
-	const whoGroup, bestEffortLowest = 2, 2<<13 | 7
-	_ = unix.Setpriority(unix.PRIO_PGRP, group, nice)
-	// Where the kernel schedules each session as a group, that has a nice value of its own.
-	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", group), fmt.Append(nil, nice), 0)
-	_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, whoGroup, uintptr(group), bestEffortLowest)
-	if nice == lowestNice {
-		_ = cgroup.ToBackground(group)
-	}
-}
-
-func isSessionLeader() bool {
-	session, _ := unix.Getsid(0)
-	return session == os.Getpid()
 }
 
 func catchPanic(f func() error) (err error) {

@@ -32,9 +32,6 @@ const (
 	maxInterimParts = 16
 	// interimTimeout bounds one run of the stage.
 	interimTimeout = 10 * time.Minute
-	// interimNice leaves the job nine tenths of a CPU that the two share. Waiting ranks spin, so at
-	// the lowest priority the stage would take minutes.
-	interimNice = 10
 )
 
 var errEnded = errors.New("the job has ended")
@@ -55,7 +52,7 @@ func runInterim(configPath, records, reason string) error {
 		return err
 	}
 	if _, _ = syscall.Setsid(); isSessionLeader() { // a group's leader cannot leave its session
-		lowerPriority(os.Getpid(), interimNice)
+		besideJob.set(os.Getpid())
 	}
 	debug.SetMemoryLimit(collectorSoftMemory)
 	r := &interim{node: newNode(cfg), records: records, began: time.Now()}

@@ -11,11 +11,18 @@ import (
 	"time"
 )
 
-// The directories in an outbox. Only directories are locked: NFS does that on the
-// host alone, and would not remove an outbox while a file in it is open.
+// recordsName is a directory, as the lanes are. Only directories are locked: NFS does that
+// on the host alone, and would not remove an outbox while a file in it is open.
+const recordsName = "records"
+
+// A Lane is the share of an outbox's objects that one process sends at a time, named by
+// the directory that is locked. Evidence has its own, so that it never waits for bulk.
+type Lane string
+
+// The lanes.
 const (
-	recordsName  = "records"
-	sendLockName = "send.lock"
+	EvidenceLane Lane = "evidence.lock"
+	BulkLane     Lane = "send.lock"
 )
 
 // Outbox holds what one epilog gathers, until the store has it all. Whoever
@@ -60,7 +67,9 @@ func (s Spool) NewOutbox(job uint32, ended time.Time) (box *Outbox, lock *os.Fil
 	if err != nil {
 		return nil, nil, err
 	}
-	_ = os.Mkdir(box.sendLock(), 0o700) // now, since a full disk must not stop the sender
+	for _, lane := range []Lane{EvidenceLane, BulkLane} {
+		_ = os.Mkdir(box.laneDir(lane), 0o700) // now, since a full disk must not stop the sender
+	}
 	return box, lock, nil
 }
 
@@ -89,30 +98,39 @@ func (b *Outbox) LockFilling() (*os.File, error) {
 	return lockDir(b.Dir, syscall.LOCK_NB)
 }
 
-// LockSending makes the caller the outbox's only sender until it closes the
+// LockSending makes the caller a lane's only sender until it closes the
 // result. Without wait, it fails with syscall.EWOULDBLOCK if there is another.
-func (b *Outbox) LockSending(wait bool) (*os.File, error) {
+func (b *Outbox) LockSending(lane Lane, wait bool) (*os.File, error) {
 	how := syscall.LOCK_NB
 	if wait {
 		how = 0
 	}
-	if err := os.Mkdir(b.sendLock(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(b.laneDir(lane), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return lockDir(b.sendLock(), how)
+	return lockDir(b.laneDir(lane), how)
 }
 
-func (b *Outbox) sendLock() string { return filepath.Join(b.Dir, sendLockName) }
+func (b *Outbox) laneDir(lane Lane) string { return filepath.Join(b.Dir, string(lane)) }
+
+// LockAll keeps anybody else from filling or sending the outbox until unlock is called.
+// It fails with syscall.EWOULDBLOCK if somebody does.
+func (b *Outbox) LockAll() (unlock func(), err error) {
+	bulk, bulkErr := b.LockSending(BulkLane, false)
+	evidence, evidenceErr := b.LockSending(EvidenceLane, false)
+	filling, fillingErr := b.LockFilling()
+	unlock = func() { _ = errors.Join(filling.Close(), evidence.Close(), bulk.Close()) } // nothing was written
+	if err = errors.Join(bulkErr, evidenceErr, fillingErr); err != nil {
+		unlock()
+	}
+	return unlock, err
+}
 
 // IsIdle reports whether the outbox exists, and nobody is filling or sending it.
 func (b *Outbox) IsIdle() bool {
-	filling, err := b.LockFilling()
+	unlock, err := b.LockAll()
 	if err == nil {
-		filling.Close()
-		var sending *os.File
-		if sending, err = b.LockSending(false); err == nil {
-			sending.Close()
-		}
+		unlock()
 	}
 	return !IsTaken(err)
 }

@@ -13,10 +13,27 @@ import (
 )
 
 // The groups of jobcrash's own processes. They have no limits, and are never removed.
+const ownName = "jobcrash"
+
+// Weight is a value of cpu.weight. Under v2, jobcrash has a group for each.
+type Weight int
+
+// The weights. Slurm's jobs together have the ordinary one.
 const (
-	ownName        = "jobcrash"
-	backgroundName = "jobcrash-background" // under v2 only
+	Ordinary Weight = 100
+	Low      Weight = 10
+	Lowest   Weight = 1
 )
+
+func (w Weight) groupName() string {
+	switch w {
+	case Low:
+		return ownName + "-overdue"
+	case Lowest:
+		return ownName + "-background"
+	}
+	return ownName
+}
 
 // LeaveSlurm moves this process from the groups of slurmd or of a job into jobcrash's own.
 // MemSpecLimit confines slurmd's groups, a restart of slurmd may empty them, and Slurm
@@ -74,20 +91,22 @@ func (g Group) join(pid int) error {
 	return nil
 }
 
-// ToBackground gives a process in jobcrash's own group the least share of the CPUs. Its nice
+// Weigh gives a process in one of jobcrash's own groups a share of the CPUs. Its nice
 // value counts only within its group, which under v2 weighs as much as all jobs together.
-func ToBackground(pid int) error {
+func Weigh(pid int, w Weight) error {
 	groups, err := Of(pid)
 	g, _ := groups.With("cpu")
-	if _, unweighted := g.read("cpu.weight"); unweighted != nil || path.Base(g.Path) != ownName {
+	name := path.Base(g.Path)
+	isOwn := name == ownName || name == Low.groupName() || name == Lowest.groupName()
+	if _, unweighted := g.read("cpu.weight"); unweighted != nil || !isOwn || name == w.groupName() {
 		return err
 	}
-	g = g.At("../" + backgroundName)
-	if err := g.join(pid); err != nil {
+	g = g.At("../" + w.groupName())
+	if err := g.join(pid); err != nil || w == Ordinary {
 		return err
 	}
-	if g.write("cpu.idle", "1") == nil { // from Linux 5.15
+	if w == Lowest && g.write("cpu.idle", "1") == nil { // from Linux 5.15
 		return nil
 	}
-	return g.write("cpu.weight", "1")
+	return g.write("cpu.weight", fmt.Sprint(w))
 }

@@ -85,16 +85,11 @@ func (e *Evictor) oldestFirst() []*spool.Outbox {
 
 // evict returns how much it freed.
 func (e *Evictor) evict(box *spool.Outbox, key string, whole bool) config.Size {
-	sending, err := box.LockSending(false)
+	unlock, err := box.LockAll()
 	if err != nil {
 		return 0
 	}
-	defer sending.Close()
-	filling, err := box.LockFilling()
-	if err != nil {
-		return 0
-	}
-	defer filling.Close()
+	defer unlock()
 	before := spool.SizeOf(box.Dir)
 	what, counter, evicted := "bulk", metrics.EvictedBulk, true
 	if whole {
