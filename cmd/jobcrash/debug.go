@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/output/arrival"
 	"github.com/jobcrash/jobcrash/internal/output/debugger"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -18,7 +19,7 @@ func debugCommand() *cobra.Command {
 		Example: "  jobcrash debug 4711\n" +
 			"  jobcrash debug jobcrash-4711.zip --rank 3 -- -batch -ex 'thread apply all bt'",
 	}
-	var s selector
+	s := selector{lacks: arrival.LacksBulk}
 	choice := choiceFlags(cmd)
 	cmd.Flag("rank").Usage = "the rank `N` to open (default the origin)"
 	sources := cmd.Flags().StringArray("source-dir", nil, "look for source files in this `folder` (repeatable)")

@@ -5,13 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobcrash/jobcrash/internal/output/arrival"
 	"github.com/jobcrash/jobcrash/internal/output/extract"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
 
 func extractCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "extract JOB DIR", Short: "Unpack a job into cores, binaries and plain text"}
-	return new(selector).withJob(cmd, func(job *jobdata.Job, args []string, _ io.Writer) error {
+	return (&selector{lacks: arrival.LacksBulk}).withJob(cmd, func(job *jobdata.Job, args []string, _ io.Writer) error {
 		folder, err := extract.Create(args[0], job)
 		if err != nil {
 			return err

@@ -36,8 +36,6 @@ func fetchCommand() *cobra.Command {
 	s.addFlags(cmd)
 	var options fetch.Options
 	output := cmd.Flags().StringP("output", "o", "", "write to this `file` (default jobcrash-JOBID.zip)")
-	timeout := cmd.Flags().Duration("wait", 0, "wait for nodes and cores that have not arrived, this long at most")
-	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().BoolVar(&options.NoCores, "no-cores", false, "leave out the cores, and keep the binaries")
 	outside := cmd.Flags().Bool("share", false, "keep only what may be sent outside, in under 25 MB (default name jobcrash-JOBID-share.zip)")
 	withSources := cmd.Flags().Bool("sources", false, "add the source files that the stacks name, so that debug shows code on another machine")
@@ -52,11 +50,11 @@ func fetchCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		cmd.SetContext(ctx)
-		if _, isID := slurm.ParseJobName(args[0]); !isID {
-			*timeout = 0 // a file will not grow
-		}
 		options.NoCores = options.NoCores || *outside
-		job, err := fetch.Await(ctx, *timeout, options, func() (*jobdata.Job, error) { return s.open(cmd, args[0]) })
+		s.lacks = func(job *jobdata.Job) bool {
+			return options.Awaits(job) || cmd.Flag("wait").Changed && len(job.MissingNodes()) > 0
+		}
+		job, err := s.open(cmd, args[0])
 		if err != nil {
 			return err
 		}

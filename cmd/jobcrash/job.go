@@ -7,12 +7,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/output/arrival"
 	"github.com/jobcrash/jobcrash/internal/output/debugfiles"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/gateway"
@@ -24,6 +27,7 @@ import (
 type view struct {
 	cluster, user string
 	catalog       *catalog.Catalog
+	cfg           *config.Config
 }
 
 func (v *view) addFlags(cmd *cobra.Command) {
@@ -50,7 +54,7 @@ func (v *view) open(cmd *cobra.Command) (*catalog.Catalog, error) {
 	if c.Store, err = gateway.OpenStore(cfg); err != nil {
 		return nil, err
 	}
-	v.catalog = c
+	v.catalog, v.cfg = c, cfg
 	return c, nil
 }
 
@@ -58,7 +62,9 @@ func (v *view) open(cmd *cobra.Command) (*catalog.Catalog, error) {
 type selector struct {
 	view
 	attempt uint16
-	warned  bool
+	wait    time.Duration
+	// lacks is set by a verb that needs more of a job than its verdict.
+	lacks func(*jobdata.Job) bool
 
 	debugDirs []string
 	symbols   *debugfiles.Store
@@ -67,6 +73,8 @@ type selector struct {
 func (s *selector) addFlags(cmd *cobra.Command) {
 	s.view.addFlags(cmd)
 	cmd.Flags().Uint16Var(&s.attempt, "attempt", 0, "of a requeued job, a reused id or a folder's runs, take the `N`th (default the latest)")
+	cmd.Flags().DurationVar(&s.wait, "wait", arrival.DefaultLimit, "wait this long at most for what has not arrived; without the flag, only if the job has just ended")
+	cmd.Flag("wait").NoOptDefVal = time.Minute.String()
 	cmd.Flags().StringArrayVar(&s.debugDirs, "debug-dir", nil,
 		"name frames from the binaries and debug files in this `folder` (repeatable; DEBUGINFOD_URLS works too)")
 }
@@ -119,18 +127,31 @@ func (s *selector) find(cmd *cobra.Command, arg string) (*jobdata.Job, error) {
 		}
 		return job, err
 	}
+	return s.await(cmd, name)
+}
+
+// await returns a job of the store.
+func (s *selector) await(cmd *cobra.Command, name slurm.JobName) (*jobdata.Job, error) {
 	c, err := s.view.open(cmd)
 	if err != nil {
 		return nil, err
 	}
-	job, attempts, err := c.Open(cmd.Context(), name, int(s.attempt))
+	ctx, attempts := cmd.Context(), 0
+	w := arrival.Wait{Name: name, Limit: s.wait, Insist: cmd.Flag("wait").Changed && s.wait > 0, Lacks: s.lacks, Ignored: s.cfg.Capture.Ignore, Say: warn}
+	w.Open = func() (job *jobdata.Job, err error) {
+		job, attempts, err = c.Open(ctx, name, int(s.attempt))
+		return job, err
+	}
+	if s.attempt == 0 && s.cluster == "" { // Slurm knows only the latest attempt, and only its own cluster
+		w.Ask = func() []slurm.JobRecord { return arrival.AskSlurm(ctx, s.cfg, name, c.UID) }
+	}
+	job, err := w.Job(ctx)
 	s.warnOfAttempts("job "+name.String(), attempts)
 	return job, err
 }
 
 func (s *selector) warnOfAttempts(job string, attempts int) {
-	if attempts > 1 && s.attempt == 0 && !s.warned {
-		s.warned = true
+	if attempts > 1 && s.attempt == 0 {
 		warn("%s failed %d times; this is the latest (see --attempt)", job, attempts)
 	}
 }

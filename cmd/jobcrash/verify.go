@@ -11,6 +11,7 @@ import (
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
+	"github.com/jobcrash/jobcrash/internal/output/arrival"
 	"github.com/jobcrash/jobcrash/internal/output/render"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 )
@@ -20,7 +21,7 @@ const byRequest = "left out by --"
 
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify JOB", Short: "Check that a job is whole, and every entry against its SHA-256"}
-	return new(selector).withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
+	return (&selector{lacks: arrival.LacksBulk}).withJob(cmd, func(job *jobdata.Job, _ []string, out io.Writer) error {
 		warnOfAbsent(job)
 		present := slices.DeleteFunc(job.Items(), func(i archive.Item) bool { return !job.Has(i) })
 		if err := errors.Join(append(job.Unreadable, job.Verify(present))...); err != nil {

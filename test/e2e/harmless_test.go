@@ -88,7 +88,7 @@ func TestOptingOut(t *testing.T) {
 			dir := l.Dir(lab.User1)
 			id := l.Run(lab.User1, dir, append(strings.Fields(command), "sh", "-c", "printf $SLURM_JOB_ID; exec "+probe.Serial(l))...).Stdout
 			l.Await("the job to end", func() bool { return l.Run(lab.User1, dir, "squeue", "-h", "-j", id).Stdout == "" })
-			out := l.Run(lab.User1, dir, "jobcrash", "show", id)
+			out := l.Run(lab.User1, dir, "jobcrash", "show", "--wait=0", id)
 			if !strings.Contains(out.Stderr, "not in the store") || len(coresIn(t, dir))+len(probe.Leftovers(l, id)) > 0 {
 				t.Errorf("job %s: %+v, cores %q, spool %q", id, out, coresIn(t, dir), probe.Leftovers(l, id))
 			}

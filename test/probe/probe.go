@@ -136,7 +136,7 @@ func Parse(t testing.TB, text string) *Report {
 func NotArchived(t testing.TB, l *lab.T, job *lab.TestJob) {
 	t.Helper()
 	Settle(l, job)
-	if out := l.Run(job.User, job.Dir, "jobcrash", "show", job.ID); out.Status != 1 || !strings.Contains(out.Stderr, "succeeded") {
+	if out := l.Run(job.User, job.Dir, "jobcrash", "show", "--wait=0", job.ID); out.Status != 1 || !strings.Contains(out.Stderr, "is not in the store") {
 		t.Errorf("the job was archived: %+v", out)
 	}
 }

@@ -181,3 +181,37 @@ func TestObjectThatTheStoreFailsOnHoldsUpNoOtherJob(t *testing.T) {
 		t.Errorf("the store got %q", w.keys)
 	}
 }
+
+func TestEvidencePassesBulkThatIsBeingSent(t *testing.T) {
+	s := newSite(t, config.Upload{})
+	w := &watched{Store: s.Store, downFor: "no job"}
+	s.Store = w
+	s.seal(1, 0, time.Now(), "a", "parts/a", "cores/a.0", "parts/late")
+	boxes, _ := s.spool.Outboxes()
+	sending, err := boxes[0].LockSending(spool.BulkLane, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sending.Close()
+	if err := errors.Join(boxes[0].SealMarker("lab/0/1/left-out/not-sealed/a"), s.SpoolEvidence(t.Context(), s.spool)); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(w.keys, []string{"lab/0/1/parts/a.zip", "lab/0/1/parts/late.zip"}) {
+		t.Errorf("the store got %q", w.keys)
+	}
+}
+
+func TestBulkPassesNoEvidence(t *testing.T) {
+	s := newSite(t, config.Upload{})
+	s.seal(1, 0, time.Now(), "a", "parts/a", "cores/a.0")
+	boxes, _ := s.spool.Outboxes()
+	sending, err := boxes[0].LockSending(spool.EvidenceLane, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sending.Close()
+	s.Wait = false
+	if err := s.Spool(t.Context(), s.spool); err != nil || s.Objects > 0 {
+		t.Errorf("sent %d objects (%v)", s.Objects, err)
+	}
+}

@@ -27,7 +27,9 @@ func (r JobRecord) Outputs(getenv func(string) string) (stdout, stderr string) {
 
 // ShowJob asks Slurm about a job. The name of an array or a heterogeneous job gives several.
 func ShowJob(ctx context.Context, name string) (records []JobRecord, err error) {
-	out, err := exec.CommandContext(ctx, "scontrol", "show", "job", name).CombinedOutput()
+	cmd := exec.CommandContext(ctx, "scontrol", "show", "job", name)
+	cmd.Env, cmd.WaitDelay = append(cmd.Environ(), "SLURM_TIME_FORMAT=%s"), time.Second
+	out, err := cmd.CombinedOutput()
 	if records = parseJobs(string(out)); len(records) == 0 {
 		return nil, fmt.Errorf("scontrol show job %s: %w: %s", name, cmp.Or(err, errors.New("no job in its answer")), strings.TrimSpace(string(out)))
 	}

@@ -13,13 +13,11 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/safefile"
 	"github.com/jobcrash/jobcrash/internal/output/render"
-	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/rundir"
 )
@@ -130,26 +128,6 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 	}
 	w.advance(int64(len(p)))
 	return w.out.Write(p)
-}
-
-// Await calls open until the job is complete or the timeout has passed, and returns
-// its last result.
-func Await(ctx context.Context, timeout time.Duration, o Options, open func() (*jobdata.Job, error)) (*jobdata.Job, error) {
-	deadline := time.Now().Add(timeout)
-	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
-		job, err := open()
-		if err != nil && !errors.Is(err, catalog.ErrNoJob) || !time.Now().Before(deadline) || err == nil && o.complete(job) {
-			return job, err
-		}
-		if job != nil {
-			job.Close()
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(min(pause, time.Until(deadline))):
-		}
-	}
 }
 
 // JoinFolder turns a folder into one archive at path. If that fails, the folder stays.

@@ -70,14 +70,8 @@ func (o Options) FullCores(job *jobdata.Job) (n int) {
 	return n
 }
 
-// complete reports whether nothing that is wanted can still arrive.
-func (o Options) complete(job *jobdata.Job) bool {
-	if job.AwaitsFinalParts() {
-		return false
-	}
-	if len(job.MissingNodes()) > 0 {
-		return false
-	}
+// Awaits reports whether bulk that is wanted can still arrive.
+func (o Options) Awaits(job *jobdata.Job) bool {
 	unwanted, err := o.plan(job)
-	return err != nil || !slices.ContainsFunc(job.Items(), func(i archive.Item) bool { return unwanted[i] == "" && job.Pending(i) })
+	return err == nil && slices.ContainsFunc(job.Items(), func(i archive.Item) bool { return unwanted[i] == "" && job.Pending(i) })
 }

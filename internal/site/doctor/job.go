@@ -10,7 +10,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/analysis"
 	"github.com/jobcrash/jobcrash/internal/base/config"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
-	"github.com/jobcrash/jobcrash/internal/output/fetch"
+	"github.com/jobcrash/jobcrash/internal/output/arrival"
 	"github.com/jobcrash/jobcrash/internal/storage/catalog"
 	"github.com/jobcrash/jobcrash/internal/storage/jobdata"
 	"github.com/jobcrash/jobcrash/internal/storage/store"
@@ -52,10 +52,12 @@ func (j *Job) check(ctx context.Context, n *node) Result {
 	}
 	c.Cluster, c.UID = job.Cluster, &job.UID
 	// The node uploads the core after the part, so it may not be there yet.
-	captured, err := fetch.Await(ctx, min(uploadGrace, time.Until(began.Add(j.Wait))), fetch.Options{}, func() (*jobdata.Job, error) {
-		captured, _, err := c.Open(ctx, slurm.JobName{Base: job.ID}, 0)
+	w := arrival.Wait{Name: slurm.JobName{Base: job.ID}, Limit: min(uploadGrace, time.Until(began.Add(j.Wait))), Insist: true, Lacks: arrival.LacksBulk}
+	w.Open = func() (*jobdata.Job, error) {
+		captured, _, err := c.Open(ctx, w.Name, 0)
 		return captured, err
-	})
+	}
+	captured, err := w.Job(ctx)
 	if err != nil {
 		return say(Fail, "job %d crashed and is in the store, but cannot be read from here: %v", job.ID, err).fix("%s", n.letUsersRead())
 	}
