@@ -25,7 +25,7 @@ func TestShowWaitsForANodeThatIsLate(t *testing.T) {
 	l.Await("the job to be ending", func() bool { return job.Records()[0].State == "COMPLETING" })
 
 	var out strings.Builder
-	show := l.Cmd(t.Context(), lab.Command{User: job.User, Dir: dir, Args: []string{"jobcrash", "show", "--json", job.ID}})
+	show := l.Cmd(t.Context(), lab.Command{User: job.User, Dir: dir, Args: []string{"jobcrash", "show", "--json", "--wait=10m", job.ID}})
 	show.Stdout = &out
 	stderr, err := show.StderrPipe()
 	check(t, err)

@@ -173,7 +173,7 @@ func (w *Wait) explain(absent error, due bool) error {
 	all := func(state string) bool {
 		return len(w.records) > 0 && !slices.ContainsFunc(w.records, func(r slurm.JobRecord) bool { return r.State() != state })
 	}
-	why := ""
+	var why string
 	switch {
 	case w.Insist: // Slurm's word is old by now
 		return absent
