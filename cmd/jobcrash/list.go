@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,9 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// Jobs leave much garbage and little else, so the collector would run after every few. This is
+		// never touched and takes no memory. A higher GOGC would multiply that of a very large job.
+		defer runtime.KeepAlive(make([]byte, 32<<20))
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
 		attempts, failure := c.List(ctx, catalog.Period{Since: time.Time(since), Until: time.Time(until)})

@@ -12,7 +12,7 @@ import (
 
 func reindexCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "reindex", Short: "Enter the jobs of an earlier release in the store's timeline, which makes list fast", Args: operands,
+		Use: "reindex", Short: "Enter the jobs of an earlier release in the store's calendar, which makes list fast", Args: operands,
 		RunE: verb(func(cmd *cobra.Command, _ []string, out io.Writer) error {
 			cfg, err := loadConfig(cmd)
 			if err != nil {

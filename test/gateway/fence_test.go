@@ -96,7 +96,7 @@ func TestAnothersJobChangesNoAnswer(t *testing.T) {
 			}
 			uris := []string{"object?key=" + others, "object?offset=99999&key=" + others, "object?key=lab/index/7/7.60901.7",
 				"object?key=lab/60902/../" + others[4:], "object?key=lab/quota/60902/array.7/7"}
-			for _, prefix := range strings.Split(",l,lab/,other/,lab/6090,lab/60901/,lab/60901/7/,lab/60902,lab/609020/,lab/index/,lab/index/8,lab/index/7/,lab/index/8/,lab/quota/,lab/quota/60902/", ",") {
+			for _, prefix := range strings.Split(",l,lab/,other/,lab/6090,lab/60901/,lab/60901/7/,lab/60902,lab/609020/,lab/index/,lab/index/8,lab/index/7/,lab/index/8/,lab/quota/,lab/quota/60902/,lab/calendar/,lab/calendar/complete,lab/calendar/20455/", ",") {
 				uris = append(uris, "list?prefix="+prefix, "folders?prefix="+prefix)
 			}
 			ask := func() map[string]any {

@@ -14,8 +14,11 @@ import (
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// listsAtOnce is how many of the store's folders are listed together.
-const listsAtOnce = 32
+// This many folders of jobs or users are listed together, and this many days of a calendar.
+const (
+	listsAtOnce = 32
+	daysAtOnce  = 4
+)
 
 // Period is the time from Since to just before Until. A zero Until sets no end.
 type Period struct{ Since, Until time.Time }
@@ -26,7 +29,7 @@ func (p Period) meets(first, last time.Time) bool {
 }
 
 // List yields the attempts in view that ended in a period, latest first. After the loop, failure
-// returns the error that cut it short, if any. Where a cluster has a timeline, List looks only at
+// returns the error that cut it short, if any. Where a cluster has a calendar, List looks only at
 // the jobs that it yields and at a few more. Elsewhere it first lists all that is in view.
 func (c *Catalog) List(ctx context.Context, period Period) (attempts iter.Seq[*Attempt], failure func() error) {
 	var err error
@@ -40,7 +43,7 @@ func (c *Catalog) List(ctx context.Context, period Period) (attempts iter.Seq[*A
 type listing struct {
 	*Catalog
 	period Period
-	days   map[storekey.Day][]string // the clusters whose timelines have each day of the period
+	days   map[storekey.Day][]string // the clusters whose calendars have each day of the period
 	found  []*Attempt                // and not yet yielded, latest last
 }
 
@@ -100,19 +103,19 @@ func (l *listing) release(t time.Time, yield func(*Attempt) bool) bool {
 	return true
 }
 
-// survey learns the days of a cluster's timeline, or else finds all its attempts.
+// survey learns the days of a cluster's calendar, or else finds all its attempts.
 func (l *listing) survey(ctx context.Context, cluster string) error {
 	if l.UID != nil {
 		return l.scan(ctx, cluster, []uint32{*l.UID})
 	}
-	complete, err := store.HasTimeline(ctx, l.Store, cluster)
+	complete, err := store.HasCalendar(ctx, l.Store, cluster)
 	if err != nil {
 		return err
 	} else if !complete {
 		users, err := store.Users(ctx, l.Store, cluster)
 		return cmp.Or(err, l.scan(ctx, cluster, users))
 	}
-	names, err := l.Store.Folders(ctx, storekey.TimelinePrefix(cluster))
+	names, err := l.Store.Folders(ctx, storekey.CalendarPrefix(cluster))
 	for _, name := range names {
 		n, err := strconv.ParseUint(name, 10, 32)
 		if day := storekey.Day(n); err == nil && l.period.meets(day.Time(), (day+1).Time()) {
@@ -138,12 +141,13 @@ func (l *listing) scan(ctx context.Context, cluster string, users []uint32) erro
 func (l *listing) entries(ctx context.Context, failure *error) iter.Seq[storekey.Entry] {
 	return func(yield func(storekey.Entry) bool) {
 		seen := map[storekey.Job]bool{}
-		for _, day := range slices.Backward(slices.Sorted(maps.Keys(l.days))) {
-			var entries []storekey.Entry
-			if entries, *failure = l.entriesOf(ctx, day); *failure != nil {
+		days := slices.SortedFunc(maps.Keys(l.days), func(a, b storekey.Day) int { return cmp.Compare(b, a) })
+		read := func(day storekey.Day) page { return l.readDay(ctx, day) }
+		for p := range lists.Ahead(daysAtOnce, slices.Values(days), read) {
+			if *failure = p.err; p.err != nil {
 				return
 			}
-			for _, e := range entries {
+			for _, e := range p.entries {
 				if !seen[e.Job] && !yield(e) {
 					return
 				}
@@ -153,11 +157,18 @@ func (l *listing) entries(ctx context.Context, failure *error) iter.Seq[storekey
 	}
 }
 
-func (l *listing) entriesOf(ctx context.Context, day storekey.Day) (entries []storekey.Entry, err error) {
+// page is the entries of one day, latest first.
+type page struct {
+	entries []storekey.Entry
+	err     error
+}
+
+func (l *listing) readDay(ctx context.Context, day storekey.Day) page {
+	var entries []storekey.Entry
 	for _, cluster := range l.days[day] {
 		objects, err := l.Store.List(ctx, day.Prefix(cluster))
 		if err != nil {
-			return nil, err
+			return page{err: err}
 		}
 		for _, o := range objects {
 			if e, ok := storekey.ParseEntry(o.Key); ok && l.period.meets(e.Time(), e.Time().Add(time.Minute)) {
@@ -166,7 +177,7 @@ func (l *listing) entriesOf(ctx context.Context, day storekey.Day) (entries []st
 		}
 	}
 	slices.SortFunc(entries, func(a, b storekey.Entry) int { return cmp.Compare(b.Minute, a.Minute) })
-	return entries, nil
+	return page{entries: entries}
 }
 
 // read returns the attempts in the period of all the jobs under a prefix.

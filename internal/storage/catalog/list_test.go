@@ -70,7 +70,7 @@ func list(t *testing.T, s store.Store, period Period, n int) (lines []string) {
 	return lines
 }
 
-func TestTimelineGivesWhatAScanGives(t *testing.T) {
+func TestCalendarGivesWhatAScanGives(t *testing.T) {
 	random, s := rand.New(rand.NewPCG(1, 2)), &listedKeys{broken: "none"}
 	// Attempts crowd round midnights, and each job has several, whose nodes end minutes apart.
 	var ends []int64
@@ -84,7 +84,7 @@ func TestTimelineGivesWhatAScanGives(t *testing.T) {
 			ends = append(ends, max(first, second))
 		}
 	}
-	s.keys = append(s.keys, "a/timeline/2/172800.1.999") // its part has not arrived
+	s.keys = append(s.keys, "a/calendar/2/172800.1.999") // its part has not arrived
 	scanned := s.keys
 	for i := range 20 {
 		// The first period is all of time.
@@ -103,7 +103,7 @@ func TestTimelineGivesWhatAScanGives(t *testing.T) {
 		for _, cluster := range []string{"a", "b"} {
 			s.keys = append(s.keys, storekey.CompleteKey(cluster))
 			if diff := cmp.Diff(all, list(t, s, period, -1)); diff != "" {
-				t.Errorf("%v, with a timeline up to %s (-scan +timeline):\n%s", period, cluster, diff)
+				t.Errorf("%v, with a calendar up to %s (-scan +calendar):\n%s", period, cluster, diff)
 			}
 		}
 	}
@@ -120,7 +120,7 @@ func days(n int64) *listedKeys {
 
 func TestLatestJobsCostTheSameInALargerStore(t *testing.T) {
 	for period, n := range map[Period]int{{Since: time.Unix(999*day, 0)}: -1, {}: 21} {
-		small, large := days(5), days(50)
+		small, large := days(10), days(100)
 		got, want := list(t, large, period, n), list(t, small, period, n)
 		if len(got) != 21 || !slices.Equal(got, want) || large.sent.Load() != small.sent.Load() {
 			t.Errorf("%v: %d attempts from %d keys, and %d from %d in the small store", period, len(got), large.sent.Load(), len(want), small.sent.Load())
@@ -130,7 +130,7 @@ func TestLatestJobsCostTheSameInALargerStore(t *testing.T) {
 
 func TestAListingThatFailsIsNotPassedOver(t *testing.T) {
 	s := days(5)
-	for _, s.broken = range []string{"a/timeline/complete", "a/timeline/997/", "a/1/50/"} {
+	for _, s.broken = range []string{"a/calendar/complete", "a/calendar/997/", "a/1/50/"} {
 		attempts, failure := (&Catalog{Store: s}).List(t.Context(), Period{})
 		if n := len(slices.Collect(attempts)); failure() == nil {
 			t.Errorf("without %s, %d attempts and no error", s.broken, n)

@@ -54,7 +54,7 @@ func (s *Server) list(x *exchange) error {
 	}
 	x.Header().Set("Content-Type", "application/jsonl")
 	if searches, err := x.caller.searches(prefix); !searches {
-		// Each user's list asks whether the timeline is theirs to read.
+		// Each user's list asks whether the calendar is theirs to read.
 		cluster, _, _ := strings.Cut(prefix, "/")
 		x.denied = prefix != storekey.CompleteKey(cluster)
 		return err

@@ -41,11 +41,14 @@ func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
 			}
 		})
 		if err == nil {
-			err = p.noteFailure(ctx, p.checkTimeline(ctx, cluster, entries))
+			err = p.noteFailure(ctx, p.checkCalendar(ctx, cluster, entries))
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if p.Age == 0 && p.Size == 0 {
+		return nil
 	}
 	deletions, byJob := p.choose(usages)
 	for _, cluster := range clusters {

@@ -72,7 +72,7 @@ func (p *Pruner) Run(ctx context.Context) error {
 func (p *Pruner) run(ctx context.Context) error {
 	clusters, err := p.Store.Folders(ctx, "")
 	clusters = slices.DeleteFunc(clusters, p.isExcluded)
-	if err == nil && (p.Age > 0 || p.Size > 0) {
+	if err == nil {
 		err = p.pruneJobs(ctx, clusters)
 	}
 	for _, cluster := range clusters {
@@ -163,7 +163,7 @@ func isOurKey(key string) bool {
 		return false
 	}
 	_, isUser := number(names[1])
-	return slices.Contains([]string{storekey.IndexFolder, storekey.QuotaFolder, storekey.TimelineFolder}, names[1]) ||
+	return slices.Contains([]string{storekey.IndexFolder, storekey.QuotaFolder, storekey.CalendarFolder}, names[1]) ||
 		isLook(key) || isUser && (inJob(names[3]) || names[2] == "@index")
 }
 

@@ -28,7 +28,7 @@ import (
 
 const (
 	day      = 24 * time.Hour
-	complete = "lab/timeline/complete"
+	complete = "lab/calendar/complete"
 )
 
 func must(t *testing.T, err error) {
@@ -173,28 +173,29 @@ func TestLeftovers(t *testing.T) {
 	f.holds(kept, foreign)
 }
 
-func TestTimelineIsCheckedAgainstTheParts(t *testing.T) {
+func TestCalendarIsCheckedAgainstTheParts(t *testing.T) {
 	f := inFolder(t)
 	wantComplete := func(want bool) {
 		t.Helper()
-		if got, err := store.HasTimeline(t.Context(), f, "lab"); err != nil || got != want {
-			t.Errorf("the timeline is complete: %v, %v", got, err)
+		if got, err := store.HasCalendar(t.Context(), f, "lab"); err != nil || got != want {
+			t.Errorf("the calendar is complete: %v, %v", got, err)
 		}
 	}
-	job, year := f.attempt(3*day, 1000, 7), config.Duration(365*day)
-	f.put(2*day, 0, "lab/timeline/0/60.1000.3")
-	awaitsItsPart := f.put(time.Hour, 0, "lab/timeline/0/60.1000.4")
-	foreign := f.put(400*day, 0, "lab/timeline/2026/1.2.3", "backups/timeline/complete")
-	f.prune(Pruner{Age: year}, "jobs: 0,", "stale markers: 1")
+	job := f.attempt(3*day, 1000, 7)
+	f.put(2*day, 0, "lab/calendar/0/60.1000.3")
+	awaitsItsPart := f.put(time.Hour, 0, "lab/calendar/0/60.1000.4")
+	foreign := f.put(400*day, 0, "lab/calendar/2026/1.2.3", "backups/calendar/complete")
+	f.prune(Pruner{}, "jobs: 0,", "stale markers: 1")
 	f.holds(job, awaitsItsPart, foreign)
 	wantComplete(true)
 
 	entry, _ := storekey.EntryOf(job[0])
 	must(t, f.Delete(t.Context(), entry.Key()))
-	f.prune(Pruner{Age: year, DryRun: true}, "would delete "+complete)
+	f.prune(Pruner{DryRun: true}, "would delete "+complete)
 	wantComplete(true)
-	f.prune(Pruner{Age: year}, "deleted "+complete, "jobcrash reindex")
+	f.prune(Pruner{}, "deleted "+complete)
 	wantComplete(false)
+	f.prune(Pruner{}, "jobcrash reindex")
 }
 
 func TestAbandonedFiles(t *testing.T) {

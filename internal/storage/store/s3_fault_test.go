@@ -60,7 +60,7 @@ func TestFailedMultipartIsAborted(t *testing.T) {
 	_, cfg := startServer(t)
 	s := mustOpen(t, cfg, testTuning)
 	wantError(t, s.Put(t.Context(), partKey, bytes.NewReader(noise(multipartSize)), multipartSize, [32]byte{}), "SHA-256")
-	backend := s.(timelined).Store.(checked).next.(*s3Store)
+	backend := s.(calendared).Store.(checked).next.(*s3Store)
 	open, err := backend.core.ListMultipartUploads(t.Context(), backend.bucket, "", "", "", "", 10)
 	if err != nil || len(open.Uploads) != 0 {
 		t.Errorf("open uploads: %v, %v", open.Uploads, err)

@@ -118,7 +118,7 @@ func openWhole(cfg *config.Config, t tuning) (*Whole, error) {
 			return nil, err
 		}
 	}
-	return &Whole{timelined{checked{b, t.backoff}}, b}, nil
+	return &Whole{calendared{checked{b, t.backoff}}, b}, nil
 }
 
 // Walk is List without holding the listing in memory. It visits each object, those of one folder in

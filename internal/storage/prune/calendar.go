@@ -2,19 +2,20 @@ package prune
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/storage/store"
 	"github.com/jobcrash/jobcrash/internal/storage/storekey"
 )
 
-// checkTimeline compares a cluster's timeline with the entries that its parts call for, which were
+// checkCalendar compares a cluster's calendar with the entries that its parts call for, which were
 // listed before. It deletes those whose parts are gone. If one is missing, as when a node runs an
-// earlier release, it stops readers from relying on the timeline.
-func (p *Pruner) checkTimeline(ctx context.Context, cluster string, wanted map[storekey.Entry]bool) error {
+// earlier release, it stops readers from relying on the calendar.
+func (p *Pruner) checkCalendar(ctx context.Context, cluster string, wanted map[storekey.Entry]bool) error {
 	complete, missing := storekey.CompleteKey(cluster), len(wanted)
 	var claim []store.Object
-	err := p.sweep(ctx, storekey.TimelinePrefix(cluster), func(o store.Object) bool {
+	err := p.sweep(ctx, storekey.CalendarPrefix(cluster), func(o store.Object) bool {
 		entry, ok := storekey.ParseEntry(o.Key)
 		if o.Key == complete {
 			claim = append(claim, o)
@@ -23,13 +24,16 @@ func (p *Pruner) checkTimeline(ctx context.Context, cluster string, wanted map[s
 		}
 		return ok && !wanted[entry] && p.Now.Sub(o.Modified) > abandonedAge
 	})
-	if err != nil || missing == 0 || claim == nil {
+	if err != nil || len(wanted) == 0 || missing == 0 && claim != nil {
 		return err
 	}
-	if err = p.delete(ctx, claim); err == nil {
-		p.report("%s, since entries are missing: %d; list is slow until every node is upgraded and you run jobcrash reindex", complete, missing)
+	if err := p.delete(ctx, claim); err != nil {
+		return err
+	} else if claim != nil {
+		p.report("%s, since entries are missing: %d", complete, missing)
 	}
-	return err
+	fmt.Fprintf(p.Out, "list is slow for %s, whose calendar is not complete; once every node is upgraded, run: jobcrash reindex\n", cluster)
+	return nil
 }
 
 func (a *attempt) entries() (entries []storekey.Entry) {

@@ -17,11 +17,11 @@ import (
 // parallelEntries is how many Reindex writes at once.
 const parallelEntries = 32
 
-// timelined enters each part in its cluster's timeline, so that no writer can forget to. The entry
+// calendared enters each part in its cluster's calendar, so that no writer can forget to. The entry
 // is made from the part's key alone, and goes first: one without its part does no harm.
-type timelined struct{ Store }
+type calendared struct{ Store }
 
-func (t timelined) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
+func (t calendared) Put(ctx context.Context, key string, src io.ReaderAt, size int64, sum [32]byte) error {
 	if entry, ok := storekey.EntryOf(key); ok {
 		if err := putEmpty(ctx, t.Store, entry.Key()); err != nil {
 			return err
@@ -31,9 +31,9 @@ func (t timelined) Put(ctx context.Context, key string, src io.ReaderAt, size in
 	return t.Store.Put(ctx, key, src, size, sum)
 }
 
-// begin calls the timeline of a cluster complete if the store has none of its jobs yet.
-func (t timelined) begin(ctx context.Context, cluster string) error {
-	if complete, err := HasTimeline(ctx, t, cluster); complete || err != nil {
+// begin calls the calendar of a cluster complete if the store has none of its jobs yet.
+func (t calendared) begin(ctx context.Context, cluster string) error {
+	if complete, err := HasCalendar(ctx, t, cluster); complete || err != nil {
 		return err
 	}
 	if users, err := Users(ctx, t, cluster); len(users) > 0 || err != nil {
@@ -46,8 +46,8 @@ func putEmpty(ctx context.Context, s Store, key string) error {
 	return s.Put(ctx, key, bytes.NewReader(nil), 0, sha256.Sum256(nil))
 }
 
-// HasTimeline reports whether the caller may list a cluster's timeline, and it leads to every part.
-func HasTimeline(ctx context.Context, s Store, cluster string) (bool, error) {
+// HasCalendar reports whether the caller may list a cluster's calendar, and it leads to every part.
+func HasCalendar(ctx context.Context, s Store, cluster string) (bool, error) {
 	found, err := s.List(ctx, storekey.CompleteKey(cluster))
 	if errors.Is(err, ErrDenied) {
 		return false, nil
@@ -66,11 +66,11 @@ func Users(ctx context.Context, s Store, cluster string) (uids []uint32, err err
 	return uids, err
 }
 
-// Reindex adds the entries that a cluster's timeline lacks, and then calls it complete. It needs
+// Reindex adds the entries that a cluster's calendar lacks, and then calls it complete. It needs
 // only a node's rights, and writes nothing in a folder that has neither parts nor entries.
 func (w *Whole) Reindex(ctx context.Context, cluster string) (added int, err error) {
 	entered := map[storekey.Entry]bool{}
-	err = w.Walk(ctx, storekey.TimelinePrefix(cluster), func(o Object) error {
+	err = w.Walk(ctx, storekey.CalendarPrefix(cluster), func(o Object) error {
 		if entry, ok := storekey.ParseEntry(o.Key); ok {
 			entered[entry] = true
 		}

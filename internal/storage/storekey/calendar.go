@@ -9,16 +9,16 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 )
 
-// TimelineFolder, in a cluster's folder, has a folder of entries for each day.
-const TimelineFolder = "timeline"
+// CalendarFolder, in a cluster's folder, has a folder of entries for each day.
+const CalendarFolder = "calendar"
 
 const secondsPerDay = 24 * 60 * 60
 
-// TimelinePrefix starts the keys of a cluster's timeline.
-func TimelinePrefix(cluster string) string { return cluster + "/" + TimelineFolder + "/" }
+// CalendarPrefix starts the keys of a cluster's calendar.
+func CalendarPrefix(cluster string) string { return cluster + "/" + CalendarFolder + "/" }
 
 // CompleteKey names the empty object which says that every part in a cluster has its entry.
-func CompleteKey(cluster string) string { return TimelinePrefix(cluster) + "complete" }
+func CompleteKey(cluster string) string { return CalendarPrefix(cluster) + "complete" }
 
 // Day counts the days since 1970, in UTC.
 type Day int64
@@ -30,7 +30,7 @@ func DayOf(t time.Time) Day { return Day(t.Unix() / secondsPerDay) }
 func (d Day) Time() time.Time { return time.Unix(int64(d)*secondsPerDay, 0) }
 
 // Prefix starts the keys of the day's entries.
-func (d Day) Prefix(cluster string) string { return fmt.Sprintf("%s%d/", TimelinePrefix(cluster), d) }
+func (d Day) Prefix(cluster string) string { return fmt.Sprintf("%s%d/", CalendarPrefix(cluster), d) }
 
 // Entry is an empty object which says that a part of a job ends in a certain minute. It is no
 // finer, so that the nodes of a large job share one or two.
