@@ -61,7 +61,7 @@ arm64)
 	;;
 test | bench)
 	vm=true
-	if [ "$level" = bench ]; then packages+=(lammps); fi
+	if [ "$level" = bench ]; then packages+=(lammps time); fi
 	packages+=("${test_packages[@]}")
 	go_tools+=("$nfpm")
 	if [ -n "${CI:-}" ] || command -v micromamba >/dev/null; then
