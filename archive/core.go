@@ -172,13 +172,7 @@ func (c *Core) load(b block) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := decodeBlock(c.index.Encodings[b.encoding], stored, b.size)
-	if errors.Is(err, ErrNewerFormat) {
-		return nil, err
-	} else if err != nil || int64(len(data)) != b.size {
-		return nil, fmt.Errorf("%w: it does not decode", ErrDamaged)
-	}
-	return data, nil
+	return decodeBlock(c.index.Encodings[b.encoding], stored, int(b.size))
 }
 
 // source returns the blocks entry of the index's nth item.

@@ -31,15 +31,57 @@ func numbers(kind byte, n int) (data []byte) {
 	return data[:n]
 }
 
+// positions returns n bytes of the x, y and z of points that lie near each other, as doubles or as floats.
+func positions(width, n int) (data []byte) {
+	point := [3]int{3 << 20, -50 << 20, 700 << 20}
+	for i, step := range noise(7, n/width+1) {
+		point[i%3] += int(int8(step)) << 6
+		if x := float64(point[i%3]) / (1 << 20); width == 8 {
+			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(x))
+		} else {
+			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(x)))
+		}
+	}
+	return data[:n]
+}
+
+// neighbours returns n bytes of lists, each of which has most of the indexes in a window that slides over a table.
+// Some of the table's entries are far from the others, and some come back after a long time.
+func neighbours(n int) (data []byte) {
+	const window = 40
+	table, chance := noise(8, 4<<10), noise(9, n+2*window)
+	for first := 0; len(data) < n; first++ {
+		for i := first; i < first+window; i++ {
+			if chance = chance[1:]; chance[0] >= 64 {
+				data = binary.LittleEndian.AppendUint32(data, binary.LittleEndian.Uint32(table[4*(i%1024):])>>(i%4*8))
+			}
+		}
+	}
+	return data[:n]
+}
+
+// arrays returns one array of every kind that is coded in its own way, with text between them and an odd end.
+func arrays() []byte {
+	const size = 128 << 10
+	var cubes, text []byte
+	words := []string{"a rank ", "waits for ", "the message of ", "another, and "}
+	for i, chance := range noise(10, size/8) {
+		cubes, text = binary.LittleEndian.AppendUint64(cubes, uint64(i*i*i)), append(text, words[chance%4]...)
+	}
+	return slices.Concat(neighbours(size), positions(8, size), text[:size], positions(4, size), cubes, numbers(1, size/4+77))
+}
+
 // layout draws a core whose runs may repeat its own, and other cores', at any shift.
 func layout(t *rapid.T) (core []byte) {
 	for range rapid.IntRange(0, 7).Draw(t, "runs") {
 		n := rapid.SampledFrom([]int{1, 16, 48, 4095, 4096, 12288, 70000, 300000, 1<<20 + 16}).Draw(t, "length")
-		switch kind := rapid.ByteRange(0, 11).Draw(t, "kind"); kind / 3 {
+		switch kind := rapid.ByteRange(0, 14).Draw(t, "kind"); kind / 3 {
 		case 0:
 			core = append(core, bytes.Repeat([]byte{kind}, n)...)
 		case 1:
 			core = append(core, numbers(kind, n)...)
+		case 4:
+			core = append(core, [][]byte{neighbours(n), positions(4, n), positions(8, n)}[kind%3]...)
 		default:
 			core = append(core, noise(kind/2, n)...)
 		}
@@ -118,8 +160,11 @@ func TestNumbersShrinkAndNoiseDoesNotGrow(t *testing.T) {
 	}{
 		"smooth doubles": {numbers(0, size), 0.6}, "noisy doubles": {numbers(1, size), 0.6},
 		"floats": {numbers(2, size), 0.8}, "noise": {noise(1, size), 1.001},
+		"positions as doubles": {positions(8, size), 0.25}, "positions as floats": {positions(4, size), 0.38},
+		"neighbour lists":                  {neighbours(size), 0.15},
+		"noise that repeats at odd places": {bytes.Repeat(noise(1, 20001), 200), 0.1},
 	} {
-		if ratio := float64(len(pooled(t, c.data))) / size; ratio > c.most {
+		if ratio := float64(len(pooled(t, c.data))) / float64(len(c.data)); ratio > c.most {
 			t.Errorf("%s: stored in %.3f of their size", name, ratio)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Limits on a core.
@@ -60,6 +61,19 @@ func readRow(rows []byte, row []*int64) ([]byte, error) {
 		*field, rows = int64(value), rows[n:]
 	}
 	return rows, nil
+}
+
+// format returns the first format that has the encodings of all the blocks.
+func (x *coreIndex) format() int {
+	var b block
+	for rows, row := x.Blocks, b.row(); len(rows) > 0; {
+		rows, _ = readRow(rows, row) // this package wrote them
+		name := x.Encodings[b.encoding]
+		if _, old := wholeBlockPredictors[name]; !old && !slices.Contains(encodingNames[:encodingPieces], name) {
+			return FormatVersion
+		}
+	}
+	return firstFormat
 }
 
 // parse returns the index's rows, having checked that all they refer to exists.

@@ -6,8 +6,6 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/zip"
-
-	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 const (
@@ -51,6 +49,7 @@ func (w *Writer) writeCore(item Item, fill func(io.Writer) (*coreIndex, error)) 
 	if err != nil {
 		return err
 	}
+	w.manifest.Format = max(w.manifest.Format, index.format())
 	record, err := encode(index)
 	if err != nil {
 		return err
@@ -157,7 +156,7 @@ func (k *packer) endExtent() {
 
 func (k *packer) finish() *coreIndex {
 	k.endExtent()
-	k.index.Encodings = lists.Map(encodings, func(e encoding) string { return e.name })
+	k.index.Encodings = encodingNames
 	items := map[uint32]int64{k.number: 0}
 	for _, name := range k.order {
 		core := k.pool.cores[name.core]

@@ -7,9 +7,13 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lazy"
 )
 
-// FormatVersion is the version of the format that this package writes, and the
-// newest that it reads. Adding a field or a kind of item does not change it.
-const FormatVersion = 1
+// FormatVersion is the newest version of the format that this package writes and
+// reads. Adding a field or a kind of item does not change it.
+const FormatVersion = 2
+
+// firstFormat is what an archive says unless it holds something newer, so that
+// older readers open all that they can.
+const firstFormat = 1
 
 // Errors that reading wraps.
 var (

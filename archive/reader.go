@@ -19,6 +19,7 @@ import (
 type Reader struct {
 	items   map[Item][]*storedEntry // notes are under ""
 	omitted []Omission
+	format  int
 }
 
 // newReader reads the manifest, and asks find once for each entry that it lists.
@@ -31,7 +32,7 @@ func newReader(find func(name string) (*member, error)) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Reader{items: map[Item][]*storedEntry{}, omitted: m.Omitted}
+	a := &Reader{items: map[Item][]*storedEntry{}, omitted: m.Omitted, format: m.Format}
 	var missing []string
 	listed := make(map[string]bool, len(m.Entries))
 	for _, e := range m.Entries {

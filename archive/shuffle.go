@@ -8,17 +8,20 @@ import "encoding/binary"
 
 var le = binary.LittleEndian
 
-// transpose turns eight words, as rows of bytes, into their columns.
-func transpose(a, b, c, d, e, f, g, h uint64) (_, _, _, _, _, _, _, _ uint64) {
+// transpose turns eight rows of eight bytes into their columns. The rows start every srcStep bytes,
+// and the columns every dstStep.
+func transpose(dst []byte, dstStep int, src []byte, srcStep int) {
+	get := func(row int) uint64 { return le.Uint64(src[row*srcStep:]) }
+	put := func(column int, x uint64) { le.PutUint64(dst[column*dstStep:], x) }
 	swap := func(x, y uint64, bits uint, mask uint64) (uint64, uint64) {
 		t := (x>>bits ^ y) & mask
 		return x ^ t<<bits, y ^ t
 	}
 	const bytes, pairs, quads = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff
-	a, b = swap(a, b, 8, bytes)
-	c, d = swap(c, d, 8, bytes)
-	e, f = swap(e, f, 8, bytes)
-	g, h = swap(g, h, 8, bytes)
+	a, b := swap(get(0), get(1), 8, bytes)
+	c, d := swap(get(2), get(3), 8, bytes)
+	e, f := swap(get(4), get(5), 8, bytes)
+	g, h := swap(get(6), get(7), 8, bytes)
 	a, c = swap(a, c, 16, pairs)
 	b, d = swap(b, d, 16, pairs)
 	e, g = swap(e, g, 16, pairs)
@@ -27,49 +30,29 @@ func transpose(a, b, c, d, e, f, g, h uint64) (_, _, _, _, _, _, _, _ uint64) {
 	b, f = swap(b, f, 32, quads)
 	c, g = swap(c, g, 32, quads)
 	d, h = swap(d, h, 32, quads)
-	return a, b, c, d, e, f, g, h
+	put(0, a)
+	put(1, b)
+	put(2, c)
+	put(3, d)
+	put(4, e)
+	put(5, f)
+	put(6, g)
+	put(7, h)
 }
 
-// shuffle8 shuffles 8-byte words. With delta, it first replaces each by its
-// difference from the one before, with the sign in the lowest bit.
-func shuffle8(dst, src []byte, delta bool) {
+// shuffle8 shuffles 8-byte words.
+func shuffle8(dst, src []byte) {
 	plane := len(src) / 64 * 8
-	var w [8]uint64
-	var previous uint64
 	for at := 0; at < plane; at += 8 {
-		row := (*[64]byte)(src[8*at:])
-		for i := range w {
-			w[i] = le.Uint64(row[8*i:])
-			if delta {
-				d := w[i] - previous
-				previous, w[i] = w[i], d<<1^uint64(int64(d)>>63)
-			}
-		}
-		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7] = transpose(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7])
-		for i := range w {
-			le.PutUint64(dst[i*plane+at:], w[i])
-		}
+		transpose(dst[at:], plane, src[8*at:], 8)
 	}
 	copy(dst[8*plane:], src[8*plane:])
 }
 
-func unshuffle8(dst, src []byte, delta bool) {
+func unshuffle8(dst, src []byte) {
 	plane := len(src) / 64 * 8
-	var w [8]uint64
-	var previous uint64
 	for at := 0; at < plane; at += 8 {
-		for i := range w {
-			w[i] = le.Uint64(src[i*plane+at:])
-		}
-		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7] = transpose(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7])
-		row := (*[64]byte)(dst[8*at:])
-		for i, word := range w {
-			if delta {
-				previous += word>>1 ^ -(word & 1)
-				word = previous
-			}
-			le.PutUint64(row[8*i:], word)
-		}
+		transpose(dst[8*at:], 8, src[at:], plane)
 	}
 	copy(dst[8*plane:], src[8*plane:])
 }

@@ -22,7 +22,7 @@ type Writer struct {
 func NewWriter(w io.Writer) *Writer {
 	z := zip.NewWriter(w)
 	z.RegisterCompressor(zip.Deflate, newCompressor)
-	return &Writer{zip: z, manifest: manifest{Format: FormatVersion}, items: map[Item]bool{}}
+	return &Writer{zip: z, manifest: manifest{Format: firstFormat}, items: map[Item]bool{}}
 }
 
 // WritePart adds a part.
@@ -91,6 +91,7 @@ func (w *Writer) Copy(from *Reader, item Item) error {
 		method := zip.Deflate
 		if e.Name == item.entry(leafBlocks) {
 			method = zip.Store
+			w.manifest.Format = max(w.manifest.Format, from.format) // only cores differ between the formats
 		}
 		if e.file.zipped != nil && e.file.method == method {
 			err = w.copyRaw(e, e.file.zipped)

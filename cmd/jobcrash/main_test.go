@@ -17,8 +17,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"jobcrash": m
 
 func TestScripts(t *testing.T) {
 	released := func(env *testscript.Env) error {
-		dir, err := filepath.Abs("testdata/format1")
-		env.Setenv("FORMAT1", dir)
+		dir, err := filepath.Abs("testdata")
+		env.Setenv("FORMAT1", filepath.Join(dir, "format1"))
+		env.Setenv("FORMAT2", filepath.Join(dir, "format2"))
 		return err
 	}
 	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: released, Cmds: map[string]func(*testscript.TestScript, bool, []string){
