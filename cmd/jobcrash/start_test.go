@@ -12,7 +12,7 @@ import (
 // Build a table on first use instead, with sync.OnceValue or lazy.Regexp.
 func TestInitialisersAreLight(t *testing.T) {
 	// The total counts the libraries too, and those of the tests.
-	const eachOwn, allOwn, total = 12 << 10, 80 << 10, 960 << 10
+	const eachOwn, allOwn, total, beforeEarly = 12 << 10, 80 << 10, 960 << 10, 64 << 10
 	cmd := exec.Command("jobcrash", "version")
 	cmd.Env = append(os.Environ(), "GODEBUG=inittrace=1")
 	trace, err := cmd.CombinedOutput()
@@ -26,6 +26,9 @@ func TestInitialisersAreLight(t *testing.T) {
 		var bytes int
 		if _, err := fmt.Sscanf(line, "init %s @%f ms, %f ms clock, %d bytes", &name, &at, &took, &bytes); err != nil {
 			continue
+		}
+		if strings.HasSuffix(name, "/run/early") && all > beforeEarly {
+			t.Errorf("%s comes after initialisers of %d bytes, so run waits for two starts in turn", name, all)
 		}
 		if all += bytes; !strings.HasPrefix(name, "github.com/jobcrash/") {
 			continue

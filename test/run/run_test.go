@@ -152,6 +152,19 @@ func TestNoThreadIsLostWhenSeveralTakeAFatalSignal(t *testing.T) {
 	}
 }
 
+// The tracer polls for the stops of such programs, and guesses which process a new thread is in.
+func TestProgramsThatDoNothingButCreateThreads(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	program := s.Compile(lab.Program{Source: "testdata/churns.c"})
+	s.want("ulimit -c 0; jobcrash run -o a.zip -- "+program+" fault", 1, "SIGSEGV at address 0x1234, in brief")
+	s.want("jobcrash show --full a.zip", 0, "parked")
+	if r := s.show("a.zip"); r.HasGap("did not stop") {
+		t.Errorf("threads are missing: %+v", r.Gaps)
+	}
+	s.want("jobcrash run -o t.zip --timeout=300ms -- "+program, 124)
+}
+
 func TestProcessThatCatchesAFatalSignalLateGoesOn(t *testing.T) {
 	t.Parallel()
 	s := newShell(t)

@@ -92,6 +92,10 @@ func (f *follower) follow() (err error) {
 	if err := f.front.Encode(report{}); err != nil {
 		return err
 	}
+	defer f.Leave()
+	if err := f.front.Decode(&f.Config); err != nil {
+		return err
+	}
 	notices := make(chan notice, 64) // the last ones may find no reader
 	go func() {
 		for n := (notice{}); f.front.Decode(&n) == nil; n = (notice{}) {
@@ -103,7 +107,6 @@ func (f *follower) follow() (err error) {
 			f.presence.Hold()
 		}
 	}()
-	defer f.Leave()
 	for open := notices; ; {
 		// Only the front can learn how a command ends that is no longer traced.
 		n, told := tracer.Until(&f.Tracer, func() bool { return f.Ended || open == nil && f.RootIsUntraced() }, open)

@@ -13,7 +13,8 @@ import (
 	"github.com/jobcrash/jobcrash/internal/capture/run/early"
 )
 
-// order is the front's first message. Each later one is a notice.
+// order is the front's first message. The configuration follows it, since that is slow to encode and
+// decode and the command need not wait for both. Each later message is a notice.
 type order struct {
 	Options
 	PID, Child int // the front, and its child that is to become the command
@@ -63,9 +64,9 @@ func (f *Front) attach(child int) (*link, error) {
 	l := newLink(os.NewFile(uintptr(follower.Socket), "follower"))
 	var attached report
 	if err = f.untraceable; err == nil {
-		err = errors.Join(l.Encode(order{f.Options, os.Getpid(), child}), l.Decode(&attached))
+		err = errors.Join(l.Encode(order{f.Options, os.Getpid(), child}), l.Encode(f.Config), l.Decode(&attached))
 	}
-	if wait(follower.Shell); err == nil && attached.Problem != "" {
+	if wait(follower.Shell); attached.Problem != "" {
 		err = errors.New(attached.Problem)
 	}
 	if err != nil {

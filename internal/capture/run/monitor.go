@@ -70,12 +70,12 @@ func newMonitor(command, commandWords int) *monitor {
 	return w
 }
 
-// close ends the monitor and waits for it.
+// close ends the monitor. The front need not stay until it has gone.
 func (w *monitor) close() {
 	if w != nil {
 		unix.Close(w.socket)
 		_ = unix.Kill(w.pid, unix.SIGCONT) // it has not been waited for, so the pid is its own
-		wait(w.pid)
+		go wait(w.pid)
 	}
 }
 

@@ -25,7 +25,7 @@ type Options struct {
 	Command []string
 	Output  string // a file or, for a rank, a folder; "" for the default
 	Timeout time.Duration
-	Config  *config.Config
+	Config  *config.Config `json:"-"`
 	Upload  bool
 	JobID   uint32 // 0 for Slurm's, or none
 }

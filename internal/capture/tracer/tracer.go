@@ -53,7 +53,7 @@ type Tracer struct {
 	leaving    bool
 	watching   bool // for which processes move
 	survey     survey
-	threaded   *process // the last to have started a thread
+	threaded   *process // the last to have started a thread or a process
 	waiter
 	listener
 }
@@ -102,6 +102,7 @@ func (t *Tracer) processOf(tid int, now time.Time) *process {
 	if p := t.threads[tid]; p != nil {
 		return p
 	}
+	// Signal 0 tells whether a thread is in a process, many times faster than /proc does.
 	if p := t.threaded; p != nil && t.threads[p.PID] == p && p.detachment == nil && !t.leaving && unix.Tgkill(p.PID, tid, 0) == nil {
 		t.threads[tid], p.threads[tid] = p, true
 		return p
