@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Changes with the layout below, so that a half-finished upgrade is refused. */
-#define JOBCRASH_ENTRY "jobcrash_hook_3"
+#define JOBCRASH_ENTRY "jobcrash_hook_4"
 
 enum jobcrash_hook {
 	JOBCRASH_STEP_INIT,  /* as root */
@@ -30,6 +30,7 @@ struct jobcrash_call {
 	uint32_t array_job, array_task;
 	uint32_t node_count, task_count;
 	uint64_t memory_mib; /* allocated on this node, or 0 */
+	int all_cpus;        /* the job can run on every CPU of the node */
 	uint32_t *groups;
 	int group_count;
 	char **argv, **env;

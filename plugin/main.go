@@ -22,8 +22,8 @@ import (
 // A slurmstepd serves one step, and calls the hooks from one thread.
 var current *step
 
-//export jobcrash_hook_3
-func jobcrash_hook_3(call *C.struct_jobcrash_call) {
+//export jobcrash_hook_4
+func jobcrash_hook_4(call *C.struct_jobcrash_call) {
 	var err error
 	defer func() {
 		if p := recover(); p != nil {
@@ -37,7 +37,7 @@ func jobcrash_hook_3(call *C.struct_jobcrash_call) {
 		if current, err = begin(configPath(call), describe(call), goStrings(call.env)); current != nil {
 			current.memory.allocated = uint64(call.memory_mib) << 20
 			current.executable = filepath.Join(C.GoString(call.library_dir), "../../bin/jobcrash") // from PREFIX/lib/jobcrash
-			err = errors.Join(err, current.startRecorder())
+			err = errors.Join(err, current.startRecorder(call.all_cpus != 0))
 		}
 	} else if current != nil {
 		err = handle(current, call)

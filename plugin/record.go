@@ -19,7 +19,7 @@ import (
 )
 
 // startRecorder lets the recorder get ready while Slurm prepares the tasks.
-func (s *step) startRecorder() error {
+func (s *step) startRecorder(allCPUs bool) error {
 	if s.facts.Off {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (s *step) startRecorder() error {
 		return journal.NoteUnrecorded(s.dir, "the recorder is switched off, so only cores give stacks", "recorder.enabled")
 	}
 	s.recorded, s.timeLeft = true, time.Duration(s.config.Recorder.StartTimeout)
-	if err := s.withRecorder(s.start); err != nil {
+	if err := s.withRecorder(func(deadline time.Time) error { return s.start(allCPUs, deadline) }); err != nil {
 		return err
 	}
 	// Tasks inherit this thread's cgroup. If it cannot go there, each task
@@ -46,7 +46,7 @@ func isLastOutside(step string) bool {
 	})
 }
 
-func (s *step) start(deadline time.Time) error {
+func (s *step) start(allCPUs bool, deadline time.Time) error {
 	var end time.Time
 	if seconds, err := strconv.ParseInt(s.facts.Env.Get("SLURM_JOB_END_TIME"), 10, 64); err == nil {
 		end = time.Unix(seconds, 0)
@@ -57,7 +57,7 @@ func (s *step) start(deadline time.Time) error {
 		extern = s.stepd
 	}
 	return control.Start(s.executable, control.Settings{
-		LookInterval: time.Duration(s.config.Recorder.LookInterval), End: end, Extern: extern,
+		LookInterval: time.Duration(s.config.Recorder.LookInterval), End: end, Extern: extern, AllCPUs: allCPUs && extern == 0,
 		Squeue: filepath.Join("/", stepd, "../../bin/squeue"), SlurmConf: os.Getenv("SLURM_CONF"),
 		Dir: s.dir, Job: s.facts.Job, UID: s.facts.UID, Step: s.facts.Step,
 		LogFile: s.config.LogFile, LogFormat: s.config.LogFormat, Config: s.config.Path,

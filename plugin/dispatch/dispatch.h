@@ -20,6 +20,9 @@ void notice_init(void);
 void notice_arm_salloc(const char *config);
 void notice_arm_srun(spank_t sp, const char *config);
 
+/* perf.c: in slurmd. */
+void perf_keep_ready(void);
+
 /* sigchld.c: before Go is loaded, and after each call into it. */
 void sigchld_guard(void);
 void sigchld_block_again(void);

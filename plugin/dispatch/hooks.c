@@ -74,11 +74,16 @@ static int switched_off(void)
 }
 
 /* No SPANK item names the cluster, and in a step SLURM_CLUSTER_NAME is the user's to set. */
-static const char *cluster_name(void)
+static void read_slurm_conf(spank_t sp)
 {
 	const slurm_conf_t *conf = dlsym(RTLD_DEFAULT, "slurm_conf");
+	uint16_t cpus = 0;
 
-	return conf ? conf->cluster_name : NULL;
+	if (!conf)
+		return;
+	call.cluster = conf->cluster_name;
+	spank_get_item(sp, S_JOB_NCPUS, &cpus);
+	call.all_cpus = !conf->task_plugin || !strstr(conf->task_plugin, "cgroup") || cpus >= sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static void read_arguments(int ac, char **av)
@@ -97,6 +102,8 @@ int slurm_spank_init(spank_t sp, int ac, char **av)
 	if (spank_context() == S_CTX_SLURMD) {
 		read_arguments(ac, av);
 		uploader_start(config_path());
+		if (!switched_off())
+			perf_keep_ready();
 	} else {
 		spank_option_register(sp, &option);
 		notice_init();
@@ -117,7 +124,7 @@ int slurm_spank_init_post_opt(spank_t sp, int ac, char **av)
 	}
 	if (switched_off() || !(loaded = library_load()))
 		return ESPANK_SUCCESS;
-	call.cluster = cluster_name();
+	read_slurm_conf(sp);
 	spank_get_item(sp, S_SLURM_VERSION, &call.slurm_version);
 	spank_get_item(sp, S_JOB_ID, &call.job);
 	spank_get_item(sp, S_JOB_STEPID, &call.step);

@@ -38,10 +38,14 @@ type pendingOrder struct {
 // imageFate outlasts an exec, and says whether the files of one program of a process are still wanted.
 type imageFate struct{ ended, kept bool }
 
+func newHeldFiles() heldFiles {
+	return heldFiles{held: map[mapped.Key]holder.Action{}, mounts: procfs.OwnMounts(), devices: map[uint64]bool{}}
+}
+
 func (t *tracker) startHolder(dir string, uid uint32, task control.Request) {
 	if t.files.holder == nil {
 		user := asuser.User{UID: int(uid), GID: int(task.GID), Groups: lists.Map(task.Groups, func(g uint32) int { return int(g) })}
-		t.files = heldFiles{holder: holder.Start(dir, user), held: map[mapped.Key]holder.Action{}, mounts: procfs.OwnMounts(), devices: map[uint64]bool{}}
+		t.files.holder = holder.Start(dir, user)
 	}
 }
 

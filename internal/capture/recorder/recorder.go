@@ -75,12 +75,12 @@ func (r *recorder) run() (err error) {
 	if err := control.Lock(r.Dir); err != nil {
 		return fmt.Errorf("lock the job's directory: %w", err)
 	}
+	r.session, r.refusal = r.openSession() // first, since most of its work goes on in the background
 	store, err := openStore(r.Settings)
 	if err != nil {
 		return err
 	}
 	r.tracker = newTracker(r.UID, store)
-	r.session, r.refusal = r.openSession()
 	r.python.session = r.session
 	r.startLooks()
 	r.watchHardware()
@@ -89,7 +89,7 @@ func (r *recorder) run() (err error) {
 	r.serve(callers)
 	r.session.Close()
 	r.stopWatcher()
-	return r.release()
+	return control.RemoveGroup(r.Dir)
 }
 
 func (r *recorder) openSession() (*perf.Session, error) {
@@ -101,7 +101,11 @@ func (r *recorder) openSession() (*perf.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return perf.Open(account, len(cpus))
+	session, err := perf.Open(account, len(cpus))
+	if err == nil && r.AllCPUs {
+		go session.Prepare(cpus)
+	}
+	return session, err
 }
 
 func (r *recorder) serve(callers <-chan control.Caller) {
@@ -194,7 +198,6 @@ func (r *recorder) switchedOff() bool {
 // register follows a task, unless its step has given up and released it.
 func (r *recorder) register(task control.Caller) {
 	r.lastBusy = time.Now()
-	r.startHolder(r.Dir, r.UID, task.Request)
 	err := task.Translate()
 	if err == nil {
 		err = r.prepare(task)
@@ -202,6 +205,7 @@ func (r *recorder) register(task control.Caller) {
 	if held := perf.Now(); task.Answer(err) && err == nil {
 		r.follow(task.Request, held)
 	}
+	r.startHolder(r.Dir, r.UID, task.Request)
 }
 
 func (r *recorder) prepare(task control.Caller) error {

@@ -5,9 +5,7 @@ package recorder
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -54,9 +52,11 @@ func (s *scope) cover(session *perf.Session, jobDir string, task control.Caller)
 		return s.watch(session, step.At("..").Dir(), cpus)
 	}
 	if s.own == nil {
-		if err := s.make(present, jobDir); err != nil {
+		own, err := control.GroupFor(jobDir, present)
+		if err != nil {
 			return err
 		}
+		s.own = &own
 	}
 	switch present.Path {
 	case s.own.Path:
@@ -91,24 +91,6 @@ func jobCPUs(groups cgroup.Groups, step string) ([]int, error) {
 	return cgroup.OnlineCPUs()
 }
 
-func (s *scope) make(parent cgroup.Group, jobDir string) error {
-	if left, ok := control.Group(jobDir); ok && left.At("..").Dir() == parent.Dir() || ok && left.Dir() == parent.Dir() {
-		if _, err := os.Stat(left.Dir()); err == nil {
-			s.own = &left // an earlier recorder was killed
-			return nil
-		}
-	}
-	own := parent.At(fmt.Sprintf("jobcrash.%s.%08x", filepath.Base(jobDir), rand.Uint32()))
-	if err := control.NoteGroup(jobDir, own); err != nil {
-		return err
-	}
-	if err := own.Make(); err != nil {
-		return err
-	}
-	s.own = &own
-	return nil
-}
-
 func (s *scope) watch(session *perf.Session, dir string, cpus []int) error {
 	info, err := os.Stat(dir)
 	if err != nil {
@@ -132,11 +114,4 @@ func (s *scope) watch(session *perf.Session, dir string, cpus []int) error {
 		w.cpus, w.events = append(w.cpus, cpus...), append(w.events, events...)
 	}
 	return err
-}
-
-func (s *scope) release() error {
-	if s.own == nil {
-		return nil
-	}
-	return s.own.Remove()
 }

@@ -25,10 +25,7 @@ func Stop(jobDir string) error {
 		err = errors.Join(err, control.Kill(jobDir))
 	}
 	// The recorder does this too, but it may be killed at any time, also after its answer.
-	if own, ok := control.Group(jobDir); ok {
-		err = errors.Join(err, own.Remove())
-	}
-	return err
+	return errors.Join(err, control.RemoveGroup(jobDir))
 }
 
 // dyingTimeout is well under stopTimeout, so that the epilog still gets its answer.

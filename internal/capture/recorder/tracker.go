@@ -42,6 +42,7 @@ func newTracker(uid uint32, s *store) *tracker {
 	t := &tracker{store: s, inspector: newInspector(uid), kernelLog: openKernelLog(), processes: map[int]*process{}}
 	t.setuidUnseen = string(procfs.Read("/proc/sys/fs/suid_dumpable", 16)) == "1\n"
 	t.taskOf = map[uint64]*process{}
+	t.files = newHeldFiles()
 	t.advance(0)
 	return t
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"weak"
+
+	"golang.org/x/sys/unix"
 )
 
 // FindFields sets the offsets of fields, which are named as in "inode.i_mode", from the kernel's BTF.
@@ -34,7 +36,7 @@ func kernelTypes() (*types, error) {
 	if t := latest.Value(); t != nil {
 		return t, nil
 	}
-	data, err := os.ReadFile("/sys/kernel/btf/vmlinux")
+	data, err := readTypes()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoTypes, err)
 	}
@@ -42,6 +44,29 @@ func kernelTypes() (*types, error) {
 	latest.Pointer = weak.Make(t)
 	return t, err
 }
+
+// From Linux 6.16 the file can be mapped, which saves a first step 4 ms.
+var mapTypes = sync.OnceValues(func() ([]byte, error) {
+	f, err := os.Open(typesPath)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+})
+
+func readTypes() ([]byte, error) {
+	if data, err := mapTypes(); err == nil {
+		return data, nil
+	}
+	return os.ReadFile(typesPath)
+}
+
+const typesPath = "/sys/kernel/btf/vmlinux"
 
 // ErrNoTypes says that the kernel was built without BTF.
 var ErrNoTypes = errors.New("the kernel does not describe its types")
@@ -80,7 +105,7 @@ var added = [32]struct{ once, each uint32 }{
 }
 
 func indexTypes(data []byte) (*types, error) {
-	t := &types{data: data, starts: []uint32{0}}
+	t := &types{data: data, starts: make([]uint32, 1, len(data)/32)}
 	header := t.word(4)
 	at, names := header+t.word(8), header+t.word(16)
 	if uint16(t.word(0)) != 0xeb9f || int(names) > len(data) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,12 +21,20 @@ func (g Group) Make() error {
 	if err := os.Mkdir(g.Dir(), 0o755); err != nil {
 		return err
 	}
-	// Enter needs a threaded group. Any parent but the true root, the one group
-	// that has no type, would be changed by having one.
-	if _, err := g.At("..").read("cgroup.type"); g.Unified() && errors.Is(err, fs.ErrNotExist) {
+	if g.Unified() && g.At("..").ChildTakesThreads() {
 		_ = g.write("cgroup.type", "threaded") // Add works either way
 	}
 	return nil
+}
+
+// ChildTakesThreads reports whether a thread can Enter a new child of the group, and change nothing else by that.
+func (g Group) ChildTakesThreads() bool {
+	if !g.Unified() {
+		return slices.Equal(g.Controllers, []string{"perf_event"})
+	}
+	// The child must be threaded. That would change any parent but the true root, the one group that has no type.
+	_, err := g.read("cgroup.type")
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Add moves a process into the group. From Linux 6.0 that waits for an RCU grace period.

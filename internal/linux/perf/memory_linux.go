@@ -31,6 +31,13 @@ type cpu struct {
 	relayed string // the cgroup to which the relays send here
 }
 
+// Prepare makes the rings that a Watch of the CPUs will need, which takes a millisecond for every 6 MiB.
+func (s *Session) Prepare(cpus []int) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	_ = s.openRings(cpus) // Watch tries again, and reports a failure
+}
+
 // openRings gives rings to those of the CPUs that are online and have none.
 func (s *Session) openRings(cpus []int) error {
 	missing := slices.DeleteFunc(slices.Clone(cpus), func(number int) bool { return s.cpus[number] != nil })

@@ -11,9 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/jobcrash/jobcrash/internal/capture/journal"
-	"github.com/jobcrash/jobcrash/internal/linux/cgroup"
 )
 
 // Verb is the first argument with which jobcrash runs as a recorder. The second
@@ -38,6 +35,8 @@ type Settings struct {
 	Squeue, SlurmConf string
 	// Extern is the extern step's slurmstepd, if all later ones start inside the job's namespaces.
 	Extern int
+	// AllCPUs says that the job can run on every CPU of the node, so its rings need not wait for its first task.
+	AllCPUs bool
 }
 
 // Start runs executable as the job's recorder, unless it has one. It does not
@@ -74,7 +73,13 @@ func Start(executable string, s Settings, deadline time.Time) error {
 	if err := errors.Join(unix.Bind(listener, address(dir)), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return fmt.Errorf("the recorder's socket: %w", err)
 	}
-	return spawn(executable, s, listener)
+	shell, err := spawn(executable, s, listener)
+	if err != nil {
+		return err
+	}
+	makeGroupEarly(s.Dir)
+	reap(shell) // whether it worked shows when the recorder is called
+	return nil
 }
 
 // launcher is a shell that ends at once. That leaves the recorder to init, since Slurm
@@ -83,17 +88,17 @@ func Start(executable string, s Settings, deadline time.Time) error {
 // from before the Go runtime starts.
 const launcher = `echo 5 >/proc/self/autogroup; "$@" &`
 
-func spawn(executable string, s Settings, listener int) error {
+func spawn(executable string, s Settings, listener int) (shell int, err error) {
 	settings, err := json.Marshal(s)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer unix.Close(null)
-	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", launcher, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
+	shell, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", launcher, "sh", executable, Verb, string(settings)}, &syscall.ProcAttr{
 		Dir: "/",
 		// One thread empties the rings and one does the rest, however large the node is.
 		Env:   []string{"GOMAXPROCS=2"},
@@ -101,10 +106,9 @@ func spawn(executable string, s Settings, listener int) error {
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
-		return fmt.Errorf("/bin/sh: %w", err)
+		return 0, fmt.Errorf("/bin/sh: %w", err)
 	}
-	reap(pid) // whether it worked shows when the recorder is called
-	return nil
+	return shell, nil
 }
 
 func reap(pid int) {
@@ -113,24 +117,4 @@ func reap(pid int) {
 			return
 		}
 	}
-}
-
-const groupName = "recorder.cgroup"
-
-// NoteGroup says which cgroup the recorder makes for the job: later steps start
-// in it, and the epilog removes it if the recorder was killed.
-func NoteGroup(jobDir string, g cgroup.Group) error { return journal.WriteNote(jobDir, groupName, g) }
-
-// Group returns what NoteGroup was told, if anything.
-func Group(jobDir string) (g cgroup.Group, ok bool) {
-	err := journal.ReadNote(jobDir, groupName, &g)
-	return g, err == nil
-}
-
-func moveTask(jobDir string, pid int) error {
-	own, ok := Group(jobDir)
-	if !ok {
-		return errors.New("the recorder has not noted its cgroup")
-	}
-	return own.Add(pid)
 }
