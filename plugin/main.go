@@ -2,6 +2,12 @@
 
 // The plugin is the C shared library that the dispatcher opens inside slurmstepd, where it enables cores,
 // starts the recorder and writes the step's journal. It uses no network, leaves no goroutine running and lets no panic out.
+//
+// The runtime's settings spare each step a search for its cgroup's CPU limit, and slurmstepd a descriptor.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
 package main
 
 // #include "call.h"

@@ -1,7 +1,6 @@
 package bpf
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -77,8 +76,8 @@ func (t *types) findFields(fields map[string]*int32) error {
 		of, name, _ := strings.Cut(field, ".")
 		bits, found := uint32(0), false
 		for i := 0; i < len(t.structs) && !found; i++ {
-			if id := t.structs[i]; t.isNamed(t.word(t.starts[id]), of) {
-				bits, found = t.member(id, name)
+			if s := t.structs[i]; t.isNamed(s.name, of) {
+				bits, found = t.member(s.id, name)
 			}
 		}
 		if found {
@@ -94,8 +93,10 @@ func (t *types) findFields(fields map[string]*int32) error {
 type types struct {
 	data, names []byte
 	starts      []uint32 // by id
-	structs     []uint32
+	structs     []named
 }
+
+type named struct{ id, name uint32 }
 
 const kindStruct, kindUnion = 4, 5
 
@@ -105,7 +106,7 @@ var added = [32]struct{ once, each uint32 }{
 }
 
 func indexTypes(data []byte) (*types, error) {
-	t := &types{data: data, starts: make([]uint32, 1, len(data)/32)}
+	t := &types{data: data, starts: make([]uint32, 1, 1+len(data)/32)}
 	header := t.word(4)
 	at, names := header+t.word(8), header+t.word(16)
 	if uint16(t.word(0)) != 0xeb9f || int(names) > len(data) {
@@ -115,7 +116,7 @@ func indexTypes(data []byte) (*types, error) {
 	for end := min(at+t.word(12), uint32(len(data))); at < end; {
 		kind, members := t.kind(at)
 		if kind == kindStruct {
-			t.structs = append(t.structs, uint32(len(t.starts)))
+			t.structs = append(t.structs, named{uint32(len(t.starts)), t.word(at)})
 		}
 		t.starts = append(t.starts, at)
 		at += 12 + added[kind].once + members*added[kind].each
@@ -136,8 +137,8 @@ func (t *types) kind(at uint32) (kind, members uint32) {
 }
 
 func (t *types) isNamed(at uint32, name string) bool {
-	rest, ok := bytes.CutPrefix(t.names[min(int(at), len(t.names)):], []byte(name))
-	return ok && len(rest) > 0 && rest[0] == 0
+	end := int(at) + len(name)
+	return end < len(t.names) && t.names[end] == 0 && string(t.names[at:end]) == name
 }
 
 // member returns a field's offset in bits. It looks inside the members that have no name.

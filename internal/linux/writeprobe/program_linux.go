@@ -1,7 +1,6 @@
 package writeprobe
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 
@@ -20,7 +19,7 @@ const (
 	length  = asm.R8
 	source  = asm.R9 // the descriptor, and later the address to copy from
 
-	word, stream, descriptor, buffer, count, pieceBase, pieceLength, gate = -8, -16, -24, -32, -40, -56, -48, -64
+	word, stream, descriptor, buffer, count, pieceBase, pieceLength, gate, piece = -8, -16, -24, -32, -40, -56, -48, -64, -72
 )
 
 const (
@@ -42,7 +41,7 @@ func (p *Probe) program(call string, kprobe bool) code {
 	if call == "exit_group" {
 		return p.exitProgram()
 	}
-	copyAll := p.send("all", buffer, count)
+	copyAll := p.send(buffer, count)
 	if call == "writev" {
 		copyAll = p.sendPieces()
 	}
@@ -77,7 +76,7 @@ func (p *Probe) exitProgram() code {
 		load(table, p.argsStart, asm.DWord), code{asm.StoreMem(asm.RFP, buffer, asm.R0, asm.DWord), asm.Mov.Reg(source, asm.R0)},
 		load(table, p.argsEnd, asm.DWord),
 		code{asm.Sub.Reg(asm.R0, source), asm.JGT.Imm(asm.R0, maxArguments, "end"), asm.StoreMem(asm.RFP, count, asm.R0, asm.DWord)},
-		p.startRecord(), p.send("all", buffer, count), end(),
+		p.startRecord(), p.send(buffer, count), end(),
 	)
 }
 
@@ -156,31 +155,33 @@ func (p *Probe) leaveIfNoOutput() code {
 }
 
 // send sends the end of the bytes that two variables describe. A page that is not resident cannot be read.
-func (p *Probe) send(name string, address, size int16) code {
+func (p *Probe) send(address, size int16) code {
 	return slices.Concat(code{
 		asm.LoadMem(source, asm.RFP, address, asm.DWord),
 		asm.LoadMem(length, asm.RFP, size, asm.DWord),
 		asm.StoreMem(record, atCount, length, asm.Word),
-		asm.JLE.Imm(length, MaxCopy, name+" fits"),
+		asm.JLE.Imm(length, MaxCopy, "fits"),
 		asm.Add.Reg(source, length), asm.Sub.Imm(source, MaxCopy), asm.Mov.Imm(length, MaxCopy),
-		asm.Mov.Reg(asm.R1, record).WithSymbol(name + " fits"), asm.Add.Imm(asm.R1, headerSize),
+		asm.Mov.Reg(asm.R1, record).WithSymbol("fits"), asm.Add.Imm(asm.R1, headerSize),
 		asm.Mov.Reg(asm.R2, length), asm.Mov.Reg(asm.R3, source), asm.FnProbeReadUser.Call(),
-		asm.JEq.Imm(asm.R0, 0, name+" read"),
+		asm.JEq.Imm(asm.R0, 0, "read"),
 		asm.Mov.Imm(length, 0),
-		asm.StoreMem(record, atCopied, length, asm.Word).WithSymbol(name + " read"),
+		asm.StoreMem(record, atCopied, length, asm.Word).WithSymbol("read"),
 		asm.Mov.Reg(asm.R4, record), asm.Mov.Reg(asm.R5, length), asm.Add.Imm(asm.R5, headerSize),
 	}, output(p.rings.FD()))
 }
 
-// sendPieces has no loop, which older kernels refuse.
-func (p *Probe) sendPieces() (c code) {
-	for i := range int32(maxPieces) {
-		c = slices.Concat(c,
-			code{asm.LoadMem(asm.R0, asm.RFP, count, asm.DWord), asm.JLE.Imm(asm.R0, i, "end")},
-			bpf.OnStack(asm.R1, pieceBase),
-			code{asm.Mov.Imm(asm.R2, 16), asm.LoadMem(asm.R3, asm.RFP, buffer, asm.DWord), asm.Add.Imm(asm.R3, 16*i), asm.FnProbeReadUser.Call()},
-			p.send(fmt.Sprint("piece ", i), pieceBase, pieceLength),
-		)
-	}
-	return c
+// sendPieces sends each piece of a writev. The verifier can tell that the loop ends only by its constant bound.
+func (p *Probe) sendPieces() code {
+	return slices.Concat(
+		code{
+			asm.Mov.Imm(asm.R3, 0),
+			asm.LoadMem(asm.R0, asm.RFP, count, asm.DWord).WithSymbol("piece"), asm.JLE.Reg(asm.R0, asm.R3, "end"),
+			asm.StoreMem(asm.RFP, piece, asm.R3, asm.DWord),
+			asm.LSh.Imm(asm.R3, 4), asm.LoadMem(asm.R0, asm.RFP, buffer, asm.DWord), asm.Add.Reg(asm.R3, asm.R0),
+		},
+		bpf.OnStack(asm.R1, pieceBase), code{asm.Mov.Imm(asm.R2, 16), asm.FnProbeReadUser.Call()},
+		p.send(pieceBase, pieceLength),
+		code{asm.LoadMem(asm.R3, asm.RFP, piece, asm.DWord), asm.Add.Imm(asm.R3, 1), asm.JLT.Imm(asm.R3, maxPieces, "piece")},
+	)
 }

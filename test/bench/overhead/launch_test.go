@@ -47,19 +47,16 @@ func step(b *testing.B, l *lab.T, id string) (start, whole float64) {
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // BenchmarkTargetJobStart times a job's first step, which starts the recorder, up to
-// when its task runs. The kernel is slower to open the node's first perf event,
-// and counts one as open for a second after it has closed.
+// when its task runs. The node is idle, so the job finds no probe in place.
 func BenchmarkTargetJobStart(b *testing.B) {
 	l := lab.Use(b)
 	var p measure.Pairs
-	for range launches {
+	for range launches / 2 {
 		p.Add(func(on bool) float64 {
+			awaitNoProbes(b)
 			check(b, l.Cluster.SetPlugin(on))
 			id := allocate(b, l)
 			defer release(l, id)
-			if on {
-				time.Sleep(1200 * time.Millisecond)
-			}
 			start, _ := step(b, l, id)
 			return start
 		})
