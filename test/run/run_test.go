@@ -158,7 +158,7 @@ func TestProgramsThatDoNothingButCreateThreads(t *testing.T) {
 	s := newShell(t)
 	program := s.Compile(lab.Program{Source: "testdata/churns.c"})
 	s.want("ulimit -c 0; jobcrash run -o a.zip -- "+program+" fault", 1, "SIGSEGV at address 0x1234, in brief")
-	s.want("jobcrash show --full a.zip", 0, "parked")
+	s.want("jobcrash stacks a.zip", 0, "parked", "main")
 	if r := s.show("a.zip"); r.HasGap("did not stop") {
 		t.Errorf("threads are missing: %+v", r.Gaps)
 	}
