@@ -20,6 +20,14 @@ const (
 	daysAtOnce  = 4
 )
 
+// A calendar of at most this many days and entries is young, and is not relied on. The node that
+// began it could not know whether the others run a release that writes none, and prune may not have
+// checked it yet. So few jobs are quickly listed without it.
+const (
+	youngDays    = 31
+	youngEntries = 1000
+)
+
 // Period is the time from Since to just before Until. A zero Until sets no end.
 type Period struct{ Since, Until time.Time }
 
@@ -108,21 +116,43 @@ func (l *listing) survey(ctx context.Context, cluster string) error {
 	if l.UID != nil {
 		return l.scan(ctx, cluster, []uint32{*l.UID})
 	}
-	complete, err := store.HasCalendar(ctx, l.Store, cluster)
+	days, err := l.calendar(ctx, cluster)
 	if err != nil {
 		return err
-	} else if !complete {
+	} else if days == nil {
 		users, err := store.Users(ctx, l.Store, cluster)
 		return cmp.Or(err, l.scan(ctx, cluster, users))
 	}
-	names, err := l.Store.Folders(ctx, storekey.CalendarPrefix(cluster))
-	for _, name := range names {
-		n, err := strconv.ParseUint(name, 10, 32)
-		if day := storekey.Day(n); err == nil && l.period.meets(day.Time(), (day+1).Time()) {
+	for _, day := range days {
+		if l.period.meets(day.Time(), (day + 1).Time()) {
 			l.days[day] = append(l.days[day], cluster)
 		}
 	}
-	return err
+	return nil
+}
+
+// calendar returns the days of a cluster's calendar, or nil if that is incomplete or young.
+func (l *listing) calendar(ctx context.Context, cluster string) (days []storekey.Day, err error) {
+	if complete, err := store.HasCalendar(ctx, l.Store, cluster); !complete || err != nil {
+		return nil, err
+	}
+	names, err := l.Store.Folders(ctx, storekey.CalendarPrefix(cluster))
+	for _, name := range names {
+		if n, err := strconv.ParseUint(name, 10, 32); err == nil {
+			days = append(days, storekey.Day(n))
+		}
+	}
+	if err != nil || len(days) > youngDays {
+		return days, err
+	}
+	entries := 0
+	for _, day := range days {
+		objects, err := l.Store.List(ctx, day.Prefix(cluster))
+		if entries += len(objects); err != nil || entries > youngEntries {
+			return days, err
+		}
+	}
+	return nil, nil
 }
 
 func (l *listing) scan(ctx context.Context, cluster string, users []uint32) error {

@@ -85,6 +85,12 @@ func TestCalendarGivesWhatAScanGives(t *testing.T) {
 		}
 	}
 	s.keys = append(s.keys, "a/calendar/2/172800.1.999") // its part has not arrived
+	// Neither calendar is young.
+	for n := range int64(youngDays) {
+		for _, cluster := range []string{"a", "b"} {
+			s.keys = append(s.keys, storekey.Entry{Job: storekey.Job{Cluster: cluster, ID: 999}, Minute: (10 + n) * day}.Key())
+		}
+	}
 	scanned := s.keys
 	for i := range 20 {
 		// The first period is all of time.
@@ -120,7 +126,7 @@ func days(n int64) *listedKeys {
 
 func TestLatestJobsCostTheSameInALargerStore(t *testing.T) {
 	for period, n := range map[Period]int{{Since: time.Unix(999*day, 0)}: -1, {}: 21} {
-		small, large := days(10), days(100)
+		small, large := days(40), days(400)
 		got, want := list(t, large, period, n), list(t, small, period, n)
 		if len(got) != 21 || !slices.Equal(got, want) || large.sent.Load() != small.sent.Load() {
 			t.Errorf("%v: %d attempts from %d keys, and %d from %d in the small store", period, len(got), large.sent.Load(), len(want), small.sent.Load())
@@ -128,8 +134,26 @@ func TestLatestJobsCostTheSameInALargerStore(t *testing.T) {
 	}
 }
 
+func TestJobOfAnEarlierReleaseIsListedBesideAYoungCalendar(t *testing.T) {
+	s := days(youngDays - 1)
+	s.keys = append(s.keys, fmt.Sprintf("a/2/9000/parts/n2.5.%d.a.zip", 1001*day))
+	if got := list(t, s, Period{}, 1); !strings.Contains(got[0], "9000") {
+		t.Errorf("the latest attempt is %s", got)
+	}
+}
+
+func TestManyJobsOfFewDaysAreFoundThroughTheCalendar(t *testing.T) {
+	s := &listedKeys{keys: []string{storekey.CompleteKey("a")}, broken: "a/1/"}
+	for i := range int64(youngEntries + 1) {
+		s.add(storekey.Job{Cluster: "a", UID: 1, ID: uint32(i)}, "n1", 0, 60*i+1)
+	}
+	if got := list(t, s, Period{}, 5); len(got) != 5 {
+		t.Errorf("listed %q", got)
+	}
+}
+
 func TestAListingThatFailsIsNotPassedOver(t *testing.T) {
-	s := days(5)
+	s := days(40)
 	for _, s.broken = range []string{"a/calendar/complete", "a/calendar/997/", "a/1/50/"} {
 		attempts, failure := (&Catalog{Store: s}).List(t.Context(), Period{})
 		if n := len(slices.Collect(attempts)); failure() == nil {
