@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// treePause is how long the copier does without bells after it has found work, so
+// treePause is how long the copier ignores the process tree after it has found work, so
 // that a script's thousands of commands do not wake it one by one.
 const treePause = 10 * time.Millisecond
 
@@ -17,26 +17,17 @@ type copier struct {
 	*Session
 	known   []*ring
 	pending []*ring       // those with a record, the latest first
-	fds     []unix.PollFd // the eventfd, the rings, the bells
-	urgent  int           // how many of fds come before the bells
+	fds     []unix.PollFd // the eventfd, the sample rings, the tree rings
+	urgent  int           // how many of fds come before the tree rings
 }
 
 func (s *Session) copyForever() {
-	c := copier{Session: s, fds: []unix.PollFd{readable(s.wake)}, urgent: 1}
+	c := copier{Session: s, fds: []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}, urgent: 1}
 	for {
-		// What came while a bell was muted would wake nobody, so another round follows.
-		if found, more := c.round(); !more && (found || !c.unmute()) {
+		if found, more := c.round(); !more {
 			c.wait(found)
 		}
 	}
-}
-
-// unmute reports whether any bell was muted.
-func (c *copier) unmute() (was bool) {
-	for _, r := range c.known {
-		was = r.bell.mute(false) || was
-	}
-	return was
 }
 
 // wait returns when there may be records. Whatever goes wrong, it takes time, so
@@ -92,7 +83,6 @@ func (c *copier) round() (found, more bool) {
 
 func (c *copier) take(r *ring) {
 	b := &c.filling
-	r.bell.mute(true)
 	if r.peek() && r.full() {
 		b.EndingsFull = b.EndingsFull || r.purpose == forEndings
 		b.TreeFull = b.TreeFull || r.purpose == forTree
@@ -123,8 +113,6 @@ func (c *copier) enqueue(r *ring, until int64) {
 	c.pending = slices.Insert(c.pending, i, r)
 }
 
-func readable(fd int) unix.PollFd { return unix.PollFd{Fd: int32(fd), Events: unix.POLLIN} }
-
 // notify puts a value in a channel, unless it has one already.
 func notify(c chan<- struct{}) {
 	select {
@@ -146,13 +134,12 @@ func (c *copier) learnRings() {
 		return
 	}
 	c.known, c.fds = slices.Clone(c.rings), c.fds[:1]
-	for _, r := range c.known {
-		c.fds = append(c.fds, readable(r.fd))
-	}
-	c.urgent = len(c.fds)
-	for _, r := range c.known {
-		if r.bell != nil {
-			c.fds = append(c.fds, readable(r.bell.fd))
+	for _, use := range []purpose{forEndings, forHandled, forTree} {
+		c.urgent = len(c.fds)
+		for _, r := range c.known {
+			if r.purpose == use {
+				c.fds = append(c.fds, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+			}
 		}
 	}
 }

@@ -18,7 +18,6 @@ type event struct {
 	attr   unix.PerfEventAttr
 	filter string
 	ring   purpose
-	toBell bool      // it writes to the bell instead
 	relay  *ebpf.Map // if set, an event can take its samples from a relay by being put here
 }
 
@@ -72,19 +71,19 @@ func (p *probes) openSources(l *Layout) (s sources, err error) {
 	handled.filter, handled.ring = "sa_handler > 1 && "+handledSignals.filter(), forHandled
 	send := l.send.event("signal_generate")
 	send.filter = "result == 0 && " + sentSignals.filter() // it was not ignored
-	tree := event{name: "the process tree", attr: newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)}
+	// Only samples can ask for a wake-up, so the exec tracepoint gives one for the
+	// records of the process tree.
+	tree := l.exec.event("sched_process_exec")
+	tree.attr.Wakeup = 1
 	// Build ids are not asked for. Kernels from 5.12 would then flag other events' mappings
 	// as having one too, and a profiler in the job would take a device number for it.
 	tree.attr.Bits |= unix.PerfBitTask | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
-	// The bell gets the same records, without their times. Only a sample can ask for a wake-up at once, so an exec gives one.
-	wake := l.exec.event("sched_process_exec")
-	wake.attr.Bits, wake.attr.Wakeup, wake.toBell = tree.attr.Bits&^unix.PerfBitSampleIDAll, 1, true
 
 	for _, source := range []struct {
 		tracepoint
 		write  relayCode
 		events []*event
-	}{{l.exec, relayExec, []*event{&wake}}, {l.deliver, relayDeliver, []*event{&fatal, &handled}}, {l.send, relaySend, []*event{&send}}} {
+	}{{l.exec, relayExec, []*event{&tree}}, {l.deliver, relayDeliver, []*event{&fatal, &handled}}, {l.send, relaySend, []*event{&send}}} {
 		e := source.events[0]
 		if refusal := p.relay(e.name, source.tracepoint, source.write, source.events); refusal != nil {
 			s.noRelay = cmp.Or(s.noRelay, refusal)
@@ -101,7 +100,7 @@ func (p *probes) openSources(l *Layout) (s sources, err error) {
 	}
 	// prctl is how a process makes itself non-dumpable.
 	prctls, err := s.systemCall(p, prctlSamples)
-	s.events = []event{tree, wake, prctls.withRegisters(), fatal, handled, send, exits.withStacks()}
+	s.events = []event{tree, prctls.withRegisters(), fatal, handled, send, exits.withStacks()}
 	return s, err
 }
 
@@ -140,12 +139,8 @@ func (e event) open(cgroup int, on *cpu, mayRelay bool) (int, error) {
 			err = errno
 		}
 	}
-	to := on.rings[e.ring].fd
-	if e.toBell {
-		to = on.bell.fd
-	}
 	if err == nil {
-		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, to)
+		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, on.rings[e.ring].fd)
 	}
 	if err == nil && e.relay != nil {
 		err = e.relay.Put(uint32(on.number), uint32(fd))

@@ -26,7 +26,6 @@ type memory struct {
 // cpu is the rings of one CPU, and the events that write to each.
 type cpu struct {
 	number  int
-	bell    *bell
 	rings   [purposes]*ring
 	writers [purposes][]*writer
 	relayed string // the cgroup to which the relays send here
@@ -81,19 +80,14 @@ func (s *Session) trimClaim() { _ = s.account.Claim(s.held, 0) } // at worst, to
 
 func openCPU(number int, size sizes) (c *cpu, err error) {
 	c = &cpu{number: number}
-	if c.bell, err = openBell(number); err != nil {
-		return nil, err
-	}
 	for use := range purposes {
 		if c.rings[use], err = openRing(number, size[use], use); err != nil {
 			for _, r := range c.rings[:use] {
 				r.close()
 			}
-			c.bell.close()
 			return nil, err
 		}
 	}
-	c.rings[forTree].bell = c.bell
 	return c, nil
 }
 
@@ -188,7 +182,6 @@ func (s *Session) replace(use purpose, plan map[*cpu]int) bool {
 			return false
 		}
 		old := c.rings[use]
-		r.bell = old.bell
 		c.rings[use], s.held = r, s.held+int64(len(r.data))
 		s.add(r)
 		redirects.Go(func() {

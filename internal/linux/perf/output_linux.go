@@ -93,7 +93,7 @@ func (s *Session) openOutputRings(cpus []int) error {
 func (s *Session) flushWhilePrinting(rings []*outputRing) {
 	var fds []unix.PollFd
 	for _, r := range rings {
-		fds = append(fds, readable(r.fd))
+		fds = append(fds, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
 	}
 	for {
 		ready, _ := unix.Poll(fds, -1) // an error only costs a flush

@@ -2,8 +2,11 @@ package perf
 
 import (
 	"encoding/binary"
+	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -25,9 +28,10 @@ type Write struct {
 // outputRing is written backwards, over its oldest records. So a process's
 // last words are there however much it printed before, and however late the reader is.
 type outputRing struct {
-	mappedEvent
-	cpu  int
-	head uint64 // as last read; it counts down
+	fd, cpu int
+	page    *unix.PerfEventMmapPage
+	data    []byte
+	head    uint64 // as last read; it counts down
 }
 
 func outputAttr() unix.PerfEventAttr {
@@ -38,8 +42,19 @@ func outputAttr() unix.PerfEventAttr {
 }
 
 func openOutputRing(cpu int) (*outputRing, error) {
-	m, err := openMapped(outputAttr(), cpu, outputRingSize, overwritten)
-	return &outputRing{mappedEvent: m, cpu: cpu}, err
+	attr := outputAttr()
+	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("perf_event_open on CPU %d: %w", cpu, err)
+	}
+	// The kernel overwrites a ring that is mapped read-only.
+	page := os.Getpagesize()
+	memory, err := unix.Mmap(fd, 0, page+outputRingSize, unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		unix.Close(fd)
+		return nil, fmt.Errorf("map a ring for the output of CPU %d: %w", cpu, err)
+	}
+	return &outputRing{fd: fd, cpu: cpu, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:]}, nil
 }
 
 // read appends the new writes, the oldest first.

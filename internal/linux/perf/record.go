@@ -133,6 +133,8 @@ func (l *Layout) sample(r *Record, f *cursor.Cursor) {
 	case 0xffff: // pythonprobe.Marker, which is no tracepoint's id
 		r.Kind, r.Stack = Copy, raw
 		return
+	case l.exec.id:
+		return
 	case l.send.id:
 		t := l.send.fields
 		r.Kind, r.Signal, r.Code, r.Target = Send, readInt(at(t["sig"])), readInt(at(t["code"])), readInt(at(t["pid"]))

@@ -11,6 +11,7 @@ import (
 var layout = &Layout{
 	deliver: tracepoint{7, map[string]int{"sig": 8, "code": 16, "sa_handler": 24}},
 	send:    tracepoint{8, map[string]int{"sig": 8, "code": 16, "pid": 36}},
+	exec:    tracepoint{id: 9},
 }
 
 func pack(values ...any) (data []byte) {

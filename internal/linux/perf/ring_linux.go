@@ -2,7 +2,10 @@ package perf
 
 import (
 	"encoding/binary"
+	"fmt"
+	"os"
 	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,19 +27,41 @@ const (
 // ring is a buffer that the kernel writes. It belongs to an event that is never
 // enabled, and so outlives the events of any one cgroup.
 type ring struct {
-	mappedEvent
+	fd         int
+	page       *unix.PerfEventMmapPage
+	data       []byte
 	purpose    purpose
 	head, tail uint64
-	seen       uint64      // head, before the copier's present round
-	next       int64       // the time of the record at tail
-	bell       *bell       // of a tree ring
+	seen       uint64 // head, before the copier's present round
+	next       int64  // the time of the record at tail
+	mapping    []byte
 	overHalf   atomic.Bool // it has been more than half full
 	replaced   bool        // nothing writes to it any more; guarded by Session.mu
 }
 
 func openRing(cpu, size int, use purpose) (*ring, error) {
-	m, err := openMapped(newRingAttr(min(size, usualRing)/4), cpu, size, preserved)
-	return &ring{mappedEvent: m, purpose: use}, err
+	attr := newAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
+	attr.Bits |= unix.PerfBitWatermark
+	attr.Wakeup = uint32(min(size, usualRing) / 4)
+	if use == forTree {
+		attr.Wakeup = 1 << 10 // some twenty new threads, for which the other rings may have to grow
+	}
+	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("perf_event_open on CPU %d: %w", cpu, err)
+	}
+	page := os.Getpagesize()
+	memory, err := unix.Mmap(fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		unix.Close(fd)
+		return nil, fmt.Errorf("map a ring of %d KiB for CPU %d: %w", size>>10, cpu, err)
+	}
+	return &ring{fd: fd, page: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:], purpose: use, mapping: memory}, nil
+}
+
+func (r *ring) close() {
+	_ = unix.Munmap(r.mapping) // fails only for what is no mapping
+	unix.Close(r.fd)
 }
 
 // word reads at an offset from the tail. Records are aligned, so no word wraps.

@@ -14,7 +14,7 @@ func TestRingCutsOutUnusedStackWhereverItWraps(t *testing.T) {
 		sample := fault(StackSize, stack)
 		for _, before := range []int{8, 16, 200, len(sample) - 8, size} {
 			start := uint64(size - before)
-			r := &ring{mappedEvent: mappedEvent{page: &unix.PerfEventMmapPage{Data_head: start + uint64(len(sample))}, data: make([]byte, size)}, tail: start}
+			r := &ring{page: &unix.PerfEventMmapPage{Data_head: start + uint64(len(sample))}, data: make([]byte, size), tail: start}
 			copy(r.data, sample[copy(r.data[start:], sample):])
 			if !r.peek() || r.next != 99 {
 				t.Fatalf("%d bytes before the end: no record of time 99", before)

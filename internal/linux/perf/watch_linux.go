@@ -80,10 +80,8 @@ func (s *Session) Watch(dir string, cpus []int) (Watch, error) {
 				go watch.Close()
 				return nil, err
 			}
-			w := &writer{fd: fd}
-			if watch = append(watch, w); !e.toBell {
-				on.writers[e.ring] = append(slices.DeleteFunc(on.writers[e.ring], (*writer).closed), w)
-			}
+			w, use := &writer{fd: fd}, e.ring
+			watch, on.writers[use] = append(watch, w), append(slices.DeleteFunc(on.writers[use], (*writer).closed), w)
 		}
 	}
 	if watch == nil {
