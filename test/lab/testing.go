@@ -83,6 +83,12 @@ func (l *T) Await(what string, done func() bool) {
 	l.check(l.awaitDaemons(what, func() (bool, error) { return done(), nil }))
 }
 
+// HasProbes reports whether some recorder runs, or the probes of one that has ended are still open.
+func (l *T) HasProbes() bool {
+	l.t.Helper()
+	return l.Run(Root, "/", "pgrep", "-f", "^[^ ]*jobcrash (record|close-probes) ").Status == 0
+}
+
 // alone makes the testing package refuse a test that is or becomes parallel.
 func (l *T) alone() { l.t.Setenv("JOBCRASH_LAB_ALONE", l.t.Name()) }
 

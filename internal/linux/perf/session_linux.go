@@ -75,7 +75,7 @@ func Open(account *ledger.Account, nodeCPUs int) (*Session, error) {
 		return nil, err
 	}
 	s.output.rings.Store(new([]*outputRing))
-	// The probes take 10 ms to load, and the first step waits longer than that for its cgroup.
+	// The probes load while Slurm prepares the first step's tasks.
 	s.sources = sync.OnceValues(func() (sources, error) { return s.openSources(s.Layout) })
 	s.output.load = sync.OnceValues(func() (*writeprobe.Probe, error) { return s.attachWrites(nodeCPUs) })
 	go func() { _, _ = s.sources() }()     // Watch gets the result

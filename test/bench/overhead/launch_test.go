@@ -53,7 +53,7 @@ func BenchmarkTargetJobStart(b *testing.B) {
 	var p measure.Pairs
 	for range launches / 2 {
 		p.Add(func(on bool) float64 {
-			awaitNoProbes(b)
+			l.Await("the probes to be closed", func() bool { return !l.HasProbes() })
 			check(b, l.Cluster.SetPlugin(on))
 			id := allocate(b, l)
 			defer release(l, id)

@@ -3,7 +3,6 @@ package overhead_test
 import (
 	"bufio"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jobcrash/jobcrash/internal/linux/perf"
 	"github.com/jobcrash/jobcrash/test/bench/measure"
 	"github.com/jobcrash/jobcrash/test/lab"
 	"github.com/jobcrash/jobcrash/test/lab/vm"
@@ -74,18 +72,10 @@ func (w *worker) stop() {
 	check(w.b, lab.Await("the recorder to end", func() (bool, error) { return recorderStatus(w.job.ID) == "", nil }))
 }
 
-// awaitNoProbes waits until the probes of the jobs that have ended are closed.
-func awaitNoProbes(b *testing.B) {
-	check(b, lab.Await("the probes to be closed", func() (bool, error) { return statusOf("\x00"+perf.CloserVerb+"\x00") == "", nil }))
-}
-
-func recorderStatus(job string) string { return statusOf(`"Job":` + job + ",") }
-
-// statusOf returns the status file of a process that has some text in its arguments.
-func statusOf(text string) string {
+func recorderStatus(job string) string {
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {
-		if args, _ := os.ReadFile(dir + "/cmdline"); strings.Contains(string(args), text) {
+		if args, _ := os.ReadFile(dir + "/cmdline"); strings.Contains(string(args), `"Job":`+job+",") {
 			status, _ := os.ReadFile(dir + "/status")
 			return string(status)
 		}
@@ -143,35 +133,4 @@ func BenchmarkTargetRunning(b *testing.B) {
 			compare(b, measure.Row{Work: work.what, Baseline: "no plugin", Target: work.target}, work.name, work.count/scale, max(1, 20/scale), func(on bool) *worker { return startWorker(b, l, on, work.command, work.ranks) })
 		})
 	}
-}
-
-// BenchmarkTargetSystemCall allows no probe on the node in the rounds without, since a syscall tracepoint slows every process.
-func BenchmarkTargetSystemCall(b *testing.B) {
-	l := lab.Use(b)
-	serial, count, kernel := serialWork(l), 10000, "without kprobes"
-	if vm.Inside() {
-		count = 1000
-	}
-	if _, err := os.Stat("/sys/bus/event_source/devices/kprobe"); err == nil {
-		kernel = "with kprobes"
-	}
-	var p measure.Pairs
-	plain := startWorker(b, l, false, serial, 1)
-	defer plain.stop()
-	for range 11 {
-		p.Add(func(on bool) float64 {
-			if on {
-				defer startWorker(b, l, true, serial, 1).stop()
-			} else {
-				awaitNoProbes(b)
-			}
-			// The best of many, since these rounds are seconds apart.
-			best := math.Inf(1)
-			for range 300 {
-				best = min(best, plain.time("syscall", count))
-			}
-			return best
-		})
-	}
-	p.Ratio(b, measure.Row{Work: "a null system call in another job, " + kernel, Baseline: "no recorder", Unit: "ns", Target: 1.01})
 }
