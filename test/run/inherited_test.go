@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -72,5 +73,19 @@ func TestCallerSeesTheCommandStopAndGoOn(t *testing.T) {
 	for _, continued := range []string{"$!", "$(cat pid)"} {
 		newShell(t).want(await+`jobcrash run -- sh -c 'echo $$ >pid; kill -STOP $$; echo went on' &
 			await 'grep -q ") T" /proc/$!/stat'; kill -CONT `+continued+`; wait $!`, 0, "went on")
+	}
+}
+
+// run starts its tracer first of all. A configuration that is a FIFO then holds run up, while the test acts on the tracer.
+func TestTroubleBeforeTheCommandStarts(t *testing.T) {
+	t.Parallel()
+	const begin = await + `set -m; mkfifo config; jobcrash run --config config -- sh -c 'exit 3' &
+		find() { for tracer in $(pgrep -xf '[^ ]*jobcrash run-stage'); do [ /proc/$tracer/cwd -ef . ] && return; done; false; }; await find; `
+	newShell(t).want(begin+`kill -KILL $tracer; await '[ ! -e /proc/$tracer/cwd ]'; : >config; wait $!`, 3, "the command runs untraced")
+
+	s := newShell(t)
+	out := s.want(begin+`kill -STOP $tracer; : >config; await 'pgrep -P $! run-monitor'; kill -TERM -- -$!; kill -CONT $tracer; wait $!`, 143)
+	if strings.Contains(out.Stderr, "traced") || len(s.files()) != 1 {
+		t.Errorf("a command that a signal ended before its start left %q: %+v", s.files(), out)
 	}
 }

@@ -67,7 +67,9 @@ func Follow(join func(context.Context, rundir.Folder, string) error) error {
 	}
 	if f.Root == nil {
 		f.leave()
-		return nil // it could not be executed, as the front has said
+		// The command could not be executed, or a signal ended it first. Without a report, the tracer would pass for killed.
+		_ = f.front.Encode(report{}) // the front may have gone
+		return nil
 	}
 	r := f.conclude(f.ending != nil && f.ending.Reason == archive.EndingTimeout || f.Root.Status != nil && *f.Root.Status != 0)
 	_ = f.front.Encode(r) // it may have been killed
