@@ -122,8 +122,9 @@ func (w *Wait) expect(job *jobdata.Job, now time.Time) (until time.Time, due boo
 		case r.State() == slurm.Running && job == nil:
 			until = later(until, w.began.Add(moment))
 		case !r.HasEnded():
+		case r.State() == slurm.Completing && now.Sub(end) >= recent: // a process that cannot be killed keeps it so for hours
 		case r.State() == slurm.Completing: // a cancelled job looks like one that succeeded, but may stay so for long
-			until, due = later(until, now.Add(recent)), due || sure || w.asked.After(w.began)
+			until, due = later(until, end.Add(recent)), due || sure || w.asked.After(w.began)
 		case sure:
 			until, due = later(until, end.Add(recent)), true
 		default: // Slurm's times are whole seconds
@@ -179,6 +180,8 @@ func (w *Wait) explain(absent error, due bool) error {
 		return absent
 	case due:
 		why = "it has just ended, and its nodes may still be collecting it, unless it opted out; try again, or add --wait=5m"
+	case all(slurm.Completing):
+		why = "Slurm is still ending it, and a node reports only when its epilog runs; try again, or add --wait=5m"
 	case all(slurm.Completed):
 		why = "Slurm says that it succeeded, and no node has reported a failure"
 	case all(slurm.Running):

@@ -54,6 +54,7 @@ func TestWait(t *testing.T) {
 		"a running job":          {slurm: []word{{0, never, "RUNNING", "0:0"}}, took: 1, says: "it is running"},
 		"a job that waits":       {slurm: []word{{0, never, "PENDING", "0:0"}}, says: "no node's report"},
 		"an old failure":         {slurm: []word{{0, -100, "FAILED", "1:0"}}, says: "no node's report"},
+		"an end that is stuck":   {slurm: []word{{0, -100, "COMPLETING", "1:0"}}, says: "still ending it"},
 		"a stored job":           {slurm: failed, reports: both(0, 0), nodes: 2},
 		"a failure":              {slurm: failed, reports: both(0, 8), took: 8, nodes: 2, says: collected},
 		"a failure without end":  {slurm: failed, took: 20, says: "may still be collecting"},
