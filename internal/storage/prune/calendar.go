@@ -36,6 +36,15 @@ func (p *Pruner) checkCalendar(ctx context.Context, cluster string, wanted map[s
 	return nil
 }
 
+// endCalendar removes the mark of a cluster that has no job left, so that a retired cluster leaves
+// the store. Its next job would begin the calendar anew.
+func (p *Pruner) endCalendar(ctx context.Context, cluster string) error {
+	if users, err := store.Users(ctx, p.Store, cluster); len(users) > 0 || err != nil {
+		return err
+	}
+	return p.delete(ctx, []store.Object{{Key: storekey.CompleteKey(cluster)}})
+}
+
 func (a *attempt) entries() (entries []storekey.Entry) {
 	for _, part := range a.parts {
 		if entry, ok := storekey.EntryOf(part.Key); ok && !slices.Contains(entries, entry) {

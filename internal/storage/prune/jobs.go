@@ -68,8 +68,15 @@ func (p *Pruner) pruneJobs(ctx context.Context, clusters []string) error {
 			return err
 		}
 	}
+	pruned := map[string]bool{}
 	for _, d := range deletions {
 		if err := p.noteFailure(ctx, p.deleteJob(ctx, d)); err != nil {
+			return err
+		}
+		pruned[d.job.Cluster] = true
+	}
+	for cluster := range pruned {
+		if err := p.noteFailure(ctx, p.endCalendar(ctx, cluster)); err != nil {
 			return err
 		}
 	}

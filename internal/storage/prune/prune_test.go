@@ -121,9 +121,11 @@ func TestByAge(t *testing.T) {
 	f.holds(old, sameID, recent, late)
 	f.prune(Pruner{Age: config.Duration(30 * day), Cluster: "lab"}, "deleted job 7 of uid 1000 on lab", "jobs: 1,")
 	f.holds(sameID, recent, late)
+	if kept, err := store.HasCalendar(t.Context(), f, "lab"); !kept {
+		t.Errorf("the calendar of the jobs that are left is not complete: %v", err)
+	}
 
 	f.prune(Pruner{Age: config.Duration(time.Hour)}, "jobs: 3,")
-	must(t, f.Delete(t.Context(), complete))
 	if left, err := os.ReadDir(f.dir); err != nil || len(left) > 0 {
 		t.Errorf("an empty store has %v, %v", left, err)
 	}

@@ -27,6 +27,8 @@ func (t calendared) Put(ctx context.Context, key string, src io.ReaderAt, size i
 			return err
 		}
 		_ = t.begin(ctx, entry.Job.Cluster) // without it, a list is only slower
+	} else if job, ok := storekey.ParseToldKey(key); ok {
+		_ = t.begin(ctx, job.Cluster) // a claim may make the first user's folder before a part does
 	}
 	return t.Store.Put(ctx, key, src, size, sum)
 }

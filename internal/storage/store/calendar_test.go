@@ -15,6 +15,10 @@ func TestCalendarWithANodesRights(t *testing.T) {
 			must(t, put(t, s, key, nil))
 		}
 		wantKeys(t, s, "new/calendar/", "new/calendar/1/86460.0.7 new/calendar/complete")
+		for _, key := range []string{"told/0/7/told/failed.60.n1", "told/0/7/parts/n1.5.60.a.zip"} {
+			must(t, put(t, s, key, nil))
+		}
+		wantKeys(t, s, "told/calendar/", "told/calendar/0/60.0.7 told/calendar/complete")
 
 		// The back end alone writes as earlier releases did.
 		for _, key := range []string{"old/0/7/parts/n1.5.60.a.zip", "old/0/7/parts/n2.5.61.a.zip", "backups/2026/12/db.tar"} {

@@ -80,6 +80,15 @@ func (j Job) LooksPrefix() string {
 // ToldPrefix starts the keys of the nodes' claims to tell of an event.
 func (j Job) ToldPrefix(event string) string { return j.Prefix() + ToldFolder + "/" + event + "." }
 
+// ParseToldKey returns the job whose claim has that key.
+func ParseToldKey(key string) (Job, bool) {
+	fields := strings.Split(key, "/")
+	if len(fields) != 5 || fields[3] != ToldFolder {
+		return Job{}, false
+	}
+	return parseJob(fields[0], fields[1], fields[2])
+}
+
 // ParseKey undoes Key.
 func ParseKey(key string) (Job, archive.Item, bool) {
 	name, isObject := strings.CutSuffix(key, objectSuffix)
