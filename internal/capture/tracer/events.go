@@ -3,6 +3,7 @@
 package tracer
 
 import (
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -25,6 +26,8 @@ type event struct {
 	tid    int
 	status unix.WaitStatus
 	time   time.Time
+	// invitation, unless it is 0, is the one for which the goroutine has paused after this event.
+	invitation uint64
 }
 
 // beginsBurst reports whether another stop is likely to follow at once.
@@ -36,17 +39,20 @@ func (e event) beginsBurst() bool {
 type waiter struct {
 	events    chan event
 	postponed []event // taken from events, and not handled yet
-	// bursts has the events after which the goroutine pauses until it hears from unpause.
-	bursts    chan event
-	unpause   chan struct{}
-	pausedAt  time.Time // zero unless it has paused
-	busyUntil time.Time
+	// An invitation lets the goroutine pause after an event that begins a burst, until it hears from unpause.
+	// Each has a number, since the tracer may withdraw one whose event is still on its way.
+	invitations uint64
+	invited     bool          // the latest stands
+	unclaimed   atomic.Uint64 // the latest, until the goroutine takes it or the tracer withdraws it
+	unpause     chan struct{}
+	pausedAt    time.Time // zero unless it has paused, and all its events have been taken
+	busyUntil   time.Time
 }
 
 // listen fills w.events until nothing is traced.
 func (w *waiter) listen() {
-	events, bursts, unpause := make(chan event, 4096), make(chan event), make(chan struct{}, 1)
-	w.events, w.bursts, w.unpause = events, bursts, unpause
+	events, unpause := make(chan event, 4096), make(chan struct{}, 1)
+	w.events, w.unpause = events, unpause
 	go func() {
 		defer close(events)
 		for {
@@ -57,25 +63,22 @@ func (w *waiter) listen() {
 			} else if err != nil {
 				return
 			}
-			if e.time = time.Now(); e.beginsBurst() && len(events) == 0 {
-				select {
-				case bursts <- e:
-					<-unpause
-					continue
-				default: // the tracer is at work
-				}
+			if e.time = time.Now(); e.beginsBurst() {
+				e.invitation = w.unclaimed.Swap(0)
 			}
-			events <- e
+			if events <- e; e.invitation != 0 {
+				<-unpause
+			}
 		}
 	}()
 }
 
-// offers returns w.bursts, or nil while polling would do harm.
-func (w *waiter) offers() <-chan event {
-	if time.Now().Before(w.busyUntil) {
-		return nil
+// invite does nothing while polling would do harm.
+func (w *waiter) invite() {
+	if !w.invited && !time.Now().Before(w.busyUntil) {
+		w.invited, w.invitations = true, w.invitations+1
+		w.unclaimed.Store(w.invitations)
 	}
-	return w.bursts
 }
 
 // poll returns the next event of a burst. When there is none, it ends the goroutine's pause.
@@ -103,12 +106,12 @@ func (w *waiter) poll() (e event, ok bool) {
 	return e, ok
 }
 
-// stopPolling must come before any slow work, and before w.events is read.
+// stopPolling must come before any slow work, and before w.events is read outside Until.
 func (w *waiter) stopPolling() {
-	if !w.pausedAt.IsZero() {
-		w.pausedAt = time.Time{}
+	if w.invited && w.unclaimed.Swap(0) == 0 {
 		w.unpause <- struct{}{}
 	}
+	w.invited, w.pausedAt = false, time.Time{}
 }
 
 // isRoutine reports whether an event is a system call, or the start or end of a thread other than a process's first.
@@ -118,6 +121,16 @@ func (t *Tracer) isRoutine(e event) bool {
 	}
 	p := t.threads[e.tid]
 	return p != nil && p.PID != e.tid
+}
+
+// take handles an event that Until has got.
+func (t *Tracer) take(e event) {
+	if !t.isRoutine(e) {
+		t.stopPolling()
+	} else if t.invited && e.invitation == t.invitations {
+		t.pausedAt = time.Now()
+	}
+	t.handle(e)
 }
 
 // Until handles events until done says so, nothing is left to wait for, or stop is ready.
@@ -131,27 +144,23 @@ func Until[T any](t *Tracer, done func() bool, stop <-chan T) (value T, stopped 
 			continue
 		}
 		if e, ok := t.poll(); ok {
-			if !t.isRoutine(e) {
-				t.stopPolling()
-			}
-			t.handle(e)
+			t.take(e)
 			continue
 		}
 		if t.events == nil && (t.Ended || !t.RootIsUntraced()) {
 			break
 		}
+		t.invite()
 		select {
-		case e := <-t.offers():
-			t.pausedAt = e.time
-			t.handle(e)
 		case e, open := <-t.events:
 			if open {
-				t.handle(e)
+				t.take(e)
 			} else if t.events = nil; t.reattached {
 				t.reattached = false
 				t.listen()
 			}
 		case <-t.doomed.reprieve:
+			t.stopPolling()
 			t.reprieve()
 		case value = <-stop:
 			return value, true
