@@ -27,25 +27,33 @@ var blockDecoder = sync.OnceValue(func() *zstd.Decoder {
 	return d // the options are constant and valid
 })
 
+// filteredBuffers hold a block between zstd and its predictors.
+var filteredBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // decodeBlock returns exactly size bytes, or an error.
 func decodeBlock(name string, stored []byte, size int) (data []byte, err error) {
-	inflate := func(most int) ([]byte, error) {
+	inflate := func(buffer *[]byte, most int) ([]byte, error) {
 		const slack = 64 // lets the decoder copy in long strides
-		return blockDecoder().DecodeAll(stored, make([]byte, 0, most+slack))
+		if cap(*buffer) < most+slack {
+			*buffer = make([]byte, most+slack)
+		}
+		return blockDecoder().DecodeAll(stored, (*buffer)[:0:most+slack])
 	}
+	filtered := filteredBuffers.Get().(*[]byte)
+	defer filteredBuffers.Put(filtered)
 	switch p, isFormat1 := wholeBlockPredictors[name]; {
 	case name == encodingNames[encodingRaw]:
 		data = stored
 	case name == encodingNames[encodingZstd]:
-		data, err = inflate(size)
+		data, err = inflate(&data, size)
 	case name == encodingNames[encodingPieces]:
 		var pieces []byte
-		if pieces, err = inflate(maxPiecesSize(size)); err == nil {
+		if pieces, err = inflate(filtered, maxPiecesSize(size)); err == nil {
 			data = joinPieces(pieces, size)
 		}
 	case isFormat1:
 		var planes []byte
-		if planes, err = inflate(size); err == nil {
+		if planes, err = inflate(filtered, size); err == nil {
 			data = make([]byte, len(planes))
 			p.join(data, planes)
 		}

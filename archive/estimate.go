@@ -42,14 +42,21 @@ func entropy(sample []byte) float64 {
 	if len(sample) == 0 {
 		return 0
 	}
-	var counts [256]uint32
-	for _, b := range sample {
-		counts[b]++
+	var counts [4][256]uint16 // in one table, each byte of a run would wait for the one before
+	rest := sample
+	for ; len(rest) >= 4; rest = rest[4:] {
+		counts[0][rest[0]]++
+		counts[1][rest[1]]++
+		counts[2][rest[2]]++
+		counts[3][rest[3]]++
+	}
+	for _, b := range rest {
+		counts[0][b]++
 	}
 	weights := countWeights()
 	bits := weights[len(sample)]
-	for _, n := range &counts {
-		bits -= weights[n]
+	for b := range 256 {
+		bits -= weights[counts[0][b]+counts[1][b]+counts[2][b]+counts[3][b]]
 	}
 	return float64(bits) / float64(8*len(sample)*weightUnit)
 }
