@@ -12,6 +12,7 @@ type blockEncoder struct {
 	thorough *zstd.Encoder
 	frames   frameEncoder
 	chooser  chooser
+	trial    []byte
 }
 
 func newBlockEncoder() *blockEncoder {
@@ -35,6 +36,7 @@ func (e *blockEncoder) encode(buffer, data []byte) (encoding int, stored []byte)
 		}
 	}
 	var last choice
+	var recurring float64 // bytes
 	noise := len(data) >= minPiece
 	for at := 0; at+minPiece <= len(data); at += pieceSize {
 		piece := data[at : at+min(pieceSize, (len(data)-at)/groupSize*groupSize)]
@@ -44,11 +46,18 @@ func (e *blockEncoder) encode(buffer, data []byte) (encoding int, stored []byte)
 		}
 		bytesUpTo(at)
 		stored, done = e.appendNumbers(stored, last.model, piece), at+len(piece)
+		recurring += last.recurring * float64(len(piece))
 	}
 	switch {
 	case done > 0:
 		encoding = encodingPieces
 		bytesUpTo(len(data))
+		// Numbers with few values, such as rounded decimals, recur far more often in a block than a piece shows.
+		if len(stored) > len(data)/3 && recurring > float64(len(data))/5 {
+			if e.trial = e.thorough.EncodeAll(data, e.trial[:0]); len(e.trial) < len(stored) {
+				encoding, stored = encodingZstd, append(stored[:0], e.trial...)
+			}
+		}
 	case noise && withoutRepeats(data) == len(data):
 		return encodingRaw, data
 	default:

@@ -17,6 +17,8 @@ const (
 type choice struct {
 	model
 	share float64
+	// recurring is the share of the piece's 8-byte words that begin a repeat, and are not zero.
+	recurring float64
 }
 
 // chooser estimates from a sample what each model would make of a piece.
@@ -35,7 +37,7 @@ func (c *chooser) choose(piece []byte, last choice) choice {
 	if last.kind != kindBytes && math.Abs(c.share(last.model)-last.share) < sameArray {
 		return last
 	}
-	best := choice{share: c.bytesShare(piece)}
+	best := c.asBytes(piece)
 	if best.share > noiseShare || best.share < littleLeft {
 		return best
 	}
@@ -47,14 +49,14 @@ func (c *chooser) choose(piece []byte, last choice) choice {
 		{kind: kindIndexes},
 	} {
 		if share := c.share(m); share < best.share {
-			best = choice{m, share}
+			best.model, best.share = m, share
 		}
 	}
 	return best
 }
 
-// bytesShare estimates what zstd would leave of a piece. Its repeats lie further apart than a sample shows.
-func (c *chooser) bytesShare(piece []byte) float64 {
+// asBytes estimates what zstd would leave of a piece. Its repeats lie further apart than a sample shows.
+func (c *chooser) asBytes(piece []byte) choice {
 	filled := c.filled[:0]
 	for at := 0; at < sampleSize; at += 8 {
 		if word := le.Uint64(c.sample[at:]); word != 0 { // zeros are repeats, and no literals
@@ -63,11 +65,12 @@ func (c *chooser) bytesShare(piece []byte) float64 {
 	}
 	share := entropy(filled)
 	if share > noiseShare && len(filled) == sampleSize {
-		return share
+		return choice{share: share}
 	}
 	const referenceBytes = 1.2 // fitted to real cores
-	literalBytes, references := repeatedWords(piece)
-	return (share*float64(literalBytes) + referenceBytes*float64(references)) / float64(len(piece))
+	literalBytes, references, recurring := repeatedWords(piece)
+	size := share*float64(literalBytes) + referenceBytes*float64(references)
+	return choice{share: size / float64(len(piece)), recurring: 8 * float64(recurring) / float64(len(piece))}
 }
 
 func (c *chooser) share(m model) float64 {

@@ -60,6 +60,14 @@ func neighbours(n int) (data []byte) {
 	return data[:n]
 }
 
+// decimals returns n bytes of doubles from 0.00 to 99.99.
+func decimals(n int) (data []byte) {
+	for chance := noise(11, n/2+4); len(data) < n; chance = chance[4:] {
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(float64(binary.LittleEndian.Uint32(chance)%10000)/100))
+	}
+	return data[:n]
+}
+
 // arrays returns one array of every kind that is coded in its own way, with text between them and an odd end.
 func arrays() []byte {
 	const size = 128 << 10
@@ -75,13 +83,15 @@ func arrays() []byte {
 func layout(t *rapid.T) (core []byte) {
 	for range rapid.IntRange(0, 7).Draw(t, "runs") {
 		n := rapid.SampledFrom([]int{1, 16, 48, 4095, 4096, 12288, 70000, 300000, 1<<20 + 16}).Draw(t, "length")
-		switch kind := rapid.ByteRange(0, 14).Draw(t, "kind"); kind / 3 {
+		switch kind := rapid.ByteRange(0, 15).Draw(t, "kind"); kind / 3 {
 		case 0:
 			core = append(core, bytes.Repeat([]byte{kind}, n)...)
 		case 1:
 			core = append(core, numbers(kind, n)...)
 		case 4:
 			core = append(core, [][]byte{neighbours(n), positions(4, n), positions(8, n)}[kind%3]...)
+		case 5:
+			core = append(core, decimals(n)...)
 		default:
 			core = append(core, noise(kind/2, n)...)
 		}
@@ -162,6 +172,7 @@ func TestNumbersShrinkAndNoiseDoesNotGrow(t *testing.T) {
 		"floats": {numbers(2, size), 0.8}, "noise": {noise(1, size), 1.001},
 		"positions as doubles": {positions(8, size), 0.25}, "positions as floats": {positions(4, size), 0.38},
 		"neighbour lists":                  {neighbours(size), 0.15},
+		"rounded decimals":                 {decimals(size), 0.38},
 		"noise that repeats at odd places": {bytes.Repeat(noise(1, 20001), 200), 0.1},
 	} {
 		if ratio := float64(len(pooled(t, c.data))) / float64(len(c.data)); ratio > c.most {

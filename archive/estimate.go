@@ -17,8 +17,9 @@ func withoutRepeats(data []byte) int {
 }
 
 // repeatedWords counts what is left of a piece when repeated 8-byte words are replaced by references.
-// Unlike withoutRepeats, it finds single numbers that repeat amid noise.
-func repeatedWords(piece []byte) (literalBytes, references int) {
+// Unlike withoutRepeats, it finds single numbers that repeat amid noise. Of the references,
+// recurring are those to a word other than zero.
+func repeatedWords(piece []byte) (literalBytes, references, recurring int) {
 	var seen [1 << 12]uint16 // the number of the last word with that hash
 	back := 8
 	for at := 8; at+8 <= len(piece); at += 8 {
@@ -29,12 +30,12 @@ func repeatedWords(piece []byte) (literalBytes, references int) {
 		switch word {
 		case le.Uint64(piece[at-back : at-back+8]): // the reference goes on
 		case le.Uint64(piece[last : last+8]):
-			back, references = at-last, references+1
+			back, references, recurring = at-last, references+1, recurring+int(bit(word != 0))
 		default:
 			literalBytes += 8
 		}
 	}
-	return literalBytes, references
+	return literalBytes, references, recurring
 }
 
 // entropy estimates the share that the best code for single bytes leaves of a sample of at most sampleSize.

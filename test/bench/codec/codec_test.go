@@ -21,7 +21,7 @@ import (
 const pairs = 7
 
 func BenchmarkTargetLAMMPSCores(b *testing.B) {
-	c := newContest(b, lammpsCores(b))
+	c := newContest(b, lammpsCores(b, "melt"))
 	cpu, size := c.run(pairs, c.zstd)
 	size.Ratio(b, measure.Row{Work: "LAMMPS cores, size", Baseline: "zstd -3", Unit: "MiB", Target: 0.8})
 	cpu.Ratio(b, measure.Row{Work: "LAMMPS cores, CPU time", Baseline: "zstd -3", Unit: "s", Target: 1})
@@ -38,7 +38,7 @@ func BenchmarkTargetRandomCores(b *testing.B) {
 func BenchmarkCodec(b *testing.B) {
 	compare := func(b *testing.B, cores []string) {
 		c := newContest(b, cores)
-		cpu, size := c.run(3, c.zstd)
+		cpu, size := c.run(5, c.zstd)
 		report := func(p measure.Pairs, unit string) {
 			own, _ := measure.Median(p.With)
 			peer, _ := measure.Median(p.Without)
@@ -55,6 +55,9 @@ func BenchmarkCodec(b *testing.B) {
 	}{{"set", 8}, {"shifted", 8}, {"noisy", 1}} {
 		b.Run(set.kind, func(b *testing.B) { compare(b, rankCores(b, set.kind, set.ranks)) })
 	}
+	for _, input := range []string{"copper", "silicon", "salt"} {
+		b.Run(input, func(b *testing.B) { compare(b, lammpsCores(b, input)) })
+	}
 	if cores, _ := filepath.Glob(os.Getenv("CORES")); len(cores) > 0 {
 		b.Run("yours", func(b *testing.B) { compare(b, cores) })
 	}
@@ -70,8 +73,8 @@ func rankCores(b *testing.B, kind string, ranks int) (cores []string) {
 
 // lammpsCores stops four ranks in mid-run. Each has a directory for its core, and
 // a shell that outlives it, so that the launcher cuts no dump short.
-func lammpsCores(b *testing.B) []string {
-	input, err := filepath.Abs("testdata/melt.in")
+func lammpsCores(b *testing.B, name string) []string {
+	input, err := filepath.Abs("testdata/" + name + ".in")
 	if err != nil {
 		b.Fatal(err)
 	}
