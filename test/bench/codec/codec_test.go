@@ -18,11 +18,14 @@ import (
 	"github.com/jobcrash/jobcrash/test/coretest"
 )
 
-const pairs = 7
-
+// BenchmarkTargetLAMMPSCores stops several runs, since the sizes depend on how far the atoms have mixed.
 func BenchmarkTargetLAMMPSCores(b *testing.B) {
-	c := newContest(b, lammpsCores(b, "melt"))
-	cpu, size := c.run(pairs, c.zstd)
+	var cpu, size measure.Pairs
+	for _, seconds := range []int{10, 15, 20} {
+		c := newContest(b, lammpsCores(b, "melt", seconds))
+		c.run(3, &cpu, c.zstd)
+		size.Add(c.size)
+	}
 	size.Ratio(b, measure.Row{Work: "LAMMPS cores, size", Baseline: "zstd -3", Unit: "MiB", Target: 0.8})
 	cpu.Ratio(b, measure.Row{Work: "LAMMPS cores, CPU time", Baseline: "zstd -3", Unit: "s", Target: 1})
 }
@@ -30,7 +33,8 @@ func BenchmarkTargetLAMMPSCores(b *testing.B) {
 func BenchmarkTargetRandomCores(b *testing.B) {
 	c := newContest(b, rankCores(b, "random", 1))
 	core := coretest.Read(b, c.cores[0])
-	cpu, _ := c.run(pairs, func() time.Duration { return c.zstd() + c.fastestSHA256(core) })
+	var cpu measure.Pairs
+	c.run(11, &cpu, func() time.Duration { return c.zstd() + c.fastestSHA256(core) })
 	cpu.Ratio(b, measure.Row{Work: "A core of random bytes, CPU time", Baseline: "zstd -3 and SHA-256", Unit: "s", Target: 1.2})
 }
 
@@ -38,7 +42,9 @@ func BenchmarkTargetRandomCores(b *testing.B) {
 func BenchmarkCodec(b *testing.B) {
 	compare := func(b *testing.B, cores []string) {
 		c := newContest(b, cores)
-		cpu, size := c.run(5, c.zstd)
+		var cpu, size measure.Pairs
+		c.run(3, &cpu, c.zstd)
+		size.Add(c.size)
 		report := func(p measure.Pairs, unit string) {
 			own, _ := measure.Median(p.With)
 			peer, _ := measure.Median(p.Without)
@@ -56,7 +62,7 @@ func BenchmarkCodec(b *testing.B) {
 		b.Run(set.kind, func(b *testing.B) { compare(b, rankCores(b, set.kind, set.ranks)) })
 	}
 	for _, input := range []string{"copper", "silicon", "salt"} {
-		b.Run(input, func(b *testing.B) { compare(b, lammpsCores(b, input)) })
+		b.Run(input, func(b *testing.B) { compare(b, lammpsCores(b, input, 15)) })
 	}
 	if cores, _ := filepath.Glob(os.Getenv("CORES")); len(cores) > 0 {
 		b.Run("yours", func(b *testing.B) { compare(b, cores) })
@@ -73,14 +79,14 @@ func rankCores(b *testing.B, kind string, ranks int) (cores []string) {
 
 // lammpsCores stops four ranks in mid-run. Each has a directory for its core, and
 // a shell that outlives it, so that the launcher cuts no dump short.
-func lammpsCores(b *testing.B, name string) []string {
+func lammpsCores(b *testing.B, name string, seconds int) []string {
 	input, err := filepath.Abs("testdata/" + name + ".in")
 	if err != nil {
 		b.Fatal(err)
 	}
-	const rank = `mkdir $OMPI_COMM_WORLD_RANK; cd $OMPI_COMM_WORLD_RANK; ulimit -c unlimited; timeout -s QUIT 15 lmp -in "$0"; sleep 3`
+	const rank = `mkdir $OMPI_COMM_WORLD_RANK; cd $OMPI_COMM_WORLD_RANK; ulimit -c unlimited; timeout -s QUIT $1 lmp -in "$0"; sleep 3`
 	cmd := exec.Command("unshare", "--net", "sh", "-c", `ip link set lo up; exec "$@"`, "sh",
-		"mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "4", "sh", "-c", rank, input)
+		"mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "4", "sh", "-c", rank, input, strconv.Itoa(seconds))
 	cmd.Dir = b.TempDir()
 	output, _ := cmd.CombinedOutput() // it is meant to fail
 	cores, _ := filepath.Glob(cmd.Dir + "/*/core*")
@@ -118,8 +124,8 @@ func (c *contest) check(errs ...error) {
 	}
 }
 
-// run returns seconds and MiB. Its baseline leaves the file "zstd".
-func (c *contest) run(rounds int, baseline func() time.Duration) (cpu, size measure.Pairs) {
+// run adds pairs of seconds to cpu. Its baseline leaves the file "zstd".
+func (c *contest) run(rounds int, cpu *measure.Pairs, baseline func() time.Duration) {
 	for range rounds {
 		cpu.Add(func(on bool) float64 {
 			if on {
@@ -127,14 +133,15 @@ func (c *contest) run(rounds int, baseline func() time.Duration) (cpu, size meas
 			}
 			return baseline().Seconds()
 		})
-		size.Add(func(on bool) float64 {
-			info, err := os.Stat(filepath.Join(c.dir, map[bool]string{true: "jobcrash", false: "zstd"}[on]))
-			c.check(err)
-			return float64(info.Size()) / (1 << 20)
-		})
 	}
 	c.readBack()
-	return cpu, size
+}
+
+// size returns the MiB that jobcrash or its baseline wrote.
+func (c *contest) size(on bool) float64 {
+	info, err := os.Stat(filepath.Join(c.dir, map[bool]string{true: "jobcrash", false: "zstd"}[on]))
+	c.check(err)
+	return float64(info.Size()) / (1 << 20)
 }
 
 func (c *contest) create(name string) *os.File {
