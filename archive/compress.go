@@ -36,7 +36,21 @@ var (
 		w, _ := flate.NewWriter(nil, deflateLevel) // it fails only for a level that does not exist
 		return w
 	}}
+	inflaters = sync.Pool{New: func() any { return inflater{flate.NewReader(nil).(resettable)} }}
 )
+
+type resettable interface {
+	io.Reader
+	flate.Resetter
+}
+
+// inflater goes back to its pool when it is closed.
+type inflater struct{ resettable }
+
+func (i inflater) Close() error {
+	inflaters.Put(i)
+	return nil
+}
 
 // compressor is deflate, padded so as to stay within MaxExpansion: a real binary
 // may hold a gigabyte of zeros, and must not be taken for a bomb.
@@ -72,7 +86,8 @@ func decompress(method uint16, r io.Reader, size uint64) (io.ReadCloser, error) 
 	case zip.Store:
 		return io.NopCloser(r), nil
 	case zip.Deflate:
-		return flate.NewReader(r), nil
+		plain := inflaters.Get().(inflater)
+		return plain, plain.Reset(r, nil)
 	case methodZstd:
 		return decompressZstd(r), nil
 	case methodBzip2:

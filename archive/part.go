@@ -36,6 +36,9 @@ type Part struct {
 	ModuleSets   [][]int    `codec:"module_sets,omitempty"` // indexes into Modules
 	Stacks       []Stack    `codec:"stacks,omitempty"`
 	Environments [][]string `codec:"environments,omitempty"` // NAME=value, sorted
+
+	// Packed is set in place of Processes and the Tasks of each step, by Reader.ReadPacked.
+	Packed *Packed `codec:"-"`
 }
 
 // Secrets tells of the values that a part's writer has hidden.
@@ -191,17 +194,37 @@ type Gap struct {
 // Bulk lists the items that the part refers to, sorted. They are written after
 // the part, so some may be pending.
 func (p *Part) Bulk() []Item {
-	items := []Item{p.Memory}
+	items := append(p.Cores(), p.Memory)
 	for _, m := range p.Modules {
 		items = append(items, m.Files()...)
 	}
+	items = slices.DeleteFunc(items, func(i Item) bool { return i == "" })
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+// Cores lists those of the part's snapshots.
+func (p *Part) Cores() []Item { return slices.Clone(p.listCores().all) }
+
+// SlimCores lists those of Cores that are slim.
+func (p *Part) SlimCores() []Item { return slices.Clone(p.listCores().slim) }
+
+type coreList struct{ all, slim []Item }
+
+func (p *Part) listCores() (cores coreList) {
+	if p.Packed != nil {
+		return p.Packed.cores
+	}
 	for i := range p.Processes {
-		for _, s := range p.Processes[i].Snapshots {
-			items = append(items, s.Core)
+		for j := range p.Processes[i].Snapshots {
+			if s := &p.Processes[i].Snapshots[j]; s.Core != "" {
+				if cores.all = append(cores.all, s.Core); s.Slim {
+					cores.slim = append(cores.slim, s.Core)
+				}
+			}
 		}
 	}
-	slices.Sort(items)
-	return slices.DeleteFunc(slices.Compact(items), func(i Item) bool { return i == "" })
+	return cores
 }
 
 // Limits on a stack and on a process.

@@ -94,9 +94,13 @@ func readArgument(info byte, data []byte) (argument uint64, rest []byte) {
 }
 
 // EncodePart returns the record of a part, for Writer.WritePartRecord.
-func EncodePart(p *Part) ([]byte, error) {
-	if err := p.check(); err != nil {
-		return nil, fmt.Errorf("part %s: %w", p.ID, err)
-	}
-	return encode(p)
+func EncodePart(p *Part) (record []byte, err error) {
+	p.Inspect(func() {
+		if err = p.check(); err != nil {
+			err = fmt.Errorf("part %s: %w", p.ID, err)
+		} else {
+			record, err = encode(p)
+		}
+	})
+	return record, err
 }

@@ -42,7 +42,7 @@ func envCommand() *cobra.Command {
 			}
 			ranks, names[chosen[0]] = append(ranks, chosen...), arg
 		}
-		if environ := ranks[0].Node.Environ(ranks[0].Process.Env); !*diff && *asJSON {
+		if environ := ranks[0].Node.Environ(ranks[0].Process().Env); !*diff && *asJSON {
 			return render.EnvironmentJSON(out, environ)
 		} else if !*diff {
 			render.Environment(out, environ)

@@ -51,6 +51,9 @@ func fetchCommand() *cobra.Command {
 		defer stop()
 		cmd.SetContext(ctx)
 		options.NoCores = options.NoCores || *outside
+		if !*outside && !*withSources {
+			saveMemory()
+		}
 		s.lacks = func(job *jobdata.Job) bool {
 			return options.Awaits(job) || cmd.Flag("wait").Changed && len(job.MissingNodes()) > 0
 		}

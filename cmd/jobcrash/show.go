@@ -22,6 +22,9 @@ func showCommand() *cobra.Command {
 	var s selector
 	s.addFlags(cmd)
 	cmd.RunE = verb(func(cmd *cobra.Command, args []string, out io.Writer) error {
+		if !*asJSON { // that has all of every rank
+			saveMemory()
+		}
 		job, err := s.open(cmd, args[0])
 		// An attempt's number means something only for one element.
 		if array := new(catalog.ArrayError); errors.As(err, &array) && s.attempt == 0 {

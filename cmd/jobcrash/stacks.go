@@ -31,7 +31,7 @@ func stacksCommand() *cobra.Command {
 		stacks := render.Stacks{Schema: analysis.Schema, Ranks: []render.RankStacks{}, Launchers: []render.LauncherStacks{}}
 		for _, r := range ranks {
 			if threads := chooseThread(r.Threads(), *thread); len(threads) > 0 || *thread == 0 {
-				stacks.Ranks = append(stacks.Ranks, render.RankStacks{Rank: r, Threads: threads})
+				stacks.Ranks = append(stacks.Ranks, render.RankStacks{Entry: r.Entry(), Of: r, Threads: threads})
 			}
 		}
 		if len(stacks.Ranks) == 0 && *thread != 0 {

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
@@ -40,8 +39,9 @@ func Judge(data *jobdata.Job) *Report {
 	for _, k := range v.Origins {
 		k.Role = launch.RoleOrigin
 	}
-	for _, k := range r.Ranks {
-		k.Core = slices.ContainsFunc(k.Process.Snapshots, func(s archive.Snapshot) bool { return data.Has(s.Core) })
+	holds := data.Has
+	for _, n := range job.Nodes {
+		n.Holds = holds
 	}
 	return r
 }

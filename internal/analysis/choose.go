@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
@@ -92,7 +91,7 @@ func (r *Report) Environments(c Choice, several bool) ([]*launch.Rank, error) {
 	for _, n := range r.Nodes {
 		for _, s := range n.Steps {
 			if s.Env != nil && c.Ranks == nil && c.Host == "" && (c.Step == s.ID && !launch.IsNumbered(s.ID) || c.Step == "" && len(r.Ranks) == 0) {
-				return []*launch.Rank{{Step: s.ID, Rank: -1, Host: n.Host, Node: n, Process: &archive.Process{Env: s.Env}}}, nil
+				return []*launch.Rank{launch.OfStep(n, &s)}, nil
 			}
 		}
 	}

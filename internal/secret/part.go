@@ -15,19 +15,22 @@ type visitor struct {
 	text    func(*archive.Text)
 }
 
+func (v visitor) lines(fields ...*string) {
+	for _, field := range fields {
+		if *field != "" {
+			v.line(field)
+		}
+	}
+}
+
+func (v visitor) command(args *[]string, env *archive.Env) {
+	if v.args(args); env != nil {
+		v.environ(env.Set)
+	}
+}
+
 func (v visitor) visit(p *archive.Part) {
-	lines := func(fields ...*string) {
-		for _, field := range fields {
-			if *field != "" {
-				v.line(field)
-			}
-		}
-	}
-	command := func(args *[]string, env *archive.Env) {
-		if v.args(args); env != nil {
-			v.environ(env.Set)
-		}
-	}
+	lines := v.lines
 	for _, environ := range p.Environments {
 		v.environ(environ)
 	}
@@ -36,24 +39,9 @@ func (v visitor) visit(p *archive.Part) {
 		lines(&p.Node.Disks[i].Dir)
 	}
 	for i := range p.Steps {
-		step := &p.Steps[i]
-		command(&step.Args, step.Env)
-		for j := range step.Tasks {
-			lines(&step.Tasks[j].Dir, &step.Tasks[j].Stdout, &step.Tasks[j].Stderr)
-		}
+		v.command(&p.Steps[i].Args, p.Steps[i].Env)
 	}
-	for i := range p.Processes {
-		process := &p.Processes[i]
-		command(&process.Args, process.Env)
-		lines(&process.Dir, &process.Message, &process.Errors)
-		for _, snapshot := range process.Snapshots {
-			for _, signal := range [...]*archive.Signal{snapshot.Signal, snapshot.Fault} {
-				if signal != nil {
-					lines(&signal.File)
-				}
-			}
-		}
-	}
+	v.visitProcesses(p)
 	// Python's names are read from the process's memory, so they can be any text.
 	for _, stack := range p.Stacks {
 		for i := range stack.Frames {
@@ -79,6 +67,29 @@ func (v visitor) visit(p *archive.Part) {
 	}
 }
 
+// visitProcesses takes the fields that a packed part lacks.
+func (v visitor) visitProcesses(p *archive.Part) {
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		for j := range step.Tasks {
+			v.lines(&step.Tasks[j].Dir, &step.Tasks[j].Stdout, &step.Tasks[j].Stderr)
+		}
+	}
+	for i := range p.Processes {
+		process := &p.Processes[i]
+		v.command(&process.Args, process.Env)
+		v.lines(&process.Dir, &process.Message, &process.Errors)
+		for j := range process.Snapshots {
+			snapshot := &process.Snapshots[j]
+			for _, signal := range [...]*archive.Signal{snapshot.Signal, snapshot.Fault} {
+				if signal != nil {
+					v.lines(&signal.File)
+				}
+			}
+		}
+	}
+}
+
 // DumpTexts returns the fields of a dump's summary that can hold what the job's user wrote.
 func DumpTexts(d *archive.FlightDump) []*string {
 	texts := []*string{&d.Path}
@@ -96,7 +107,7 @@ func DumpTexts(d *archive.FlightDump) []*string {
 
 // SiteNames returns, as patterns for NewSet, the variables that only a site's
 // configuration can have made secret. A reader may not have that configuration.
-func SiteNames(parts []*archive.Part) (names []string) {
+func SiteNames(parts []*archive.Part, digests map[*archive.Part]*Digest) (names []string) {
 	const most = 16
 	environ := func(variables []string) {
 		for _, v := range variables {
@@ -109,7 +120,9 @@ func SiteNames(parts []*archive.Part) (names []string) {
 	for _, p := range parts {
 		// A writer that scrubs has applied the configuration to its texts itself.
 		if p.Secrets == nil {
-			visitor{line: func(*string) {}, args: func(*[]string) {}, environ: environ, text: func(*archive.Text) {}}.visit(p)
+			v := visitor{line: func(*string) {}, args: func(*[]string) {}, environ: environ, text: func(*archive.Text) {}}
+			v.visit(p)
+			v.visitDigest(digests[p])
 		}
 	}
 	return names
@@ -123,7 +136,11 @@ func (s *Set) LearnPart(p *archive.Part) {
 	for _, m := range p.Modules {
 		s.markPublic(m.Path)
 	}
-	visitor{
+	s.learner().visit(p)
+}
+
+func (s *Set) learner() visitor {
+	return visitor{
 		line: func(line *string) {
 			if s.isNew("\n" + *line) {
 				s.Learn([]byte(*line))
@@ -135,10 +152,10 @@ func (s *Set) LearnPart(p *archive.Part) {
 			s.Learn(t.Head)
 			s.Learn(t.Tail)
 		},
-	}.visit(p)
+	}
 }
 
-// ScrubPart hides the secrets in a part.
+// ScrubPart hides the secrets in a part, but not in what is packed: see Changes.
 func (s *Set) ScrubPart(p *archive.Part) {
 	visitor{
 		line: func(line *string) { *line = s.ScrubString(*line, Cut{}) },

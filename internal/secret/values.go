@@ -108,9 +108,11 @@ func isHarmless(value string, r rating) bool {
 		value == archive.Redacted || all(value, oneOf("*.|>[]{}() "))
 }
 
+// shortestPlain is the shortest word or number that can be distinctive.
+const shortestPlain = 8
+
 // isDistinctive reports whether a secret can be hidden wherever it appears without taking other text with it.
 func isDistinctive(value string) bool {
-	const shortestPlain = 8
 	switch {
 	case len(value) < gramSize, variety(value) < leastVariety, isHarmless(value, certain), commonWords()[strings.ToLower(value)]:
 		return false

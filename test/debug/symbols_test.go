@@ -60,7 +60,7 @@ func TestSymbolsLater(t *testing.T) {
 		}
 		store.Name(opened.Parts)
 		r := analysis.Judge(opened).Ranks[0]
-		core := r.Process.Snapshots[len(r.Process.Snapshots)-1]
+		core := r.Process().Snapshots[len(r.Process().Snapshots)-1]
 		stack := r.Node.Stack(core.Threads[0])
 		if !stack.Calls("report") || stack.Frames[core.FaultFrame].Function != "enter" {
 			t.Errorf("the fault is at %d of %v", core.FaultFrame, stack.Frames)

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -74,10 +76,6 @@ func (j Job) Part(node int) *archive.Part {
 	if j.Running {
 		b.Ending = &archive.Ending{Reason: archive.EndingNone, Time: Start.Add(time.Minute)}
 	}
-	var environ []string
-	for i := range 100 {
-		environ = append(environ, fmt.Sprintf("SETTING_%d=/opt/software/package-%d/lib", i, i))
-	}
 	step := archive.Step{ID: "0", Start: Start, Args: []string{"/work/tide"}, NodeCount: j.Nodes, TaskCount: j.Nodes * j.PerNode}
 	helper := b.AddStack(stack("futex_wait worker:30 start_thread clone3"))
 	for local := range j.PerNode {
@@ -105,14 +103,26 @@ func (j Job) Part(node int) *archive.Part {
 		own := append([]string{"PMI_RANK=" + number, "SLURM_PROCID=" + number, "SLURM_TASK_PID=" + strconv.Itoa(pid)}, r.Env...)
 		step.Tasks = append(step.Tasks, archive.Task{ID: n, PID: pid, Dir: "/work", Exit: exit})
 		b.Processes = append(b.Processes, archive.Process{
-			PID: pid, Start: Start, Step: "0", Executable: "/work/tide", Args: step.Args, Env: b.AddEnv(append(own, environ...)),
+			PID: pid, Start: Start, Step: "0", Executable: "/work/tide", Args: step.Args, Env: b.AddEnv(own),
 			Rank: &archive.Rank{Number: n, Size: step.TaskCount, Variable: "PMI_RANK"}, Modules: b.AddModuleSet([]int{0, 1, 2}),
 			Snapshots: []archive.Snapshot{snapshot}, Exit: exit, Dir: "/work", CPUs: strconv.Itoa(local),
 		})
 	}
+	// Adding these to each rank's own would give the same, and take most of the time.
+	for i, own := range b.Environments {
+		b.Environments[i] = slices.Sorted(slices.Values(slices.Concat(own, settings())))
+	}
 	b.Steps = []archive.Step{step}
 	return b.Part
 }
+
+// settings are the variables that every rank has.
+var settings = sync.OnceValue(func() (environ []string) {
+	for i := range 100 {
+		environ = append(environ, fmt.Sprintf("SETTING_%d=/opt/software/package-%d/lib", i, i))
+	}
+	return environ
+})
 
 func stack(text string) (s archive.Stack) {
 	text, s.Truncated = strings.CutSuffix(text, "...")

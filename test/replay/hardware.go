@@ -45,7 +45,7 @@ func addGPUs(p *archive.Part, how string) {
 		case "unallocated":
 			uses = lists.Map(p.Node.GPUs, func(g archive.GPU) archive.GPUUse { return archive.GPUUse{BusID: g.BusID, Open: true, Unsure: true} })
 		}
-		r.Process.GPUs = uses
+		r.Process().GPUs = uses
 	}
 }
 

@@ -138,7 +138,7 @@ func add(t testing.TB, parts []*archive.Part, added string) {
 		addEvent(t, parts, p, text)
 	case "errors":
 		for _, r := range programs(p) {
-			r.Process.Errors = strings.ReplaceAll(text, `\n`, "\n")
+			r.Process().Errors = strings.ReplaceAll(text, `\n`, "\n")
 		}
 	case "bus-code":
 		setBusCode(p, text)

@@ -18,7 +18,7 @@ func envSkew(j *Job) *Finding {
 	// Each program of a launch may be given its own variables.
 	ranks := lists.Where(all, func(r *launch.Rank) bool { return path.Base(r.Program) == path.Base(all[0].Program) })
 	nodes := len(launch.Hosts(ranks))
-	differences := slices.DeleteFunc(launch.Differences(ranks, mpi.DiffersByRank), func(d launch.Difference) bool {
+	differences := slices.DeleteFunc(launch.Skew(ranks), func(d launch.Difference) bool {
 		return deliberate(d, len(ranks), nodes) || onlyMPIPrefix(d, ranks[0])
 	})
 	if len(differences) == 0 {
@@ -60,10 +60,10 @@ func deliberate(d launch.Difference, ranks, nodes int) bool {
 // directories, which Open MPI adds on all nodes but the first.
 func onlyMPIPrefix(d launch.Difference, r *launch.Rank) bool {
 	var own []string
-	if library := r.Node.Library(r.Process); library != nil {
+	if library := r.Library(); library != nil {
 		own = append(own, library.Path)
 	}
-	for _, p := range r.Node.Processes {
+	for _, p := range r.Node.Processes() {
 		if mpi.StartsRanks(p.Executable) {
 			own = append(own, p.Executable)
 		}

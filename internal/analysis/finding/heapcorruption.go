@@ -47,7 +47,7 @@ func heapCorruption(j *Job) *Finding {
 
 // inAllocator reports whether nothing but the system's code ran after a call of the allocator.
 func inAllocator(r *launch.Rank) bool {
-	for _, f := range r.Frames {
+	for _, f := range r.Stack.Frames {
 		if f.Layer != backtrace.System {
 			break
 		}

@@ -22,8 +22,8 @@ func illegalInstruction(j *Job) *Finding {
 		return nil
 	}
 	r, module := ranks[0], "the program"
-	if len(r.Frames) > 0 {
-		module = cmp.Or(r.Frames[0].Module, module)
+	if len(r.Stack.Frames) > 0 {
+		module = cmp.Or(r.Stack.Frames[0].Module, module)
 	}
 	// An arm64 kernel gives this code only where the CPU has refused a pointer's signature.
 	const illegalOperand = 2

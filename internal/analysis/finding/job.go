@@ -93,8 +93,8 @@ func images(ranks []*launch.Rank) []*image {
 		node *launch.Node
 		set  int
 	}
-	groups := lists.GroupBy(ranks, func(r *launch.Rank) key { return key{r.Node, r.Process.Modules} })
-	return lists.Map(groups, func(same []*launch.Rank) *image { return &image{same, same[0].Node.ModulesOf(same[0].Process)} })
+	groups := lists.GroupBy(ranks, func(r *launch.Rank) key { return key{r.Node, r.ModuleSet} })
+	return lists.Map(groups, func(same []*launch.Rank) *image { return &image{same, same[0].Modules()} })
 }
 
 // identity tells builds apart wherever they are installed. It is "" if unknown.
@@ -141,7 +141,7 @@ func verb(count int, one, many string) string {
 // place is where a rank was in the application's code.
 func place(r *launch.Rank) string {
 	if i := r.Stack.Culprit(); i >= 0 {
-		return r.Frames[i].String()
+		return r.Stack.Frames[i].String()
 	}
 	return "an unknown place"
 }

@@ -24,7 +24,7 @@ func missingLibrary(j *Job) *Finding {
 	}
 	on := ""
 	if failed := lists.Where(j.ranks(), func(r *launch.Rank) bool {
-		return r.Process.Exit != nil && r.Process.Exit.Status.Code() == witness.LoaderStatus
+		return r.Status.Code() == witness.LoaderStatus
 	}); len(failed) > 0 {
 		on = " on " + hosts(failed)
 		if read := lists.Where(failed, (*launch.Rank).HasEnv); len(read) > 0 {

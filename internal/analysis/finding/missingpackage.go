@@ -63,10 +63,10 @@ func missingPackage(j *Job) *Finding {
 // interpreter returns the path by which a process was run. Its executable would not do:
 // that of a virtual environment is a link to the system's.
 func interpreter(r *launch.Rank) string {
-	if len(r.Process.Args) == 0 {
+	if len(r.Process().Args) == 0 {
 		return r.Program
 	}
-	name := r.Process.Args[0]
+	name := r.Process().Args[0]
 	// A process that ends within milliseconds may leave no environment. Its name is then all that is sure.
 	if r.Getenv("PATH") == "" {
 		return name

@@ -13,13 +13,11 @@ func TestInterpreterOfAVirtualEnvironment(t *testing.T) {
 		"/usr/bin/python3.11": {"PATH=/usr/bin"},
 		"python3":             nil,
 	} {
-		r := &launch.Rank{
-			Program: "/usr/bin/python3.11", Process: &archive.Process{Args: []string{"python3"}},
-			Node: &launch.Node{Part: &archive.Part{Environments: [][]string{environment}}},
-		}
+		p := archive.Process{Executable: "/usr/bin/python3.11", Args: []string{"python3"}, Modules: archive.None}
 		if environment != nil {
-			r.Process.Env = new(archive.Env)
+			p.Env = new(archive.Env)
 		}
+		r := launch.NewJob([]*archive.Part{{Processes: []archive.Process{p}, Environments: [][]string{environment}}}).Launches[0].Ranks[0]
 		if got := interpreter(r); got != want {
 			t.Errorf("with %q: got %s, not %s", environment, got, want)
 		}

@@ -30,7 +30,7 @@ func noDebugInfo(j *Job) *Finding {
 			continue
 		}
 		seen[r.Stack] = true
-		for _, f := range r.Frames {
+		for _, f := range r.Stack.Frames {
 			if f.Layer != backtrace.Application || f.Module == "" || hasLines[f.Module] {
 				continue
 			}

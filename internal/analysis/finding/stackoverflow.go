@@ -54,7 +54,7 @@ func overflow(r *launch.Rank) string {
 		return "" // it was sent
 	}
 	// Later snapshots are of the handler, and earlier ones of faults that were survived.
-	for _, s := range r.Process.Snapshots {
+	for _, s := range r.Process().Snapshots {
 		sp := s.StackPointer
 		if sp == 0 || s.Signal == nil || s.Signal.Code <= 0 || !s.Time.IsZero() && s.Time.Before(r.Time) {
 			continue

@@ -39,7 +39,7 @@ func timeLimit(j *Job) *Finding {
 	// A node is not told the limit. Slurm looks at it twice a minute, and then gives the job time to end.
 	what, option, start, end := "The job", "#SBATCH --time", j.Nodes[0].Start, j.Nodes[0].End
 	for _, n := range j.Nodes {
-		if s := n.StepByID(v.Fact.Said.Step); s != nil && len(s.Tasks) > 0 && s.Tasks[0].Exit != nil {
+		if s := n.StepByID(v.Fact.Said.Step); len(n.Tasks(s)) > 0 && s.Tasks[0].Exit != nil {
 			what, option, start, end = "Step "+s.ID, "srun --time", s.Start, s.Tasks[0].Exit.Time
 		} else if v.Fact.Said.Step == "" && n.Start.Before(start) {
 			start = n.Start

@@ -33,8 +33,12 @@ type Operation struct {
 	Communicator string `json:"communicator,omitempty"`
 }
 
-// ShowCall sets r.Call.
-func (r *Rank) ShowCall(c *archive.Call) {
+// ShownCall returns r.Call as a report shows it, or nil.
+func (r *Rank) ShownCall() *Call {
+	c := r.Call
+	if c == nil {
+		return nil
+	}
 	all := make([]Operation, len(c.Operations))
 	for i, o := range c.Operations {
 		all[i] = Operation{o.Kind, o.Peer, o.WorldPeer, o.Root, o.Tag, o.Count, o.Datatype, CommunicatorName(o.Communicator)}
@@ -42,13 +46,14 @@ func (r *Rank) ShowCall(c *archive.Call) {
 			all[i].Communicator = ""
 		}
 	}
-	r.Call = &Call{Function: c.Function, Partial: c.Partial}
+	shown := &Call{Function: c.Function, Partial: c.Partial}
 	if len(all) > 0 {
-		r.Call.Operation = cmp.Or(lists.Find(all, func(o Operation) bool { return o.Kind == archive.Receive }), all[0])
+		shown.Operation = cmp.Or(lists.Find(all, func(o Operation) bool { return o.Kind == archive.Receive }), all[0])
 	}
 	if len(all) > 1 {
-		r.Call.Operations = all
+		shown.Operations = all
 	}
+	return shown
 }
 
 // CommonCall returns the function that all the ranks were in, or "".
@@ -70,43 +75,81 @@ func CommunicatorName(c *archive.Communicator) string {
 	return c.Name
 }
 
+// threadCalls is where the threads of a rank were when it was last seen. Ranks that were alike share one.
+type threadCalls struct {
+	// own has the thread that matters, in the snapshots that may have its call, the likelier first.
+	own    [2]threadCall
+	others []threadCall
+}
+
+type threadCall struct {
+	stack *backtrace.Stack
+	call  *archive.Call
+}
+
+// readCalls returns like if that is the same.
+func (r *Rank) readCalls(like *threadCalls) *threadCalls {
+	in := func(s *archive.Snapshot) threadCall {
+		if s != nil {
+			if t := lists.Find(s.Threads, func(t archive.Thread) bool { return t.ID == r.thread }); t.Call != nil {
+				return threadCall{r.Node.Stack(t), t.Call}
+			}
+		}
+		return threadCall{}
+	}
+	last := lastSnapshot(r.Process())
+	own, others := [2]threadCall{in(last)}, make([]threadCall, 0, 8)
+	if r.Told {
+		told := &r.Process().Snapshots[r.told]
+		if own[1] = in(told); last == nil || last.StillSince.IsZero() || last.StillSince.After(told.Time) {
+			slices.Reverse(own[:])
+		}
+	}
+	for i := 0; last != nil && i < len(last.Threads); i++ {
+		if t := last.Threads[i]; t.ID != r.thread {
+			others = append(others, threadCall{r.Node.Stack(t), t.Call})
+		}
+	}
+	if like != nil && like.own == own && slices.Equal(like.others, others) {
+		return like
+	}
+	return &threadCalls{own, append([]threadCall(nil), others...)}
+}
+
 // Calls yields the stack of each of the rank's threads when it was last seen, with the MPI call that the
 // thread was in, or nil. The one that matters is first. In an old archive, a call has only its name.
 func (r *Rank) Calls() iter.Seq2[*backtrace.Stack, *archive.Call] {
 	return func(yield func(*backtrace.Stack, *archive.Call) bool) {
-		last := lastSnapshot(r.Process)
-		if !yield(r.Stack, callOf(r.Stack, r.storedCall(last))) || last == nil {
+		if !yield(r.Stack, r.Node.callOf(r.Stack, r.storedCall())) {
 			return
 		}
-		for _, t := range last.Threads {
-			if s := r.Node.Stack(t); t.ID != r.thread && !yield(s, callOf(s, t.Call)) {
+		for _, t := range r.calls.others {
+			if !yield(t.stack, r.Node.callOf(t.stack, t.call)) {
 				return
 			}
 		}
 	}
 }
 
-func callOf(s *backtrace.Stack, stored *archive.Call) *archive.Call {
-	if stored == nil && s.Call != "" {
-		return &archive.Call{Function: s.Call}
+func (n *Node) callOf(s *backtrace.Stack, stored *archive.Call) *archive.Call {
+	if stored != nil || s.Call == "" {
+		return stored
 	}
-	return stored
+	named := lists.Find(n.named, func(c *archive.Call) bool { return c.Function == s.Call })
+	if named == nil {
+		const kept = 8
+		named = &archive.Call{Function: s.Call}
+		n.named = append(n.named[max(0, len(n.named)-kept):], named)
+	}
+	return named
 }
 
 // storedCall finds the call that goes with r.Stack. A rank that was told to end may have gone on to another since.
-func (r *Rank) storedCall(last *archive.Snapshot) *archive.Call {
-	in := func(s *archive.Snapshot) *archive.Call {
-		if s == nil || r.Stack == backtrace.None {
-			return nil
+func (r *Rank) storedCall() *archive.Call {
+	for _, t := range r.calls.own {
+		if t.call != nil && r.Stack != backtrace.None && (!r.Told || t.stack.Position(false) == r.Stack.Position(false)) {
+			return t.call
 		}
-		t := lists.Find(s.Threads, func(t archive.Thread) bool { return t.ID == r.thread })
-		if t.Call != nil && r.Told && r.Node.Stack(t).Position(false) != r.Stack.Position(false) {
-			return nil
-		}
-		return t.Call
 	}
-	if r.told != nil && (last == nil || last.StillSince.IsZero() || last.StillSince.After(r.told.Time)) {
-		return cmp.Or(in(r.told), in(last))
-	}
-	return cmp.Or(in(last), in(r.told))
+	return nil
 }

@@ -21,13 +21,13 @@ const (
 
 func strength(r *Rank) int {
 	switch {
-	case r.Node.Library(r.Process) != nil:
+	case r.Library() != nil:
 		return loadedMPI
 	case mpi.IsWrapper(r.Program):
 		return wrapper
 	case r.How >= Faulted:
 		return crashed
-	case isAnswer(r.Process):
+	case isAnswer(r.Process()):
 		return answered
 	}
 	return program
@@ -36,13 +36,13 @@ func strength(r *Rank) int {
 // chooseHolder returns the one that did a rank's work, of the processes that have its variables.
 func chooseHolder(claimants []*Rank) *Rank {
 	holder := slices.MinFunc(claimants, betterClaim)
-	first := slices.MinFunc(claimants, func(a, b *Rank) int { return a.Process.Start.Compare(b.Process.Start) })
+	first := slices.MinFunc(claimants, func(a, b *Rank) int { return a.Process().Start.Compare(b.Process().Start) })
 	if strength(holder) < program || first.How != Exited || first.Code == 0 && strength(first) == wrapper {
 		return holder
 	}
 	// The first has the rank's status, and the one that matters is where that came from.
-	trail := first.Node.Trail(first.Process)
-	cause := lists.Find(claimants, func(r *Rank) bool { return r.Process == trail[len(trail)-1].Process })
+	trail := first.Node.Trail(first.Process())
+	cause := lists.Find(claimants, func(r *Rank) bool { return r.Process() == trail[len(trail)-1].Process })
 	return cmp.Or(cause, holder)
 }
 
@@ -51,13 +51,13 @@ func chooseHolder(claimants []*Rank) *Rank {
 func betterClaim(a, b *Rank) int {
 	sa, sb := strength(a), strength(b)
 	// Of two programs that a wrapper ran in turn, one that finished yields to the next.
-	yields := func(a, b *Rank) bool { return a.Role == RoleFinished && a.Time.Before(b.Process.Start) }
+	yields := func(a, b *Rank) bool { return a.Role == RoleFinished && a.Time.Before(b.Process().Start) }
 	if sa == loadedMPI && sb == loadedMPI && yields(a, b) != yields(b, a) {
-		return b.Process.Start.Compare(a.Process.Start)
+		return b.Process().Start.Compare(a.Process().Start)
 	}
 	// Of a script's commands, the last to end is the one that it was running.
 	if sa != sb || sa != program {
-		return cmp.Or(cmp.Compare(sa, sb), a.Process.Start.Compare(b.Process.Start))
+		return cmp.Or(cmp.Compare(sa, sb), a.Process().Start.Compare(b.Process().Start))
 	}
 	return b.Time.Compare(a.Time)
 }
@@ -65,7 +65,7 @@ func betterClaim(a, b *Rank) int {
 // numberedBy returns p or, if that ended before its environment was read, the shell of a task from which it had it.
 func (n *Node) numberedBy(p *archive.Process) *archive.Process {
 	for depth := 0; depth < maxDepth && p.Rank == nil && p.Env == nil && IsNumbered(p.Step); depth++ {
-		parent := n.byPID[p.Parent]
+		parent := n.byPID(p.Parent)
 		if parent == nil || !shell.Is(programOf(parent)) {
 			break
 		}

@@ -43,14 +43,14 @@ func isAnswer(p *archive.Process) bool {
 
 // isSubshell reports whether p is a copy of the shell that is its parent.
 func (n *Node) isSubshell(p *archive.Process) bool {
-	parent := n.byPID[p.Parent]
+	parent := n.byPID(p.Parent)
 	return parent != nil && shell.Is(programOf(p)) && programOf(p) == programOf(parent) && (p.Args == nil || parent.Args == nil || slices.Equal(p.Args, parent.Args))
 }
 
 // scriptOf returns what a shell was running, and its name.
 func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 	for depth := 0; depth < maxDepth && n.isSubshell(p); depth++ {
-		p = n.byPID[p.Parent]
+		p = n.byPID(p.Parent)
 	}
 	if !shell.IsBourne(programOf(p)) {
 		return nil, ""
@@ -71,6 +71,9 @@ func (n *Node) scriptOf(p *archive.Process) (*script.Script, string) {
 func (n *Node) parse(operand string, text []byte, options []string) *script.Script {
 	key := [2]string{operand, path.Join(options...)}
 	if _, read := n.scripts[key]; !read {
+		if n.scripts == nil {
+			n.scripts = map[[2]string]*script.Script{}
+		}
 		n.scripts[key] = script.Parse(text, options)
 	}
 	return n.scripts[key]
@@ -106,7 +109,7 @@ func (n *Node) CommandOf(p *archive.Process) *Command {
 	c := &Command{Node: n, Process: p}
 	if kept := p.FromScripts; kept != nil {
 		c.Script, c.Call = kept.Script, script.Call{Line: kept.Line, Use: script.Use(kept.Use)}
-	} else if parent := n.byPID[p.Parent]; parent != nil {
+	} else if parent := n.byPID(p.Parent); parent != nil {
 		var s *script.Script
 		s, c.Script = n.scriptOf(parent)
 		if c.Call = s.Find(p.Args); p.Args == nil {
@@ -137,14 +140,14 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 		return nil
 	}
 	if kept := p.FromScripts; kept != nil {
-		if cause := n.byPID[kept.Cause]; kept.Cause != 0 && cause != nil && cause.Exit != nil {
+		if cause := n.byPID(kept.Cause); kept.Cause != 0 && cause != nil && cause.Exit != nil {
 			return n.CommandOf(cause)
 		}
 		return nil
 	}
 	s, _ := n.scriptOf(p)
 	latest := true // but for the commands that tidied up after it
-	for i, child := range n.failedChildren[p.PID] {
+	for i, child := range n.failedChildren(p.PID) {
 		c, same := n.CommandOf(child), shellStatus(child) == status
 		justBefore := i == 0 && p.Exit.Time.Sub(child.Exit.Time) < prompt
 		if n.isSubshell(child) {
@@ -169,7 +172,7 @@ func (n *Node) passedOn(p *archive.Process, depth int) *Command {
 
 // LastFailedChild returns the last of a process's children to fail, or nil.
 func (n *Node) LastFailedChild(p *archive.Process) *archive.Process {
-	if children := n.failedChildren[p.PID]; len(children) > 0 {
+	if children := n.failedChildren(p.PID); len(children) > 0 {
 		return children[0]
 	}
 	return nil
@@ -179,7 +182,7 @@ func (n *Node) LastFailedChild(p *archive.Process) *archive.Process {
 // that tests its status, or a program, which sees to its own children.
 func (n *Node) Expected(p *archive.Process) bool {
 	for depth := 0; depth < maxDepth && !n.isTask(p); depth++ {
-		parent := n.byPID[p.Parent]
+		parent := n.byPID(p.Parent)
 		if parent == nil {
 			return p.Parent != 0 // a parent is kept unless it is a program that went on to succeed
 		}

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
+	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
 // Difference is a variable that does not have the same value everywhere.
@@ -23,30 +25,75 @@ type Value struct {
 	Ranks []*Rank
 }
 
+// variableFilter tells the variables that differ by rank.
+type variableFilter struct {
+	hide   func(name string) bool // mpi.DiffersByRank if nil
+	hidden map[string]bool
+	last   *archive.Env
+}
+
+func (f *variableFilter) isHidden(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	h, ok := f.hidden[name]
+	if !ok {
+		if f.hidden == nil {
+			f.hidden = map[string]bool{}
+		}
+		if f.hide == nil {
+			f.hide = mpi.DiffersByRank
+		}
+		h = f.hide(name)
+		f.hidden[name] = h
+	}
+	return h
+}
+
+// common returns a copy of e without the hidden variables. It is the copy that it returned before, if that is the same.
+func (f *variableFilter) common(e *archive.Env) *archive.Env {
+	if e == nil {
+		return nil
+	}
+	shown := func(room, variables []string) []string {
+		return slices.DeleteFunc(append(room, variables...), f.isHidden)
+	}
+	set, unset := shown(make([]string, 0, 32), e.Set), shown(nil, e.Unset)
+	if l := f.last; l == nil || l.Base != e.Base || !slices.Equal(l.Set, set) || !slices.Equal(l.Unset, unset) {
+		f.last = &archive.Env{Base: e.Base, Set: append([]string(nil), set...), Unset: unset}
+	}
+	return f.last
+}
+
+// Skew is Differences for the variables that should be the same for all ranks. It unpacks no part.
+func Skew(ranks []*Rank) []Difference {
+	return new(variableFilter).differences(ranks, func(r *Rank) *archive.Env { return r.commonEnv })
+}
+
 // Differences compares the environments of ranks, but for the variables that hide
 // accepts. Ranks whose environment is unknown are left out.
 func Differences(ranks []*Rank, hide func(name string) bool) []Difference {
-	hidden := map[string]bool{}
-	isHidden := func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		h, ok := hidden[name]
-		if !ok {
-			h = hide(name)
-			hidden[name] = h
-		}
-		return h
-	}
-	groups := sameEnvironments(ranks, isHidden)
+	f := &variableFilter{hide: hide}
+	return f.differences(ranks, func(r *Rank) *archive.Env { return f.common(r.Process().Env) })
+}
+
+func (f *variableFilter) differences(ranks []*Rank, common func(*Rank) *archive.Env) []Difference {
+	// Neighbours that have the same variables become one group.
+	var groups [][][]*Rank
+	var last []string
 	holders := map[string]map[string][]int{} // by name and value, the groups
-	for i, group := range groups {
-		for _, v := range group[0].Node.Environ(group[0].Process.Env) {
-			if name, value, _ := strings.Cut(v, "="); !isHidden(name) {
-				if holders[name] == nil {
-					holders[name] = map[string][]int{}
-				}
-				holders[name][value] = append(holders[name][value], i)
-			}
+	for _, group := range sameEnvironments(ranks, common) {
+		variables := slices.DeleteFunc(group[0].Node.Environ(common(group[0])), f.isHidden)
+		if groups != nil && slices.Equal(variables, last) {
+			groups[len(groups)-1] = append(groups[len(groups)-1], group)
+			continue
 		}
+		for _, v := range variables {
+			name, value, _ := strings.Cut(v, "=")
+			if holders[name] == nil {
+				holders[name] = map[string][]int{}
+			}
+			holders[name][value] = append(holders[name][value], len(groups))
+		}
+		groups, last = append(groups, [][]*Rank{group}), variables
 	}
 	var differences []Difference
 	for _, name := range slices.Sorted(maps.Keys(holders)) {
@@ -58,39 +105,42 @@ func Differences(ranks []*Rank, hide func(name string) bool) []Difference {
 }
 
 // sameEnvironments groups a node's ranks without expanding any environment.
-func sameEnvironments(ranks []*Rank, isHidden func(string) bool) [][]*Rank {
+func sameEnvironments(ranks []*Rank, common func(*Rank) *archive.Env) [][]*Rank {
 	type key struct {
 		node    *Node
 		changes string
 	}
+	var last *archive.Env
+	var changes string
 	return lists.GroupBy(lists.Where(ranks, (*Rank).HasEnv), func(r *Rank) key {
-		e := r.Process.Env
-		changes := slices.DeleteFunc(slices.Concat(e.Set, e.Unset), isHidden)
-		return key{r.Node, strings.Join(append(changes, strconv.Itoa(e.Base)), "\x00")}
+		if e := common(r); e != last {
+			last, changes = e, strings.Join(slices.Concat(e.Set, e.Unset, []string{strconv.Itoa(e.Base)}), "\x00")
+		}
+		return key{r.Node, changes}
 	})
 }
 
 // valuesOf returns nil if all groups have the same value.
-func valuesOf(groups [][]*Rank, holders map[string][]int) (values []Value) {
+func valuesOf(groups [][][]*Rank, holders map[string][]int) (values []Value) {
 	set := make([]bool, len(groups))
 	for _, value := range slices.Sorted(maps.Keys(holders)) {
 		if len(holders[value]) == len(groups) {
 			return nil
 		}
-		v := Value{Value: value}
+		var having [][]*Rank
 		for _, i := range holders[value] {
-			set[i], v.Ranks = true, append(v.Ranks, groups[i]...)
+			set[i], having = true, append(having, groups[i]...)
 		}
-		values = append(values, v)
+		values = append(values, Value{Value: value, Ranks: slices.Concat(having...)})
 	}
-	unset := Value{Unset: true}
+	var lacking [][]*Rank
 	for i, isSet := range set {
 		if !isSet {
-			unset.Ranks = append(unset.Ranks, groups[i]...)
+			lacking = append(lacking, groups[i]...)
 		}
 	}
-	if unset.Ranks != nil {
-		values = append(values, unset)
+	if lacking != nil {
+		values = append(values, Value{Unset: true, Ranks: slices.Concat(lacking...)})
 	}
 	slices.SortStableFunc(values, func(a, b Value) int { return cmp.Compare(len(b.Ranks), len(a.Ranks)) })
 	return values

@@ -57,7 +57,7 @@ func UseOf(p *archive.Process, e *archive.KernelEvent) *archive.GPUUse {
 
 // Lineage returns a process and its ancestors, as far as they were kept.
 func (n *Node) Lineage(p *archive.Process) (line []*archive.Process) {
-	for ; p != nil && len(line) < maxDepth; p = n.byPID[p.Parent] {
+	for ; p != nil && len(line) < maxDepth; p = n.byPID(p.Parent) {
 		line = append(line, p)
 	}
 	return line

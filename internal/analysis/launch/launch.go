@@ -36,7 +36,7 @@ const (
 func (l *Launch) chooseNoun() string {
 	maybeMPI := func(r *Rank) bool {
 		notStarted := r.Code == int(syscall.ENOENT) || r.Code == int(syscall.EACCES)
-		return r.Process.Modules == archive.None && !notStarted || r.Node.Library(r.Process) != nil || !r.bySrun
+		return r.ModuleSet == archive.None && !notStarted || r.Library() != nil || !r.bySrun
 	}
 	switch {
 	case l.Direct && !l.Ranks[0].Unnumbered:
@@ -92,7 +92,7 @@ func allShowPython(ranks ...*Rank) bool {
 // Waits groups the ranks that were still running at the end, largest group first.
 func (l *Launch) Waits() []Wait {
 	withPython := allShowPython(l.Ranks...)
-	groups := lists.GroupBy(lists.Where(l.Ranks, func(r *Rank) bool { return r.How != Exited && len(r.Frames) > 0 }), func(r *Rank) string {
+	groups := lists.GroupBy(lists.Where(l.Ranks, func(r *Rank) bool { return r.How != Exited && len(r.Stack.Frames) > 0 }), func(r *Rank) string {
 		if r.Stack.Call == "" {
 			return "" // ranks that compute are rarely on the same line
 		}
@@ -108,5 +108,5 @@ func (l *Launch) Waits() []Wait {
 // Alike reports whether two ranks ended in the same place for the same reason.
 func Alike(a, b *Rank) bool {
 	return a.Signal.Number == b.Signal.Number && a.Code == b.Code &&
-		len(a.Frames) > 0 && a.Stack.Position(allShowPython(a, b)) == b.Stack.Position(allShowPython(a, b))
+		len(a.Stack.Frames) > 0 && a.Stack.Position(allShowPython(a, b)) == b.Stack.Position(allShowPython(a, b))
 }

@@ -25,15 +25,22 @@ type Launcher struct {
 	End     string            `json:"end"`
 	Frames  []backtrace.Frame `json:"frames"`
 
-	Node    *Node            `json:"-"`
-	Process *archive.Process `json:"-"`
+	Node    *Node `json:"-"`
 	Outcome `json:"-"`
+	index   int32 // in its node's table of processes
 }
 
-func newLauncher(n *Node, p *archive.Process) *Launcher {
+// Process returns all that was recorded of the launcher. It unpacks the launcher's part.
+func (l *Launcher) Process() *archive.Process { return l.Node.table().all[l.index] }
+
+// Is reports whether p is the launcher's process.
+func (l *Launcher) Is(p *archive.Process) bool { return l.Node.is(l.index, p) }
+
+func newLauncher(n *Node, index int) *Launcher {
+	p := n.table().all[index]
 	l := &Launcher{
 		Role: "launcher", Step: p.Step, Host: n.Host, PID: p.PID, Path: programOf(p), Command: append([]string{}, p.Args...),
-		End: DescribeExit(p.Exit), Node: n, Process: p, Outcome: n.outcomeOf(p),
+		End: DescribeExit(p.Exit), Node: n, Outcome: n.outcomeOf(p), index: int32(index),
 	}
 	l.Frames = l.Stack.Frames
 	if mpi.IsProxy(l.Path) {
@@ -53,7 +60,7 @@ func newLauncher(n *Node, p *archive.Process) *Launcher {
 
 // IsLauncher reports whether a process is one of the job's launchers.
 func (j *Job) IsLauncher(p *archive.Process) bool {
-	return slices.ContainsFunc(j.Launchers, func(l *Launcher) bool { return l.Process == p })
+	return slices.ContainsFunc(j.Launchers, func(l *Launcher) bool { return l.Is(p) })
 }
 
 // StarterOf returns the launcher that the script ran to start a launch, or nil.
@@ -63,17 +70,20 @@ func (j *Job) StarterOf(l *Launch) (starter *Launcher) {
 	}
 	// The clock of the launcher's own node is the one to go by.
 	first := cmp.Or(lists.Find(l.Ranks, func(r *Rank) bool { return r.Node.root() != nil }), l.Ranks[0])
-	start, step := first.Process.Start, first.Node.StepByID(first.Step)
+	start, step := first.Process().Start, first.Node.StepByID(first.Step)
 	for _, c := range j.Launchers {
+		if IsNumbered(c.Step) || c.Role == "proxy" {
+			continue
+		}
 		skew := time.Second
 		if c.Node == first.Node {
 			skew = 0
 		}
-		parent := c.Node.byPID[c.Process.Parent]
-		fits := !IsNumbered(c.Step) && c.Role != "proxy" && (parent == nil || !c.Node.startsRanks(parent)) &&
-			!c.Process.Start.After(start.Add(skew)) && (c.Process.Exit == nil || !c.Process.Exit.Time.Before(start.Add(-skew))) &&
+		parent := c.Node.byPID(c.Process().Parent)
+		fits := (parent == nil || !c.Node.startsRanks(parent)) &&
+			!c.Process().Start.After(start.Add(skew)) && (c.Process().Exit == nil || !c.Process().Exit.Time.Before(start.Add(-skew))) &&
 			(!first.bySrun || mpi.IsSrun(c.Path) && endsLike(c.Command, step.Args))
-		if fits && (starter == nil || c.Process.Start.After(starter.Process.Start) && !c.Process.Start.After(start)) {
+		if fits && (starter == nil || c.Process().Start.After(starter.Process().Start) && !c.Process().Start.After(start)) {
 			starter = c
 		}
 	}

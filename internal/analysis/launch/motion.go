@@ -6,7 +6,7 @@ import (
 	"github.com/jobcrash/jobcrash/archive"
 )
 
-// The values of Rank.Progress.
+// The values of Entry.Progress.
 const (
 	ProgressStuck   = "stuck"
 	ProgressMoving  = "moving"
@@ -15,22 +15,36 @@ const (
 
 // Motion is what is known of a process's progress when it was last seen.
 type Motion struct {
-	// Seen is when that was. StillSince, Moving and Stopped are as in archive.Snapshot.
-	Seen, StillSince time.Time
-	Moving, Stopped  bool
+	seen, stillSince instant
+	// Moving and Stopped are as in archive.Snapshot.
+	Moving, Stopped bool
 	// Recorded means that the recorder saw it, at a time that its node chose alone.
 	Recorded bool
 }
 
+// An instant is a time as precise as an archive has it, in a third of the room. It counts from the zero time.
+type instant int64
+
+const zeroTime = -62135596800e6 // in Unix microseconds
+
+func instantOf(t time.Time) instant { return instant(t.UnixMicro() - zeroTime) }
+func (i instant) time() time.Time   { return time.UnixMicro(int64(i) + zeroTime).UTC() }
+
+// Seen returns when the process was last seen.
+func (m *Motion) Seen() time.Time { return m.seen.time() }
+
+// StillSince is as in archive.Snapshot.
+func (m *Motion) StillSince() time.Time { return m.stillSince.time() }
+
 // IsStill reports whether the process is known not to have moved for a while.
-func (m *Motion) IsStill() bool { return !m.StillSince.IsZero() }
+func (m *Motion) IsStill() bool { return m.stillSince != 0 }
 
 // Still returns for how long, or 0.
 func (m *Motion) Still() time.Duration {
 	if !m.IsStill() {
 		return 0
 	}
-	return max(0, m.Seen.Sub(m.StillSince))
+	return max(0, m.Seen().Sub(m.StillSince()))
 }
 
 func (m *Motion) progress() string {
@@ -50,9 +64,9 @@ func (n *Node) motionOf(p *archive.Process) Motion {
 	if last == nil {
 		return Motion{}
 	}
-	m := Motion{Seen: last.Time, Moving: last.Moving, Stopped: last.Stopped, Recorded: last.Source == archive.SourceRecorder}
+	m := Motion{seen: instantOf(last.Time), Moving: last.Moving, Stopped: last.Stopped, Recorded: last.Source == archive.SourceRecorder}
 	if !m.Moving {
-		m.StillSince = last.StillSince
+		m.stillSince = instantOf(last.StillSince)
 	}
 	if last.State != 0 && m.progress() == "" {
 		n.compareLooks(p, &m)
@@ -82,6 +96,6 @@ func (n *Node) compareLooks(p *archive.Process, m *Motion) {
 		m.Moving = m.Moving || s.State != looks[0].State || line(s) != line(looks[0])
 	}
 	if !m.Moving {
-		m.StillSince = looks[0].Time
+		m.stillSince = instantOf(looks[0].Time)
 	}
 }

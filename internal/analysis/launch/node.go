@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 	"github.com/jobcrash/jobcrash/internal/hpc/slurm"
+	"github.com/jobcrash/jobcrash/internal/hpc/torch"
 	"github.com/jobcrash/jobcrash/internal/stack/python"
 )
 
@@ -19,58 +21,54 @@ type Node struct {
 	*archive.Part
 	*backtrace.Table
 	Host string
-	sets []moduleSet // by Process.Modules, plus one for archive.None
+	// Holds reports whether an item is at hand. It is nil where none is.
+	Holds func(archive.Item) bool
+	// TookSIGBUS means that one of its processes took SIGBUS. NewJob sets it.
+	TookSIGBUS bool
 
-	byPID          map[int]*archive.Process
-	failedChildren map[int][]*archive.Process // by their parent, the last to end first
-	scripts        map[[2]string]*script.Script
+	sets     []moduleSet // by Process.Modules, plus one for archive.None
+	unpacked *processTable
+	scripts  map[[2]string]*script.Script
+	signals  recent[archive.Signal]
+	named    []*archive.Call // the latest calls of which only the function is known
 }
 
 type moduleSet struct {
-	modules []*archive.Module
-	library *archive.Module
-	python  bool
+	modules       []*archive.Module
+	library       *archive.Module
+	python, torch bool
 }
 
 // NewNode prepares a part for analysis.
-func NewNode(p *archive.Part) *Node {
-	n := &Node{Part: p, Table: backtrace.NewTable(p), Host: slurm.ShortHost(p.Node.Name), sets: make([]moduleSet, 1)}
+func NewNode(p *archive.Part) *Node { return newNode(p, new(backtrace.Shared)) }
+
+func newNode(p *archive.Part, stacks *backtrace.Shared) *Node {
+	n := &Node{Part: p, Table: stacks.NewTable(p), Host: slurm.ShortHost(p.Node.Name), sets: make([]moduleSet, 1)}
 	for _, set := range p.ModuleSets {
 		modules := lists.Map(set, func(i int) *archive.Module { return &p.Modules[i] })
+		isPython := slices.ContainsFunc(modules, func(m *archive.Module) bool {
+			return strings.Contains(m.Path, "python") && python.IsInterpreter(m.Path)
+		})
 		n.sets = append(n.sets, moduleSet{
 			modules, lists.Find(modules, func(m *archive.Module) bool { return m.MPI != nil }),
-			slices.ContainsFunc(modules, func(m *archive.Module) bool {
-				return strings.Contains(m.Path, "python") && python.IsInterpreter(m.Path)
-			}),
+			isPython, isPython && slices.ContainsFunc(modules, func(m *archive.Module) bool { return torch.IsLibrary(path.Base(m.Path)) }),
 		})
-	}
-	n.byPID, n.failedChildren, n.scripts = make(map[int]*archive.Process, len(p.Processes)), map[int][]*archive.Process{}, map[[2]string]*script.Script{}
-	for i := range p.Processes {
-		n.byPID[p.Processes[i].PID] = &p.Processes[i]
-	}
-	for i := range p.Processes {
-		if q := &p.Processes[i]; shellStatus(q) != 0 && n.byPID[q.PID] == q {
-			n.failedChildren[q.Parent] = append(n.failedChildren[q.Parent], q)
-		}
-	}
-	for _, children := range n.failedChildren {
-		slices.SortStableFunc(children, func(a, b *archive.Process) int { return b.Exit.Time.Compare(a.Exit.Time) })
 	}
 	return n
 }
 
 // root returns the process of the batch script or of jobcrash run's command, or nil.
 func (n *Node) root() *archive.Process {
-	if s := cmp.Or(n.StepByID(slurm.BatchStep), n.StepByID(archive.CommandStep)); s != nil && len(s.Tasks) > 0 {
-		return n.byPID[s.Tasks[0].PID]
+	if tasks := n.Tasks(cmp.Or(n.StepByID(slurm.BatchStep), n.StepByID(archive.CommandStep))); len(tasks) > 0 {
+		return n.byPID(tasks[0].PID)
 	}
 	return nil
 }
 
 // ancestor returns the nearest ancestor of a process that matches, or nil.
 func (n *Node) ancestor(p *archive.Process, match func(*archive.Process) bool) *archive.Process {
-	for depth := 0; depth < maxDepth && n.byPID[p.Parent] != nil; depth++ {
-		if p = n.byPID[p.Parent]; match(p) {
+	for depth := 0; depth < maxDepth && n.byPID(p.Parent) != nil; depth++ {
+		if p = n.byPID(p.Parent); match(p) {
 			return p
 		}
 	}
@@ -79,8 +77,7 @@ func (n *Node) ancestor(p *archive.Process, match func(*archive.Process) bool) *
 
 // isTask reports whether Slurm started a process, or jobcrash run did.
 func (n *Node) isTask(p *archive.Process) bool {
-	s := n.StepByID(p.Step)
-	return s != nil && slices.ContainsFunc(s.Tasks, func(t archive.Task) bool { return t.PID == p.PID })
+	return slices.ContainsFunc(n.Tasks(n.StepByID(p.Step)), func(t archive.Task) bool { return t.PID == p.PID })
 }
 
 // ModulesOf returns the executable and the libraries that a process loaded.
@@ -94,8 +91,10 @@ func (n *Node) IsPython(p *archive.Process) bool { return n.sets[p.Modules+1].py
 
 // StepByID returns the node's share of a step, or nil.
 func (n *Node) StepByID(id string) *archive.Step {
-	if i := slices.IndexFunc(n.Steps, func(s archive.Step) bool { return s.ID == id }); i >= 0 {
-		return &n.Steps[i]
+	for i := range n.Steps {
+		if n.Steps[i].ID == id {
+			return &n.Steps[i]
+		}
 	}
 	return nil
 }

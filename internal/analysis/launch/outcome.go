@@ -13,7 +13,7 @@ import (
 )
 
 // How is the way in which a process ended. A later one is surer to be the process's own doing.
-type How int
+type How uint8
 
 // The ways to end.
 const (
@@ -29,30 +29,31 @@ const (
 
 // Outcome is the end of a process, judged by that process alone.
 type Outcome struct {
-	How    How
 	Time   time.Time        // by its node's clock
-	Signal archive.Signal   // the original fault, or what killed it
+	Signal *archive.Signal  // the original fault, or what killed it; never nil, and shared
 	Code   int              // if it exited
 	Stack  *backtrace.Stack // of the thread that matters
+	thread int              // that one
+	told   int32            // the index of the snapshot of the signal that asked it to end, if Told
+	How    How
 	// Unfinalized means that the library's own threads were still running.
 	Unfinalized bool
 	// Told means that a handler took the signal that asked it to end.
 	Told bool
 	// Quit means that Python was leaving by sys.exit, and so had no exception. With -m, that does not show.
 	Quit bool
-
-	thread int               // the one that matters
-	told   *archive.Snapshot // of the signal that asked it to end
 }
 
 // handlerTime is how soon after a handled fault a bad end is put down to it, when
 // the stacks do not show whether the handler returned.
 const handlerTime = 3 * time.Second
 
+var noSignal = new(archive.Signal)
+
 func (n *Node) outcomeOf(p *archive.Process) Outcome {
-	f := Outcome{Stack: backtrace.None}
+	f := Outcome{Stack: backtrace.None, Signal: noSignal}
 	if e := p.Exit; e != nil {
-		f.How, f.Time, f.Code, f.Signal.Number = Exited, e.Time, e.Status.Code(), e.Status.Signal()
+		f.How, f.Time, f.Code, f.Signal = Exited, e.Time, e.Status.Code(), n.signals.share(archive.Signal{Number: e.Status.Signal()})
 		if signals.IsFault(f.Signal.Number) {
 			f.How = Faulted
 		} else if f.Signal.Number != 0 {
@@ -71,16 +72,16 @@ func (n *Node) outcomeOf(p *archive.Process) Outcome {
 			n.readThreads(&f, last)
 		} else if len(f.Stack.Frames) > 0 && f.Stack.Frames[0].Function == "abort" && f.Signal.Number != signals.ABRT {
 			// The first process of a pid namespace cannot signal itself, so abort ends it with a bad instruction.
-			f.Signal = archive.Signal{Number: signals.ABRT}
+			f.Signal = n.signals.share(archive.Signal{Number: signals.ABRT})
 		} else if f.Signal.Number != signals.ABRT && f.Stack.InMPI() && f.Stack.Aborts {
 			f.How = FailedInMPI // it was already on its way out
 		}
 	}
 	// Whatever a process does once it has been told to end is a consequence.
-	for i, s := range p.Snapshots {
-		if s.Handled && s.Signal != nil && signals.TellsToEnd(s.Signal.Number) && !s.Time.After(f.Time) && len(s.Threads) > 0 {
-			f.How, f.Time, f.Signal, f.Told, f.told = Killed, s.Time, *s.Signal, true, &p.Snapshots[i]
-			if main := n.threadStack(&s, p.PID); main != nil {
+	for i := range p.Snapshots {
+		if s := &p.Snapshots[i]; s.Handled && s.Signal != nil && signals.TellsToEnd(s.Signal.Number) && !s.Time.After(f.Time) && len(s.Threads) > 0 {
+			f.How, f.Time, f.Signal, f.Told, f.told = Killed, s.Time, n.signals.share(*s.Signal), true, int32(i)
+			if main := n.threadStack(s, p.PID); main != nil {
 				f.thread, f.Stack = p.PID, main
 			} else if main = n.threadStack(lastSnapshot(p), p.PID); main != nil {
 				f.thread, f.Stack = p.PID, main
@@ -130,7 +131,8 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 	if !isFault(signal) {
 		return false
 	}
-	f.How, f.Signal, f.Stack = Faulted, *signal, n.Stack(first.Threads[0]).From(first.FaultFrame)
+	fault := *signal
+	f.How, f.Stack = Faulted, n.Stack(first.Threads[0]).From(first.FaultFrame)
 	if f.thread = first.Threads[0].ID; !first.Time.IsZero() {
 		f.Time = first.Time
 	}
@@ -140,12 +142,12 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 		if s.Handled || len(s.Threads) == 0 || s.Threads[0].ID != first.Threads[0].ID {
 			continue
 		}
-		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == f.Signal.Number && known.Address != nil {
+		if known := cmp.Or(s.Fault, s.Signal); known != nil && known.Number == fault.Number && known.Address != nil {
 			// A signal's frame may not say which trap it was, while a sample does.
-			if signals.Reason(f.Signal.Number, f.Signal.Code) == "" {
-				f.Signal = *known
+			if signals.Reason(fault.Number, fault.Code) == "" {
+				fault = *known
 			}
-			f.Signal.Address = known.Address
+			fault.Address = known.Address
 			// Only a core gives the build id of a file that is gone.
 			if other := n.Stack(s.Threads[0]).From(s.FaultFrame); !f.Stack.StartsIdentified() && other.StartsIdentified() {
 				f.Stack = other
@@ -157,6 +159,7 @@ func (n *Node) findFault(f *Outcome, p *archive.Process, last *archive.Snapshot)
 			}
 		}
 	}
+	f.Signal = n.signals.share(fault)
 	return true
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/jobcrash/jobcrash/archive"
-	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 	"github.com/jobcrash/jobcrash/internal/base/phrase"
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
@@ -21,50 +20,94 @@ const (
 	RoleRunning  = "running" // only in a snapshot of a job that ran on
 )
 
-// Rank is the process that did a rank's work.
+// Rank is the process that did a rank's work. A job may have a million, so it holds only what
+// differs among them and is asked of them all. Entry is its JSON.
 type Rank struct {
-	Step       string            `json:"step"`
-	Rank       int               `json:"rank"` // -1 for a process that is no rank, or whose number is unknown
-	Host       string            `json:"host"`
-	PID        int               `json:"pid"`
-	Role       string            `json:"role"`
-	Core       bool              `json:"core"`
-	Program    string            `json:"program"`
-	Image      string            `json:"image,omitempty"`
-	End        string            `json:"end"`
-	CPUs       string            `json:"cpus,omitempty"`
-	PeakMemory uint64            `json:"peak_memory,omitempty"`
-	GPUs       []GPU             `json:"gpus,omitempty"`
-	Truncated  bool              `json:"truncated,omitempty"`
-	Progress   string            `json:"progress,omitempty"`
-	Frames     []backtrace.Frame `json:"frames"`
-	Call       *Call             `json:"call,omitempty"`
-	// WaitsFor lists world ranks. WaitsForCount is set only if the list had to be cut short.
-	WaitsFor      []int `json:"waits_for"`
-	WaitsForCount int   `json:"waits_for_count,omitempty"`
+	*Traits
+	Rank       int // -1 for a process that is no rank, or whose number is unknown
+	PID        int
+	Role       string
+	PeakMemory uint64
+	Launch     *Launch
+	Outcome
+	Motion
+	// Call is the one in which it waited, and WaitsFor is for whom. The wait graph sets both.
+	Call     *archive.Call
+	WaitsFor *Awaited
 
-	// Pending is what a worker waits for, in a library that is not MPI.
-	Pending *archive.Call `json:"-"`
-	Motion  `json:"-"`
+	calls     *threadCalls
+	index     int32 // in its node's table of processes
+	Truncated bool
+}
 
-	Node    *Node            `json:"-"`
-	Process *archive.Process `json:"-"`
-	Launch  *Launch          `json:"-"`
-	Outcome `json:"-"`
+// Traits is what the ranks of a node mostly have in common, and so share. It never changes.
+// It answers for every rank what Rank.Process would have to unpack every part for.
+type Traits struct {
+	Step, Host, Program, Image, End string
+
+	Node *Node
 	// Size is that of the rank's world, or 0 if it is unknown.
-	Size int `json:"-"`
+	Size int
+	// ModuleSet and Errors are the Modules and Errors of its process.
+	ModuleSet int
+	Errors    string
+	// Ended means that its end was seen, with Status. KilledItself means that it sent the fatal signal.
+	Status              archive.Status
+	Ended, KilledItself bool
 	// IsTask means that srun started the rank itself, and under its own number.
-	IsTask bool `json:"-"`
+	IsTask bool
 	// KilledByLauncher means by its SIGKILL, which always follows something else.
-	KilledByLauncher bool `json:"-"`
+	KilledByLauncher bool
 	// Unnumbered marks a rank whose number is unknown. It has a launch to itself.
-	Unnumbered bool `json:"-"`
+	Unnumbered bool
 	// Contested says why: another process had the same number at the same time.
-	Contested bool `json:"-"`
+	Contested bool
 
-	bySrun  bool // srun started it or its wrapper, with no other launcher between
-	worker  *worker
-	claimed *archive.Process // whose variables give it its number
+	bySrun            bool // srun started it or its wrapper, with no other launcher between
+	isWorker, spawned bool // see worker
+	hasEnv            bool
+	commonEnv         *archive.Env // without the variables that differ by rank
+	gpus              *[]GPU
+}
+
+// Awaited lists world ranks. Count is set only if the list had to be cut short. Ranks may share one.
+type Awaited struct {
+	Ranks []int
+	Count int
+}
+
+var nobody = &Awaited{Ranks: []int{}}
+
+// Process returns all that was recorded of the rank. It unpacks the rank's part.
+func (r *Rank) Process() *archive.Process { return r.Node.table().all[r.index] }
+
+// Is reports whether p is the rank's process.
+func (r *Rank) Is(p *archive.Process) bool { return r.Node.is(r.index, p) }
+
+// Modules returns the executable and the libraries that the rank loaded.
+func (t *Traits) Modules() []*archive.Module { return t.modules().modules }
+
+// Library returns the MPI library that the rank loaded, or nil.
+func (t *Traits) Library() *archive.Module { return t.modules().library }
+
+// LoadedPython reports whether the rank loaded a Python interpreter.
+func (t *Traits) LoadedPython() bool { return t.modules().python }
+
+func (t *Traits) modules() *moduleSet { return &t.Node.sets[t.ModuleSet+1] }
+
+// GPUs returns those that the rank had.
+func (t *Traits) GPUs() []GPU {
+	if t.gpus == nil {
+		return nil
+	}
+	return *t.gpus
+}
+
+// OfStep returns a step's own environment as that of a process which is no rank.
+func OfStep(n *Node, s *archive.Step) *Rank {
+	alone := NewNode(n.Part)
+	alone.unpacked = &processTable{all: []*archive.Process{{Env: s.Env}}}
+	return &Rank{Traits: &Traits{Step: s.ID, Host: n.Host, Node: alone, hasEnv: s.Env != nil}, Rank: -1}
 }
 
 // Fault returns the signal that the rank brought upon itself. Its Number is 0 if there was none.
@@ -72,13 +115,13 @@ func (r *Rank) Fault() archive.Signal {
 	if r.How != Faulted {
 		return archive.Signal{}
 	}
-	return r.Signal
+	return *r.Signal
 }
 
 // FailedItsTask reports whether the task of srun's that the rank ran in exited with an error.
 func (r *Rank) FailedItsTask() bool {
-	return r.bySrun && slices.ContainsFunc(r.Node.StepByID(r.Step).Tasks, func(t archive.Task) bool {
-		return (t.ID == r.Rank || r.worker != nil) && t.Exit != nil && t.Exit.Status.Code() != 0
+	return r.bySrun && slices.ContainsFunc(r.Node.Tasks(r.Node.StepByID(r.Step)), func(t archive.Task) bool {
+		return (t.ID == r.Rank || r.isWorker) && t.Exit != nil && t.Exit.Status.Code() != 0
 	})
 }
 
@@ -86,20 +129,20 @@ func (r *Rank) FailedItsTask() bool {
 func (r *Rank) OnMainThread() bool { return r.thread == r.PID }
 
 // HasPID reports whether a pid in a message may be the rank's. A process prints the one that it has in its own namespace.
-func (r *Rank) HasPID(pid int) bool { return pid == r.PID || pid == r.Process.InnerPID }
+func (r *Rank) HasPID(pid int) bool { return pid == r.PID || pid == r.Process().InnerPID }
 
 // IsPastInit reports whether the rank was in an MPI call that must follow MPI_Init.
 func (r *Rank) IsPastInit() bool { return r.Stack.Call != "" && r.Stack.Call != mpi.Init }
 
 // HasEnv reports whether the rank lived long enough for its environment to be read.
-func (r *Rank) HasEnv() bool { return r.Process.Env != nil }
+func (r *Rank) HasEnv() bool { return r.hasEnv }
 
 // Getenv returns a variable of the rank's environment.
-func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process.Env, name) }
+func (r *Rank) Getenv(name string) string { return r.Node.Getenv(r.Process().Env, name) }
 
 // Limit returns a soft limit of the rank, and whether it is known.
 func (r *Rank) Limit(name string) (uint64, bool) {
-	limits := r.Process.Limits
+	limits := r.Process().Limits
 	if s := r.Node.StepByID(r.Step); s != nil {
 		limits = slices.Concat(limits, s.Limits)
 	}
@@ -107,13 +150,23 @@ func (r *Rank) Limit(name string) (uint64, bool) {
 	return l.Soft, l.Name != ""
 }
 
-func newRank(n *Node, p *archive.Process) *Rank {
-	r := &Rank{
-		Step: p.Step, Rank: -1, Host: n.Host, PID: p.PID, Role: RoleVictim, Program: programOf(p), End: DescribeExit(p.Exit),
-		Image: p.Image, CPUs: p.CPUs, PeakMemory: p.PeakMemory, Node: n, Process: p, Outcome: n.outcomeOf(p), Motion: n.motionOf(p), WaitsFor: []int{},
+// describe makes the candidate of the process with that index.
+func (c *candidate) describe(n *Node, index int) *Rank {
+	p, r := n.table().all[index], &c.Rank
+	c.traits = Traits{
+		Step: p.Step, Host: n.Host, Program: programOf(p), Image: p.Image, End: DescribeExit(p.Exit),
+		Node: n, ModuleSet: p.Modules, Errors: p.Errors, hasEnv: p.Env != nil,
 	}
-	r.Progress, r.GPUs = r.progress(), n.GPUsOf(p)
-	r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+	*r = Rank{
+		Traits: &c.traits, Rank: -1, PID: p.PID, Role: RoleVictim, PeakMemory: p.PeakMemory,
+		Outcome: n.outcomeOf(p), Motion: n.motionOf(p), WaitsFor: nobody, index: int32(index),
+	}
+	if r.Truncated = r.Stack.Truncated; len(p.GPUs) > 0 {
+		r.gpus = new(n.GPUsOf(p))
+	}
+	if e := p.Exit; e != nil {
+		r.Ended, r.Status, r.KilledItself = true, e.Status, e.Killer == p.PID
+	}
 	if p.Rank != nil {
 		r.Rank, r.Size = p.Rank.Number, p.Rank.Size
 	}
@@ -131,15 +184,15 @@ func newRank(n *Node, p *archive.Process) *Rank {
 // lacksNumber reports whether an mpiexec or its proxy started r, which then failed or was
 // killed before its environment was read. Only that could have said which rank it was.
 func lacksNumber(r *Rank, parent *archive.Process) bool {
-	return r.Process.Rank == nil && (!r.HasEnv() || r.Image != "" && parent != nil && parent.Image == "") && r.Role != RoleFinished && !mpi.IsRemoteShell(r.Program) &&
+	return r.Process().Rank == nil && (!r.HasEnv() || r.Image != "" && parent != nil && parent.Image == "") && r.Role != RoleFinished && !mpi.IsRemoteShell(r.Program) &&
 		parent != nil && r.Node.startsRanks(parent) && !mpi.IsSrun(programOf(parent))
 }
 
 // isProxyHelper reports whether r is a command that a proxy ran for itself. A proxy
 // numbers its ranks, so such a command has only the task number that it inherited.
 func isProxyHelper(r *Rank, parent *archive.Process) bool {
-	return parent != nil && mpi.IsProxy(programOf(parent)) && r.How < Faulted && r.Node.Library(r.Process) == nil &&
-		r.Process.Rank != nil && r.Process.Rank.Variable == mpi.SlurmRankVariable
+	return parent != nil && mpi.IsProxy(programOf(parent)) && r.How < Faulted && r.Library() == nil &&
+		r.Process().Rank != nil && r.Process().Rank.Variable == mpi.SlurmRankVariable
 }
 
 // Numbers returns the ranks' numbers, sorted, each once.

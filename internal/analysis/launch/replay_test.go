@@ -35,8 +35,8 @@ func TestReplayRanks(t *testing.T) {
 			if slices.Contains(m.Ranks, k.Rank) {
 				role, function = launch.RoleOrigin, m.Function
 			}
-			if k.Role != role || function != "" && !calls(k.Frames, function) && k.Stack.Call != function {
-				t.Errorf("rank %d is a %s in %v, want a %s in %s", k.Rank, k.Role, k.Frames, role, function)
+			if k.Role != role || function != "" && !calls(k.Stack.Frames, function) && k.Stack.Call != function {
+				t.Errorf("rank %d is a %s in %v, want a %s in %s", k.Rank, k.Role, k.Stack.Frames, role, function)
 			}
 			if threads := k.Threads(); threads[0].Stack != k.Stack {
 				t.Errorf("the first thread of rank %d is not the one that matters", k.Rank)
@@ -70,8 +70,8 @@ func TestReplayProgress(t *testing.T) {
 		"run/TestSnapshotLeavesAHealthyJobAlone":    launch.ProgressMoving,
 	} {
 		for _, k := range replay.Report(t, name).Ranks {
-			if k.Progress != want || k.End != "running" {
-				t.Errorf("%s: rank %d is %s and %s", name, k.Rank, k.End, k.Progress)
+			if k.Entry().Progress != want || k.End != "running" {
+				t.Errorf("%s: rank %d is %s and %s", name, k.Rank, k.End, k.Entry().Progress)
 			}
 		}
 	}
@@ -89,7 +89,7 @@ func TestReplayDifferences(t *testing.T) {
 // The sample of an overflowed stack lacks the outer frames, and the core has them.
 func TestReplayOverflowHasItsOutermostFrames(t *testing.T) {
 	origin := replay.Report(t, "scenarios/TestStackOverflow/main").Verdict.Origins[0]
-	if origin.Truncated || !calls(origin.Frames, "main") {
-		t.Errorf("the stack ends at %+v", origin.Frames[len(origin.Frames)-1])
+	if origin.Truncated || !calls(origin.Stack.Frames, "main") {
+		t.Errorf("the stack ends at %+v", origin.Stack.Frames[len(origin.Stack.Frames)-1])
 	}
 }

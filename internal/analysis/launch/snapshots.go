@@ -15,10 +15,10 @@ type Thread struct {
 }
 
 // Threads returns the rank's threads, the one that matters first.
-func (r *Rank) Threads() []Thread { return r.Node.threads(r.Process, &r.Outcome) }
+func (r *Rank) Threads() []Thread { return r.Node.threads(r.Process(), &r.Outcome) }
 
 // Threads returns the launcher's threads, the one that matters first.
-func (l *Launcher) Threads() []Thread { return l.Node.threads(l.Process, &l.Outcome) }
+func (l *Launcher) Threads() []Thread { return l.Node.threads(l.Process(), &l.Outcome) }
 
 func (n *Node) threads(p *archive.Process, f *Outcome) []Thread {
 	threads := []Thread{}

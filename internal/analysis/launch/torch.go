@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -39,25 +38,24 @@ func (l *Launch) readTorch() {
 	}
 	known, inGroup := map[key]*backtrace.Stack{}, false // ranks in one place go on sharing a stack
 	for _, r := range l.Ranks {
-		if !r.Node.hasTorch(r.Process) {
+		if !r.modules().torch {
 			continue
 		}
-		inGroup = inGroup || r.Node.usesGroup(r.Process)
+		inGroup = inGroup || r.Node.usesGroup(r.Process())
 		if r.How != Running && r.How != Killed {
 			continue
 		}
-		k := key{r.Stack, r.Node.anyThread(r.Process, torch.RunsNCCL)}
+		k := key{r.Stack, r.Node.anyThread(r.Process(), torch.RunsNCCL)}
 		if known[k] == nil {
 			known[k] = r.Stack.InTorchCall(k.usesNCCL)
 		}
-		r.Stack, r.Frames = known[k], known[k].Frames
-		r.Pending = r.TorchCall()
+		r.Stack = known[k]
 	}
 	// srun's tasks may form a process group by themselves, in a PyTorch that links an MPI library and does not use it.
 	usesMPI := func(r *Rank) bool {
 		return r.Unfinalized || r.Stack.InMPI() || r.Stack.Call != "" && !r.inTorchCall()
 	}
-	if first := l.Ranks[0]; first.worker != nil && first.worker.spawned {
+	if first := l.Ranks[0]; first.spawned {
 		l.Noun = NounWorker
 	} else if inGroup && first.bySrun && !l.Direct && !slices.ContainsFunc(l.Ranks, usesMPI) {
 		l.MPI, l.Workers, l.Noun = false, true, NounRank
@@ -67,16 +65,13 @@ func (l *Launch) readTorch() {
 // KilledByWatchdog notes that the rank's abort was only NCCL's watchdog giving up. What matters is then where its main thread waited.
 func (r *Rank) KilledByWatchdog() {
 	r.How = Killed
-	if main := r.Node.threadStack(lastSnapshot(r.Process), r.PID); main != nil {
+	if main := r.Node.threadStack(lastSnapshot(r.Process()), r.PID); main != nil {
 		r.thread, r.Stack = r.PID, main.InTorchCall(true)
-		r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
-		r.Pending = r.TorchCall()
+		r.Truncated, r.calls = r.Stack.Truncated, r.readCalls(nil)
 	}
 }
 
-func (n *Node) hasTorch(p *archive.Process) bool {
-	return n.IsPython(p) && slices.ContainsFunc(n.ModulesOf(p), func(m *archive.Module) bool { return torch.IsLibrary(path.Base(m.Path)) })
-}
+func (n *Node) hasTorch(p *archive.Process) bool { return n.sets[p.Modules+1].torch }
 
 // anyThread reports whether a function that matches was on some thread's stack.
 func (n *Node) anyThread(p *archive.Process, match func(function string) bool) bool {
@@ -102,16 +97,16 @@ func withoutTorchHelpers(claimants []*Rank) []*Rank {
 	}
 	n, withTorch := claimants[0].Node, map[*archive.Process]bool{}
 	for _, r := range claimants {
-		withTorch[r.Process] = n.hasTorch(r.Process)
+		withTorch[r.Process()] = n.hasTorch(r.Process())
 	}
 	rest := lists.Where(claimants, func(r *Rank) bool {
-		parent := n.byPID[r.Process.Parent]
+		parent := n.byPID(r.Process().Parent)
 		for depth := 0; depth < maxDepth && parent != nil && !withTorch[parent]; depth++ {
-			parent = n.byPID[parent.Parent]
+			parent = n.byPID(parent.Parent)
 		}
 		// A task of srun's may import PyTorch only to start the program that does the work.
-		return !withTorch[parent] || r.How >= Faulted || n.usesGroup(r.Process) ||
-			r.worker == nil && !n.usesGroup(parent) && !slices.Equal(r.Process.Args, parent.Args)
+		return !withTorch[parent] || r.How >= Faulted || n.usesGroup(r.Process()) ||
+			!r.isWorker && !n.usesGroup(parent) && !slices.Equal(r.Process().Args, parent.Args)
 	})
 	if rest == nil { // a forged part may join its processes in a ring
 		return claimants

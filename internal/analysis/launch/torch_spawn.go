@@ -21,7 +21,7 @@ func (n *Node) findSpawned(processes []*archive.Process) map[*archive.Process]*w
 	slices.SortFunc(withTorch, func(a, b *archive.Process) int { return cmp.Or(a.Start.Compare(b.Start), a.PID-b.PID) })
 	ended := func(p *archive.Process) bool { how := n.outcomeOf(p).How; return how != Running && how != Killed }
 	for _, siblings := range lists.GroupBy(withTorch, func(p *archive.Process) int { return p.Parent }) {
-		parent := n.byPID[siblings[0].Parent]
+		parent := n.byPID(siblings[0].Parent)
 		if w := spawned[parent]; w != nil {
 			for _, p := range siblings {
 				spawned[p] = w

@@ -17,7 +17,8 @@ type Branch struct {
 	Origin   bool    // an origin is among Ranks
 	Children []*Branch
 
-	index map[branchKey]*Branch
+	index         map[branchKey]*Branch
+	groups, ended [][]*Rank // what Ranks and Ended are joined from
 }
 
 // Frames that stand for none.
@@ -61,6 +62,7 @@ func Tree(ranks []*Rank, full bool) *Branch {
 			root.add(path, same)
 		}
 	}
+	root.join(nil)
 	root.sort()
 	return root
 }
@@ -92,7 +94,7 @@ func complete(path []backtrace.Frame, candidates [][]backtrace.Frame) []backtrac
 
 func (b *Branch) add(path []backtrace.Frame, ranks []*Rank) {
 	origin := slices.ContainsFunc(ranks, func(r *Rank) bool { return r.Role == RoleOrigin })
-	b.Ranks = append(b.Ranks, ranks...)
+	b.groups = append(b.groups, ranks)
 	for i := 0; i < len(path); {
 		key, repeats := keyOf(&path[i]), 0
 		child := b.index[key]
@@ -107,9 +109,24 @@ func (b *Branch) add(path []backtrace.Frame, ranks []*Rank) {
 			repeats += 1 + path[i].Skipped
 		}
 		b = child
-		b.Ranks, b.Repeats, b.Origin = append(b.Ranks, ranks...), max(b.Repeats, repeats), b.Origin || origin
+		b.groups, b.Repeats, b.Origin = append(b.groups, ranks), max(b.Repeats, repeats), b.Origin || origin
 	}
-	b.Ended = append(b.Ended, ranks...)
+	b.ended = append(b.ended, ranks)
+}
+
+// join sets Ranks and Ended. Calls that have the same ranks share one list.
+func (b *Branch) join(parent *Branch) {
+	if parent != nil && len(parent.groups) == len(b.groups) {
+		b.Ranks = parent.Ranks
+	} else {
+		b.Ranks = slices.Concat(b.groups...)
+	}
+	if b.Ended = b.Ranks; len(b.ended) < len(b.groups) {
+		b.Ended = slices.Concat(b.ended...)
+	}
+	for _, child := range b.Children {
+		child.join(b)
+	}
 }
 
 // sort puts the origin first, and then the larger groups.

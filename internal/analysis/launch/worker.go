@@ -29,9 +29,9 @@ func (n *Node) workerOf(p *archive.Process) *worker {
 	if s := n.StepByID(p.Step); s != nil && inherits(s.Env) {
 		return nil
 	}
-	starter, first := n.byPID[p.Parent], p
+	starter, first := n.byPID(p.Parent), p
 	for depth := 0; depth < maxDepth && starter != nil && inherits(starter.Env); depth++ {
-		starter, first = n.byPID[starter.Parent], starter
+		starter, first = n.byPID(starter.Parent), starter
 	}
 	w := &worker{rank: rank, starter: starter, launch: "workers " + getenv(mpi.RestartVariable) + " "}
 	switch local := cmp.Or(getenv("LOCAL_WORLD_SIZE"), getenv("LOCAL_SIZE")); {

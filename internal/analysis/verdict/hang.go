@@ -21,7 +21,7 @@ func (v Verdict) addWaits(f *witness.Fact) Verdict {
 	if f.Type == witness.NodeFailure {
 		return v.complete(l, nil, backtrace.None)
 	}
-	living := lists.Where(l.Ranks, func(r *launch.Rank) bool { return r.How != launch.Exited && len(r.Frames) > 0 })
+	living := lists.Where(l.Ranks, func(r *launch.Rank) bool { return r.How != launch.Exited && len(r.Stack.Frames) > 0 })
 	moving := lists.Where(living, func(r *launch.Rank) bool { return r.Moving })
 	v.setStill(waitgraph.Still(living))
 	// Where nobody is known to have ended the launch, a rank that is elsewhere may be the one that did.
@@ -44,8 +44,8 @@ func (v Verdict) addWaits(f *witness.Fact) Verdict {
 		v.Summary = with + ","
 	}
 	// A script's command whose stack names no line is best known by the script's own.
-	if r := l.Ranks[0]; l.Direct && !l.MPI && !r.Stack.HasSource() && !r.Stack.RunsPython() && len(r.Process.Args) > 0 {
-		f.Command, waits = r.Node.CommandOf(r.Process), nil
+	if r := l.Ranks[0]; l.Direct && !l.MPI && !r.Stack.HasSource() && !r.Stack.RunsPython() && len(r.Process().Args) > 0 {
+		f.Command, waits = r.Node.CommandOf(r.Process()), nil
 		v.Summary += " with " + commandLine(f.Command) + " running on " + r.Host + atLine(f.Command, " of "+cmp.Or(f.Command.Script, "the script"))
 	}
 	v.Summary = strings.TrimSuffix(v.Summary+describeWaits(waits), ",")

@@ -111,7 +111,7 @@ ValueError: tangled
 	} {
 		var got [4]string
 		for _, r := range analyze(t, c.odd, c.output).Ranks {
-			for _, f := range r.Frames {
+			for _, f := range r.Stack.Frames {
 				if f.FromOutput {
 					got[r.Rank] = strings.TrimSpace(fmt.Sprintf("%s %s:%d", got[r.Rank], f.Function, f.Line))
 				}

@@ -136,7 +136,7 @@ func uncaught(f *witness.Fact) bool {
 }
 
 func hasStacks(f *witness.Fact) bool {
-	return f.Launch != nil && slices.ContainsFunc(f.Launch.Ranks, func(r *launch.Rank) bool { return len(r.Frames) > 0 })
+	return f.Launch != nil && slices.ContainsFunc(f.Launch.Ranks, func(r *launch.Rank) bool { return len(r.Stack.Frames) > 0 })
 }
 
 func crashed(f *witness.Fact) bool {

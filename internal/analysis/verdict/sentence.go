@@ -98,7 +98,7 @@ func mainClause(f *witness.Fact) string {
 	// The sentence is about the first; others that ended differently follow it.
 	first := f.Origins[0]
 	likeFirst := func(r *launch.Rank) bool {
-		return r == first || launch.Alike(r, first) || len(r.Frames)+len(first.Frames) == 0
+		return r == first || launch.Alike(r, first) || len(r.Stack.Frames)+len(first.Stack.Frames) == 0
 	}
 	text := launch.Subject(lists.Where(f.Origins, likeFirst)) + " " + describeDeed(f)
 	if others := lists.Where(f.Origins, func(r *launch.Rank) bool { return !likeFirst(r) }); others != nil {

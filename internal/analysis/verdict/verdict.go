@@ -151,7 +151,7 @@ const (
 
 func phaseOf(r *launch.Rank) string {
 	switch {
-	case !r.Launch.MPI || len(r.Frames) == 0:
+	case !r.Launch.MPI || len(r.Stack.Frames) == 0:
 		return ""
 	case r.Stack.Call == mpi.Init:
 		return PhaseInit

@@ -163,8 +163,8 @@ func TestControllersStatusIsNoSignal(t *testing.T) {
 func TestRankSeenOnlyInALibrarysThreadIsNotOdd(t *testing.T) {
 	late := madeup.Rank{Stack: "epoll_wait ucs_async_thread start_thread clone3", Status: 9, OneThread: true}
 	r := analyze(t, ranks{2: late}, "slurmstepd: error: *** JOB 7 ON n0000 CANCELLED AT 2026-01-02T03:05:05 ***\n")
-	if r.Verdict.Kind != kinds.Cancelled || len(r.Verdict.Ranks) > 0 || len(r.Ranks[2].Frames) > 0 {
-		t.Errorf("%+v, and rank 2 is in %v", r.Verdict, r.Ranks[2].Frames)
+	if r.Verdict.Kind != kinds.Cancelled || len(r.Verdict.Ranks) > 0 || len(r.Ranks[2].Stack.Frames) > 0 {
+		t.Errorf("%+v, and rank 2 is in %v", r.Verdict, r.Ranks[2].Stack.Frames)
 	}
 }
 

@@ -36,7 +36,7 @@ func describeGraph(g *waitgraph.Graph, t tense) string {
 	numbers := causeOf(g)
 	cause, count := waitgraph.Name(numbers), len(numbers)
 	switch {
-	case g.Shape == waitgraph.Cycle && count == 1 && len(g.Waiting) > 0 && !slices.Contains(g.Cause[0].WaitsFor, numbers[0]):
+	case g.Shape == waitgraph.Cycle && count == 1 && len(g.Waiting) > 0 && !slices.Contains(g.Cause[0].WaitsFor.Ranks, numbers[0]):
 		return fmt.Sprintf("%s %s for any of the ranks that %s for it", cause, t.wait(1), t.wait(2))
 	case g.Shape == waitgraph.Cycle && count == 1:
 		return fmt.Sprintf("%s %s for itself", cause, t.wait(1))

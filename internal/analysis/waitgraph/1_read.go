@@ -24,18 +24,6 @@ type operation struct {
 
 var unreadOperation = operation{peer: unknown, tag: unknown, root: unknown}
 
-// A freedom is why a rank may move: because of what is true of it, or of a rank that could release it.
-type freedom struct {
-	rank   int
-	reason string
-}
-
-func (n *node) free(reason string) {
-	if n.freedom == nil {
-		n.freedom = &freedom{n.id, reason}
-	}
-}
-
 // readRanks gives each rank its state and its operations.
 func (g *Graph) readRanks(failed []*launch.Rank) {
 	hasFailed := map[*launch.Rank]bool{}
@@ -44,6 +32,7 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 	}
 	running := g.launch.IsRunning()
 	stacks := stackFacts{}
+	var room, last []operation
 	g.allStill = len(g.launch.Ranks) == len(g.ranks)
 	for _, r := range g.launch.Ranks {
 		n := g.ranks[r.Rank]
@@ -51,36 +40,40 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 		n.rank, n.state, n.need, n.ops = r, busy, 1, nil
 		switch {
 		case twice:
-			n.free("was seen twice")
-		case hasFailed[r] || r.How == launch.Exited && len(failed) > 0 && r.Code == 0 || running && r.Process.Exit != nil:
+			n.free(seenTwice)
+		case hasFailed[r] || r.How == launch.Exited && len(failed) > 0 && r.Code == 0 || running && r.Ended:
 			n.state = ended
 		default:
-			g.readCalls(n, stacks)
+			n.ops = room[:0]
+			if g.readCalls(n, stacks); !slices.Equal(n.ops, last) {
+				last = slices.Clone(n.ops)
+			}
+			room, n.ops = n.ops, last
 		}
-		if g.allStill = g.allStill && r.IsStill(); r.StillSince.After(g.lastMove) {
-			g.lastMove = r.StillSince
+		if g.allStill = g.allStill && r.IsStill(); r.IsStill() && r.StillSince().After(g.lastMove) {
+			g.lastMove = r.StillSince()
 		}
 	}
 	for _, n := range g.ranks {
 		switch r := n.rank; {
 		case n.state == ended:
 		case r == nil:
-			n.free("was not reported")
+			n.free(notReported)
 		case n.state == finalizing && !r.Stopped && !r.Moving:
-			n.freedom = nil // whatever it does next, it is done with MPI
+			n.freedom = freedom{} // whatever it does next, it is done with MPI
 		case r.Stopped:
 			n.state, n.ops = stopped, nil
-			n.free("is stopped")
+			n.free(isStopped)
 		case r.Moving:
-			n.free("is making progress")
+			n.free(progresses)
 		case n.state == busy:
-			n.free("waits for no rank")
+			n.free(waitsForNone)
 		case r.Role == launch.RoleRunning && !r.IsStill():
-			n.free("was looked at only once")
-		case r.How == launch.Running && g.lastMove.Sub(r.Seen) > allowedLag(r):
-			n.free("was last looked at before other ranks moved")
+			n.free(seenOnce)
+		case r.How == launch.Running && g.lastMove.Sub(r.Seen()) > allowedLag(r):
+			n.free(seenEarlier)
 		case n.mayBeTransferring():
-			n.free("may be in the middle of a large transfer")
+			n.free(midTransfer)
 		}
 	}
 }
@@ -110,7 +103,7 @@ func (known stackFacts) of(s *backtrace.Stack) (idle, inCallback bool) {
 func (g *Graph) readCalls(n *node, stacks stackFacts) {
 	r := n.rank
 	if g.launch.Workers {
-		if call := cmp.Or(r.Pending, r.TorchCall()); call != nil {
+		if call := r.TorchCall(); call != nil {
 			g.addCall(n, call)
 		}
 		return
@@ -131,7 +124,7 @@ func (g *Graph) readCalls(n *node, stacks stackFacts) {
 		}
 	}
 	if active && n.state == waiting {
-		n.free("has another thread that could call MPI")
+		n.free(hasOtherThread)
 	}
 }
 
@@ -140,8 +133,7 @@ func (g *Graph) addCall(n *node, c *archive.Call) {
 	if n.state == waiting {
 		n.mode = anyOf
 	} else {
-		n.call, n.mode = c, f.mode
-		n.rank.ShowCall(c)
+		n.call, n.mode, n.rank.Call = c, f.mode, c
 	}
 	switch {
 	case f.mode == returns:
@@ -152,7 +144,6 @@ func (g *Graph) addCall(n *node, c *archive.Call) {
 	}
 	n.state = waiting
 	first := len(n.ops)
-	n.ops = slices.Grow(n.ops, len(c.Operations))
 	for i := range c.Operations {
 		o := g.resolve(n, &c.Operations[i])
 		if o.kind == archive.Collective && f.mode != meets && f.mode != collects {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
 // maxCompared bounds the operations that one is compared with. Beyond it, they are taken to match.
@@ -15,11 +16,12 @@ const maxCompared = 64
 // envelopes is operations that differ in kind, tag or communicator.
 type envelopes []operation
 
-func (e *envelopes) add(o operation) {
+func (e envelopes) and(o operation) envelopes {
 	o = operation{kind: o.kind, peer: unknown, tag: o.tag, comm: o.comm}
-	if len(*e) <= maxCompared && !slices.Contains(*e, o) {
-		*e = append(*e, o)
+	if len(e) <= maxCompared && !slices.Contains(e, o) {
+		return append(e, o)
 	}
+	return e
 }
 
 // mayMatch reports whether one of the operations could be the other end of o.
@@ -48,28 +50,33 @@ type wait struct {
 	// hidden means that on only stands for whichever rank it is.
 	hidden bool
 	// doubt is set if the operation may already be matched, by what could not be read.
-	doubt *freedom
+	doubt freedom
 }
 
 type linker struct {
 	*Graph
 	wildcards, unaddressed envelopes // the operations whose peer is any, and unknown
 	collectives            map[collective]wait
-	inFunction             map[string][]*node // the ranks that are in each collective function
+	inFunction             map[string][]*node  // the first ranks that are in each collective function
+	incoming               map[*node]envelopes // the operations of other ranks that name each
+	dependencies           []edge
+	room, last             []*node // for the edges of one rank, and those of the rank before
 }
 
-// link adds the edges.
-func (g *Graph) link() {
-	l := linker{Graph: g, collectives: map[collective]wait{}, inFunction: map[string][]*node{}}
+// link adds the edges. It returns on what each node depends to move.
+func (g *Graph) link() []edge {
+	l := linker{Graph: g, incoming: map[*node]envelopes{}, collectives: map[collective]wait{}, inFunction: map[string][]*node{}}
 	for _, n := range g.ranks {
 		for _, o := range n.ops {
 			switch {
 			case o.kind == archive.Collective:
-				l.inFunction[n.call.Function] = append(l.inFunction[n.call.Function], n)
+				if in := l.inFunction[n.call.Function]; len(in) <= maxCompared {
+					l.inFunction[n.call.Function] = append(in, n)
+				}
 			case o.peer == archive.Any:
-				l.wildcards.add(o)
+				l.wildcards = l.wildcards.and(o)
 			case o.peer == unknown:
-				l.unaddressed.add(o)
+				l.unaddressed = l.unaddressed.and(o)
 			}
 		}
 	}
@@ -77,7 +84,8 @@ func (g *Graph) link() {
 	for _, n := range g.ranks {
 		for _, o := range n.ops {
 			if o.peer >= 0 && len(l.wildcards)+len(l.unaddressed) > 0 {
-				g.ranks[o.peer].incoming.add(o)
+				peer := g.ranks[o.peer]
+				l.incoming[peer] = l.incoming[peer].and(o)
 			}
 		}
 	}
@@ -86,39 +94,43 @@ func (g *Graph) link() {
 			l.linkRank(n)
 		}
 	}
+	return l.dependencies
 }
 
 func (l *linker) linkRank(n *node) {
-	sure := 0
-	var doubt *freedom
-	n.waitsFor = make([]*node, 0, len(n.ops))
+	var sure int32
+	var doubt freedom
+	l.room = l.room[:0]
 	for _, o := range n.ops {
 		w := l.waitOf(n, o)
-		if w.on != nil && w.doubt == nil && o.read != nil && !l.stillSince(w.on, *o.read) {
-			w.doubt = &freedom{n.id, "may have got a message after its requests were read"}
+		if w.on != nil && w.doubt.isNone() && o.read != nil && !l.stillSince(w.on, *o.read) {
+			w.doubt = n.because(readEarlier)
 		}
 		if n.unread = n.unread || w.hidden; w.on != nil && !w.hidden {
-			n.waitsFor = append(n.waitsFor, w.on)
+			l.room = append(l.room, w.on)
 		}
 		switch doubt = cmp.Or(doubt, w.doubt); {
-		case w.doubt != nil && n.mode != allOf:
+		case !w.doubt.isNone() && n.mode != allOf:
 			n.freedom = cmp.Or(n.freedom, w.doubt)
 		case w.on == nil && n.mode == anyOf:
-			n.free("is about to get what it waits for")
-		case w.on != nil && w.doubt == nil:
-			w.on.dependents = append(w.on.dependents, n)
+			n.free(isServed)
+		case w.on != nil && w.doubt.isNone():
+			l.depend(n, w.on)
 			sure++
 		}
 	}
-	if n.mode == allOf {
+	if !slices.Equal(l.room, l.last) {
+		l.last = slices.Clone(l.room)
+	}
+	if n.waitsFor = l.last; n.mode == allOf {
 		n.need = sure
 	}
 	// A worker's process group may be any part of the world, and its library has threads that act for it.
 	if sure == 0 || n.unread && l.launch.Workers {
 		if n.freedom = cmp.Or(n.freedom, doubt); n.unread {
-			n.free(unreadReason)
+			n.free(unreadCall)
 		}
-		n.free("is about to get what it waits for")
+		n.free(isServed)
 	}
 }
 
@@ -132,15 +144,13 @@ func (l *linker) stillSince(n *node, then time.Time) bool {
 	case n.state == ended:
 		return n.rank.Time.Before(then)
 	}
-	return n.rank.IsStill() && !n.rank.StillSince.After(then)
+	return n.rank.IsStill() && !n.rank.StillSince().After(then)
 }
-
-const unreadReason = "is in a call that could not be read in full"
 
 func (l *linker) waitOf(n *node, o operation) wait {
 	switch {
 	case o.kind == "":
-		return wait{hidden: true, doubt: &freedom{n.id, unreadReason}}
+		return wait{hidden: true, doubt: n.because(unreadCall)}
 	case o.kind == archive.Collective:
 		return l.waitInCollective(n, o)
 	case o.peer >= 0:
@@ -148,51 +158,55 @@ func (l *linker) waitOf(n *node, o operation) wait {
 		if mayMatch(peer.with(n.id), o) || mayMatch(peer.with(archive.Any), o) {
 			return wait{}
 		} else if mayMatch(peer.with(unknown), o) {
-			return wait{on: peer, doubt: &freedom{peer.id, unreadReason}}
+			return wait{on: peer, doubt: peer.because(unreadCall)}
 		}
 		return wait{on: peer}
 	}
 	w := wait{on: l.anyOf(o.comm), hidden: o.peer == unknown || !o.comm.hasMembers()}
 	switch {
-	case mayMatch(n.incoming, o) && o.peer == archive.Any:
+	case mayMatch(l.incoming[n], o) && o.peer == archive.Any:
 		return wait{}
-	case mayMatch(n.incoming, o), mayMatch(l.wildcards, o):
-		w.doubt = &freedom{n.id, unreadReason}
+	case mayMatch(l.incoming[n], o), mayMatch(l.wildcards, o):
+		w.doubt = n.because(unreadCall)
 	case mayMatch(l.unaddressed, o):
-		w.doubt = &freedom{-1, unreadReason}
+		w.doubt = freedom{-1, unreadCall}
 	}
 	return w
 }
 
 // anyOf returns the node that any member of a communicator releases, or any rank if the members are unknown.
-func (g *Graph) anyOf(c *communicator) *node {
+func (l *linker) anyOf(c *communicator) *node {
 	if !c.hasMembers() {
-		c = g.comms.world
+		c = l.comms.world
 	}
 	if c.anyone == nil {
-		c.anyone = g.newHub()
-		for _, rank := range c.members.ranks {
-			c.anyone.dependOn(g.ranks[rank])
-		}
+		c.anyone = l.newHub(lists.Map(c.members.ranks, func(rank int) *node { return l.ranks[rank] }))
 	}
 	return c.anyone
 }
 
-func (n *node) dependOn(other *node) {
-	n.waitsFor, other.dependents = append(n.waitsFor, other), append(other.dependents, n)
+// newHub returns a node that any one of these releases.
+func (l *linker) newHub(waitsFor []*node) *node {
+	h := &node{id: len(l.nodes), need: 1, waitsFor: waitsFor}
+	l.nodes, l.dependencies = append(l.nodes, h), slices.Grow(l.dependencies, len(waitsFor))
+	for _, on := range waitsFor {
+		l.depend(h, on)
+	}
+	return h
+}
+
+func (l *linker) depend(n, on *node) {
+	l.dependencies = append(l.dependencies, edge{int32(n.id), int32(on.id)})
 }
 
 // release finds every node that may move. What is left cannot, whatever the others do.
-func (g *Graph) release() {
-	var queue []*node
-	for _, n := range g.nodes {
-		if n.freedom != nil {
-			queue = append(queue, n)
-		}
-	}
+func (g *Graph) release(dependencies []edge) {
+	dependents := g.reverse(slices.Values(dependencies))
+	queue := lists.Where(g.nodes, func(n *node) bool { return !n.isBlocked() && len(dependents.of(n)) > 0 })
 	for i := 0; i < len(queue); i++ {
-		for _, d := range queue[i].dependents {
-			if d.need--; d.need == 0 && d.freedom == nil {
+		for _, id := range dependents.of(queue[i]) {
+			d := g.nodes[id]
+			if d.need--; d.need == 0 && d.isBlocked() {
 				d.freedom, queue = queue[i].freedom, append(queue, d)
 			}
 		}

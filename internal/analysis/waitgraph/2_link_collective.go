@@ -32,7 +32,7 @@ func (n *node) mayBeIn(c collective) bool {
 func (l *linker) waitInCollective(n *node, o operation) wait {
 	c := collectiveOf(n, o)
 	if n.mode == anyOf {
-		return wait{hidden: true, doubt: &freedom{n.id, "has several threads in MPI calls"}}
+		return wait{hidden: true, doubt: n.because(hasSeveralCalls)}
 	}
 	w, known := l.collectives[c]
 	if !known {
@@ -53,24 +53,25 @@ func (l *linker) linkCollective(c collective, m mode) wait {
 			}
 		}
 		if in > 1 || len(others) > maxCompared {
-			w.doubt = &freedom{-1, unreadReason}
+			w.doubt = freedom{-1, unreadCall}
 		}
 		return w
 	}
 	if c.comm.groups++; c.comm.groups > maxGroups {
 		return wait{on: l.anyOf(c.comm)}
 	}
-	var h *node
+	var missing []*node
 	for _, rank := range c.comm.members.ranks {
 		if n := l.ranks[rank]; !n.mayBeIn(c) {
-			if h == nil {
-				h = l.newHub()
-			}
-			h.dependOn(n)
+			missing = append(missing, n)
 		}
 	}
-	if h != nil && m == meets {
-		h.need = len(h.waitsFor)
+	if missing == nil {
+		return wait{}
+	}
+	h := l.newHub(missing)
+	if m == meets {
+		h.need = int32(len(missing))
 	}
 	return wait{on: h}
 }

@@ -1,7 +1,6 @@
 package waitgraph
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
@@ -21,7 +20,7 @@ func (n *node) edges() []*node {
 	return n.waitsFor
 }
 
-func (n *node) isBlocked() bool { return n.freedom == nil }
+func (n *node) isBlocked() bool { return n.freedom.isNone() }
 
 // conclude follows the waits to their ends. Those of ranks that can never move come first.
 func (g *Graph) conclude() {
@@ -53,16 +52,6 @@ func (g *Graph) conclude() {
 	}
 	g.mark(cause)
 	g.Stranded = g.Shape == Ended && g.isStranded()
-}
-
-func (f *freedom) String() string {
-	switch {
-	case f == nil:
-		return ""
-	case f.rank < 0:
-		return "the arguments of some calls are not known"
-	}
-	return fmt.Sprintf("rank %d %s", f.rank, f.reason)
 }
 
 func (n *node) inCollective() bool {
@@ -126,7 +115,7 @@ func (g *Graph) presume(reached, blocked []*node) []*node {
 	in := func(s state) []*node { return lists.Where(g.ranks, func(n *node) bool { return n.state == s }) }
 	unread, finalizers := lists.Where(g.ranks, (*node).mayWait), in(finalizing)
 	outside := lists.Where(g.ranks, func(n *node) bool {
-		return n.state == waiting && n.rank.Moving || n.state == busy && !n.mayWait() && len(n.rank.Frames) > 0 && n.rank.How != launch.Exited
+		return n.state == waiting && n.rank.Moving || n.state == busy && !n.mayWait() && len(n.rank.Stack.Frames) > 0 && n.rank.How != launch.Exited
 	})
 	found := func(shape Shape, cause []*node) []*node {
 		g.Shape, g.Presumed = shape, unread != nil // MPI_Finalize surely waits for all
@@ -163,19 +152,22 @@ func (g *Graph) presume(reached, blocked []*node) []*node {
 
 // mark sets Cause, and finds the ranks that wait for it.
 func (g *Graph) mark(cause []*node) {
-	waiters := make([][]*node, len(g.nodes))
-	for _, n := range g.nodes {
-		for _, to := range n.edges() {
-			waiters[to.id] = append(waiters[to.id], n)
+	waiters := g.reverse(func(yield func(edge) bool) {
+		for _, n := range g.nodes {
+			for _, to := range n.edges() {
+				yield(edge{int32(n.id), int32(to.id)})
+			}
 		}
-	}
+	})
 	queue := slices.Clone(cause)
 	for _, n := range cause {
 		n.inCause = true
 	}
 	reach := func(n *node) {
 		if !n.inCause && !n.behind {
-			n.behind, queue = true, append(queue, n)
+			if n.behind = true; len(waiters.of(n)) > 0 {
+				queue = append(queue, n)
+			}
 		}
 	}
 	for _, n := range g.ranks {
@@ -185,8 +177,8 @@ func (g *Graph) mark(cause []*node) {
 		}
 	}
 	for i := 0; i < len(queue); i++ {
-		for _, n := range waiters[queue[i].id] {
-			reach(n)
+		for _, id := range waiters.of(queue[i]) {
+			reach(g.nodes[id])
 		}
 	}
 	for _, n := range g.ranks {
@@ -195,10 +187,9 @@ func (g *Graph) mark(cause []*node) {
 			g.Absent = append(g.Absent, n.id)
 		case n.inCause:
 			g.Cause = append(g.Cause, n.rank)
-		case n.behind:
-			g.Waiting = append(g.Waiting, n.rank)
 		}
 	}
+	g.Waiting = lists.Map(lists.Where(g.ranks, func(n *node) bool { return n.behind }), func(n *node) *launch.Rank { return n.rank })
 }
 
 // mayWait reports whether the rank waits for ranks that are not known. One in MPI_File_open, say, may as well wait as be waited for.

@@ -1,6 +1,12 @@
 package waitgraph
 
-import "slices"
+import (
+	"slices"
+	"sync"
+
+	"github.com/jobcrash/jobcrash/internal/analysis/launch"
+	"github.com/jobcrash/jobcrash/internal/base/lists"
+)
 
 // A job's lists of WaitsFor together hold about listedWaits ranks, and each at least minListed.
 // In a job of up to 1,024 ranks, all are whole.
@@ -17,25 +23,22 @@ func (g *Graph) listWaits() {
 		if n.state != hub {
 			return []int{n.id}
 		} else if ofHub[n] == nil {
-			for _, to := range n.waitsFor {
-				ofHub[n] = append(ofHub[n], to.id)
-			}
+			ofHub[n] = ids(n.waitsFor)
 			slices.Sort(ofHub[n])
 		}
 		return ofHub[n]
 	}
-	var unfinalized []int
-	for _, n := range g.ranks {
-		if n.state != finalizing && (n.state != ended || n.inCause) {
-			unfinalized = append(unfinalized, n.id)
-		}
-	}
+	unfinalized := sync.OnceValue(func() []int {
+		return ids(lists.Where(g.ranks, func(n *node) bool { return n.state != finalizing && (n.state != ended || n.inCause) }))
+	})
+	last := new(launch.Awaited)
 	for _, n := range g.ranks {
 		var list []int
 		var count int
 		switch {
 		case n.state == finalizing:
-			list, count = unfinalized, len(unfinalized)
+			list, count = unfinalized(), len(unfinalized())
+		case len(n.waitsFor) == 0:
 		case len(n.waitsFor) == 1 && !n.isWildcard(n.waitsFor[0], numbers):
 			list = numbers(n.waitsFor[0])
 			count = len(list)
@@ -43,13 +46,20 @@ func (g *Graph) listWaits() {
 			list, count = n.mergeWaits(numbers, most)
 		}
 		if count > most {
-			list, n.rank.WaitsForCount = list[:min(len(list), most):min(len(list), most)], count
+			list = slices.Clip(list[:min(len(list), most)])
+		} else {
+			count = 0
 		}
-		if len(list) > 0 {
-			n.rank.WaitsFor = list
+		if len(list) == 0 {
+			continue
+		} else if count != last.Count || !slices.Equal(list, last.Ranks) {
+			last = &launch.Awaited{Ranks: list, Count: count}
 		}
+		n.rank.WaitsFor = last
 	}
 }
+
+func ids(nodes []*node) []int { return lists.Map(nodes, func(n *node) int { return n.id }) }
 
 // isWildcard reports whether to stands for any member of a communicator, of which n is one.
 func (n *node) isWildcard(to *node, numbers func(*node) []int) bool {

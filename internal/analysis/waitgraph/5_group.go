@@ -95,18 +95,17 @@ func (g *Graph) group() {
 
 // addGroups adds at most that many. The last stands for the rest.
 func (g *Graph) addGroups(groups [][]*node, most int) {
-	numbers := func(nodes []*node) []int { return lists.Map(nodes, func(n *node) int { return n.id }) }
 	for i, same := range groups {
 		n := same[0]
 		if i == most-1 && len(groups) > most {
 			rest := slices.Concat(groups[i:]...)
 			g.Groups = append(g.Groups, &Group{
-				Ranks: slices.Sorted(slices.Values(numbers(rest))), Doing: "in other calls or places", InCause: n.inCause,
+				Ranks: slices.Sorted(slices.Values(ids(rest))), Doing: "in other calls or places", InCause: n.inCause,
 				Waiting: !slices.ContainsFunc(rest, func(n *node) bool { return !n.behind }),
 			})
 			return
 		}
-		group := &Group{Ranks: numbers(same), First: n.rank, Doing: g.describe(same), InCause: n.inCause, Waiting: n.behind}
+		group := &Group{Ranks: ids(same), First: n.rank, Doing: g.describe(same), InCause: n.inCause, Waiting: n.behind}
 		if n.call != nil {
 			group.Function = n.call.Function
 		}

@@ -14,6 +14,9 @@ func (g *Graph) sinks(starts []*node, edges func(*node) []*node, counts func(*no
 		order, low, next int32
 		done, leaves     bool
 	}
+	if len(starts) == 0 {
+		return nil
+	}
 	marks := make([]mark, len(g.nodes))
 	var path, open []*node
 	var visited int32

@@ -9,7 +9,7 @@ import (
 )
 
 // A mode says what lets a call return.
-type mode int
+type mode uint8
 
 const (
 	// returns is a call that waits for no rank, or of which that is not known: MPI_Test, MPI_File_write_all.

@@ -59,7 +59,7 @@ type Graph struct {
 }
 
 // A state is what a rank was doing.
-type state int
+type state uint8
 
 const (
 	hub state = iota // no rank, but a collective or a wildcard
@@ -71,30 +71,30 @@ const (
 	waiting
 )
 
+// There is a node for each rank, so its fields are in the order that packs best.
 type node struct {
-	id    int // in Graph.nodes, and so the world rank of a rank
-	state state
-	rank  *launch.Rank
-	call  *archive.Call
-	mode  mode
-	ops   []operation // sorted by peer
-	// incoming is the operations of other ranks that name this one.
-	incoming envelopes
-
-	// waitsFor is the edges that the evidence shows, and unread means that there may be more.
+	id   int // in Graph.nodes, and so the world rank of a rank
+	rank *launch.Rank
+	call *archive.Call
+	ops  []operation // sorted by peer; ranks may share them
+	// waitsFor is the edges that the evidence shows. Ranks may share them too.
 	waitsFor []*node
-	unread   bool
-	// The node can move once need of those that it depends on can. dependents is the reverse of that.
-	need       int
-	dependents []*node
-	// freedom says why it may move, and is nil while it cannot.
-	freedom *freedom
+	// freedom says why it may move. It can once need of those that it depends on can.
+	freedom freedom
+	need    int32
 
+	state state
+	mode  mode
+	// unread means that it may wait for more than the evidence shows.
+	unread          bool
 	inCause, behind bool
 }
 
 // maxWorld bounds the nodes made for ranks that only an environment variable claims.
 const maxWorld = 1 << 20
+
+// likelyHubs is room enough that the list of nodes is rarely copied.
+const likelyHubs = 64
 
 // New builds the graph of a launch, and sets the Call and WaitsFor of its ranks.
 // failed are the ranks that ended by their own doing. It returns nil if the launch has no numbered ranks.
@@ -103,7 +103,7 @@ func New(l *launch.Launch, failed []*launch.Rank, absentHaveEnded bool) *Graph {
 	if l.Direct || l.Ranks[0].Rank < 0 || size <= 0 || size > max(maxWorld, len(l.Ranks)) {
 		return nil
 	}
-	g := &Graph{launch: l, comms: newCommunicators(size), nodes: make([]*node, size)}
+	g := &Graph{launch: l, comms: newCommunicators(size), nodes: make([]*node, size, size+likelyHubs)}
 	all := make([]node, size)
 	for i := range all {
 		all[i].id, all[i].state, g.nodes[i] = i, absent, &all[i]
@@ -113,18 +113,12 @@ func New(l *launch.Launch, failed []*launch.Rank, absentHaveEnded bool) *Graph {
 	}
 	g.ranks = g.nodes[:size:size]
 	g.readRanks(failed)
-	g.link()
-	g.release()
+	g.release(g.link())
 	g.conclude()
 	g.listWaits()
 	g.group()
+	g.ranks, g.nodes, g.comms = nil, nil, nil // they are as large as the ranks themselves
 	return g
-}
-
-func (g *Graph) newHub() *node {
-	n := &node{id: len(g.nodes), need: 1}
-	g.nodes = append(g.nodes, n)
-	return n
 }
 
 // IsCircular reports whether the ranks of Cause wait for each other.

@@ -204,7 +204,7 @@ func TestGraph(t *testing.T) {
 		} else if r.Verdict.Stuck() {
 			got = "stuck " + got
 		}
-		waits := fmt.Sprint(lists.Map(r.Ranks, func(k *launch.Rank) []int { return k.WaitsFor }))
+		waits := fmt.Sprint(lists.Map(r.Ranks, func(k *launch.Rank) []int { return k.WaitsFor.Ranks }))
 		wrong := got != c[1] || c[2] != "" && waits != c[2] || strings.Contains(text.String(), "deadlock") != r.Verdict.Deadlock
 		for piece := range strings.SplitSeq(c[3], " ... ") {
 			piece, unwanted := strings.CutPrefix(piece, "!")

@@ -107,8 +107,8 @@ func TestListsOfALargeJobAreCut(t *testing.T) {
 	}}
 	r := analysis.Judge(replay.Open(t, job.Part(0)))
 	for rank, want := range []int{size / 2, size - 1} {
-		if k := r.Ranks[rank]; len(k.WaitsFor) != 512 || k.WaitsForCount != want || slices.Contains(k.WaitsFor, rank) {
-			t.Errorf("rank %d lists %d of %d", rank, len(k.WaitsFor), k.WaitsForCount)
+		if k := r.Ranks[rank]; len(k.WaitsFor.Ranks) != 512 || k.WaitsFor.Count != want || slices.Contains(k.WaitsFor.Ranks, rank) {
+			t.Errorf("rank %d lists %d of %d", rank, len(k.WaitsFor.Ranks), k.WaitsFor.Count)
 		}
 	}
 	if !r.Verdict.Deadlock || len(r.Verdict.Waits.Groups) != 2 {

@@ -27,7 +27,7 @@ func Activity(r *launch.Rank) string {
 		return "polling with " + r.Call.Function
 	case r.Call != nil:
 		return "in " + r.Call.Function
-	case len(r.Frames) == 0:
+	case len(r.Stack.Frames) == 0:
 		return "in an unknown place"
 	case r.Launch.Workers:
 		return cmp.Or(r.Stack.Activity(), "busy")
@@ -77,7 +77,7 @@ func (g *Graph) describeCommon(same []*node, first operation) string {
 	var peers []int
 	for _, n := range same {
 		o := n.firstOperation()
-		oneComm = oneComm && o.comm == first.comm && (o.comm.hasMembers() || n.rank.Call.Communicator == same[0].rank.Call.Communicator)
+		oneComm = oneComm && o.comm == first.comm && (o.comm.hasMembers() || n.rank.ShownCall().Communicator == same[0].rank.ShownCall().Communicator)
 		onePeer, known = onePeer && o.peer == first.peer && (o.peer != unknown || peerOf(*o) == peerOf(first)), known && o.peer >= 0
 		oneOffset, peers = oneOffset && (o.peer-n.id+size)%size == offset, append(peers, o.peer)
 	}

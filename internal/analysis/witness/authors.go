@@ -35,10 +35,10 @@ func newAuthors(job *launch.Job, output *joblog.Log) *authors {
 // errorOf returns the last error that a rank is known to have written itself, or nil.
 func (a *authors) errorOf(r *launch.Rank) *joblog.Event {
 	own, asked := a.known[r]
-	if asked || r.Process.Errors == "" {
+	if asked || r.Errors == "" {
 		return own
 	}
-	written, at := squeeze(r.Process.Errors), -1
+	written, at := squeeze(r.Errors), -1
 	for i, e := range a.errors {
 		if !fitsLabels(e, r) {
 			continue
@@ -75,13 +75,13 @@ func (a *authors) beforeQuitting(r *launch.Rank) joblog.Event {
 	case own.Kind != joblog.PythonTraceback || endsWith(r, own):
 		return *own
 	default:
-		return joblog.Event{Message: joblog.LastSaid(r.Process.Errors), Cause: own.Message}
+		return joblog.Event{Message: joblog.LastSaid(r.Errors), Cause: own.Message}
 	}
 }
 
 // endsWith reports whether a message is the last that a rank wrote to its standard error.
 func endsWith(r *launch.Rank, e *joblog.Event) bool {
-	last := squeeze(joblog.LastSaid(r.Process.Errors))
+	last := squeeze(joblog.LastSaid(r.Errors))
 	return last != "" && (strings.Contains(last, squeeze(strings.TrimSuffix(e.Message, "..."))) || strings.Contains(squeeze(e.Message), last))
 }
 
@@ -133,7 +133,7 @@ func (a *authors) markRaised(job *launch.Job) {
 				continue
 			}
 			if e := a.errorOf(r); e != nil && isFatalTraceback(e) && e.Signal == 0 && !r.Quit || r.Quit && a.anyLost {
-				r.How, r.Code, r.Stack, r.Frames = launch.Exited, 1, backtrace.Exited, backtrace.Exited.Frames
+				r.How, r.Code, r.Stack = launch.Exited, 1, backtrace.Exited
 			}
 		}
 	}

@@ -36,24 +36,24 @@ func newCommands(job *launch.Job, output *joblog.Log, script *Fact) *commands {
 // judge completes the fact that some ranks of a launch were killed, or exited with an error.
 func (c *commands) judge(f *Fact) {
 	r := f.Origins[0]
-	f.Command = r.Node.CommandOf(r.Process)
+	f.Command = r.Node.CommandOf(r.Process())
 	starter := c.job.StarterOf(r.Launch)
 	switch {
 	case c.script == nil:
 	case c.cause == nil, !r.Launch.Direct && starter == nil && c.job.IsLauncher(c.cause.Process):
 		f.EndedScript = gaveStatus(r, c.script)
-	case starter != nil && c.cause.Process == starter.Process:
+	case starter != nil && starter.Is(c.cause.Process):
 		// A launcher ends with the status of one of its ranks, or with 1.
 		f.EndedScript = gaveStatus(r, &Fact{Status: starter.Code}) || r.How == launch.Exited && !mpi.IsSrun(starter.Path)
 	default:
-		f.EndedScript = slices.ContainsFunc(f.Origins, func(r *launch.Rank) bool { return r.Process == c.cause.Process })
+		f.EndedScript = slices.ContainsFunc(f.Origins, func(r *launch.Rank) bool { return r.Is(c.cause.Process) })
 	}
 	if c.blamed[starter] = true; starter != nil && f.Command.Line == 0 {
-		by := starter.Node.CommandOf(starter.Process)
+		by := starter.Node.CommandOf(starter.Process())
 		f.Command.Call, f.Command.Script = by.Call, by.Script
 	}
 	answer := r.How == launch.Exited && shell.IsAnswer(r.Program, r.Code)
-	f.Bystander = !f.EndedScript && (answer || f.Said.Name == "BrokenPipeError" || r.Node.Expected(r.Process) || starter != nil && starter.Node.Expected(starter.Process))
+	f.Bystander = !f.EndedScript && (answer || f.Said.Name == "BrokenPipeError" || r.Node.Expected(r.Process()) || starter != nil && starter.Node.Expected(starter.Process()))
 	f.FailedStep = r.How == launch.Exited && r.Code < 128 && r.FailedItsTask()
 	if r.How == launch.Exited && !answer {
 		c.addWords(f, r.Program)
@@ -84,11 +84,11 @@ func (c *commands) anyFailed(source string) bool {
 // launchers returns the failures of the launchers that the script ran, where no rank accounts for them.
 func (c *commands) launchers() (facts Facts) {
 	for _, l := range c.job.Launchers {
-		endedScript := c.cause != nil && c.cause.Process == l.Process
+		endedScript := c.cause != nil && l.Is(c.cause.Process)
 		failedStep := mpi.IsSrun(l.Path) && l.How == launch.Exited && l.Code != 0 && l.Code < 128 &&
-			!slices.ContainsFunc(l.Command, func(arg string) bool { return shell.IsAnswer(arg, l.Code) }) && !l.Node.Expected(l.Process)
+			!slices.ContainsFunc(l.Command, func(arg string) bool { return shell.IsAnswer(arg, l.Code) }) && !l.Node.Expected(l.Process())
 		if l.How == launch.Exited && !c.blamed[l] && (endedScript || failedStep) {
-			f := &Fact{Type: Exit, Hosts: []string{l.Host}, Status: l.Code, Command: l.Node.CommandOf(l.Process), EndedScript: endedScript, FailedStep: failedStep}
+			f := &Fact{Type: Exit, Hosts: []string{l.Host}, Status: l.Code, Command: l.Node.CommandOf(l.Process()), EndedScript: endedScript, FailedStep: failedStep}
 			if task := lists.Find(c.output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Exit && e.Code == l.Code }); task.Host != "" {
 				f.Hosts = joblog.Hosts([]joblog.Event{task})
 			}

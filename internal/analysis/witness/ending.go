@@ -96,7 +96,7 @@ func isWholeJob(job *launch.Job, step string) bool {
 	}
 	return step == "0" && len(job.Nodes) > 0 && !slices.ContainsFunc(job.Nodes, func(n *launch.Node) bool {
 		s := n.StepByID(step)
-		return s == nil || n.StepByID(slurm.BatchStep) != nil || n.Getenv(s.Env, "ENVIRONMENT") == "BATCH" || slices.ContainsFunc(s.Tasks, failed)
+		return s == nil || n.StepByID(slurm.BatchStep) != nil || n.Getenv(s.Env, "ENVIRONMENT") == "BATCH" || slices.ContainsFunc(n.Tasks(s), failed)
 	})
 }
 

@@ -58,7 +58,7 @@ func lag(e *archive.KernelEvent) time.Duration {
 type hardwareJudge struct {
 	job   *launch.Job
 	facts Facts
-	ranks map[*archive.Process]*launch.Rank
+	ranks map[*launch.Node][]*launch.Rank
 	// toldOfGPU means that the output has the words of a broken GPU.
 	toldOfGPU bool
 }
@@ -69,7 +69,7 @@ func hardwareFacts(job *launch.Job, facts Facts) (found Facts) {
 	j := &hardwareJudge{job: job, facts: facts}
 	for _, n := range job.Nodes {
 		events := n.KernelEvents[:min(len(n.KernelEvents), maxKernelEvents)]
-		if len(events) == 0 && !slices.ContainsFunc(n.Processes, func(p archive.Process) bool { return poisoned(&p) != nil }) {
+		if len(events) == 0 && (!n.TookSIGBUS || !slices.ContainsFunc(n.Processes(), func(p archive.Process) bool { return poisoned(&p) != nil })) {
 			continue
 		}
 		all := j.processesOf(n)
@@ -84,20 +84,24 @@ func hardwareFacts(job *launch.Job, facts Facts) (found Facts) {
 
 func (j *hardwareJudge) processesOf(n *launch.Node) (all []*Struck) {
 	if j.ranks == nil {
-		j.ranks = map[*archive.Process]*launch.Rank{}
+		j.ranks = map[*launch.Node][]*launch.Rank{}
 		for _, l := range j.job.Launches {
 			for _, r := range l.Ranks {
-				j.ranks[r.Process] = r
+				j.ranks[r.Node] = append(j.ranks[r.Node], r)
 			}
 		}
 		j.toldOfGPU = slices.ContainsFunc(j.facts, func(f *Fact) bool { return f.Witness != Kernel && gpu.TellsOfError(f.Said.Message) })
 	}
-	for i := range n.Processes {
-		s := &Struck{Process: &n.Processes[i]}
+	ranks := map[*archive.Process]*launch.Rank{}
+	for _, r := range j.ranks[n] {
+		ranks[r.Process()] = r
+	}
+	for i := range n.Processes() {
+		s := &Struck{Process: &n.Processes()[i]}
 		s.Outcome, s.Motion = n.OutcomeOf(s.Process)
 		// What a script runs is a launch of its own, and so is the script.
-		s.Rank = j.ranks[lists.Find(n.Lineage(s.Process), func(p *archive.Process) bool {
-			return j.ranks[p] != nil && (p == s.Process || !j.ranks[p].Launch.Direct)
+		s.Rank = ranks[lists.Find(n.Lineage(s.Process), func(p *archive.Process) bool {
+			return ranks[p] != nil && (p == s.Process || !ranks[p].Launch.Direct)
 		})]
 		if s.Time.IsZero() || s.How == launch.Running {
 			s.Time = n.End
@@ -155,7 +159,7 @@ func (j *hardwareJudge) failedBefore(fault *Fact) bool {
 		return !t.IsZero() && t.Add(margin).Before(e.Time)
 	}
 	return slices.ContainsFunc(j.facts, func(f *Fact) bool {
-		if f.Waits != nil && f.Waits.Deadlock && !slices.ContainsFunc(f.Waits.Cause, func(r *launch.Rank) bool { return !before(r.StillSince, r.Host) }) {
+		if f.Waits != nil && f.Waits.Deadlock && !slices.ContainsFunc(f.Waits.Cause, func(r *launch.Rank) bool { return !before(r.StillSince(), r.Host) }) {
 			return true
 		}
 		isFailure := f.First || f.EndedScript || f.FailedStep || f.Said.Kind != "" || f.Launch == fault.Launch

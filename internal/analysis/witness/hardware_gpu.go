@@ -45,7 +45,7 @@ func (j *hardwareJudge) gpuErrors(n *launch.Node, events []archive.KernelEvent, 
 			shares := use != nil && slices.Contains(users, s) && (named == nil || h.Cause != gpu.Contained && !e.Instance) && (use.MIG == "" || h.Cause != gpu.Contained)
 			return (s == named || shares) && j.isStruck(h, s)
 		})
-		h.Harmed = j.isHarmed(n, h, named) || len(n.Processes) == 0 && j.toldOfGPU && hasTaskFailedSince(n, e)
+		h.Harmed = j.isHarmed(n, h, named) || len(n.Processes()) == 0 && j.toldOfGPU && hasTaskFailedSince(n, e)
 	}
 	return found
 }
@@ -64,7 +64,7 @@ func (j *hardwareJudge) told(s *Struck, tells func(string) bool) bool {
 	if s.Errors != "" || !j.toldOfGPU {
 		return tells(s.Errors)
 	}
-	return s.Rank != nil && s.Rank.Process == s.Process && slices.ContainsFunc(j.facts, func(f *Fact) bool {
+	return s.Rank != nil && s.Rank.Is(s.Process) && slices.ContainsFunc(j.facts, func(f *Fact) bool {
 		return slices.Contains(f.Origins, s.Rank) && tells(f.Said.Message)
 	})
 }
@@ -96,7 +96,7 @@ func (j *hardwareJudge) isStruck(h *Hardware, s *Struck) bool {
 	}
 	// The error may have been in memory or a GPU that it did not use. It has then outlived it, unless it hung.
 	how := s.How
-	if s.Rank != nil && s.Rank.Process == s.Process {
+	if s.Rank != nil && s.Rank.Is(s.Process) {
 		how = s.Rank.How // which knows that a watchdog's abort is no crash
 	}
 	return (how <= launch.Killed || joblog.TellsOfLostPeer(s.Errors)) && !s.Moving && !slices.ContainsFunc(j.facts, func(f *Fact) bool {
@@ -108,7 +108,7 @@ func (j *hardwareJudge) isStruck(h *Hardware, s *Struck) bool {
 func deadlockedLongAfter(f *Fact, e *archive.KernelEvent) bool {
 	const severalLooks = 15 * time.Minute // a rank is found to be still only at the look after it has stopped
 	return f.Waits != nil && f.Waits.Deadlock && !slices.ContainsFunc(f.Waits.Cause, func(r *launch.Rank) bool {
-		return r.StillSince.Before(e.Time.Add(severalLooks))
+		return r.StillSince().Before(e.Time.Add(severalLooks))
 	})
 }
 
@@ -133,6 +133,6 @@ func (j *hardwareJudge) isHarmed(n *launch.Node, h *Hardware, named *Struck) boo
 
 func hasTaskFailedSince(n *launch.Node, e *archive.KernelEvent) bool {
 	return slices.ContainsFunc(n.Steps, func(s archive.Step) bool {
-		return slices.ContainsFunc(s.Tasks, func(t archive.Task) bool { return t.Exit != nil && t.Exit.Status != 0 && t.Exit.Time.After(e.Time) })
+		return slices.ContainsFunc(n.Tasks(&s), func(t archive.Task) bool { return t.Exit != nil && t.Exit.Status != 0 && t.Exit.Time.After(e.Time) })
 	})
 }

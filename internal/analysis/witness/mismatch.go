@@ -23,13 +23,13 @@ type Mismatch struct {
 // findMismatch returns nil if the launcher fits, or if nothing shows that MPI_Init
 // was called: many a program links MPI and never uses it.
 func findMismatch(l *launch.Launch, log *joblog.Log) *Mismatch {
-	r := lists.Find(l.Ranks, func(r *launch.Rank) bool { return r.Node.Library(r.Process) != nil })
-	if l.Direct || r == nil || r.Process.Rank == nil || r.Process.Rank.Size < 2 || !r.HasEnv() {
+	r := lists.Find(l.Ranks, func(r *launch.Rank) bool { return r.Library() != nil })
+	if l.Direct || r == nil || r.Process().Rank == nil || r.Process().Rank.Size < 2 || !r.HasEnv() {
 		return nil
 	}
-	modules := lists.Map(r.Node.ModulesOf(r.Process), func(m *archive.Module) string { return m.Path })
-	m := &Mismatch{Library: r.Node.Library(r.Process), Size: r.Process.Rank.Size}
-	m.Launcher, m.Offered = mpi.Offer(r.Process.Rank.Variable, r.Getenv)
+	modules := lists.Map(r.Modules(), func(m *archive.Module) string { return m.Path })
+	m := &Mismatch{Library: r.Library(), Size: r.Process().Rank.Size}
+	m.Launcher, m.Offered = mpi.Offer(r.Process().Rank.Variable, r.Getenv)
 	if m.Needs = mpi.Needs(m.Library.MPI, modules); m.Needs == "" || m.Needs == m.Offered {
 		return nil
 	}

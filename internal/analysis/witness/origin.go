@@ -108,7 +108,7 @@ func markAborts(l *launch.Launch, log *joblog.Log) {
 }
 
 func killedItself(r *launch.Rank) bool {
-	return r.How == launch.Killed && (r.Process.Exit != nil && r.Process.Exit.Killer == r.PID ||
+	return r.How == launch.Killed && (r.KilledItself ||
 		r.Signal.Number == signals.KILL && !r.Stack.InMPI() && r.Stack.Calls("raise", "kill"))
 }
 

@@ -79,13 +79,13 @@ const LoaderStatus = 127
 // of returns the rank's message, or else what its core says that the C library printed.
 func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 	kinds := kindsFor(r, how)
-	if r.Process.Message != "" && len(kinds) == 1 && how == launch.Faulted {
+	if r.Process().Message != "" && len(kinds) == 1 && how == launch.Faulted {
 		own := new(joblog.Log)
-		if _ = own.Scan(strings.NewReader(r.Process.Message)); len(own.Events) > 0 {
+		if _ = own.Scan(strings.NewReader(r.Process().Message)); len(own.Events) > 0 {
 			return own.Events[0]
 		}
 	}
-	if how == launch.Exited && r.Quit && !r.Launch.MPI && r.Process.Errors != "" {
+	if how == launch.Exited && r.Quit && !r.Launch.MPI && r.Errors != "" {
 		return q.authors.beforeQuitting(r)
 	}
 	if e := q.authors.errorOf(r); e != nil && how == launch.Exited && !r.Launch.MPI && !q.outlived(e, r) && (e.Kind != joblog.PythonTraceback || mayHaveRaised(r) && isFatalTraceback(e)) {
@@ -111,7 +111,7 @@ func (q *quotes) of(r *launch.Rank, how launch.How) joblog.Event {
 			}
 		}
 	}
-	return joblog.Event{Message: r.Process.Message}
+	return joblog.Event{Message: r.Process().Message}
 }
 
 // ofChild returns the words of the command whose status r reported. The output lacks them if r had captured them.
@@ -119,7 +119,7 @@ func (q *quotes) ofChild(r *launch.Rank, report *joblog.Event) string {
 	if q.isFirstFailure(report) && q.printed.Said.Cause != "" {
 		return q.printed.Said.Cause
 	}
-	if child := r.Node.LastFailedChild(r.Process); child != nil && strings.HasSuffix(strings.TrimSuffix(report.Message, "."), fmt.Sprint("exit status ", child.Exit.Status.Code())) {
+	if child := r.Node.LastFailedChild(r.Process()); child != nil && strings.HasSuffix(strings.TrimSuffix(report.Message, "."), fmt.Sprint("exit status ", child.Exit.Status.Code())) {
 		return cmp.Or(report.Cause, joblog.LastSaid(child.Errors))
 	}
 	return report.Cause

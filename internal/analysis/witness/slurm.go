@@ -60,8 +60,8 @@ func scriptStatus(job *launch.Job) archive.Status {
 
 func scriptExit(job *launch.Job) *archive.Exit {
 	for _, n := range job.Nodes {
-		if s := n.StepByID(slurm.BatchStep); s != nil && len(s.Tasks) > 0 {
-			return s.Tasks[0].Exit
+		if tasks := n.Tasks(n.StepByID(slurm.BatchStep)); len(tasks) > 0 {
+			return tasks[0].Exit
 		}
 	}
 	return nil

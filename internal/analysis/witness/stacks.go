@@ -82,7 +82,7 @@ func describe(how launch.How, ranks []*launch.Rank, quotes *quotes) *Fact {
 	if place := printedStack(&f.Said, f.Said.Place()); place.Raised || r.Stack.Culprit() < 0 && r.Stack.Call == "" && place.Culprit() >= 0 {
 		f.Stack = place // by its end, the process had left that place
 		if len(ranks) == 1 && r.Stack == backtrace.Exited && !f.Said.Lost {
-			r.Stack, r.Frames = place, place.Frames
+			r.Stack = place
 		}
 	}
 	switch how {
@@ -139,7 +139,7 @@ func unfinished(l *launch.Launch, output *joblog.Log) *Fact {
 	// A step's notice also follows the failure of a task, so all must be accounted for.
 	first := l.Ranks[0]
 	allKilled := first.Size == len(l.Ranks) &&
-		!slices.ContainsFunc(l.Ranks, func(r *launch.Rank) bool { return len(r.Frames) == 0 || r.How != launch.Killed })
+		!slices.ContainsFunc(l.Ranks, func(r *launch.Rank) bool { return len(r.Stack.Frames) == 0 || r.How != launch.Killed })
 	if allKilled && slices.ContainsFunc(output.Events, func(e joblog.Event) bool { return e.Kind == joblog.Cancelled && e.Step == first.Step }) {
 		return &Fact{Type: StepCancelled, Name: "step " + first.Step}
 	}

@@ -33,7 +33,7 @@ func readWorkers(job *launch.Job, output *joblog.Log) *workers {
 	}
 	gaveUp := func(r *launch.Rank) bool {
 		return w.timeout != nil && (r.How == launch.Exited && r.Code != 0 || r.Fault().Number == signals.ABRT) &&
-			(w.world.Waiting[r.Rank] && r.Launch.Noun == launch.NounRank || joblog.TellsOfLostPeer(r.Process.Errors))
+			(w.world.Waiting[r.Rank] && r.Launch.Noun == launch.NounRank || joblog.TellsOfLostPeer(r.Errors))
 	}
 	w.launch = cmp.Or(
 		job.Last(func(l *launch.Launch) bool { return l.Workers && slices.ContainsFunc(l.Ranks, gaveUp) }),

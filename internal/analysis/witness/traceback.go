@@ -48,7 +48,6 @@ func addTracebacks(job *launch.Job, log *joblog.Log, a *authors) {
 			} else {
 				r.Stack = r.Stack.WithTraceback(printed)
 			}
-			r.Frames = r.Stack.Frames
 		}
 	}
 }
@@ -82,7 +81,7 @@ func findSuspects(job *launch.Job) (all []*launch.Rank, everyoneSeen bool) {
 // isPython reports whether a process is Python. Of a task that no recorder saw,
 // the program may be a script's name.
 func isPython(r *launch.Rank) bool {
-	return r.Node.IsPython(r.Process) || r.Stack.Has(func(f backtrace.Frame) bool { return f.Layer == backtrace.Interpreter }) ||
+	return r.LoadedPython() || r.Stack.Has(func(f backtrace.Frame) bool { return f.Layer == backtrace.Interpreter }) ||
 		python.IsInterpreter(r.Program) || strings.HasSuffix(r.Program, ".py")
 }
 
@@ -122,7 +121,7 @@ func dropExitFrames(job *launch.Job) {
 		for _, r := range l.Ranks {
 			if r.How == launch.Exited && !l.MPI {
 				r.Stack = r.Stack.BeforeExit(backtrace.IsPackaged(r.Program))
-				r.Frames, r.Truncated = r.Stack.Frames, r.Stack.Truncated
+				r.Truncated = r.Stack.Truncated
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func addWaits(job *launch.Job, facts Facts) {
 		return
 	}
 	if f := lists.Find(facts, func(f *Fact) bool {
-		return isStuck(f) && f.Launch.IsRunning() == ending.Launch.IsRunning() && f.Launch.Ranks[0].Time.After(ending.Launch.Ranks[0].Process.Start)
+		return isStuck(f) && f.Launch.IsRunning() == ending.Launch.IsRunning() && f.Launch.Ranks[0].Time.After(ending.Launch.Ranks[0].Process().Start)
 	}); f != nil {
 		ending.Launch, ending.Waits = f.Launch, f.Waits
 	}

@@ -15,7 +15,7 @@ import (
 func (d *draft) addDisks(origins []*launch.Rank) {
 	dirs, temporary := []string{d.Job.Dir}, ""
 	if len(origins) > 0 {
-		dirs, temporary = []string{origins[0].Process.Dir, d.Job.Dir}, origins[0].Getenv("TMPDIR")
+		dirs, temporary = []string{origins[0].Process().Dir, d.Job.Dir}, origins[0].Getenv("TMPDIR")
 	}
 	for _, dir := range distinct(append(dirs, cmp.Or(temporary, "/tmp"))) {
 		var fs unix.Statfs_t

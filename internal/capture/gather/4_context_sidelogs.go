@@ -78,7 +78,7 @@ func (d *draft) findSideLogs(origins []*launch.Rank) (logs []sideLog) {
 
 func (d *draft) sideLogDirs(origins []*launch.Rank) (dirs []string) {
 	for _, r := range origins {
-		dirs = append(dirs, r.Process.Dir)
+		dirs = append(dirs, r.Process().Dir)
 	}
 	for _, s := range d.Steps {
 		for _, t := range s.Tasks {

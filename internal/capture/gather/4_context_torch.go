@@ -30,11 +30,11 @@ func (d *draft) addFlightDumps() {
 	for _, r := range l.Ranks[:min(len(l.Ranks), maxFlightDumps)] {
 		paths := lists.Map(torch.DumpPrefixes(r.Getenv), func(prefix string) string {
 			if prefix += strconv.Itoa(r.Rank); !filepath.IsAbs(prefix) {
-				return filepath.Join(r.Process.Dir, prefix)
+				return filepath.Join(r.Process().Dir, prefix)
 			}
 			return prefix
 		})
-		if path := lists.Find(paths, func(path string) bool { return filepath.IsAbs(path) && d.writtenByWorker(path, r.Process) }); path != "" {
+		if path := lists.Find(paths, func(path string) bool { return filepath.IsAbs(path) && d.writtenByWorker(path, r.Process()) }); path != "" {
 			if err := d.addFlightDump(r, path); err != nil {
 				d.AddGap("", "the flight-recorder dump %s was not read: %v", path, err)
 			}
@@ -57,7 +57,7 @@ func (d *draft) addFlightDump(r *launch.Rank, path string) error {
 	groups, err := torch.ReadDump(f)
 	// Its entries are dated by a node's clock, which tells a worker from one that ended a moment before it began.
 	earlier := func(g archive.ProcessGroup) bool {
-		return r.Process.Exit != nil && g.Collective != nil && !g.Collective.Time.IsZero() && g.Collective.Time.Before(r.Process.Start)
+		return r.Process().Exit != nil && g.Collective != nil && !g.Collective.Time.IsZero() && g.Collective.Time.Before(r.Process().Start)
 	}
 	if err == nil && !slices.ContainsFunc(groups, earlier) {
 		d.FlightDumps = append(d.FlightDumps, archive.FlightDump{Rank: r.Rank, Path: path, Time: info.ModTime(), Groups: groups})

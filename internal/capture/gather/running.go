@@ -68,7 +68,7 @@ func judgeRunning(p *archive.Part, output ...archive.Text) (v verdict.Verdict, f
 	facts = lists.Where(facts, func(f *witness.Fact) bool {
 		if f.Type != witness.Exit || f.Command == nil || f.Command.Process == nil || f.First {
 			return f.Type != witness.Running
-		} else if f.Launch != nil && job.StarterOf(f.Launch) != nil && isExpected(job.StarterOf(f.Launch).Process) {
+		} else if f.Launch != nil && job.StarterOf(f.Launch) != nil && isExpected(job.StarterOf(f.Launch).Process()) {
 			return false
 		}
 		return !isExpected(f.Command.Process)

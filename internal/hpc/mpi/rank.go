@@ -107,7 +107,11 @@ const (
 // WorkerRank returns the rank that an environment claims as a worker, or nil. The name RANK
 // alone may mean anything, such as the rank of a matrix.
 func WorkerRank(getenv func(string) string) *archive.Rank {
-	number, err := strconv.ParseUint(getenv(WorkerVariable), 10, 31)
+	value := getenv(WorkerVariable)
+	if value == "" { // as for nearly every process, and an error takes memory
+		return nil
+	}
+	number, err := strconv.ParseUint(value, 10, 31)
 	if err != nil {
 		return nil
 	}

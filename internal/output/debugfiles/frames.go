@@ -88,6 +88,16 @@ func namePart(p *archive.Part, modules map[string]*symbols.Module) {
 		}
 		p.Stacks[i].Frames = frames
 	}
+	moves := false
+	p.Inspect(func() {
+		moves = slices.ContainsFunc(p.Processes, func(q archive.Process) bool {
+			return slices.ContainsFunc(q.Snapshots, func(s archive.Snapshot) bool { return s.FaultFrame > 0 })
+		})
+	})
+	if !moves {
+		return
+	}
+	p.Unpack()
 	for _, process := range p.Processes {
 		for i := range process.Snapshots {
 			if s := &process.Snapshots[i]; len(s.Threads) > 0 && s.FaultFrame > 0 && s.FaultFrame < len(moved[s.Threads[0].Stack]) {

@@ -27,7 +27,7 @@ func (s *Session) introduceSources(dir string, files []archive.SourceFile) {
 	if changed := lists.Where(files, func(f archive.SourceFile) bool { return f.Changed }); changed != nil {
 		s.Warn("changed after the job ran, so lines may not match: %s", phrase.FewOf(lists.Map(changed, func(f archive.SourceFile) string { return f.Path })))
 	}
-	frames := lists.Where(s.Rank.Frames, func(f backtrace.Frame) bool { return f.Python })
+	frames := lists.Where(s.Rank.Stack.Frames, func(f backtrace.Frame) bool { return f.Python })
 	for _, frame := range frames[:min(len(frames), pythonFrames)] {
 		file := lists.Find(files, func(f archive.SourceFile) bool { return f.Path == frame.Path })
 		if code := line(file.Content, frame.Line); code != "" {

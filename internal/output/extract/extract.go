@@ -52,14 +52,14 @@ func (f *Folder) All() error {
 	// Wrappers and launchers claim a rank too, so the report's word is taken.
 	ranks := map[*archive.Process]*launch.Rank{}
 	for _, r := range report.Ranks {
-		ranks[r.Process] = r
+		ranks[r.Process()] = r
 	}
 	for _, p := range report.Nodes {
 		node := path.Join("nodes", storekey.Clean(p.Node.Name))
 		roots, err := f.roots(node, p)
 		errs = append(errs, f.texts(node, p.Part), err)
-		for i := range p.Processes {
-			proc := &p.Processes[i]
+		for i := range p.Processes() {
+			proc := &p.Processes()[i]
 			name := storekey.Clean(path.Base(proc.Executable))
 			if r := ranks[proc]; r != nil && r.Rank >= 0 {
 				name = fmt.Sprintf("rank%d", r.Rank)

@@ -14,7 +14,7 @@ import (
 // roots writes a node's binaries, and returns the folder that has those of each module set. One path
 // can stand for two files, as with a container or a program that was built again. Each then gets a root of its own.
 func (f *Folder) roots(node string, p *launch.Node) (map[int]string, error) {
-	processes := slices.Clone(p.Processes)
+	processes := slices.Clone(p.Processes())
 	lacksCore := func(p archive.Process) int {
 		if slices.ContainsFunc(p.Snapshots, func(s archive.Snapshot) bool { return f.job.Has(s.Core) }) {
 			return 0

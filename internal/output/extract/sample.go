@@ -14,12 +14,12 @@ import (
 // makeCore writes a core from a snapshot. One taken at a handled signal has only
 // that thread, so the others are as they were at the end of the process.
 func (f *Folder) makeCore(t *Target, r *launch.Rank, s *archive.Snapshot) error {
-	p := &corefile.Process{Arch: procstate.Arch(r.Node.Node.Arch), PID: r.PID, Args: r.Process.Args}
+	p := &corefile.Process{Arch: procstate.Arch(r.Node.Node.Arch), PID: r.PID, Args: r.Process().Args}
 	if s.Signal != nil {
 		p.Signal = s.Signal.Number
 	}
 	images := []int{s.Image}
-	for _, last := range slices.Backward(r.Process.Snapshots) {
+	for _, last := range slices.Backward(r.Process().Snapshots) {
 		if s.Handled && !last.Handled && last.Image > 0 {
 			images = append(images, last.Image)
 			break
@@ -55,7 +55,7 @@ func (f *Folder) makeCore(t *Target, r *launch.Rank, s *archive.Snapshot) error 
 		}
 	}
 	for _, placed := range f.place(t.Root, mappings) {
-		if placed.Path == r.Process.Executable {
+		if placed.Path == r.Process().Executable {
 			p.Program = &placed
 		} else {
 			p.Libraries = append(p.Libraries, placed)

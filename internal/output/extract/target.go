@@ -43,18 +43,18 @@ func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) 
 		return nil, f.nothingToDebug(r)
 	}
 	t := &Target{Root: "root", Core: "core", Made: core == nil, Sources: len(f.sources) > 0}
-	modules := modulesOf(r.Node, r.Process)
+	modules := modulesOf(r.Node, r.Process())
 	if err := errors.Join(f.Binaries(t.Root, modules), f.borrow(t.Root, modules, store)); err != nil {
 		return nil, err
 	}
 	f.buildFolders(t.Root, r.Node.Part)
 	for _, m := range modules {
-		onStack := slices.ContainsFunc(r.Frames, func(frame backtrace.Frame) bool { return frame.Module == path.Base(m.Path) })
+		onStack := slices.ContainsFunc(r.Stack.Frames, func(frame backtrace.Frame) bool { return frame.Module == path.Base(m.Path) })
 		if onStack && m.Path != procstate.VDSO && !f.exists(below(t.Root, m.Path)) {
 			t.Missing = append(t.Missing, m.Path)
 		}
 	}
-	if err := f.program(t, "program", r.Process.Executable); err != nil {
+	if err := f.program(t, "program", r.Process().Executable); err != nil {
 		return nil, err
 	}
 	if t.Made {
@@ -71,8 +71,8 @@ func (f *Folder) Rank(r *launch.Rank, store *debugfiles.Store) (*Target, error) 
 
 // chooseSnapshots returns the core to open, or else the snapshot to make one from.
 func (f *Folder) chooseSnapshots(r *launch.Rank) (core, sample *archive.Snapshot) {
-	for i := range r.Process.Snapshots {
-		s := &r.Process.Snapshots[i]
+	for i := range r.Process().Snapshots {
+		s := &r.Process().Snapshots[i]
 		if f.job.Has(s.Core) {
 			core = s
 		}
@@ -93,7 +93,7 @@ const absent = 1 << 30
 // depth returns how many frames lie on top of the rank's innermost one in s.
 func depth(r *launch.Rank, s *archive.Snapshot) int {
 	for i, f := range stackIn(r, s) {
-		if len(r.Frames) > 0 && backtrace.SameInstruction(f, r.Frames[0]) {
+		if len(r.Stack.Frames) > 0 && backtrace.SameInstruction(f, r.Stack.Frames[0]) {
 			return i
 		}
 	}
@@ -121,14 +121,14 @@ func (f *Folder) nothingToDebug(r *launch.Rank) error {
 	if r.Node.Ending != nil && r.Node.Ending.Reason == archive.EndingNone && r.Recorded {
 		why = "its memory is stored only when the job ends; 'jobcrash snapshot -o FILE' saves that of a running job"
 	}
-	for _, s := range r.Process.Snapshots {
+	for _, s := range r.Process().Snapshots {
 		if s.Core != "" {
 			why = "its core is not here: " + f.job.Absence(s.Core)
 		} else if s.Image > 0 {
 			why = "its memory is not here: " + f.job.Absence(r.Node.Memory)
 		}
 	}
-	if len(r.Frames) > 0 {
+	if len(r.Stack.Frames) > 0 {
 		why += "\n'jobcrash stacks' prints its stacks without it"
 	}
 	return fmt.Errorf("pid %d on %s cannot be debugged, as %s", r.PID, r.Host, why)
@@ -168,9 +168,9 @@ func (f *Folder) aim(t *Target, c *corefile.Core, r *launch.Rank, s *archive.Sna
 	if at := depth(r, s); at == 0 || at == absent || !stackIn(r, s)[at-1].Trampoline {
 		return
 	}
-	offset, _ := strconv.ParseUint(r.Frames[0].Offset, 0, 64) // package backtrace printed it
+	offset, _ := strconv.ParseUint(r.Stack.Frames[0].Offset, 0, 64) // package backtrace printed it
 	for _, placed := range f.place(t.Root, c.Snapshot.Mappings) {
-		if path.Base(placed.Path) == r.Frames[0].Module {
+		if path.Base(placed.Path) == r.Stack.Frames[0].Module {
 			t.faultPC = placed.Bias + offset
 		}
 	}

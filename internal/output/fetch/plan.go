@@ -47,10 +47,10 @@ func bulkOf(ranks []*launch.Rank) map[archive.Item]bool {
 	items := map[archive.Item]bool{}
 	for _, r := range ranks {
 		items[r.Node.Memory] = true
-		for _, s := range r.Process.Snapshots {
+		for _, s := range r.Process().Snapshots {
 			items[s.Core] = true
 		}
-		for _, m := range r.Node.ModulesOf(r.Process) {
+		for _, m := range r.Modules() {
 			for _, file := range m.Files() {
 				items[file] = true
 			}

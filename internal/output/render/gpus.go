@@ -16,9 +16,9 @@ func GPULines(r *analysis.Report, all bool, names func([]launch.GPU) string) (li
 	const shown = 4
 	type place struct{ kind, host string }
 	var places []place
-	ranks := lists.Where(r.Ranks, func(k *launch.Rank) bool { return len(k.GPUs) > 0 })
+	ranks := lists.Where(r.Ranks, func(k *launch.Rank) bool { return len(k.GPUs()) > 0 })
 	for _, k := range ranks {
-		places = append(places, lists.Map(k.GPUs, func(g launch.GPU) place { return place{g.Kind(), k.Host} })...)
+		places = append(places, lists.Map(k.GPUs(), func(g launch.GPU) place { return place{g.Kind(), k.Host} })...)
 	}
 	for _, same := range lists.GroupBy(places, func(p place) string { return p.kind }) {
 		hosts := slices.Sorted(slices.Values(lists.Map(same, func(p place) string { return p.host })))
@@ -31,12 +31,12 @@ func GPULines(r *analysis.Report, all bool, names func([]launch.GPU) string) (li
 		launch     *launch.Launch
 		host, gpus string
 	}
-	groups := lists.GroupBy(ranks, func(k *launch.Rank) group { return group{k.Launch, k.Host, names(k.GPUs)} })
+	groups := lists.GroupBy(ranks, func(k *launch.Rank) group { return group{k.Launch, k.Host, names(k.GPUs())} })
 	for i, same := range groups {
 		if i == shown && !all {
 			return append(lines, "'show --full' lists the GPUs of every "+r.Noun())
 		}
-		lines = append(lines, launch.Subject(same)+": "+names(same[0].GPUs))
+		lines = append(lines, launch.Subject(same)+": "+names(same[0].GPUs()))
 	}
 	return lines
 }

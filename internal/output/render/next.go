@@ -55,7 +55,7 @@ func Next(r *analysis.Report) Suggestion {
 // bystander cannot, nor that of an interpreter or a system's command that chose to exit.
 func stackMatters(r *analysis.Report, k *launch.Rank) bool {
 	switch {
-	case len(k.Frames) == 0 || r.Verdict.IsNodeFault() || k.Role != launch.RoleOrigin && !r.Verdict.Hang:
+	case len(k.Stack.Frames) == 0 || r.Verdict.IsNodeFault() || k.Role != launch.RoleOrigin && !r.Verdict.Hang:
 		return false
 	case k.How != launch.Exited:
 		return true
@@ -66,7 +66,7 @@ func stackMatters(r *analysis.Report, k *launch.Rank) bool {
 
 // hasMemory reports whether the archive holds a core of k, or the stack bytes to make one from.
 func hasMemory(r *analysis.Report, k *launch.Rank) bool {
-	return slices.ContainsFunc(k.Process.Snapshots, func(s archive.Snapshot) bool {
+	return slices.ContainsFunc(k.Process().Snapshots, func(s archive.Snapshot) bool {
 		return r.Evidence.Has(s.Core) || s.Image > 0 && r.Evidence.Has(k.Node.Memory)
 	})
 }

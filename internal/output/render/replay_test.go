@@ -64,7 +64,7 @@ func TestReplayStacksOfAlikeRanksArePrintedOnce(t *testing.T) {
 	r := replay.Report(t, "scenarios/TestCancelledScript/asleep")
 	var s render.Stacks
 	for _, k := range r.Ranks {
-		s.Ranks = append(s.Ranks, render.RankStacks{Rank: k, Threads: k.Threads()})
+		s.Ranks = append(s.Ranks, render.RankStacks{Entry: k.Entry(), Of: k, Threads: k.Threads()})
 	}
 	for _, l := range r.Launchers {
 		s.Launchers = append(s.Launchers, render.LauncherStacks{Launcher: l, Threads: l.Threads()})
@@ -77,7 +77,7 @@ func TestReplayEnvironments(t *testing.T) {
 	differences := launch.Differences(ranks, func(name string) bool { return name != "OMP_NUM_THREADS" })
 	says(t, text(func(w io.Writer) { render.Differences(w, differences, nil) }), "OMP_NUM_THREADS [2-3] 64 [0-1] (not set)")
 	says(t, text(func(w io.Writer) { _ = render.DifferencesJSON(w, differences, nil) }), `"value": "", "set": false, "ranks": [ 0, 1 ]`)
-	says(t, text(func(w io.Writer) { _ = render.EnvironmentJSON(w, ranks[2].Node.Environ(ranks[2].Process.Env)) }), `"OMP_NUM_THREADS": "64"`)
+	says(t, text(func(w io.Writer) { _ = render.EnvironmentJSON(w, ranks[2].Node.Environ(ranks[2].Process().Env)) }), `"OMP_NUM_THREADS": "64"`)
 }
 
 func TestReplayListGroupsOneBug(t *testing.T) {

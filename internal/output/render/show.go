@@ -46,7 +46,7 @@ func summarize(w io.Writer, r *analysis.Report, full bool) {
 		}
 		writeAbsent(w, r)
 		writeImages(w, l.Ranks)
-		if slices.ContainsFunc(l.Ranks, func(k *launch.Rank) bool { return len(k.Frames) > 0 }) {
+		if slices.ContainsFunc(l.Ranks, func(k *launch.Rank) bool { return len(k.Stack.Frames) > 0 }) {
 			printf(w, "")
 			writeTree(w, r, l.Ranks, full, lines)
 		}
@@ -158,7 +158,7 @@ func Report(w io.Writer, r *analysis.Report) {
 	}
 	for _, k := range r.Verdict.Origins[:min(len(r.Verdict.Origins), 8)] {
 		printf(w, "\nThe threads of %s", launch.Subject([]*launch.Rank{k}))
-		Process(w, k.Node, k.Process)
+		Process(w, k.Node, k.Process())
 	}
 }
 

@@ -22,8 +22,9 @@ type Stacks struct {
 
 // RankStacks is a rank with its threads.
 type RankStacks struct {
-	*launch.Rank
+	launch.Entry
 	Threads []launch.Thread `json:"threads"`
+	Of      *launch.Rank    `json:"-"`
 }
 
 // LauncherStacks is a launcher with its threads.
@@ -63,13 +64,13 @@ func (s *Stacks) Write(w io.Writer) {
 
 func writeGroup(w io.Writer, group []RankStacks) {
 	first := group[0]
-	ranks := lists.Map(group, func(r RankStacks) *launch.Rank { return r.Rank })
+	ranks := lists.Map(group, func(r RankStacks) *launch.Rank { return r.Of })
 	state, hosts := first.Role, phrase.FewOf(launch.Hosts(ranks))
 	if first.End != first.Role {
 		state += ", " + first.End
 	}
 	if numbers := launch.Numbers(ranks); len(group) == 1 {
-		printf(w, "%s on %s, pid %d (%s)", rankName(first.Rank), hosts, first.PID, state)
+		printf(w, "%s on %s, pid %d (%s)", rankName(first.Of), hosts, first.PID, state)
 	} else if len(numbers) == 0 {
 		printf(w, "%d processes on %s (%s)", len(group), hosts, state)
 	} else {

@@ -123,7 +123,7 @@ func (d *treeDrawing) row(b *launch.Branch) treeRow {
 		row.call += fmt.Sprintf(" (%d times)", b.Repeats)
 	}
 	if first := b.Ranks[0]; b.Frame.Layer == backtrace.MPI && b.Frame.Offset == "" {
-		if m := first.Node.Library(first.Process); m != nil {
+		if m := first.Library(); m != nil {
 			row.place = m.MPI.Vendor + " " + m.MPI.Version
 		}
 	}

@@ -38,11 +38,11 @@ func layoutOf(r *analysis.Report, outputs []output) layout {
 // of one process does only if it picks the program's own calls out from among others.
 func needsTree(ranks []*launch.Rank) bool {
 	if len(ranks) != 1 {
-		return slices.ContainsFunc(ranks, func(k *launch.Rank) bool { return len(k.Frames) > 0 })
+		return slices.ContainsFunc(ranks, func(k *launch.Rank) bool { return len(k.Stack.Frames) > 0 })
 	}
 	k := ranks[0]
-	own := lists.Where(k.Frames, func(f backtrace.Frame) bool { return f.Layer == backtrace.Application && f.Function != "" })
-	return len(own) > 0 && len(own) < len(k.Frames) || len(k.Threads()) > 1
+	own := lists.Where(k.Stack.Frames, func(f backtrace.Frame) bool { return f.Layer == backtrace.Application && f.Function != "" })
+	return len(own) > 0 && len(own) < len(k.Stack.Frames) || len(k.Threads()) > 1
 }
 
 // launchersOf leaves out the launchers of a job of one process, unless one of them crashed.

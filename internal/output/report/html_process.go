@@ -43,7 +43,7 @@ func wasRunning(o *launch.Outcome, hang bool) bool {
 }
 
 func rankProcess(k *launch.Rank, hang bool) process {
-	p := process{k.Rank, stateElsewhere, k.Program, wasRunning(&k.Outcome, hang), k.Node, k.Threads(), &k.Outcome, k.Process}
+	p := process{k.Rank, stateElsewhere, k.Program, wasRunning(&k.Outcome, hang), k.Node, k.Threads(), &k.Outcome, k.Process()}
 	if k.Launch.Direct {
 		p.rank = -1
 	}
@@ -52,7 +52,7 @@ func rankProcess(k *launch.Rank, hang bool) process {
 		p.state = stateOrigin
 	case k.Role == launch.RoleFinished:
 		p.state = stateFinished
-	case len(k.Frames) == 0:
+	case len(k.Stack.Frames) == 0:
 		p.state = stateUnseen
 	case p.running && inMPI:
 		p.state = stateRunningInMPI
@@ -65,7 +65,7 @@ func rankProcess(k *launch.Rank, hang bool) process {
 }
 
 func launcherProcess(l *launch.Launcher, hang bool) process {
-	return process{-1, stateLauncher, l.Path, wasRunning(&l.Outcome, hang), l.Node, l.Threads(), &l.Outcome, l.Process}
+	return process{-1, stateLauncher, l.Path, wasRunning(&l.Outcome, hang), l.Node, l.Threads(), &l.Outcome, l.Process()}
 }
 
 // died reports whether the time of the outcome is that of a death, and not of a look.

@@ -15,8 +15,8 @@ const commandBytes = 2500
 
 // writeArguments gives each command once, the origins' first. Their secrets were hidden as the job was read.
 func writeArguments(s *section, r *analysis.Report) {
-	command := func(k *launch.Rank) string { return shell.Quote(k.Process.Args...) }
-	groups := lists.GroupBy(lists.Where(subject(r), func(k *launch.Rank) bool { return len(k.Process.Args) > 0 }), command)
+	command := func(k *launch.Rank) string { return shell.Quote(k.Process().Args...) }
+	groups := lists.GroupBy(lists.Where(subject(r), func(k *launch.Rank) bool { return len(k.Process().Args) > 0 }), command)
 	hasOrigin := func(ranks []*launch.Rank) bool {
 		return slices.ContainsFunc(ranks, func(k *launch.Rank) bool { return k.Role == launch.RoleOrigin })
 	}

@@ -39,7 +39,7 @@ func writeMPI(s *section, r *analysis.Report) {
 
 // typicalRank returns the rank whose setting stands for the job's, or nil.
 func typicalRank(r *analysis.Report, knows func(*archive.Process) bool) *launch.Rank {
-	return lists.Find(slices.Concat(r.Verdict.Origins, subject(r)), func(k *launch.Rank) bool { return knows(k.Process) })
+	return lists.Find(slices.Concat(r.Verdict.Origins, subject(r)), func(k *launch.Rank) bool { return knows(k.Process()) })
 }
 
 func writeModules(s *section, r *analysis.Report) {
@@ -48,7 +48,7 @@ func writeModules(s *section, r *analysis.Report) {
 		return
 	}
 	var first, rest []string
-	for _, m := range k.Node.ModulesOf(k.Process) {
+	for _, m := range k.Modules() {
 		if line := clip(m.Path+" "+m.BuildID, lineBytes); m.Path == k.Program || mpi.IsRuntimeLibrary(path.Base(m.Path)) {
 			first = append(first, line)
 		} else {
@@ -63,10 +63,10 @@ func writeVariables(s *section, r *analysis.Report) {
 	var environ []string
 	if k := typicalRank(r, func(p *archive.Process) bool { return p.Env != nil }); k != nil {
 		s.add("%s:", describeRanks([]*launch.Rank{k}))
-		environ = k.Node.Environ(k.Process.Env)
+		environ = k.Node.Environ(k.Process().Env)
 	} else if script, err := r.Environments(analysis.Choice{}, false); err == nil && len(script) > 0 {
 		s.add("The script:")
-		environ = script[0].Node.Environ(script[0].Process.Env)
+		environ = script[0].Node.Environ(script[0].Process().Env)
 	}
 	// What the user set comes before what launchers did, in case the room runs out.
 	var set, given, uneven []string
@@ -111,7 +111,7 @@ func writeNodes(s *section, r *analysis.Report) {
 	}
 	if k := typicalRank(r, func(*archive.Process) bool { return true }); k != nil {
 		s.fact("Soft limits", limits(k))
-		s.fact("Bound to CPUs", k.CPUs)
+		s.fact("Bound to CPUs", k.Process().CPUs)
 	}
 }
 

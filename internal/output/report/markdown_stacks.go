@@ -88,7 +88,7 @@ func byPlace(ranks []*launch.Rank) [][]*launch.Rank {
 	places := map[*backtrace.Stack]string{}
 	groups := lists.GroupBy(ranks, func(k *launch.Rank) [2]string {
 		if _, ok := places[k.Stack]; !ok {
-			places[k.Stack] = place(k.Frames)
+			places[k.Stack] = place(k.Stack.Frames)
 		}
 		return [2]string{places[k.Stack], k.End}
 	})
@@ -100,7 +100,7 @@ func writeGroups(s *section, groups [][]*launch.Rank) {
 	for _, ranks := range groups {
 		k := ranks[0]
 		s.add("\n%s, ended by %s:", describeRanks(ranks), code(k.End))
-		s.block(stackLines(k.Frames, k.Truncated))
+		s.block(stackLines(k.Stack.Frames, k.Truncated))
 	}
 }
 

@@ -28,7 +28,7 @@ func (k *Kept) Print(w io.Writer) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, render.Line(fmt.Sprintf(format, args...))) }
 	processes, lines, hosts := 0, 0, map[string]bool{}
 	for _, n := range k.report.Nodes {
-		processes += len(n.Processes)
+		processes += len(n.Processes())
 		hosts[n.Node.Name] = true // a node may have many parts
 		for _, t := range n.Texts {
 			for l := range bytes.Lines(slices.Concat(t.Head, t.Tail)) {

@@ -60,8 +60,8 @@ func Write(out io.Writer, job *jobdata.Job, sources ...archive.SourceFile) (*Kep
 	shared.Parts = lists.Map(job.Parts, func(p *archive.Part) *archive.Part { return copyPart(p, kept.variables.Public) })
 	whole := analysis.Analyze(job)
 	for i, n := range whole.Nodes {
-		for j := range n.Processes {
-			shared.Parts[i].Processes[j].FromScripts = n.ScriptFacts(&n.Processes[j])
+		for j := range n.Processes() {
+			shared.Parts[i].Processes[j].FromScripts = n.ScriptFacts(&n.Processes()[j])
 		}
 	}
 	ends := Ends(whole)

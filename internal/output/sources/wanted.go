@@ -45,20 +45,20 @@ func wantedBy(r *analysis.Report) []*wanted {
 	}
 	// These stacks may have frames that only the output gave.
 	for _, k := range r.Verdict.Origins {
-		add(k.Node, k.Process, k.Stack)
+		add(k.Node, k.Process(), k.Stack)
 	}
 	if n := lists.Find(r.Nodes, func(n *launch.Node) bool { return n.Job.Dir != "" }); r.Verdict.Fact != nil {
 		n = cmp.Or(n, r.Nodes[0])
 		add(n, &archive.Process{Dir: n.Job.Dir, Modules: archive.None}, r.Verdict.Fact.Stack)
 	}
 	for _, k := range r.Ranks {
-		add(k.Node, k.Process, k.Stack)
+		add(k.Node, k.Process(), k.Stack)
 	}
 	for _, n := range r.Nodes {
-		for i := range n.Processes {
-			for _, s := range n.Processes[i].Snapshots {
+		for i := range n.Processes() {
+			for _, s := range n.Processes()[i].Snapshots {
 				for _, t := range s.Threads {
-					add(n, &n.Processes[i], n.Stack(t))
+					add(n, &n.Processes()[i], n.Stack(t))
 				}
 			}
 		}

@@ -117,7 +117,7 @@ func checkCapture(r *analysis.Report) Result {
 	next := fmt.Sprintf("see jobcrash show %d, and run jobcrash doctor as root on %s", r.Job.ID, r.Job.Nodes)
 	frames, core := 0, "no core"
 	for _, rank := range r.Ranks {
-		if frames = max(frames, len(rank.Frames)); rank.Core {
+		if frames = max(frames, len(rank.Stack.Frames)); rank.Entry().Core {
 			core = "a core"
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,7 +59,7 @@ type Job struct {
 	Name string
 	// Flags are those with which the reader chose the job, beside its name.
 	Flags []string
-	// Parts are sorted by job id and node. There is at least one.
+	// Parts are sorted by job id and node. There is at least one. See also LeavePacked.
 	Parts []*archive.Part
 	// Unreadable says why parts that exist are not among Parts.
 	Unreadable []error
@@ -71,15 +72,29 @@ type Job struct {
 	exposed, slim map[archive.Item]bool
 }
 
+// LeavePacked makes this program leave packed the parts that it loads, which lets a million ranks fit in memory.
+// It is for a verb that reads processes and tasks only through package analysis, which unpacks what it needs.
+var LeavePacked bool
+
 // Load reads the given parts out of source, and hides their secrets. It fails only if it can read none.
 func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	job := &Job{Source: source, Name: name, Parts: make([]*archive.Part, len(parts)), Unreadable: make([]error, len(parts))}
+	var mu sync.Mutex
+	digests := map[*archive.Part]*secret.Digest{}
+	digest := func(p *archive.Part) {
+		d := secret.NewDigest(p)
+		mu.Lock()
+		defer mu.Unlock()
+		digests[p] = d
+	}
 	var group errgroup.Group
 	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // the time goes in waiting for a store to answer
 	for i, item := range parts {
 		group.Go(func() error {
 			r, err := source.Find(item)
-			if err == nil {
+			if err == nil && LeavePacked {
+				job.Parts[i], err = r.ReadPacked(item, digest)
+			} else if err == nil {
 				job.Parts[i], err = r.ReadPart(item)
 			}
 			job.Unreadable[i] = err
@@ -98,7 +113,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 		return cmp.Or(cmp.Compare(a.Job.ID, b.Job.ID), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.ID, b.ID))
 	})
 	job.endInterim()
-	job.scrub()
+	job.scrub(digests)
 	return job, nil
 }
 
@@ -139,15 +154,15 @@ func (j *Job) Absent() []archive.Item { return slices.DeleteFunc(j.Items(), j.Ha
 // MissingNodes lists the nodes of the allocation that have no part.
 func (j *Job) MissingNodes() []string {
 	missing := []string{}
-	seen, lists := map[string]bool{}, map[string]bool{}
+	seen, expanded := map[string]bool{}, map[string]bool{}
 	for _, p := range j.Parts {
 		seen[p.Node.Name] = true
 	}
 	for _, p := range j.Parts {
-		if lists[p.Job.Nodes] || len(seen) > slurm.MaxHosts {
+		if expanded[p.Job.Nodes] || len(seen) > slurm.MaxHosts {
 			continue
 		}
-		lists[p.Job.Nodes] = true
+		expanded[p.Job.Nodes] = true
 		hosts, _ := slurm.ExpandHosts(p.Job.Nodes) // a malformed list names no node
 		for _, host := range hosts {
 			if !seen[host] {

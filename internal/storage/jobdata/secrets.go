@@ -16,8 +16,8 @@ const maxEnvironmentCores = 4
 
 // scrub hides in every part the secrets that any part gives away. Each node has already hidden
 // those that it knew, unless an earlier jobcrash wrote its part.
-func (j *Job) scrub() {
-	j.secrets, j.exposed, j.slim = secret.NewSet(secret.SiteNames(j.Parts)), map[archive.Item]bool{}, map[archive.Item]bool{}
+func (j *Job) scrub(digests map[*archive.Part]*secret.Digest) {
+	j.secrets, j.exposed, j.slim = secret.NewSet(secret.SiteNames(j.Parts, digests)), map[archive.Item]bool{}, map[archive.Item]bool{}
 	for _, p := range j.Parts {
 		if p.Secrets != nil {
 			j.secrets.Expect(p.Secrets.Fingerprints)
@@ -26,17 +26,17 @@ func (j *Job) scrub() {
 	j.learnFromCores()
 	for _, p := range j.Parts {
 		j.secrets.LearnPart(p)
+		j.secrets.LearnDigest(digests[p])
 	}
 	for _, p := range j.Parts {
+		if j.secrets.Changes(digests[p]) {
+			p.Unpack()
+		}
 		j.secrets.ScrubPart(p)
 		exposed := p.Secrets == nil || j.secrets.Len() > 0 || len(p.Secrets.Fingerprints) < j.secrets.Expected()
 		j.exposed[p.Memory] = exposed
-		for i := range p.Processes {
-			for _, s := range p.Processes[i].Snapshots {
-				if s.Core != "" && s.Slim {
-					j.slim[s.Core], j.exposed[s.Core] = true, exposed
-				}
-			}
+		for _, core := range p.SlimCores() {
+			j.slim[core], j.exposed[core] = true, exposed
 		}
 		p.Secrets = new(archive.Secrets) // a copy needs no fingerprints, as all of it is scrubbed
 	}
@@ -48,9 +48,10 @@ func (j *Job) learnFromCores() {
 	isRedacted := func(v string) bool { return strings.HasSuffix(v, "="+archive.Redacted) }
 	left := maxEnvironmentCores
 	for _, p := range j.Parts {
-		if p.Secrets != nil || left == 0 {
+		if p.Secrets != nil || left == 0 || !slices.ContainsFunc(p.Cores(), j.Has) {
 			continue
 		}
+		p.Unpack()
 		for i := range p.Processes {
 			process := &p.Processes[i]
 			core := lists.Find(process.Snapshots, func(s archive.Snapshot) bool { return s.Core != "" && j.Has(s.Core) }).Core
