@@ -3,9 +3,14 @@ package archive
 import (
 	"bytes"
 	"crypto/sha256"
+	"hash/crc32"
 	"io"
+	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/klauspost/compress/zip"
+	"github.com/ugorji/go/codec"
 
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
@@ -43,15 +48,17 @@ func (r *Reader) ReadPacked(item Item, inspect func(*Part)) (*Part, error) {
 		return nil, err
 	}
 	packed := &Packed{stored: make([]byte, e.file.stored), method: e.file.method, size: e.Size}
-	u, p := unpackers.Get().(*unpacker), new(Part)
+	u := unpackers.Get().(*unpacker)
 	defer unpackers.Put(u)
-	_, err = io.ReadFull(raw, packed.stored)
+	var p *Part
+	if _, err := io.ReadFull(raw, packed.stored); err == nil && u.inflate(packed) && hasDigest(u.record, e.SHA256) {
+		p = u.decodeWhole()
+	}
 	// Whatever is wrong or unusual, ReadPart either copes with it or names it.
-	if err != nil || !u.inflate(packed) || !hasDigest(u.record, e.SHA256) || !u.part(u.record) || decode(u.rest, p) != nil || len(p.Steps) != len(u.tasks) {
+	if p == nil {
 		return r.ReadPart(item)
 	}
-	p.ID, p.Environments = item.Name(), lists.Map(u.environments, slices.Clone)
-	u.lend(p)
+	p.ID = item.Name()
 	if err := p.check(); err != nil {
 		return nil, e.damaged(err)
 	}
@@ -59,6 +66,45 @@ func (r *Reader) ReadPacked(item Item, inspect func(*Part)) (*Part, error) {
 	inspect(p)
 	p.repack(packed)
 	return p, nil
+}
+
+// decodeWhole returns the part that u.record is, with processes and tasks that are only lent, or nil.
+func (u *unpacker) decodeWhole() *Part {
+	p := new(Part)
+	if !u.part(u.record) || codec.NewDecoderBytes(u.rest, strictCBOR).Decode(p) != nil || len(p.Steps) != len(u.tasks) {
+		return nil
+	}
+	p.Environments = lists.Map(u.environments, slices.Clone)
+	u.lend(p)
+	return p
+}
+
+// copyPacked adds a packed part as it was stored, which saves encoding and compressing it.
+// It reports false, and adds nothing, if any field has been changed since it was read.
+func (w *Writer) copyPacked(p *Part) (copied bool, err error) {
+	u, packed := unpackers.Get().(*unpacker), p.Packed
+	defer unpackers.Put(u)
+	if packed.method != zip.Deflate || !u.inflate(packed) {
+		return false, nil
+	}
+	stored := u.decodeWhole()
+	if stored.repack(packed); !reflect.DeepEqual(stored, p) {
+		return false, nil
+	}
+	item, digest := PartItem(p.ID), sha256.Sum256(u.record)
+	if err := w.claim(item); err != nil {
+		return false, err
+	}
+	out, err := w.zip.CreateRaw(normalizeHeader(&zip.FileHeader{
+		Name: item.entry(leafPart), Method: zip.Deflate, CRC32: crc32.ChecksumIEEE(u.record),
+		CompressedSize64: uint64(len(packed.stored)), UncompressedSize64: packed.size,
+	}))
+	if err != nil {
+		return false, err
+	}
+	w.manifest.Entries = append(w.manifest.Entries, entry{Name: item.entry(leafPart), Size: packed.size, SHA256: digest[:]})
+	_, err = out.Write(packed.stored)
+	return true, err
 }
 
 func hasDigest(data, digest []byte) bool {

@@ -9,9 +9,10 @@ import (
 
 // partDecoder decodes the lists of a part that grow with its ranks. It uses no reflection, and decodes
 // over the values of the part before, so that like parts take next to no new memory. It accepts only
-// CBOR as encode writes it, and leaves rare and unknown fields to the library.
+// CBOR as encode writes it, with no unknown field, and leaves rare fields to the library.
 type partDecoder struct {
-	data   []byte // what is still to be read
+	data   []byte
+	at     int // in data
 	failed bool
 
 	processes    []Process
@@ -35,17 +36,20 @@ const (
 
 // part reports whether it could read the record.
 func (d *partDecoder) part(record []byte) bool {
-	d.data, d.failed, d.processes, d.tasks, d.environments, d.rest = record, false, d.processes[:0], d.tasks[:0], d.environments[:0], d.rest[:0]
-	take := func(decode func()) {
-		d.rest = append(append(d.rest, record[:len(record)-len(d.data)]...), nullCode)
+	d.data, d.at, d.failed = record, 0, false
+	d.processes, d.tasks, d.environments, d.rest = d.processes[:0], d.tasks[:0], d.environments[:0], d.rest[:0]
+	copied := 0
+	take := func(isFirst bool, decode func()) {
+		d.require(isFirst)
+		d.rest = append(append(d.rest, record[copied:d.at]...), nullCode)
 		decode()
-		record = d.data
+		copied = d.at
 	}
 	step := func(tasks *[]Task) {
 		*tasks = (*tasks)[:0]
 		for range d.length(majorMap) {
 			if string(d.bytes()) == "tasks" {
-				take(func() { *tasks = list(d, *tasks, d.task) })
+				take(len(*tasks) == 0, func() { *tasks = list(d, *tasks, d.task) })
 			} else {
 				d.skip(0)
 			}
@@ -54,16 +58,17 @@ func (d *partDecoder) part(record []byte) bool {
 	for range d.length(majorMap) {
 		switch string(d.bytes()) {
 		case "processes":
-			take(func() { d.processes = list(d, d.processes, d.process) })
+			take(len(d.processes) == 0, func() { d.processes = list(d, d.processes, d.process) })
 		case "environments":
-			take(func() { d.environments = list(d, d.environments, func(e *[]string) { *e = d.texts(*e) }) })
+			take(len(d.environments) == 0, func() { d.environments = list(d, d.environments, func(e *[]string) { *e = d.texts(*e) }) })
 		case "steps":
+			d.require(len(d.tasks) == 0)
 			d.tasks = list(d, d.tasks, step)
 		default:
 			d.skip(0)
 		}
 	}
-	d.rest = append(d.rest, record...)
+	d.rest = append(d.rest, record[copied:]...)
 	return !d.failed
 }
 
@@ -71,7 +76,7 @@ func (d *partDecoder) task(t *Task) {
 	old := *t
 	*t = Task{}
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "id":
 			t.ID = d.int()
 		case "pid":
@@ -83,6 +88,7 @@ func (d *partDecoder) task(t *Task) {
 		case "stderr":
 			t.Stderr = d.text(old.Stderr)
 		case "exit":
+			d.require(t.Exit == nil)
 			t.Exit = d.exit(old.Exit)
 		default:
 			d.other(field, t)
@@ -94,7 +100,7 @@ func (d *partDecoder) process(p *Process) {
 	old := *p
 	*p = Process{}
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "pid":
 			p.PID = d.int()
 		case "parent":
@@ -108,14 +114,18 @@ func (d *partDecoder) process(p *Process) {
 		case "args":
 			p.Args = d.texts(old.Args)
 		case "env":
+			d.require(p.Env == nil)
 			p.Env = d.env(old.Env)
 		case "rank":
+			d.require(p.Rank == nil)
 			p.Rank = d.rank(old.Rank)
 		case "modules":
 			p.Modules = d.int()
 		case "snapshots":
+			d.require(p.Snapshots == nil)
 			p.Snapshots = list(d, old.Snapshots, d.snapshot)
 		case "exit":
+			d.require(p.Exit == nil)
 			p.Exit = d.exit(old.Exit)
 		case "dir":
 			p.Dir = d.text(old.Dir)
@@ -132,11 +142,13 @@ func (d *partDecoder) process(p *Process) {
 func (d *partDecoder) env(e *Env) *Env {
 	e, old := reuse(e)
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "base":
 			e.Base = d.int()
 		case "set":
 			e.Set = d.texts(old.Set)
+		case "unset":
+			e.Unset = d.texts(old.Unset)
 		default:
 			d.other(field, e)
 		}
@@ -147,7 +159,7 @@ func (d *partDecoder) env(e *Env) *Env {
 func (d *partDecoder) rank(r *Rank) *Rank {
 	r, old := reuse(r)
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "number":
 			r.Number = d.int()
 		case "size":
@@ -164,7 +176,7 @@ func (d *partDecoder) rank(r *Rank) *Rank {
 func (d *partDecoder) exit(e *Exit) *Exit {
 	e, _ = reuse(e)
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "time":
 			e.Time = d.time()
 		case "status":
@@ -182,12 +194,13 @@ func (d *partDecoder) snapshot(s *Snapshot) {
 	old := *s
 	*s = Snapshot{}
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "source":
 			s.Source = d.text(old.Source)
 		case "time":
 			s.Time = d.time()
 		case "signal":
+			d.require(s.Signal == nil)
 			s.Signal = d.signal(old.Signal)
 		case "handled":
 			s.Handled = d.bool()
@@ -196,6 +209,7 @@ func (d *partDecoder) snapshot(s *Snapshot) {
 		case "still_since":
 			s.StillSince = d.time()
 		case "threads":
+			d.require(s.Threads == nil)
 			s.Threads = list(d, old.Threads, d.thread)
 		case "core":
 			s.Core = Item(d.bytes())
@@ -212,7 +226,7 @@ func (d *partDecoder) snapshot(s *Snapshot) {
 func (d *partDecoder) signal(s *Signal) *Signal {
 	s, _ = reuse(s)
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "number":
 			s.Number = d.int()
 		case "code":
@@ -227,15 +241,17 @@ func (d *partDecoder) signal(s *Signal) *Signal {
 func (d *partDecoder) thread(t *Thread) {
 	*t = Thread{}
 	for range d.length(majorMap) {
-		switch field := d.data; string(d.bytes()) {
+		switch field := d.at; string(d.bytes()) {
 		case "id":
 			t.ID = d.int()
 		case "stack":
 			t.Stack = d.int()
 		case "call":
-			if d.lastCall != nil && bytes.HasPrefix(field, d.lastCallText) {
-				t.Call, d.data = d.lastCall, field[len(d.lastCallText):]
-			} else if t.Call = nil; d.other(field, t) {
+			if d.require(t.Call == nil); d.failed {
+				return
+			} else if d.lastCall != nil && bytes.HasPrefix(d.data[field:], d.lastCallText) {
+				t.Call, d.at = d.lastCall, field+len(d.lastCallText)
+			} else if d.other(field, t) {
 				d.lastCall, d.lastCallText = t.Call, append(d.lastCallText[:0], d.field[1:]...)
 			}
 		default:

@@ -9,15 +9,36 @@ import (
 )
 
 // fail ends the reading. Every later value reads as zero, and every list as empty.
-func (d *partDecoder) fail() { d.data, d.failed = nil, true }
+func (d *partDecoder) fail() { d.at, d.failed = len(d.data), true }
+
+// require is for what the library would read in another way. It merges a list or a struct that is given twice.
+func (d *partDecoder) require(ok bool) {
+	if !ok {
+		d.fail()
+	}
+}
+
+// peek returns the next head, which at the end is one that no value has.
+func (d *partDecoder) peek() byte {
+	if d.at < len(d.data) {
+		return d.data[d.at]
+	}
+	return breakCode
+}
 
 // argument reads the head of a value of one kind.
-func (d *partDecoder) argument(major byte) (n uint64) {
-	if len(d.data) == 0 || d.data[0]>>5 != major || d.data[0]&31 > eightByteArgument {
+func (d *partDecoder) argument(major byte) uint64 {
+	info := d.peek() - major<<5
+	if info > eightByteArgument {
 		d.fail()
 		return 0
 	}
-	n, d.data = readArgument(d.data[0]&31, d.data[1:])
+	n, rest := readArgument(info, d.data[d.at+1:])
+	if info >= oneByteArgument && len(d.data)-d.at <= 1<<(info-oneByteArgument) {
+		d.fail()
+		return 0
+	}
+	d.at = len(d.data) - len(rest)
 	return n
 }
 
@@ -32,12 +53,8 @@ func (d *partDecoder) atMost(most uint64, major byte) uint64 {
 
 // length reads the head of a text, a list or a map. Each byte or element must have room in the record.
 func (d *partDecoder) length(major byte) int {
-	if data := d.data; len(data) > oneByteArgument && data[0]-major<<5 < oneByteArgument {
-		d.data = data[1:]
-		return int(data[0] & 31)
-	}
 	n := d.argument(major)
-	if n > uint64(len(d.data)) {
+	if n > uint64(len(d.data)-d.at) {
 		d.fail()
 		return 0
 	}
@@ -46,15 +63,15 @@ func (d *partDecoder) length(major byte) int {
 
 // next reads one byte if it is that one.
 func (d *partDecoder) next(code byte) bool {
-	if len(d.data) == 0 || d.data[0] != code {
+	if d.peek() != code {
 		return false
 	}
-	d.data = d.data[1:]
+	d.at++
 	return true
 }
 
 func (d *partDecoder) int() int {
-	if len(d.data) > 0 && d.data[0]>>5 == majorNegative {
+	if d.peek()>>5 == majorNegative {
 		return -1 - int(d.atMost(math.MaxInt-1, majorNegative))
 	}
 	return int(d.atMost(math.MaxInt, majorUnsigned))
@@ -69,10 +86,15 @@ func (d *partDecoder) bool() bool {
 }
 
 // bytes reads a text, which it does not copy.
-func (d *partDecoder) bytes() (text []byte) {
-	n := d.length(majorText)
-	text, d.data = d.data[:n], d.data[n:]
-	return text
+func (d *partDecoder) bytes() []byte {
+	n := int(d.peek() - majorText<<5)
+	if n < oneByteArgument && n < len(d.data)-d.at { // as every key is
+		d.at++
+	} else {
+		n = d.length(majorText)
+	}
+	d.at += n
+	return d.data[d.at-n : d.at]
 }
 
 func (d *partDecoder) text(old string) string {
@@ -99,6 +121,7 @@ func (d *partDecoder) time() (t time.Time) {
 // list decodes each element over the one that old has in its place.
 func list[T any](d *partDecoder, old []T, element func(*T)) []T {
 	n := d.length(majorArray)
+	d.require(n > 0) // encode leaves out an empty list, and the library tells it from none
 	all := old[:0]
 	for i := 0; i < n && !d.failed; i++ {
 		all = slices.Grow(all, min(n-i, 1024))[:i+1]
@@ -118,14 +141,14 @@ func reuse[T any](p *T) (_ *T, old T) {
 
 // skip passes over one value. Half of the limit on depth is left for the levels above it.
 func (d *partDecoder) skip(depth int) {
-	if len(d.data) == 0 || depth > MaxRecordDepth/2 {
+	if depth > MaxRecordDepth/2 {
 		d.fail()
 		return
 	}
-	switch major := d.data[0] >> 5; major {
+	switch major := d.peek() >> 5; major {
 	case majorBytes, majorText:
 		n := d.length(major)
-		d.data = d.data[n:]
+		d.at += n
 	case majorArray, majorMap:
 		for range d.length(major) << (major - majorArray) {
 			d.skip(depth + 1)
@@ -139,13 +162,13 @@ func (d *partDecoder) skip(depth int) {
 }
 
 // other has the library decode into v the field whose key has just been read, and which began at field.
-func (d *partDecoder) other(field []byte, v any) bool {
+func (d *partDecoder) other(field int, v any) bool {
 	if d.skip(0); d.failed {
 		return false
 	}
-	d.field = append(append(d.field[:0], mapOfOne), field[:len(field)-len(d.data)]...)
+	d.field = append(append(d.field[:0], mapOfOne), d.data[field:d.at]...)
 	if d.library == nil {
-		d.library = codec.NewDecoderBytes(nil, cbor)
+		d.library = codec.NewDecoderBytes(nil, strictCBOR)
 	}
 	if d.library.ResetBytes(d.field); d.library.Decode(v) != nil {
 		d.fail()

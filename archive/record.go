@@ -15,7 +15,15 @@ const (
 	MaxRecordDepth    = 32
 )
 
-var cbor = &codec.CborHandle{TimeRFC3339: true}
+var (
+	cbor = &codec.CborHandle{TimeRFC3339: true}
+	// strictCBOR refuses a field that it does not know.
+	strictCBOR = func() *codec.CborHandle {
+		h := &codec.CborHandle{TimeRFC3339: true}
+		h.ErrorIfNoField = true
+		return h
+	}()
+)
 
 func encode(v any) ([]byte, error) {
 	var data []byte

@@ -27,6 +27,11 @@ func NewWriter(w io.Writer) *Writer {
 
 // WritePart adds a part.
 func (w *Writer) WritePart(p *Part) error {
+	if p.Packed != nil {
+		if copied, err := w.copyPacked(p); copied || err != nil {
+			return err
+		}
+	}
 	record, err := EncodePart(p)
 	if err != nil {
 		return err

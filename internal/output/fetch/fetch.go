@@ -48,7 +48,8 @@ func Join(ctx context.Context, path string, job *jobdata.Job, o Options, progres
 	var total int64
 	for _, item := range job.Items() {
 		if size, ok := job.Size(item); ok && unwanted[item] == "" {
-			if total += size; !alone(item) {
+			// The parts are in memory already.
+			if total += size; !alone(item) && item.Kind() != archive.KindPart {
 				whole = append(whole, item)
 			}
 		}

@@ -91,6 +91,7 @@ func Load(name string, source Source, parts []archive.Item) (*Job, error) {
 	group.SetLimit(max(16, runtime.GOMAXPROCS(0))) // the time goes in waiting for a store to answer
 	for i, item := range parts {
 		group.Go(func() error {
+			defer source.Release(item)
 			r, err := source.Find(item)
 			if err == nil && LeavePacked {
 				job.Parts[i], err = r.ReadPacked(item, digest)
