@@ -36,7 +36,7 @@ type Entry struct {
 func (r *Rank) Entry() Entry {
 	p := r.Process()
 	return Entry{
-		Step: r.Step, Rank: r.Rank, Host: r.Host, PID: r.PID, Role: r.Role, Program: r.Program, Image: r.Image, End: r.End,
+		Step: r.Step, Rank: r.Rank, Host: r.Host, PID: r.PID, Role: r.Role.String(), Program: r.Program, Image: r.Image, End: r.End,
 		Core: r.Node.Holds != nil && slices.ContainsFunc(p.Snapshots, func(s archive.Snapshot) bool { return r.Node.Holds(s.Core) }),
 		CPUs: p.CPUs, PeakMemory: r.PeakMemory, GPUs: r.GPUs(), Truncated: r.Truncated, Progress: r.progress(),
 		Frames: r.Stack.Frames, Call: r.ShownCall(), WaitsFor: r.WaitsFor.Ranks, WaitsForCount: r.WaitsFor.Count,

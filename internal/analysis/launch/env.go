@@ -56,9 +56,9 @@ func (f *variableFilter) common(e *archive.Env) *archive.Env {
 	shown := func(room, variables []string) []string {
 		return slices.DeleteFunc(append(room, variables...), f.isHidden)
 	}
-	set, unset := shown(make([]string, 0, 32), e.Set), shown(nil, e.Unset)
+	set, unset := shown(make([]string, 0, 32), e.Set), shown(make([]string, 0, 32), e.Unset)
 	if l := f.last; l == nil || l.Base != e.Base || !slices.Equal(l.Set, set) || !slices.Equal(l.Unset, unset) {
-		f.last = &archive.Env{Base: e.Base, Set: append([]string(nil), set...), Unset: unset}
+		f.last = &archive.Env{Base: e.Base, Set: append([]string(nil), set...), Unset: append([]string(nil), unset...)}
 	}
 	return f.last
 }

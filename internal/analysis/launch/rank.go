@@ -12,13 +12,18 @@ import (
 	"github.com/jobcrash/jobcrash/internal/hpc/mpi"
 )
 
+// Role is the part that a rank had in the job's end.
+type Role uint8
+
 // The roles of a Rank.
 const (
-	RoleOrigin   = "origin"
-	RoleVictim   = "victim"
-	RoleFinished = "finished"
-	RoleRunning  = "running" // only in a snapshot of a job that ran on
+	RoleOrigin Role = iota + 1
+	RoleVictim
+	RoleFinished
+	RoleRunning // only in a snapshot of a job that ran on
 )
+
+func (r Role) String() string { return [...]string{"", "origin", "victim", "finished", "running"}[r] }
 
 // Rank is the process that did a rank's work. A job may have a million, so it holds only what
 // differs among them and is asked of them all. Entry is its JSON.
@@ -26,7 +31,6 @@ type Rank struct {
 	*Traits
 	Rank       int // -1 for a process that is no rank, or whose number is unknown
 	PID        int
-	Role       string
 	PeakMemory uint64
 	Launch     *Launch
 	Outcome
@@ -38,6 +42,7 @@ type Rank struct {
 	calls     *threadCalls
 	index     int32 // in its node's table of processes
 	Truncated bool
+	Role      Role
 }
 
 // Traits is what the ranks of a node mostly have in common, and so share. It never changes.
@@ -209,7 +214,12 @@ func Numbers(ranks []*Rank) []int {
 
 // Hosts returns the ranks' hosts, sorted, each once.
 func Hosts(ranks []*Rank) []string {
-	hosts := lists.Map(ranks, func(r *Rank) string { return r.Host })
+	var hosts []string
+	for i, r := range ranks {
+		if i == 0 || r.Host != ranks[i-1].Host {
+			hosts = append(hosts, r.Host)
+		}
+	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
 }

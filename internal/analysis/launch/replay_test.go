@@ -33,9 +33,9 @@ func TestReplayRanks(t *testing.T) {
 		for _, k := range r.Ranks {
 			role, function := m.RoleOfOthers(), append(m.Others, "wait_in_mpi")[0]
 			if slices.Contains(m.Ranks, k.Rank) {
-				role, function = launch.RoleOrigin, m.Function
+				role, function = launch.RoleOrigin.String(), m.Function
 			}
-			if k.Role != role || function != "" && !calls(k.Stack.Frames, function) && k.Stack.Call != function {
+			if k.Role.String() != role || function != "" && !calls(k.Stack.Frames, function) && k.Stack.Call != function {
 				t.Errorf("rank %d is a %s in %v, want a %s in %s", k.Rank, k.Role, k.Stack.Frames, role, function)
 			}
 			if threads := k.Threads(); threads[0].Stack != k.Stack {

@@ -69,12 +69,7 @@ func (s *sorter) sort(n *Node) (result sorted) {
 
 func (s *sorter) sortUnpacked(n *Node) (result sorted) {
 	result.launchers, s.chosen = s.findCandidates(n), s.chosen[:0]
-	for _, claimants := range lists.GroupBy(s.claimants, func(r *Rank) claim { return claim{s.candidates[r.index].key, r.Rank} }) {
-		rivals := n.rivals(claimants)
-		for _, family := range rivals {
-			s.choose(family, len(rivals) > 1)
-		}
-	}
+	s.settleClaims(n)
 	result.ranks = make([]Rank, len(s.chosen))
 	var traits recent[Traits]
 	var calls *threadCalls
@@ -88,6 +83,24 @@ func (s *sorter) sortUnpacked(n *Node) (result sorted) {
 		result.ranks[i].Traits, result.ranks[i].calls = traits.share(*r.Traits), calls
 	}
 	return result
+}
+
+// settleClaims fills s.chosen from s.claimants.
+func (s *sorter) settleClaims(n *Node) {
+	rising := true
+	for i := 1; i < len(s.claimants) && rising; i++ {
+		rising = s.claimants[i-1].Rank < s.claimants[i].Rank
+	}
+	if rising { // as on most nodes, and so no two have one number
+		s.chosen = append(s.chosen, s.claimants...)
+		return
+	}
+	for _, claimants := range lists.GroupBy(s.claimants, func(r *Rank) claim { return claim{s.candidates[r.index].key, r.Rank} }) {
+		rivals := n.rivals(claimants)
+		for _, family := range rivals {
+			s.choose(family, len(rivals) > 1)
+		}
+	}
 }
 
 // findCandidates fills s.candidates by process, and s.claimants. It returns the processes that are launchers instead.

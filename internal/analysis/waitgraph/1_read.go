@@ -24,6 +24,13 @@ type operation struct {
 
 var unreadOperation = operation{peer: unknown, tag: unknown, root: unknown}
 
+func (d *doing) withoutOperations() *doing {
+	if len(d.ops) == 0 {
+		return d
+	}
+	return &doing{call: d.call}
+}
+
 // readRanks gives each rank its state and its operations.
 func (g *Graph) readRanks(failed []*launch.Rank) {
 	hasFailed := map[*launch.Rank]bool{}
@@ -32,23 +39,23 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 	}
 	running := g.launch.IsRunning()
 	stacks := stackFacts{}
-	var room, last []operation
+	draft, last := new(doing), nothing
 	g.allStill = len(g.launch.Ranks) == len(g.ranks)
 	for _, r := range g.launch.Ranks {
 		n := g.ranks[r.Rank]
 		twice := n.rank != nil
-		n.rank, n.state, n.need, n.ops = r, busy, 1, nil
+		n.rank, n.state, n.need, n.doing = r, busy, 1, n.withoutOperations()
 		switch {
 		case twice:
 			n.free(seenTwice)
 		case hasFailed[r] || r.How == launch.Exited && len(failed) > 0 && r.Code == 0 || running && r.Ended:
 			n.state = ended
 		default:
-			n.ops = room[:0]
-			if g.readCalls(n, stacks); !slices.Equal(n.ops, last) {
-				last = slices.Clone(n.ops)
+			draft.call, draft.ops, n.doing = nil, draft.ops[:0], draft
+			if g.readCalls(n, stacks); n.call != last.call || !slices.Equal(n.ops, last.ops) {
+				last = &doing{call: n.call, ops: slices.Clone(n.ops)}
 			}
-			room, n.ops = n.ops, last
+			n.doing = last
 		}
 		if g.allStill = g.allStill && r.IsStill(); r.IsStill() && r.StillSince().After(g.lastMove) {
 			g.lastMove = r.StillSince()
@@ -62,7 +69,7 @@ func (g *Graph) readRanks(failed []*launch.Rank) {
 		case n.state == finalizing && !r.Stopped && !r.Moving:
 			n.freedom = freedom{} // whatever it does next, it is done with MPI
 		case r.Stopped:
-			n.state, n.ops = stopped, nil
+			n.state, n.doing = stopped, n.withoutOperations()
 			n.free(isStopped)
 		case r.Moving:
 			n.free(progresses)

@@ -60,7 +60,8 @@ type linker struct {
 	inFunction             map[string][]*node  // the first ranks that are in each collective function
 	incoming               map[*node]envelopes // the operations of other ranks that name each
 	dependencies           []edge
-	room, last             []*node // for the edges of one rank, and those of the rank before
+	room                   []*node // for the edges of one rank
+	unlinked, linked       *doing  // of the rank before
 }
 
 // link adds the edges. It returns on what each node depends to move.
@@ -119,10 +120,10 @@ func (l *linker) linkRank(n *node) {
 			sure++
 		}
 	}
-	if !slices.Equal(l.room, l.last) {
-		l.last = slices.Clone(l.room)
+	if n.doing != l.unlinked || !slices.Equal(l.room, l.linked.waitsFor) {
+		l.unlinked, l.linked = n.doing, &doing{n.call, n.ops, slices.Clone(l.room)}
 	}
-	if n.waitsFor = l.last; n.mode == allOf {
+	if n.doing = l.linked; n.mode == allOf {
 		n.need = sure
 	}
 	// A worker's process group may be any part of the world, and its library has threads that act for it.
@@ -187,7 +188,7 @@ func (l *linker) anyOf(c *communicator) *node {
 
 // newHub returns a node that any one of these releases.
 func (l *linker) newHub(waitsFor []*node) *node {
-	h := &node{id: len(l.nodes), need: 1, waitsFor: waitsFor}
+	h := &node{id: len(l.nodes), need: 1, doing: &doing{waitsFor: waitsFor}}
 	l.nodes, l.dependencies = append(l.nodes, h), slices.Grow(l.dependencies, len(waitsFor))
 	for _, on := range waitsFor {
 		l.depend(h, on)

@@ -75,10 +75,7 @@ const (
 type node struct {
 	id   int // in Graph.nodes, and so the world rank of a rank
 	rank *launch.Rank
-	call *archive.Call
-	ops  []operation // sorted by peer; ranks may share them
-	// waitsFor is the edges that the evidence shows. Ranks may share them too.
-	waitsFor []*node
+	*doing
 	// freedom says why it may move. It can once need of those that it depends on can.
 	freedom freedom
 	need    int32
@@ -89,6 +86,16 @@ type node struct {
 	unread          bool
 	inCause, behind bool
 }
+
+// doing is what a node waits in, and for whom. Neighbouring ranks may share one, so it is replaced and never changed.
+type doing struct {
+	call *archive.Call
+	ops  []operation // sorted by peer
+	// waitsFor is the edges that the evidence shows.
+	waitsFor []*node
+}
+
+var nothing = new(doing)
 
 // maxWorld bounds the nodes made for ranks that only an environment variable claims.
 const maxWorld = 1 << 20
@@ -106,7 +113,7 @@ func New(l *launch.Launch, failed []*launch.Rank, absentHaveEnded bool) *Graph {
 	g := &Graph{launch: l, comms: newCommunicators(size), nodes: make([]*node, size, size+likelyHubs)}
 	all := make([]node, size)
 	for i := range all {
-		all[i].id, all[i].state, g.nodes[i] = i, absent, &all[i]
+		all[i].id, all[i].state, all[i].doing, g.nodes[i] = i, absent, nothing, &all[i]
 		if absentHaveEnded {
 			all[i].state = ended
 		}

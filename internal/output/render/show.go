@@ -110,7 +110,7 @@ func writeFindings(w io.Writer, findings []finding.Finding, full bool) {
 
 // describeOthers says what became of the ranks that the verdict does not name.
 func describeOthers(v verdict.Verdict) string {
-	counts := map[string]int{}
+	counts := map[launch.Role]int{}
 	for _, k := range v.Launch.Ranks {
 		counts[k.Role]++
 	}
