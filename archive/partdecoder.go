@@ -22,7 +22,8 @@ type partDecoder struct {
 
 	library *codec.Decoder
 	field   []byte
-	// Neighbouring ranks often have the same call.
+	// Neighbouring ranks often have the same variables, and the same call.
+	lastSet      []string
 	lastCall     *Call
 	lastCallText []byte
 }
@@ -146,7 +147,8 @@ func (d *partDecoder) env(e *Env) *Env {
 		case "base":
 			e.Base = d.int()
 		case "set":
-			e.Set = d.texts(old.Set)
+			e.Set = d.textsLike(old.Set, d.lastSet)
+			d.lastSet = e.Set
 		case "unset":
 			e.Unset = d.texts(old.Unset)
 		default:

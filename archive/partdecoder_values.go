@@ -108,6 +108,22 @@ func (d *partDecoder) texts(old []string) []string {
 	return list(d, old, func(s *string) { *s = d.text(*s) })
 }
 
+// textsLike is texts for a list that has much in common with the one that a neighbour has in its place.
+func (d *partDecoder) textsLike(old, like []string) []string {
+	return list(d, old, func(s *string) {
+		text := d.bytes()
+		if len(like) > 0 {
+			if string(text) == like[0] {
+				*s = like[0]
+			}
+			like = like[1:]
+		}
+		if string(text) != *s {
+			*s = string(text)
+		}
+	})
+}
+
 func (d *partDecoder) time() (t time.Time) {
 	if !d.next(timeTag) || t.UnmarshalText(d.bytes()) != nil {
 		d.fail()

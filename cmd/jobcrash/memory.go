@@ -15,16 +15,20 @@ const softMemory = 464 << 20
 // saveMemory is for a verb that needs only the analysis of a job, which may have a million ranks.
 func saveMemory() {
 	jobdata.LeavePacked = true
-	if os.Getenv("GOMEMLIMIT") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400) // most of what is read is kept, so an early collection would free little
 		limitGarbage(softMemory)
 	}
 }
 
-// limitGarbage sets the runtime's limit on memory, and does so again after each collection. A job that needs more
-// than least gets a third more than is in use. Under a fixed limit, the collector would run without a pause.
-func limitGarbage(least int64) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())/3*4))
-	runtime.AddCleanup(new(*byte), limitGarbage, least)
+// limitGarbage sets the runtime's limit on memory, and does so again after each collection. It raises the limit
+// for a job that nearly fills it, since the collector would otherwise run without a pause.
+func limitGarbage(limit int64) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	if live := int64(sample[0].Value.Uint64()); live > limit/7*6 {
+		limit = live / 2 * 3
+	}
+	debug.SetMemoryLimit(limit)
+	runtime.AddCleanup(new(*byte), limitGarbage, limit)
 }

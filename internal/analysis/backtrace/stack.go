@@ -47,6 +47,23 @@ func newStack(frames []Frame, truncated bool) *Stack {
 	return s
 }
 
+// Likeness is equal for copies of a stack, such as each node has.
+type Likeness struct {
+	frames         *Frame
+	length, callAt int
+	call           string
+	flags          [4]bool
+}
+
+// Likeness takes no time, as it does not read the frames.
+func (s *Stack) Likeness() Likeness {
+	l := Likeness{length: len(s.Frames), callAt: s.CallAt, call: s.Call, flags: [...]bool{s.Truncated, s.CallsAbort, s.Aborts, s.Raised}}
+	if l.length > 0 {
+		l.frames = &s.Frames[0]
+	}
+	return l
+}
+
 // From returns the stack without its n innermost frames.
 func (s *Stack) From(n int) *Stack {
 	if n == 0 {

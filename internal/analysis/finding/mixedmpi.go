@@ -2,6 +2,7 @@ package finding
 
 import (
 	"path"
+	"slices"
 
 	"github.com/jobcrash/jobcrash/archive"
 	"github.com/jobcrash/jobcrash/internal/analysis/launch"
@@ -14,7 +15,7 @@ func init() { register(20, "mixed-mpi", mixedMPI) }
 func mixedMPI(j *Job) *Finding {
 	for _, l := range j.Launches {
 		var order []string
-		users, paths := map[string][]*launch.Rank{}, map[string]string{}
+		users, paths := map[string][][]*launch.Rank{}, map[string]string{}
 		for _, im := range images(l.Ranks) {
 			libraries := lists.Where(im.modules, func(m *archive.Module) bool { return m.MPI != nil })
 			own := lists.Map(lists.GroupBy(libraries, identity), func(same []*archive.Module) *archive.Module { return same[0] })
@@ -31,13 +32,14 @@ func mixedMPI(j *Job) *Finding {
 				if users[name] == nil {
 					order, paths[name] = append(order, name), own[0].Path
 				}
-				users[name] = append(users[name], im.ranks...)
+				users[name] = append(users[name], im.ranks)
 			}
 		}
 		if len(order) > 1 {
+			subject := func(name string) string { return launch.Subject(slices.Concat(users[name]...)) }
 			return &Finding{
-				Message:  sentence("%s loaded %s, but %s loaded %s", launch.Subject(users[order[0]]), order[0], launch.Subject(users[order[1]]), order[1]),
-				Evidence: lists.Map(order, func(name string) string { return launch.Subject(users[name]) + ": " + paths[name] }),
+				Message:  sentence("%s loaded %s, but %s loaded %s", subject(order[0]), order[0], subject(order[1]), order[1]),
+				Evidence: lists.Map(order, func(name string) string { return subject(name) + ": " + paths[name] }),
 				Advice:   "Build every program of the launch with one MPI, and check that each node finds the same one.",
 			}
 		}

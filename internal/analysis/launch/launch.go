@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jobcrash/jobcrash/archive"
+	"github.com/jobcrash/jobcrash/internal/analysis/backtrace"
 	"github.com/jobcrash/jobcrash/internal/base/lists"
 )
 
@@ -91,12 +92,17 @@ func allShowPython(ranks ...*Rank) bool {
 
 // Waits groups the ranks that were still running at the end, largest group first.
 func (l *Launch) Waits() []Wait {
-	withPython := allShowPython(l.Ranks...)
+	withPython, positions := allShowPython(l.Ranks...), map[*backtrace.Stack]string{}
 	groups := lists.GroupBy(lists.Where(l.Ranks, func(r *Rank) bool { return r.How != Exited && len(r.Stack.Frames) > 0 }), func(r *Rank) string {
 		if r.Stack.Call == "" {
 			return "" // ranks that compute are rarely on the same line
 		}
-		return r.Stack.Position(withPython)
+		position, known := positions[r.Stack]
+		if !known {
+			position = r.Stack.Position(withPython)
+			positions[r.Stack] = position
+		}
+		return position
 	})
 	waits := lists.Map(groups, func(ranks []*Rank) Wait { return Wait{ranks[0].Stack.Call, ranks} })
 	slices.SortStableFunc(waits, func(a, b Wait) int {

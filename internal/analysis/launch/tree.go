@@ -40,7 +40,7 @@ func keyOf(f *backtrace.Frame) branchKey { return branchKey{f.Name(), f.File, f.
 // only the application's frames and the calls that they made. The root has no frame.
 func Tree(ranks []*Rank, full bool) *Branch {
 	groups := lists.GroupBy(ranks, func(r *Rank) *backtrace.Stack { return r.Stack })
-	root := &Branch{}
+	root, paths := &Branch{}, map[backtrace.Likeness][]backtrace.Frame{}
 	whole := map[branchKey][][]backtrace.Frame{} // by innermost frame
 	for _, truncated := range []bool{false, true} {
 		for _, same := range groups {
@@ -48,7 +48,11 @@ func Tree(ranks []*Rank, full bool) *Branch {
 			if s.Truncated != truncated {
 				continue
 			}
-			path := s.Path(full)
+			path, known := paths[s.Likeness()]
+			if !known {
+				path = slices.Clip(s.Path(full))
+				paths[s.Likeness()] = path
+			}
 			if len(path) == 0 {
 				path = []backtrace.Frame{absentFrame}
 				if same[0].How == Exited {

@@ -78,12 +78,8 @@ func writeAbsent(w io.Writer, r *analysis.Report) {
 
 // writeImages names the containers that the ranks ran in.
 func writeImages(w io.Writer, ranks []*launch.Rank) {
-	var images []string
-	for _, same := range lists.GroupBy(ranks, func(k *launch.Rank) string { return k.Image }) {
-		if same[0].Image != "" {
-			images = append(images, same[0].Image)
-		}
-	}
+	contained := lists.Where(ranks, func(k *launch.Rank) bool { return k.Image != "" })
+	images := lists.Map(lists.GroupBy(contained, func(k *launch.Rank) string { return k.Image }), func(same []*launch.Rank) string { return same[0].Image })
 	if images != nil {
 		printf(w, "Container image: %s", phrase.FewOf(images))
 	}
