@@ -44,6 +44,13 @@ type storedEntry struct {
 	inflated *os.File // it is unlinked, and the garbage collector closes it
 }
 
+type copyBuffer struct {
+	stored *bufio.Reader
+	plain  []byte
+}
+
+var copyBuffers = sync.Pool{New: func() any { return &copyBuffer{bufio.NewReaderSize(nil, 256<<10), make([]byte, 32<<10)} }}
+
 // copy writes the entry's content to content and its compressed bytes to raw. It
 // returns nil only if all of it was as the manifest says.
 func (e *storedEntry) copy(content, raw io.Writer) error {
@@ -54,7 +61,10 @@ func (e *storedEntry) copy(content, raw io.Writer) error {
 	// Failures to read or write are kept apart from those of the decompressor,
 	// which alone mean damage.
 	in := &watchedReader{r: io.TeeReader(source, raw)}
-	buffered := bufio.NewReaderSize(in, int(min(source.Size(), 1<<20)))
+	b := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(b)
+	buffered := b.stored
+	buffered.Reset(in)
 	plain, err := decompress(e.file.method, buffered, e.Size)
 	if err != nil {
 		return e.damaged(err)
@@ -62,7 +72,7 @@ func (e *storedEntry) copy(content, raw io.Writer) error {
 	defer plain.Close()
 	digest := sha256.New()
 	decoded := &watchedReader{r: io.LimitReader(plain, int64(e.Size)+1)}
-	n, err := io.Copy(io.MultiWriter(content, digest), decoded)
+	n, err := io.CopyBuffer(io.MultiWriter(content, digest), decoded, b.plain)
 	switch {
 	case in.err != nil:
 		return in.err

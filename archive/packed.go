@@ -121,6 +121,7 @@ func (p *Part) Unpack() {
 
 // Inspect calls f while the part has its processes and tasks. If the part is packed, their memory then goes to
 // another part, so f must not change them, and may keep of them only strings, calls and a signal's address.
+// It should clone a variable that it keeps, which is a piece of a longer string.
 func (p *Part) Inspect(f func()) {
 	if packed := p.Packed; packed != nil {
 		u := unpackers.Get().(*unpacker)

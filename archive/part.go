@@ -194,11 +194,11 @@ type Gap struct {
 // Bulk lists the items that the part refers to, sorted. They are written after
 // the part, so some may be pending.
 func (p *Part) Bulk() []Item {
-	items := append(p.Cores(), p.Memory)
+	items, isAbsent := append(p.Cores(), p.Memory), func(i Item) bool { return i == "" }
 	for _, m := range p.Modules {
-		items = append(items, m.Files()...)
+		items = append(items, slices.DeleteFunc(m.Files(), isAbsent)...)
 	}
-	items = slices.DeleteFunc(items, func(i Item) bool { return i == "" })
+	items = slices.DeleteFunc(items, isAbsent)
 	slices.Sort(items)
 	return slices.Compact(items)
 }
@@ -274,10 +274,17 @@ func (p *Part) check() error {
 			}
 		}
 	}
-	for _, item := range p.Bulk() {
-		if !item.Valid() {
-			err = fmt.Errorf("it refers to an item named %q", item)
+	named := func(items ...Item) {
+		for _, item := range items {
+			if item != "" && !item.Valid() {
+				err = fmt.Errorf("it refers to an item named %q", item)
+			}
 		}
+	}
+	named(p.Memory)
+	named(p.listCores().all...)
+	for i := range p.Modules {
+		named(p.Modules[i].Files()...)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"math"
+	"strings"
 
 	"github.com/ugorji/go/codec"
 )
@@ -22,6 +23,7 @@ type partDecoder struct {
 
 	library *codec.Decoder
 	field   []byte
+	chunk   strings.Builder
 	// Neighbouring ranks often have the same variables, and the same call.
 	lastSet      []string
 	lastCall     *Call

@@ -119,9 +119,20 @@ func (d *partDecoder) textsLike(old, like []string) []string {
 			like = like[1:]
 		}
 		if string(text) != *s {
-			*s = string(text)
+			*s = d.inChunk(text)
 		}
 	})
+}
+
+// inChunk makes many short-lived strings with one allocation. Whoever keeps one keeps its whole chunk.
+func (d *partDecoder) inChunk(text []byte) string {
+	const chunkSize = 8 << 10
+	if d.chunk.Cap()-d.chunk.Len() < len(text) {
+		d.chunk.Reset()
+		d.chunk.Grow(max(chunkSize, len(text)))
+	}
+	d.chunk.Write(text)
+	return d.chunk.String()[d.chunk.Len()-len(text):]
 }
 
 func (d *partDecoder) time() (t time.Time) {

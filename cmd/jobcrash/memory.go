@@ -10,7 +10,7 @@ import (
 )
 
 // softMemory leaves room for the program's file within 512 MiB.
-const softMemory = 464 << 20
+const softMemory = 480 << 20
 
 // saveMemory is for a verb that needs only the analysis of a job, which may have a million ranks.
 func saveMemory() {

@@ -33,7 +33,7 @@ func NewDigest(p *archive.Part) *Digest {
 		environ: func(environ []string) {
 			for i, v := range environ {
 				if i >= len(before) || !treatedAlike(v, before[i]) {
-					d.variables = append(d.variables, v)
+					d.variables = append(d.variables, strings.Clone(v))
 				}
 			}
 			before = environ

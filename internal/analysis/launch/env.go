@@ -58,7 +58,7 @@ func (f *variableFilter) common(e *archive.Env) *archive.Env {
 	}
 	set, unset := shown(make([]string, 0, 32), e.Set), shown(make([]string, 0, 32), e.Unset)
 	if l := f.last; l == nil || l.Base != e.Base || !slices.Equal(l.Set, set) || !slices.Equal(l.Unset, unset) {
-		f.last = &archive.Env{Base: e.Base, Set: append([]string(nil), set...), Unset: append([]string(nil), unset...)}
+		f.last = &archive.Env{Base: e.Base, Set: lists.Map(set, strings.Clone), Unset: append([]string(nil), unset...)}
 	}
 	return f.last
 }
