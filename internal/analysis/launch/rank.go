@@ -32,7 +32,6 @@ type Rank struct {
 	Rank       int // -1 for a process that is no rank, or whose number is unknown
 	PID        int
 	PeakMemory uint64
-	Launch     *Launch
 	Outcome
 	Motion
 	// Call is the one in which it waited, and WaitsFor is for whom. The wait graph sets both.
@@ -45,12 +44,13 @@ type Rank struct {
 	Role      Role
 }
 
-// Traits is what the ranks of a node mostly have in common, and so share. It never changes.
+// Traits is what the ranks of a node mostly have in common, and so share. It never changes once NewJob has returned.
 // It answers for every rank what Rank.Process would have to unpack every part for.
 type Traits struct {
 	Step, Host, Program, Image, End string
 
-	Node *Node
+	Node   *Node
+	Launch *Launch
 	// Size is that of the rank's world, or 0 if it is unknown.
 	Size int
 	// ModuleSet and Errors are the Modules and Errors of its process.

@@ -34,6 +34,8 @@ type sorter struct {
 	claimants  []*Rank
 	chosen     []*Rank
 	variables  variableFilter
+	room       []Rank
+	made       int // ranks
 }
 
 type task struct {
@@ -70,12 +72,13 @@ func (s *sorter) sort(n *Node) (result sorted) {
 func (s *sorter) sortUnpacked(n *Node) (result sorted) {
 	result.launchers, s.chosen = s.findCandidates(n), s.chosen[:0]
 	s.settleClaims(n)
-	result.ranks = make([]Rank, len(s.chosen))
+	result.ranks = s.newRanks(len(s.chosen))
 	var traits recent[Traits]
 	var calls *threadCalls
 	for i, r := range s.chosen {
 		if key := s.candidates[r.index].key; i == 0 || key == "" || key != result.runs[len(result.runs)-1].key {
 			result.runs = append(result.runs, run{key: key, start: r.Process().Start})
+			traits = recent[Traits]{} // each run is to have its own Launch
 		}
 		result.runs[len(result.runs)-1].count++
 		r.commonEnv, calls = s.variables.common(r.Process().Env), r.readCalls(calls)
@@ -83,6 +86,15 @@ func (s *sorter) sortUnpacked(n *Node) (result sorted) {
 		result.ranks[i].Traits, result.ranks[i].calls = traits.share(*r.Traits), calls
 	}
 	return result
+}
+
+// newRanks cuts the lists of many nodes from one, since the allocator would round each up by as much as an eighth.
+func (s *sorter) newRanks(n int) (ranks []Rank) {
+	if len(s.room) < n {
+		s.room = make([]Rank, n*min(1+s.made/max(n, 1), 64))
+	}
+	ranks, s.room, s.made = s.room[:n:n], s.room[n:], s.made+n
+	return ranks
 }
 
 // settleClaims fills s.chosen from s.claimants.

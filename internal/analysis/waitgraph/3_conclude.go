@@ -181,15 +181,17 @@ func (g *Graph) mark(cause []*node) {
 			reach(g.nodes[id])
 		}
 	}
+	g.Waiting = slices.Grow(g.Waiting, lists.Count(g.ranks, func(n *node) bool { return n.behind }))
 	for _, n := range g.ranks {
 		switch {
 		case n.inCause && n.rank == nil:
 			g.Absent = append(g.Absent, n.id)
 		case n.inCause:
 			g.Cause = append(g.Cause, n.rank)
+		case n.behind:
+			g.Waiting = append(g.Waiting, n.rank)
 		}
 	}
-	g.Waiting = lists.Map(lists.Where(g.ranks, func(n *node) bool { return n.behind }), func(n *node) *launch.Rank { return n.rank })
 }
 
 // mayWait reports whether the rank waits for ranks that are not known. One in MPI_File_open, say, may as well wait as be waited for.

@@ -46,7 +46,7 @@ type likeness struct {
 func (g *Graph) group() {
 	type sight struct{ activity, place string }
 	sights := map[*backtrace.Stack]sight{}
-	transfers := len(lists.Where(g.ranks, func(n *node) bool { return n.state == waiting && !n.inCollective() }))
+	transfers := lists.Count(g.ranks, func(n *node) bool { return n.state == waiting && !n.inCollective() })
 	groups := lists.GroupBy(g.ranks, func(n *node) likeness {
 		k := likeness{inCause: n.inCause, behind: n.behind, state: n.state}
 		if n.rank == nil {

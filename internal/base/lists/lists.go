@@ -74,6 +74,16 @@ func Where[S ~[]T, T any](items S, match func(T) bool) S {
 	return some
 }
 
+// Count returns how many items match.
+func Count[T any](items []T, match func(T) bool) (n int) {
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
+
 // InParallel calls f for each index below n, on every CPU. Each thread has a state of its own, which begins as zero.
 func InParallel[State any](n int, f func(state *State, i int)) {
 	var next atomic.Int64
