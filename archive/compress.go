@@ -36,7 +36,7 @@ var (
 		w, _ := flate.NewWriter(nil, deflateLevel) // it fails only for a level that does not exist
 		return w
 	}}
-	inflaters = sync.Pool{New: func() any { return inflater{flate.NewReader(nil).(resettable)} }}
+	inflaters = sync.Pool{New: func() any { return &inflater{flate.NewReader(nil).(resettable)} }}
 )
 
 type resettable interface {
@@ -47,7 +47,7 @@ type resettable interface {
 // inflater goes back to its pool when it is closed.
 type inflater struct{ resettable }
 
-func (i inflater) Close() error {
+func (i *inflater) Close() error {
 	inflaters.Put(i)
 	return nil
 }
@@ -86,7 +86,7 @@ func decompress(method uint16, r io.Reader, size uint64) (io.ReadCloser, error) 
 	case zip.Store:
 		return io.NopCloser(r), nil
 	case zip.Deflate:
-		plain := inflaters.Get().(inflater)
+		plain := inflaters.Get().(*inflater)
 		return plain, plain.Reset(r, nil)
 	case methodZstd:
 		return decompressZstd(r), nil

@@ -41,7 +41,7 @@ func showVaried(b *testing.B, job madeup.Job, want string) {
 	j.dir = j.lab.Dir(lab.User1)
 	f, err := os.Create(j.file())
 	j.must(err)
-	defer os.Remove(j.file())
+	defer func() { j.must(os.Remove(j.file())) }()
 	w := archive.NewWriter(f)
 	for node := range j.Nodes {
 		p := j.VariedPart(node)
