@@ -15,7 +15,10 @@ func TestOnlyBulkIsLoweredAndNotForEver(t *testing.T) {
 		after := func(pause time.Duration, what string, want priority) {
 			t.Helper()
 			time.Sleep(pause)
-			if synctest.Wait(); has != want {
+			synctest.Wait()
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if has != want {
 				t.Errorf("%s: the priority is %+v, want %+v", what, has, want)
 			}
 		}
