@@ -164,8 +164,9 @@ func (b *Outbox) RemoveIfDone() error {
 // Remove deletes the outbox, whatever it holds.
 func (b *Outbox) Remove() error {
 	err := os.RemoveAll(b.Dir)
-	if errors.Is(err, syscall.ENOTEMPTY) {
-		err = os.RemoveAll(b.Dir) // a sender has just made its lock
+	// Each sender that comes meanwhile makes the lanes' directories again.
+	for tries := 0; tries < 100 && errors.Is(err, syscall.ENOTEMPTY); tries++ {
+		err = os.RemoveAll(b.Dir)
 	}
 	return err
 }

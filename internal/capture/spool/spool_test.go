@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 )
@@ -40,6 +42,32 @@ func TestRecordsOutliveACollectorThatDied(t *testing.T) {
 	err = box.RemoveIfDone()
 	if _, statErr := os.Stat(box.Records()); err != nil || statErr != nil {
 		t.Errorf("got %v, and the records: %v", err, statErr)
+	}
+}
+
+func TestOutboxIsRemovedWhileSendersCome(t *testing.T) {
+	s := At(t.TempDir() + "/spool")
+	for range 200 {
+		box, lock, err := s.NewOutbox(7, time.Now())
+		if err := errors.Join(err, lock.Close()); err != nil {
+			t.Fatal(err)
+		}
+		var senders sync.WaitGroup
+		for range 4 {
+			senders.Go(func() {
+				for _, lane := range []Lane{EvidenceLane, BulkLane, EvidenceLane, BulkLane} {
+					if lock, err := box.LockSending(lane, true); err == nil {
+						lock.Close()
+					}
+				}
+			})
+		}
+		runtime.Gosched()
+		err = box.RemoveIfDone()
+		senders.Wait()
+		if _, statErr := os.Stat(box.Dir); err != nil || statErr == nil {
+			t.Fatalf("the outbox is left: %v", err)
+		}
 	}
 }
 
