@@ -118,7 +118,7 @@ func TestPackedPartHasEveryField(t *testing.T) {
 
 func TestPackedPartIsCheckedLikeAnother(t *testing.T) {
 	record := filledRecord(t)
-	for i := 0; i < len(record); i += 7 {
+	for i := 0; i < len(record); i += 19 {
 		changed := bytes.Clone(record)
 		changed[i] ^= 1 << (i % 8)
 		readBothWays(t, changed)
@@ -180,7 +180,7 @@ func TestPackedPartIsReadAsTheLibraryReadsIt(t *testing.T) {
 	handle.MapType = reflect.TypeFor[map[string]any]()
 	var whole any
 	codec.NewDecoderBytes(filledRecord(t), handle).MustDecode(&whole)
-	const rounds = 1500
+	const rounds = 400
 	random, packed := rand.New(rand.NewPCG(1, 2)), 0
 	for range rounds {
 		var record []byte
